@@ -1,0 +1,42 @@
+"""Motivic finds the motifs in symbolic music.
+
+Public names load on first use, since torch and transformers take seconds to import.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from motivic.errors import MotivicError
+
+__version__ = "0.1.0"
+
+DEFAULT_MODEL = str(Path(__file__).parent / "model")
+EXAMPLE = str(Path(__file__).parent / "example.mid")
+
+_HOMES = {
+    "load_song": "motivic.song",
+    "analyze": "motivic.api",
+    "Analysis": "motivic.api",
+    "MotifConfig": "motivic.encoder.auto",
+    "MotifModel": "motivic.encoder.auto",
+    "MotifFeatureExtractor": "motivic.encoder.auto",
+    "embed": "motivic.collection",
+    "index": "motivic.collection",
+    "search": "motivic.collection",
+    "patterns": "motivic.discovery",
+    "families": "motivic.tunes",
+    "SymCHM": "motivic.symchm",
+}
+
+__all__ = ["DEFAULT_MODEL", "EXAMPLE", "MotivicError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'motivic' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

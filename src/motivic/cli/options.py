@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+paths = click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+track = click.option(
+    "--track",
+    "tracks",
+    multiple=True,
+    metavar="NAME|NUMBER",
+    help="Use this track. Repeat it to merge tracks.",
+)
+model = click.option("--model", metavar="ID|DIR", help="An encoder on the Hub or in a folder.")
+device = click.option("--device", default="cpu", show_default=True, help="Where the encoder runs.")
+trust_remote_code = click.option(
+    "--trust-remote-code", is_flag=True, help="Run the code that comes with --model, not Motivic's own."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one object per input.")
+
+_beats = click.option(
+    "--beats",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Take the bars from a beat file.",
+)
+_metre = click.option("--metre", "--meter", metavar="3/4", help="Overrule the metre.")
+_downbeat = click.option("--downbeat", type=float, metavar="QUARTERS", help="Where bar 1 starts.")
+
+
+def grid(command: Command) -> Command:
+    """Adds `beats`, `metre` and `downbeat`."""
+    return _beats(_metre(_downbeat(command)))
+
+
+def encoder(command: Command) -> Command:
+    """Adds `model`, `device` and `trust_remote_code`."""
+    return model(device(trust_remote_code(command)))

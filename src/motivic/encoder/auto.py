@@ -1,0 +1,17 @@
+"""Registers the encoder with the Auto classes, and makes saved folders carry its code."""
+
+from transformers import AutoConfig, AutoFeatureExtractor, AutoModel
+
+from motivic.model.configuration_motif import MotifConfig
+from motivic.model.feature_extraction_motif import MotifFeatureExtractor
+from motivic.model.modeling_motif import MotifModel
+
+AutoConfig.register(MotifConfig.model_type, MotifConfig, exist_ok=True)
+AutoModel.register(MotifConfig, MotifModel, exist_ok=True)
+AutoFeatureExtractor.register(MotifConfig, MotifFeatureExtractor, exist_ok=True)
+
+MotifConfig.register_for_auto_class()
+MotifModel.register_for_auto_class("AutoModel")
+MotifFeatureExtractor.register_for_auto_class("AutoFeatureExtractor")
+
+__all__ = ["MotifConfig", "MotifFeatureExtractor", "MotifModel"]

@@ -1,0 +1,1 @@
+"""From a part's bar vectors to its motifs."""

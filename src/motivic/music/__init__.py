@@ -1,0 +1,1 @@
+"""What every layer shares: notes, and the piece that a file holds."""

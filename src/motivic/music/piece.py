@@ -1,0 +1,76 @@
+"""A piece as its file states it. Every reader yields this, so nothing downstream knows the format."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from motivic.music.notes import Notes
+
+
+@dataclass(frozen=True)
+class Track:
+    number: int  # from 1, in the file's order
+    name: str
+    notes: Notes
+    program: int = 0  # General MIDI, from 0
+    is_drum: bool = False
+
+
+@dataclass(frozen=True)
+class Part:
+    """The notes that are analysed together: one instrument, or the tracks that the user merged."""
+
+    name: str
+    notes: Notes
+
+
+@dataclass(frozen=True)
+class TimeSignature:
+    start: float
+    numerator: int
+    denominator: int
+
+
+@dataclass(frozen=True)
+class WrittenBars:
+    """The barlines of a format that spells them out."""
+
+    edges: NDArray[np.float64]  # each bar's start, then the last bar's end
+    numbers: NDArray[np.int64] | None = None  # the score's own, where it has them
+
+
+@dataclass(frozen=True)
+class TempoMap:
+    """Converts between quarter notes and seconds. The first tempo starts at 0 and also holds before it."""
+
+    starts: NDArray[np.float64] = field(default_factory=lambda: np.zeros(1))
+    quarters_per_minute: NDArray[np.float64] = field(default_factory=lambda: np.full(1, 120.0))
+
+    def seconds(self, quarters: ArrayLike) -> NDArray[np.float64]:
+        return _piecewise_linear(quarters, self.starts, self._start_seconds(), 60 / self.quarters_per_minute)
+
+    def quarters(self, seconds: ArrayLike) -> NDArray[np.float64]:
+        return _piecewise_linear(seconds, self._start_seconds(), self.starts, self.quarters_per_minute / 60)
+
+    def _start_seconds(self) -> NDArray[np.float64]:
+        return np.concatenate([[0.0], np.cumsum(np.diff(self.starts) * 60 / self.quarters_per_minute[:-1])])
+
+
+def _piecewise_linear(
+    x: ArrayLike, knots_x: NDArray[np.float64], knots_y: NDArray[np.float64], slopes: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    x = np.asarray(x, dtype=np.float64)
+    knot = np.maximum(np.searchsorted(knots_x, x, side="right") - 1, 0)
+    return knots_y[knot] + (x - knots_x[knot]) * slopes[knot]
+
+
+@dataclass(frozen=True)
+class Piece:
+    source: str  # the path as given, with "#2" and so on where one file holds several pieces
+    title: str
+    tracks: tuple[Track, ...]
+    tempo: TempoMap = field(default_factory=TempoMap)
+    time_signatures: tuple[TimeSignature, ...] = ()
+    written_bars: WrittenBars | None = None
+    clock_time: bool = False  # the file counts seconds, so its quarter notes mean nothing musically

@@ -1,0 +1,49 @@
+"""A piece with its parts and bars: where every job starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from motivic.bars import Grid, find_grid
+from motivic.music.piece import Part, Piece
+from motivic.reading import choose_parts, read_pieces
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Song:
+    piece: Piece
+    parts: list[Part]
+    grid: Grid
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `motivic inspect --json` prints."""
+        edges, seconds = self.grid.edges.tolist(), self.piece.tempo.seconds(self.grid.edges).tolist()
+        return {
+            "format_version": FORMAT_VERSION,
+            "source": self.piece.source,
+            "grid": self.grid.source,
+            "bars": [
+                {"number": number, "start": edges[i], "end": edges[i + 1]}
+                | {"start_seconds": seconds[i], "end_seconds": seconds[i + 1]}
+                for i, number in enumerate(self.grid.numbers.tolist())
+            ],
+            "parts": [{"name": part.name, "note_count": len(part.notes)} for part in self.parts],
+        }
+
+
+def make_song(
+    piece: Piece,
+    tracks: Sequence[str | int] = (),
+    beats: str | Path | None = None,
+    metre: str | None = None,
+    downbeat: float | None = None,
+) -> Song:
+    return Song(piece, choose_parts(piece, tracks), find_grid(piece, beats, metre, downbeat))
+
+
+def load_song(path: str | Path, **options: Any) -> Song:
+    """The one piece in a file. The options are those of `make_song`."""
+    return make_song(read_pieces(path)[0], **options)
