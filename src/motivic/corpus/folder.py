@@ -1,0 +1,137 @@
+"""Data set folders in the Hub's layout: a Parquet file for each split, and a card that lists them."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from motivic.errors import MotivicError
+from motivic.output import atomic_path
+
+FORMAT_VERSION = 1
+MANIFEST_FILE, CARD_FILE = "motivic.json", "README.md"
+
+Configs = Mapping[str, Mapping[str, pa.Table]]
+
+
+def write_dataset(out: str | Path, configs: Configs, card_text: str) -> None:
+    """Write `{config: {split: table}}` so that `datasets.load_dataset(out, config)` reads it.
+
+    The first config is the default. Splits without rows are left out, since `datasets` cannot load them.
+    An earlier build is replaced only once every new file is whole, and other files beside it are kept.
+    """
+    out = Path(out)
+    check_destination(out)
+    earlier = dataset_files(out) if is_dataset(out) else []
+    hashes: dict[str, dict[str, str]] = {}
+    with ExitStack() as files:
+        # Files move into place in reverse: the card last, as it tells `datasets` that the rows are new.
+        card, manifest = (files.enter_context(atomic_path(out / name)) for name in (CARD_FILE, MANIFEST_FILE))
+        for config, splits in configs.items():
+            for split, table in splits.items():
+                if len(table):
+                    file = files.enter_context(atomic_path(out / _split_file(config, split)))
+                    pq.write_table(table, file, compression="zstd", compression_level=9, use_dictionary=False)
+                    hashes.setdefault(config, {})[split] = hashlib.sha256(file.read_bytes()).hexdigest()
+        if not hashes:
+            raise MotivicError(f"{out}: the data set would have no rows")
+        manifest.write_text(json.dumps({"format_version": FORMAT_VERSION, "sha256": hashes}, indent=2) + "\n")
+        card.write_text(_card_with_configs(card_text, hashes), encoding="utf-8")
+    for name in set(earlier) - set(dataset_files(out)):
+        (out / name).unlink(missing_ok=True)
+
+
+def read_split(folder_or_hub_id: str | Path, config: str, split: str) -> pa.Table:
+    """The rows of one split. A local folder needs nothing but pyarrow."""
+    file = _split_file(config, split)
+    folder = _local_folder(folder_or_hub_id, file)
+    if not is_dataset(folder):
+        raise MotivicError(f"{folder_or_hub_id}: not a Motivic data set, as it has no {MANIFEST_FILE}")
+    hashes = _read_hashes(folder)
+    if split not in hashes.get(config, {}):
+        present = ", ".join(f"{name}/{each}" for name, splits in hashes.items() for each in splits)
+        raise MotivicError(f"{folder_or_hub_id} has no {config}/{split}, only {present}")
+    try:
+        return pq.ParquetFile(folder / file).read()
+    except (OSError, pa.ArrowException) as error:
+        raise MotivicError(f"{folder / file} is missing or damaged: build the data set again") from error
+
+
+def is_dataset(folder: Path) -> bool:
+    return (folder / MANIFEST_FILE).is_file()
+
+
+def dataset_files(folder: Path) -> list[str]:
+    """The files that make up a data set, relative to its folder."""
+    splits = [_split_file(config, split) for config, each in _read_hashes(folder).items() for split in each]
+    return [CARD_FILE, MANIFEST_FILE, *splits]
+
+
+def check_destination(out: Path) -> None:
+    """Refuse a folder that holds something else. A slow builder can ask before it starts."""
+    if is_dataset(out):
+        _read_hashes(out)
+    # Hidden files do not count: a killed build leaves some, and so does `git init`.
+    elif out.is_file() or any(_has_visible_files(entry) for entry in out.glob("*")):
+        raise MotivicError(
+            f"{out} holds something other than a Motivic data set: choose a new or empty folder"
+        )
+
+
+def _has_visible_files(path: Path) -> bool:
+    return not path.name.startswith(".") and (
+        not path.is_dir() or any(map(_has_visible_files, path.iterdir()))
+    )
+
+
+def _split_file(config: str, split: str) -> str:
+    if not all(name.replace("-", "_").isidentifier() for name in (config, split)):
+        raise MotivicError(f"{config}/{split}: names of configs and splits are letters, digits, - and _")
+    return f"{config}/{split}-00000-of-00001.parquet"
+
+
+def _read_hashes(folder: Path) -> dict[str, dict[str, str]]:
+    try:
+        manifest = json.loads((folder / MANIFEST_FILE).read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise MotivicError(f"{folder} has data set format {manifest['format_version']}: upgrade Motivic")
+        return {config: dict(splits) for config, splits in manifest["sha256"].items()}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise MotivicError(
+            f"{folder / MANIFEST_FILE} is damaged: build the data set in a new folder"
+        ) from error
+
+
+def _card_with_configs(card_text: str, hashes: dict[str, dict[str, str]]) -> str:
+    from huggingface_hub import DatasetCard
+
+    # `datasets` caches a folder by its name and this metadata, so the metadata must change with the rows.
+    configs: list[dict[str, Any]] = [
+        {
+            "config_name": config,
+            "description": f"Content hash {hashlib.sha256(json.dumps(splits).encode()).hexdigest()[:16]}",
+            "data_files": [{"split": split, "path": _split_file(config, split)} for split in splits],
+        }
+        for config, splits in hashes.items()
+    ]
+    configs[0]["default"] = True
+    card = DatasetCard(card_text if card_text.startswith("---") else f"---\n{{}}\n---\n{card_text}")
+    card.data["configs"] = configs
+    return str(card)
+
+
+def _local_folder(name: str | Path, file: str) -> Path:
+    if Path(name).exists():
+        return Path(name)
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(str(name), repo_type="dataset", allow_patterns=[MANIFEST_FILE, file]))
+    except Exception as error:  # the client raises its own, its HTTP library's and plain ValueErrors
+        reason = str(error).strip().partition("\n")[0]
+        raise MotivicError(f"{name}: no such folder, and the Hub did not supply it ({reason})") from error

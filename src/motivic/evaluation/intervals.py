@@ -1,0 +1,25 @@
+"""How far a mean could move on another sample of songs."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+RESAMPLES = 2000
+
+
+def bootstrap_interval(values: ArrayLike, groups: ArrayLike | None = None) -> tuple[float, float, float]:
+    """The mean of `values`, and the ends of its 95% percentile bootstrap interval.
+
+    Values that share a group (a song, a tune family) are resampled together. NaN marks a value to skip.
+    The resampling is seeded, so the same values always give the same interval.
+    """
+    values = np.asarray(values, dtype=np.float64)
+    kept = ~np.isnan(values)
+    if not kept.any():
+        return np.nan, np.nan, np.nan
+    groups = np.arange(len(values)) if groups is None else np.asarray(groups)
+    group = np.unique(groups[kept], return_inverse=True)[1]
+    sums, sizes = np.bincount(group, values[kept]), np.bincount(group)
+    random = np.random.default_rng(0)
+    draws = (random.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
+    low, high = np.percentile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [2.5, 97.5])
+    return float(values[kept].mean()), float(low), float(high)
