@@ -1,0 +1,69 @@
+"""Vectors that need no learning. Each bar is stretched to a fixed number of steps, whatever its length."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motivic.bars import Bars
+from motivic.music.notes import DURATION, ONSET, PITCH
+
+LOWEST_PITCH, PITCHES = 24, 84
+ROLL_STEPS, BLURRED_STEPS = 32, 16
+BLUR_SEMITONES = 6
+
+
+def piano_roll(bars: Bars) -> NDArray[np.bool_]:
+    """The rolls of Wu (2023), as (bars, 32 steps, 84 pitches)."""
+    # The small excess keeps a note that lies on a step from falling just short of it.
+    first, last = (np.floor(steps + 1e-4) for steps in _note_steps(bars, ROLL_STEPS))
+    return _fill(bars, first, last, ROLL_STEPS)
+
+
+def interval_roll(bars: Bars) -> NDArray[np.bool_]:
+    """The thesis's baseline: each piano roll moved down to start at its lowest pitch, as one row."""
+    rolls = piano_roll(bars)
+    lowest = rolls.any(axis=1).argmax(axis=1)
+    bar, step, pitch = np.nonzero(rolls)
+    moved = np.zeros_like(rolls)
+    moved[bar, step, pitch - lowest[bar]] = True
+    return moved.reshape(len(bars), ROLL_STEPS * PITCHES)
+
+
+def blurred_roll(bars: Bars) -> NDArray[np.float32]:
+    """Onset and sustain rolls, blurred along pitch. Rows have unit length, so they rank as by cosine."""
+    start, end = _note_steps(bars, BLURRED_STEPS)
+    first = np.minimum(np.round(start), BLURRED_STEPS - 1)
+    onsets = _fill(bars, first, first + 1, BLURRED_STEPS)
+    sustains = _fill(bars, first, np.maximum(np.round(end), first + 1), BLURRED_STEPS)
+    # After so wide a blur, every third pitch says as much as all of them.
+    semitones = np.arange(PITCHES)[:, None] - np.arange(1, PITCHES, 3)
+    blur = np.exp(-0.5 * (semitones / BLUR_SEMITONES) ** 2).astype(np.float32)
+    rolls = np.hstack([onsets, sustains]).astype(np.float32) @ blur
+    vectors = rolls.reshape(len(bars), 2 * BLURRED_STEPS * blur.shape[1])
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+
+BASELINES: dict[str, Callable[[Bars], NDArray[Any]]] = {
+    "Interval piano roll": interval_roll,
+    "Blurred roll": blurred_roll,
+}
+
+
+def _note_steps(bars: Bars, steps: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    steps_per_quarter = steps / np.repeat(bars.quarters, bars.note_counts)
+    onset, duration = bars.notes[:, ONSET], bars.notes[:, DURATION]
+    return onset * steps_per_quarter, (onset + duration) * steps_per_quarter
+
+
+def _fill(bars: Bars, first: NDArray[np.float64], last: NDArray[np.float64], steps: int) -> NDArray[np.bool_]:
+    """Rolls in which each note sounds from its step in `first` to just before its step in `last`."""
+    row = bars.notes[:, PITCH].round().astype(np.int64) - LOWEST_PITCH
+    # Pitches out of range move by octaves.
+    row = np.clip(row // 12, 0, PITCHES // 12 - 1) * 12 + row % 12
+    bar = np.repeat(np.arange(len(bars)), bars.note_counts)
+    note, step = np.nonzero((first[:, None] <= np.arange(steps)) & (np.arange(steps) < last[:, None]))
+    rolls = np.zeros((len(bars), steps, PITCHES), dtype=np.bool_)
+    rolls[bar[note], step, row[note]] = True
+    return rolls
