@@ -40,9 +40,9 @@ def blurred_roll(bars: Bars) -> NDArray[np.float32]:
     # After so wide a blur, every third pitch says as much as all of them.
     semitones = np.arange(PITCHES)[:, None] - np.arange(1, PITCHES, 3)
     blur = np.exp(-0.5 * (semitones / BLUR_SEMITONES) ** 2).astype(np.float32)
-    rolls = np.hstack([onsets, sustains]).astype(np.float32) @ blur
-    vectors = rolls.reshape(len(bars), 2 * BLURRED_STEPS * blur.shape[1])
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    # Each roll is scaled alone, or long notes would drown the onsets.
+    halves = [(roll @ blur).reshape(len(bars), BLURRED_STEPS * blur.shape[1]) for roll in (onsets, sustains)]
+    return _unit_rows(np.hstack([_unit_rows(half) for half in halves]))
 
 
 BASELINES: dict[str, Callable[[Bars], NDArray[Any]]] = {
@@ -67,3 +67,7 @@ def _fill(bars: Bars, first: NDArray[np.float64], last: NDArray[np.float64], ste
     rolls = np.zeros((len(bars), steps, PITCHES), dtype=np.bool_)
     rolls[bar[note], step, row[note]] = True
     return rolls
+
+
+def _unit_rows(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)
