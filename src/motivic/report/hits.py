@@ -1,0 +1,40 @@
+"""The page of search hits, where each can be seen and played."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motivic.music.notes import ONSET, Notes
+from motivic.music.piece import TempoMap
+from motivic.report.packing import pack_notes, pack_timing
+from motivic.report.pages import render_page
+from motivic.report.style import COLOURS
+
+# A note played just ahead of a barline belongs to the bar after it.
+EARLY_QUARTERS = 1 / 16
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A few bars of one part. `notes`, `edges` and `tempo` count quarter notes from the same origin."""
+
+    heading: str
+    detail: str
+    notes: Notes  # those outside the bars are left out, so a whole part will do
+    edges: NDArray[np.float64]  # each bar's start, then the last bar's end
+    tempo: TempoMap = field(default_factory=TempoMap)
+
+
+def render_hits(query: Passage, hits: Sequence[Passage]) -> str:
+    """One offline HTML page: the query, and under it the hits in the given order."""
+    data = {"colours": COLOURS, "passages": [_passage_data(passage) for passage in (query, *hits)]}
+    return render_page("hits.html", title=f"Passages like {query.heading}", query=query, hits=hits, data=data)
+
+
+def _passage_data(passage: Passage) -> dict[str, Any]:
+    edges, onsets = np.asarray(passage.edges, dtype=np.float64), passage.notes[:, ONSET] + EARLY_QUARTERS
+    inside = (onsets >= edges[0]) & (onsets < edges[-1])
+    return {"notes": pack_notes(passage.notes[inside]), "timing": pack_timing(edges, passage.tempo)}

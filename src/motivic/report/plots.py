@@ -1,0 +1,111 @@
+"""Draws the scatter, the heat map and the tendency curves with matplotlib."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from motivic.motifs.results import NO_MOTIF, PartAnalysis
+from motivic.report.projection import project
+from motivic.report.style import motif_colours, plotted_motifs
+from motivic.song import Song
+
+SETTINGS = {
+    "text.parse_math": False,  # a label may hold dollar signs
+    "svg.fonttype": "none",  # text stays text, in whichever font has its script
+    "svg.hashsalt": "motivic",  # the same figure gives the same file
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "legend.frameon": False,
+}
+MARKERS, LINES = "os^Dv<>", ("-", "--", ":")
+LONGEST_LABEL, LONGEST_TITLE = 20, 30
+
+
+def save_plot(name: str, song: Song, part: PartAnalysis, path: Path, format: str) -> None:
+    draw, caption, size = PLOTS[name]
+    with rc_context(SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        axes = Figure(figsize=size, layout="constrained").add_subplot()
+        names = (_printable(text, LONGEST_TITLE) for text in (song.piece.title, part.part.name))
+        axes.set_title(f"{', '.join(names)}: {caption}")
+        draw(axes, part, song.grid.numbers)
+        axes.figure.canvas.print_figure(path, format=format, dpi=150, metadata={"Date": None})
+
+
+def _scatter(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+    points, motif_of_point = project(part.vectors[part.sounding]), part.motif_of_bar[part.sounding]
+    colours, plotted = motif_colours(part), plotted_motifs(part)
+    groups = [(motif_of_point == index, _label(part, index), colours[index]) for index in plotted]
+    rare = ~np.isin(motif_of_point, [*plotted, NO_MOTIF])
+    groups += [(rare, "rarer motifs", "#555555"), (motif_of_point == NO_MOTIF, "no motif", "#b5b5b5")]
+    labels = []
+    for index, (members, label, colour) in enumerate(group for group in groups if group[0].any()):
+        marker = MARKERS[index % len(MARKERS)]
+        axes.scatter(*points[members].T, s=55, c=colour, marker=marker, edgecolors="white", linewidths=0.5)
+        labels.append(label)
+    axes.set(xticks=[], yticks=[], xlim=(-0.05, 1.05), ylim=(-0.05, 1.05), aspect="equal")
+    _legend(axes, list(axes.collections), labels)
+
+
+def _heat_map(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+    plotted = plotted_motifs(part)
+    _bar_axis(axes, part, numbers)
+    axes.set_yticks(range(len(plotted)), [_label(part, index) for index in plotted])
+    if plotted:
+        image = axes.imshow(
+            part.presence[plotted], "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none"
+        )
+        axes.figure.colorbar(image, label="Presence", pad=0.02)
+
+
+def _tendency(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+    plotted, colours = plotted_motifs(part), motif_colours(part)
+    # Level at each bar and eased between bars, as on the page, so a curve never leaves 0 to 1.
+    bars = np.arange(len(numbers))
+    steps = max(1, min(12, 3000 // len(bars)))
+    x = np.arange(-steps, len(bars) * steps + 1) / steps
+    eased = np.floor(x) + (x % 1) ** 2 * (3 - 2 * (x % 1))
+    for index in plotted:
+        curve = np.interp(eased, bars, part.presence[index])
+        axes.plot(x, curve, color=colours[index], linestyle=LINES[index % len(LINES)], linewidth=1.8)
+    _bar_axis(axes, part, numbers)
+    axes.set(ylim=(0, 1.03), ylabel="Presence")
+    _legend(axes, list(axes.lines), [_label(part, index) for index in plotted])
+
+
+def _bar_axis(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+    rounded = MaxNLocator(12, steps=[1, 2, 4, 8], integer=True).tick_values(0, len(numbers)).astype(int)
+    ticks = rounded + int(numbers[0] == 0 and len(numbers) > 1)
+    ticks = np.unique(ticks[(ticks >= 0) & (ticks < len(numbers))])
+    axes.set_xticks(ticks, numbers[ticks])
+    axes.set(xlabel="Bar", xlim=(-0.5, len(numbers) - 0.5))
+    if not part.motifs:
+        axes.text(0.5, 0.5, "No bar recurs in this part", ha="center", transform=axes.transAxes)
+
+
+def _legend(axes: Axes, handles: list, labels: list[str]) -> None:
+    if labels:
+        axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(labels) // 15)
+
+
+def _label(part: PartAnalysis, index: int) -> str:
+    return _printable(part.motifs[index].label, LONGEST_LABEL)
+
+
+def _printable(text: str, longest: int) -> str:
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+PLOTS = {
+    "scatter": (_scatter, "bars by likeness (t-SNE)", (7.5, 6)),
+    "heat-map": (_heat_map, "where each motif is present", (11, 4.5)),
+    "tendency": (_tendency, "how the motifs come and go", (11, 4.5)),
+}
