@@ -1,6 +1,8 @@
 """Runs a command over many files, so that one bad file never stops the others."""
 
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,21 +13,26 @@ from motivic.errors import MotivicError, UsageError
 if TYPE_CHECKING:
     from motivic.music.piece import Piece
 
+_FILES_WORTH_A_BAR = 10
+
 
 def for_each_piece(paths: Iterable[Path], work: Callable[["Piece"], None]) -> None:
     """Call `work` on every piece under `paths`, then list what failed."""
+    exit_on_failures(try_each_piece(paths, work))
+
+
+def try_each_piece(paths: Iterable[Path], work: Callable[["Piece"], None]) -> list[str]:
+    """Call `work` on every piece under `paths`, and return a message for each failure."""
     from motivic.reading import find_files, read_pieces
 
-    failures = []
-    for file in find_files(paths):
-        try:
-            for piece in read_pieces(file):
-                work(piece)
-        except UsageError:
-            raise
-        except MotivicError as error:
-            failures.append(str(error))
-    exit_on_failures(failures)
+    failures: list[str] = []
+    with _progress(find_files(paths)) as files:
+        for file in files:
+            with _noting_failure(str(file), failures):
+                for piece in read_pieces(file, on_error=lambda error: failures.append(str(error))):
+                    with _noting_failure(piece.source, failures):
+                        work(piece)
+    return failures
 
 
 def exit_on_failures(failures: Sequence[str]) -> None:
@@ -33,3 +40,32 @@ def exit_on_failures(failures: Sequence[str]) -> None:
         click.echo(f"Error: {failure}", err=True)
     if failures:
         raise SystemExit(1)
+
+
+@contextmanager
+def _noting_failure(source: str, failures: list[str]) -> Iterator[None]:
+    from motivic.reading.sources import named_message
+
+    try:
+        yield
+    except (UsageError, click.ClickException, BrokenPipeError):
+        raise
+    except MotivicError as error:
+        failures.append(named_message(source, error))
+    except Exception as error:
+        # Even a fault of ours must not cost the user the rest of a long run.
+        failures.append(named_message(source, f"failed unexpectedly with {error!r}; please report this"))
+
+
+@contextmanager
+def _progress(files: list[Path]) -> Iterator[Iterable[Path]]:
+    if len(files) < _FILES_WORTH_A_BAR or not sys.stderr.isatty():
+        yield files
+        return
+    from tqdm import tqdm
+    from tqdm.contrib import DummyTqdmFile
+
+    # Results on the same terminal are written above the bar, not through it.
+    stdout = DummyTqdmFile(sys.stdout) if sys.stdout.isatty() else sys.stdout
+    with tqdm(files, unit="file", leave=False) as bar, redirect_stdout(stdout):
+        yield bar

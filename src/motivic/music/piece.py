@@ -15,6 +15,7 @@ class Track:
     notes: Notes
     program: int = 0  # General MIDI, from 0
     is_drum: bool = False
+    instrument: int | None = None  # shared by the staves of one instrument, where the format says so
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class WrittenBars:
 
     edges: NDArray[np.float64]  # each bar's start, then the last bar's end
     numbers: NDArray[np.int64] | None = None  # the score's own, where it has them
+
+
+@dataclass(frozen=True)
+class Marker:
+    start: float
+    text: str
 
 
 @dataclass(frozen=True)
@@ -74,3 +81,6 @@ class Piece:
     time_signatures: tuple[TimeSignature, ...] = ()
     written_bars: WrittenBars | None = None
     clock_time: bool = False  # the file counts seconds, so its quarter notes mean nothing musically
+    ticks_per_quarter: int = 960  # a MIDI resolution that holds its times
+    markers: tuple[Marker, ...] = ()
+    label_tracks: tuple[Track, ...] = ()  # motif labels, never music; each has the name of its part

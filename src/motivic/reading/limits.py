@@ -1,0 +1,40 @@
+"""How much we read. Each limit is well above a symphony, and is checked before the costly work."""
+
+import stat
+from pathlib import Path
+
+from motivic.errors import MotivicError
+
+MAX_BYTES = 16_000_000
+MAX_MUSICXML_BYTES = 100_000_000  # it spends some 300 bytes on a note
+MAX_NOTES = 500_000
+MAX_QUARTERS = 100_000
+
+
+def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
+    try:
+        status = Path(path).stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise MotivicError("is not a regular file")
+        check_size(status.st_size, limit)
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise MotivicError(error.strerror or str(error)) from error
+
+
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise MotivicError(f"holds {size:,} bytes, over the limit of {limit // 10**6} MB; split it")
+
+
+def check_note_count(count: int) -> None:
+    if count > MAX_NOTES:
+        raise MotivicError(f"has more than the limit of {MAX_NOTES:,} notes; split it")
+
+
+def check_length(quarters: float) -> None:
+    if quarters > MAX_QUARTERS:
+        raise MotivicError(
+            f"is longer than the limit of {MAX_QUARTERS:,} quarter notes; "
+            "split it, or remove a stray note far from the rest"
+        )

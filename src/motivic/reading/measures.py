@@ -1,0 +1,2 @@
+def bars_from_measures(onsets, measures):
+    return None

@@ -1,0 +1,56 @@
+"""Tables as spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from pathlib import Path
+
+from motivic.errors import MotivicError
+from motivic.reading.limits import read_bytes
+from motivic.reading.sources import naming
+
+# The comma comes last, since a table with other separators may hold decimal commas in every row.
+_SEPARATORS = "\t;,"
+_SEPARATOR_HINT = re.compile(r"\Asep=.(?=[\r\n])")
+_GUARDED_FORMULA = ("'=", "'+", "'-", "'@")
+
+
+def read_rows(path: str | Path) -> list[list[str]]:
+    """The stripped cells of each row that is not blank, whether commas, semicolons or tabs part them."""
+    with naming(path):
+        return list(parse_rows(read_bytes(path)).values())
+
+
+def parse_rows(data: bytes) -> dict[int, list[str]]:
+    """The rows of `read_rows` by their line numbers, for messages that point to a line."""
+    try:
+        text = _SEPARATOR_HINT.sub("", data.decode("utf-8-sig"))
+        separator = max(_SEPARATORS, key=lambda mark: sum(len(row) > 1 for row in _split(text[:8000], mark)))
+        return {
+            line: [cell[1:] if cell.startswith(_GUARDED_FORMULA) else cell for cell in map(str.strip, row)]
+            for line, row in enumerate(_split(text, separator), 1)
+            if "".join(row).strip()
+        }
+    except UnicodeDecodeError as error:
+        raise MotivicError("is not UTF-8 text; save it as CSV UTF-8") from error
+    except csv.Error as error:
+        raise MotivicError(f"is not a table ({error}); save it as CSV") from error
+
+
+def _split(text: str, separator: str) -> list[list[str]]:
+    return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True))
+
+
+def parse_number(cell: str) -> float | None:
+    """The finite number in a cell, with a decimal point or comma, or None."""
+    try:
+        number = float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def column_name(cell: str) -> str:
+    """A heading without its case, spacing and unit: "MIDI Number (0-127)" gives "midinumber"."""
+    return re.sub(r"\(.*?\)|[\W_]", "", cell).casefold()
