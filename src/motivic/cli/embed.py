@@ -1,0 +1,55 @@
+"""motivic embed"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from motivic.cli import options
+from motivic.cli.batch import exit_on_failures
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+workers = click.option(
+    "--workers", type=click.IntRange(1), help="Processes that read files. [default: one for each core]"
+)
+
+
+@click.command("embed")
+@options.paths
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.parquet")
+@options.track
+@options.encoder
+@workers
+@options.as_json
+def command(paths: tuple[Path, ...], out: Path | None, as_json: bool, **settings: Any) -> None:
+    """Write a vector for every bar to Parquet.
+
+    Under `accelerate launch --no_python motivic embed ...`, each process writes one shard.
+    """
+    if not out and not as_json:
+        raise click.UsageError("say where the vectors go: --out FILE.parquet, or --json")
+    import warnings
+
+    from motivic.collection import SkippedFileWarning, embed
+    from motivic.collection.launch import Launch
+
+    with warnings.catch_warnings(action="ignore", category=SkippedFileWarning):
+        result = embed(paths, out, progress=True, on_file=_print_json if as_json else None, **settings)
+    if result.path:
+        click.echo(
+            f"Wrote {result.path} (files: {result.file_count:,}, bars: {result.bar_count:,})", err=True
+        )
+    Launch.from_environment().wait_for_all()
+    exit_on_failures(result.failures)
+
+
+def _print_json(rows: "pa.Table") -> None:
+    import json
+    from itertools import groupby
+
+    from motivic.collection.shards import FORMAT_VERSION
+
+    for source, bars in groupby(rows.drop_columns("notes").to_pylist(), lambda bar: bar.pop("source")):
+        click.echo(json.dumps({"format_version": FORMAT_VERSION, "source": source, "bars": list(bars)}))

@@ -1,0 +1,50 @@
+"""Sorts bar vectors into cells by k-means, so that a search can judge a bar by its cell's centre."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motivic.encoder.runtime import Vectors
+
+Halves = NDArray[np.float16]
+Labels = NDArray[np.uint16]
+
+MOST_CELLS, CELLS_PER_ROOT_OF_BARS, SAMPLES_PER_CELL, ITERATIONS = 8192, 3, 24, 8
+
+
+@dataclass(frozen=True)
+class Cells:
+    centres: Vectors
+    labels: Labels  # each bar's cell
+
+
+def fit_centres(vectors: Halves, sounding: NDArray[np.bool_]) -> Vectors:
+    import faiss
+
+    rows = np.flatnonzero(sounding)
+    count = min(int(CELLS_PER_ROOT_OF_BARS * len(rows) ** 0.5), MOST_CELLS)
+    chosen = np.random.default_rng(0).choice(rows, min(count * SAMPLES_PER_CELL, len(rows)), replace=False)
+    # Copies of one bar would draw many centres to one spot.
+    distinct = {vectors[row].tobytes(): row for row in np.sort(chosen)}
+    sample = widen(vectors[list(distinct.values())])
+    kmeans = faiss.Kmeans(
+        vectors.shape[1], min(count, len(sample)), niter=ITERATIONS, min_points_per_centroid=1
+    )
+    kmeans.train(sample)
+    silence = widen(vectors[np.flatnonzero(~sounding)[:1]])
+    return np.concatenate([kmeans.centroids, silence])
+
+
+def nearest_centres(vectors: Halves, centres: Vectors) -> Labels:
+    import faiss
+
+    return faiss.knn(widen(vectors), centres, 1)[1][:, 0].astype(np.uint16)
+
+
+def widen(vectors: Halves) -> Vectors:
+    """As `astype(float32)`, which is several times slower."""
+    import faiss
+
+    codec = faiss.ScalarQuantizer(vectors.shape[1], faiss.ScalarQuantizer.QT_fp16)
+    return codec.decode(np.ascontiguousarray(vectors).view(np.uint8))

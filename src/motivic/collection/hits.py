@@ -1,0 +1,160 @@
+"""What a search finds, and its forms as JSON, CSV and a page."""
+
+import csv
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+import pyarrow as pa
+
+from motivic.collection.rows import bars_of, column
+from motivic.errors import UsageError
+from motivic.music.notes import ONSET
+from motivic.music.piece import TempoMap
+from motivic.output import atomic_path, spreadsheet_text
+
+if TYPE_CHECKING:
+    from motivic.report import Passage
+
+FORMAT_VERSION = 1
+SUFFIXES = (".html", ".csv", ".json")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Consecutive bars of one part."""
+
+    source: str
+    part: str
+    bar: int
+    last_bar: int
+    start: float
+    end: float
+    start_seconds: float
+    end_seconds: float
+    rows: pa.Table = field(repr=False, compare=False)
+
+    @staticmethod
+    def fields_of(rows: pa.Table) -> dict[str, Any]:
+        def cell(name: str, row: int) -> Any:
+            return rows[name][row].as_py()
+
+        starts = {name: cell(name, 0) for name in ("source", "part", "bar", "start", "start_seconds")}
+        ends = {name: cell(name, -1) for name in ("end", "end_seconds")}
+        return starts | ends | {"last_bar": cell("bar", -1), "rows": rows}
+
+    @property
+    def bars(self) -> str:
+        return str(self.bar) if len(self.rows) == 1 else f"{self.bar}-{self.last_bar}"
+
+    @property
+    def time(self) -> str:
+        minutes, seconds = divmod(int(max(self.start_seconds, 0)), 60)
+        return f"{minutes}:{seconds:02}"
+
+    def __str__(self) -> str:
+        return f"{self.source}, {self.part}, {'bar' if len(self.rows) == 1 else 'bars'} {self.bars}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.name != "rows"}
+
+
+@dataclass(frozen=True)
+class Hit(Place):
+    score: float  # 1 for the same notes in any key
+    semitones: int  # how far above the query it lies, on average
+    repeats: list[int]  # the other bars at which this part plays the same notes
+    file: str  # the absolute path of the file or shard that was indexed
+
+
+@dataclass(frozen=True)
+class Hits(Sequence[Hit]):
+    """The hits, best first. A notebook shows them as a page."""
+
+    query: Place
+    hits: list[Hit]
+    model: str
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    @overload
+    def __getitem__(self, rank: int) -> Hit: ...
+    @overload
+    def __getitem__(self, rank: slice) -> list[Hit]: ...
+    def __getitem__(self, rank: int | slice) -> Hit | list[Hit]:
+        return self.hits[rank]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `motivic search --json` prints."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "model": self.model,
+            "query": self.query.to_dict(),
+            "hits": [hit.to_dict() for hit in self.hits],
+        }
+
+    def to_html(self) -> str:
+        from motivic.report import render_hits
+
+        query = _passage(self.query, f"at {self.query.time}")
+        return render_hits(query, [_passage(hit, _detail(hit)) for hit in self.hits])
+
+    def save(self, path: str | Path) -> None:
+        """Write a page, CSV or JSON, as the name's ending says."""
+        suffix = checked_suffix(path)
+        with atomic_path(path) as partial:
+            if suffix == ".csv":
+                self._write_csv(partial)
+            else:
+                text = self.to_html() if suffix == ".html" else json.dumps(self.to_dict()) + "\n"
+                partial.write_text(text, encoding="utf-8")
+
+    def _write_csv(self, path: Path) -> None:
+        # The byte order mark tells Excel that this is UTF-8.
+        with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
+            writer = csv.DictWriter(file, [entry.name for entry in fields(Hit) if entry.name != "rows"])
+            writer.writeheader()
+            for hit in self.hits:
+                cells = hit.to_dict() | {"repeats": " ".join(map(str, hit.repeats))}
+                writer.writerow(
+                    {k: spreadsheet_text(v) if isinstance(v, str) else v for k, v in cells.items()}
+                )
+
+    def _repr_html_(self) -> str:
+        from motivic.report import notebook_html
+
+        return notebook_html(self.to_html())
+
+
+def checked_suffix(path: str | Path) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise UsageError(f"--out {path}: the name must end in one of {', '.join(SUFFIXES)}")
+    return suffix
+
+
+def _detail(hit: Hit) -> str:
+    details = [f"score {hit.score:.2f}", f"at {hit.time}"]
+    if hit.semitones:
+        unit = "semitone" if abs(hit.semitones) == 1 else "semitones"
+        details.append(f"{abs(hit.semitones)} {unit} {'higher' if hit.semitones > 0 else 'lower'}")
+    if hit.repeats:
+        details.append(f"again from bar {', '.join(map(str, hit.repeats))}")
+    return " · ".join(details)
+
+
+def _passage(place: Place, detail: str) -> "Passage":
+    from motivic.report import Passage
+
+    bars = bars_of(place.rows)
+    edges = np.concatenate([[0], np.cumsum(bars.quarters)])
+    notes = bars.notes.copy()
+    notes[:, ONSET] += np.repeat(edges[:-1], bars.note_counts)
+    # The longest bar sets the tempo, since a pickup lasts less than its length in quarters.
+    seconds = column(place.rows, "end_seconds") - column(place.rows, "start_seconds")
+    tempo = TempoMap(np.zeros(1), np.full(1, (60 * bars.quarters / seconds).min()))
+    return Passage(str(place), detail, notes, edges, tempo)

@@ -1,0 +1,124 @@
+"""One state of an index: a folder of files that are written once and then only read.
+
+A *row* is a bar. A part's rows are consecutive, so a passage is a run of rows.
+
+vectors.f16    every row's embedding, in half precision
+sounding.npy   whether any note starts in the row
+part_edges.npy each part's first row, then the number of rows
+parts.arrow    one compressed record batch for each part: its names, times and notes
+files.json     the indexed files, in the order of their parts
+centres.npy, labels.npy   the cells, in a large index only
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from motivic.collection.cells import Cells, Halves
+from motivic.collection.rows import SCHEMA, bars_of, column, split_parts
+
+VECTORS, PARTS, FILES = "vectors.f16", "parts.arrow", "files.json"
+
+
+@dataclass(frozen=True)
+class IndexedFile:
+    path: str  # absolute
+    digest: str
+    tracks: list[str]
+    first_part: int
+    stop_part: int
+
+
+class Snapshot:
+    """Maps the files into memory, so that opening costs the same at any size."""
+
+    def __init__(self, folder: Path, embedding_size: int) -> None:
+        self.folder = folder
+        self.sounding: NDArray[np.bool_] = np.load(folder / "sounding.npy")
+        self.part_edges: NDArray[np.int64] = np.load(folder / "part_edges.npy")
+        self.vectors = _map_vectors(folder, len(self.sounding), embedding_size)
+        self._parts = pa.ipc.open_file(
+            pa.BufferReader(pa.py_buffer(np.memmap(folder / PARTS, mode="r"))),
+            options=pa.ipc.IpcReadOptions(use_threads=False),
+        )
+        self.cells = None
+        if (folder / "centres.npy").exists():
+            self.cells = Cells(np.load(folder / "centres.npy"), np.load(folder / "labels.npy"))
+
+    def __len__(self) -> int:
+        return len(self.sounding)
+
+    def files(self) -> list[IndexedFile]:
+        return [IndexedFile(**entry) for entry in json.loads((self.folder / FILES).read_bytes())]
+
+    def rows_of(self, file: IndexedFile) -> slice:
+        return slice(self.part_edges[file.first_part], self.part_edges[file.stop_part])
+
+    def part(self, number: int) -> tuple[pa.Table, str]:
+        """The part's rows, and the path of the file or shard that it came from."""
+        batch, metadata = self._parts.get_batch_with_custom_metadata(number)
+        return pa.Table.from_batches([batch]), json.loads(metadata[b"path"])
+
+
+class SnapshotWriter:
+    def __init__(self, vectors: BinaryIO, parts: pa.ipc.RecordBatchFileWriter) -> None:
+        self._vectors, self._parts = vectors, parts
+        self.files: list[IndexedFile] = []
+        self.sounding, self.part_edges = bytearray(), [0]
+
+    def add_file(self, path: str, digest: str, tracks: list[str], tables: Iterator[pa.Table]) -> None:
+        first_part = len(self.part_edges) - 1
+        for rows in tables:
+            self._vectors.write(column(rows, "embedding").astype("<f2").tobytes())
+            self.sounding += (bars_of(rows).note_counts > 0).tobytes()
+            for part in split_parts(rows.select(SCHEMA.names).cast(SCHEMA)):
+                self._add_part(part, path)
+        self.files.append(IndexedFile(path, digest, tracks, first_part, len(self.part_edges) - 1))
+
+    def copy_file(self, file: IndexedFile, old: Snapshot) -> None:
+        first_part = len(self.part_edges) - 1
+        self._vectors.write(old.vectors[old.rows_of(file)].data)
+        self.sounding += old.sounding[old.rows_of(file)].tobytes()
+        for number in range(file.first_part, file.stop_part):
+            self._add_part(*old.part(number))
+        self.files.append(
+            IndexedFile(file.path, file.digest, file.tracks, first_part, len(self.part_edges) - 1)
+        )
+
+    def _add_part(self, rows: pa.Table, path: str) -> None:
+        self._parts.write_batch(rows.combine_chunks().to_batches()[0], {"path": json.dumps(path)})
+        self.part_edges.append(self.part_edges[-1] + len(rows))
+
+
+@contextmanager
+def write_snapshot(folder: Path) -> Iterator[SnapshotWriter]:
+    options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with (
+        (folder / VECTORS).open("wb") as vectors,
+        (folder / PARTS).open("wb") as parts_file,
+        pa.ipc.new_file(parts_file, SCHEMA, options=options) as parts,
+    ):
+        writer = SnapshotWriter(vectors, parts)
+        yield writer
+    np.save(folder / "sounding.npy", np.frombuffer(writer.sounding, dtype=np.bool_))
+    np.save(folder / "part_edges.npy", np.array(writer.part_edges, dtype=np.int64))
+    (folder / FILES).write_text(json.dumps([asdict(file) for file in writer.files]))
+
+
+def write_cells(folder: Path, cells: Cells) -> None:
+    np.save(folder / "centres.npy", cells.centres)
+    np.save(folder / "labels.npy", cells.labels)
+
+
+def _map_vectors(folder: Path, count: int, size: int) -> Halves:
+    # An empty file cannot be mapped.
+    if not count:
+        return np.empty((0, size), dtype=np.float16)
+    return np.asarray(np.memmap(folder / VECTORS, dtype="<f2", mode="r", shape=(count, size)))
