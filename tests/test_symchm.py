@@ -88,8 +88,9 @@ def test_inhibition_removes_the_weaker_reading():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_exact_activations_are_all_the_translations_of_a_part(seed):
-    model = SymCHM.learn([random_piece(seed, chord=2)], rhythm=True, window=2, layers=4, max_parts=20)
+    model = SymCHM.learn([random_piece(seed, chord=2)], window=2, layers=4, max_parts=20)
     piece = random_piece(seed + 10, chord=3)
+    piece[:, 0] = np.unique(piece[:, 0], return_inverse=True)[1]
     points = set(map(tuple, piece))
     activations = model.infer(piece, hallucination=1, inhibition=1)
     assert len(model.layer_sizes) == 5

@@ -30,7 +30,7 @@ def infer_layers(layers: Sequence[Layer], events: Events, config: SymCHMConfig) 
     yield active
     for layer in layers[1:]:
         if config.hallucination == 1:
-            active = exact_activations(layer, active, events)
+            active = exact_activations(layer, active, events, config.window)
         else:
             active = approximate_activations(layer, active, events, config)
         # The layer above still sees what is inhibited here, since its subparts may overlap.
@@ -42,8 +42,8 @@ def ground_activations(events: Events) -> Active:
     return Active(np.zeros(count, np.int64), events.keys, np.ones(count), np.arange(count)[:, None])
 
 
-def exact_activations(layer: Layer, below: Active, events: Events) -> Active:
-    """A part is active where both subparts are, at its offset. The result is ordered by first event."""
+def exact_activations(layer: Layer, below: Active, events: Events, window: int) -> Active:
+    """A part is active where both subparts are, at its offset and within the window. In order of time."""
     rows, parts = _parents(layer.firsts, below.parts)
     origins = below.origins[rows]
     second_starts = events.find(origins + layer.offsets[parts])
@@ -52,6 +52,7 @@ def exact_activations(layer: Layer, below: Active, events: Events) -> Active:
     whole = (second_starts != NONE) & (
         find_sorted(known, layer.seconds[parts] * count + second_starts) != NONE
     )
+    whole &= events.steps[second_starts] - events.steps[below.events[rows, 0]] <= window
     parts, origins = parts[whole], origins[whole]
     shapes = layer.shapes[parts]
     covered = np.where(shapes == NONE, NONE, events.find(origins[:, None] + shapes))

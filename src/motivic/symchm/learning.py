@@ -1,6 +1,7 @@
 """Learns the layers from the bottom up, without labels."""
 
 import heapq
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from motivic.symchm.layer import GROUND, Layer
 CANDIDATES_PER_PART = 8
 # Dense chords and huge corpora would make more pairs than memory holds, so the nearest partners go first.
 MAX_PAIRS = 8_000_000
+PAIRS_PER_BLOCK = 100_000
 MAX_EVENTS = 2_000_000
 
 
@@ -28,7 +30,7 @@ def learn_layers(events: Events, config: SymCHMConfig) -> list[Layer]:
             break
         parts = candidates.firsts[chosen], candidates.seconds[chosen], candidates.offsets[chosen]
         layers.append(layers[-1].compose(*parts))
-        active = exact_activations(layers[-1], active, events)
+        active = exact_activations(layers[-1], active, events, config.window)
     return layers
 
 
@@ -63,13 +65,21 @@ def _candidates(
 
 def _covered_events(candidates: Layer, owners: Ints, origins: Ints, events: Events) -> list[Ints]:
     """For each candidate, the events in any of its occurrences."""
-    order = np.argsort(owners, kind="stable")
-    bounds = np.searchsorted(owners[order], np.arange(len(candidates) + 1)).tolist()
-    origins = origins[order]
-    return [
-        np.searchsorted(events.keys, np.unique(origins[start:stop, None] + shape[shape != NONE]))
-        for shape, start, stop in zip(candidates.shapes, bounds, bounds[1:], strict=False)
-    ]
+    count, blocks = len(events.keys), [np.empty(0, np.int64)]
+    for start in range(0, len(owners), PAIRS_PER_BLOCK):
+        block = slice(start, start + PAIRS_PER_BLOCK)
+        shapes = candidates.shapes[owners[block]]
+        covered = owners[block, None] * count + np.searchsorted(events.keys, origins[block, None] + shapes)
+        blocks.append(_distinct(covered[shapes != NONE]))
+    owners, covered = np.divmod(_distinct(np.concatenate(blocks)), max(count, 1))
+    bounds = np.searchsorted(owners, np.arange(len(candidates) + 1)).tolist()
+    return [covered[start:stop] for start, stop in pairwise(bounds)]
+
+
+def _distinct(values: Ints) -> Ints:
+    """Many times quicker than the hashing of np.unique, on values that are mostly distinct."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=NONE) != 0]
 
 
 def _choose(covers: list[Ints], event_count: int, config: SymCHMConfig) -> Ints:
