@@ -32,6 +32,30 @@ def sinusoids(width: int) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
 
 
+class QuickDropout(nn.Dropout):
+    """Dropout that gets four decisions from each random number, as drawing them is slow on a processor."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or input.device.type != "cpu" or not 0 < self.p < 1:
+            return super().forward(input)
+        words = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+        chances = words.view(torch.int16)[: input.numel()].view(input.shape)
+        kept = chances >= int(self.p * 2**16) - 2**15
+        return input * kept.view(torch.uint8).to(input.dtype) / (1 - self.p)
+
+
+def _layer(config: MotifConfig) -> nn.Module:
+    layer = nn.TransformerEncoderLayer(
+        config.hidden_size,
+        config.num_attention_heads,
+        config.intermediate_size,
+        config.dropout,
+        batch_first=True,
+    )
+    layer.dropout = layer.dropout1 = layer.dropout2 = QuickDropout(config.dropout)
+    return layer
+
+
 class ThesisNetwork(nn.Module):
     positions: Tensor
 
@@ -40,16 +64,7 @@ class ThesisNetwork(nn.Module):
         self.embedding = nn.Linear(PITCHES, config.hidden_size)
         # Persistent, because from_pretrained leaves other buffers uninitialised.
         self.register_buffer("positions", sinusoids(config.hidden_size))
-        self.layers = nn.ModuleList(
-            nn.TransformerEncoderLayer(
-                config.hidden_size,
-                config.num_attention_heads,
-                config.intermediate_size,
-                config.dropout,
-                batch_first=True,
-            )
-            for _ in range(config.num_hidden_layers)
-        )
+        self.layers = nn.ModuleList(_layer(config) for _ in range(config.num_hidden_layers))
         self.projection = nn.Linear(config.hidden_size, config.embedding_size)
 
     def forward(self, notes: Tensor, bar_quarters: Tensor) -> Tensor:

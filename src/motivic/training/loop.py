@@ -1,0 +1,166 @@
+"""The one training loop: resumable, on any device and any number of processes."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast_object_list
+from tqdm import tqdm
+
+from motivic.errors import MotivicError, UsageError
+from motivic.training.learner import Learner
+from motivic.training.models import Start
+from motivic.training.pool import Pool
+from motivic.training.recipe import FREE_KEYS, Recipe
+from motivic.training.run_folder import RunFolder
+from motivic.training.sampling import Sampler
+from motivic.training.stepper import Stepper
+from motivic.training.validation import Scores, describe, validate
+
+Value = TypeVar("Value")
+
+
+class Stage(NamedTuple):
+    name: str
+    recipe: Recipe
+    pool: Pool
+
+
+@dataclass(frozen=True)
+class Result:
+    steps: int
+    processes: int
+    before: Scores  # on the validation bars; empty without any
+    after: Scores
+
+
+def train(start: Start, stages: Sequence[Stage], validation: Pool | None, out: Path) -> Result:
+    """Train `start.model` through the stages into `out`, or carry on where the same run stopped.
+
+    The last weights are kept. Validation only informs, and chooses nothing.
+    """
+    accelerator = _make_accelerator(stages[0].recipe, out)
+    if any(stage.recipe.batch_size % accelerator.num_processes for stage in stages):
+        raise UsageError(f"batch_size must divide evenly among the {accelerator.num_processes} processes")
+    samplers = [Sampler(stage.pool, stage.recipe, accelerator.device) for stage in stages]
+    run = _Run(accelerator, RunFolder(out), validation)
+    try:
+        run.on_main(lambda: run.folder.claim(_identity(start, stages)))
+        if (finished := run.on_main(run.folder.result)) is not None:
+            run.say(f"{out} holds this run, finished")
+            return Result(**finished)
+        return run.train(start, [stage.name for stage in stages], samplers)
+    finally:
+        for tracker in accelerator.trackers:
+            tracker.finish()
+        run.folder.release()
+
+
+class _Run:
+    def __init__(self, accelerator: Accelerator, folder: RunFolder, validation: Pool | None) -> None:
+        self.accelerator, self.folder, self.validation = accelerator, folder, validation
+
+    def train(self, start: Start, names: list[str], samplers: list[Sampler]) -> Result:
+        model, objective = start.model.to(self.accelerator.device), start.objective
+        before = self.on_main(lambda: validate(model, self.validation))
+        checkpoint = self.on_main(self.folder.checkpoint)
+        done = checkpoint["step"] if checkpoint else 0
+        if done:
+            self.say(f"Resuming {self.folder.path} after step {done:,}")
+        # What a killed run logged after its last checkpoint is dropped.
+        self.accelerator.init_trackers("logs", init_kwargs={"tensorboard": {"purge_step": done + 1}})
+        first = 0
+        for name, sampler in zip(names, samplers, strict=True):
+            recipe = sampler.recipe.sized_for(len(sampler.anchors))
+            assert recipe.steps is not None
+            steps, first = range(first, first + recipe.steps), first + recipe.steps
+            if done > steps.stop:
+                continue
+            torch.manual_seed(recipe.seed)
+            learner = Learner(model, recipe, self.accelerator)
+            if _shapes(objective) == _shapes(learner.objective.state_dict()):
+                learner.objective.load_state_dict(objective)
+            stepper = Stepper(learner, sampler, recipe, self.accelerator)
+            if checkpoint and done > steps.start:
+                stepper.load_state_dict(checkpoint)
+            self._take_steps(name, stepper, steps, max(done, steps.start))
+            objective = learner.objective.state_dict()
+        after = self.on_main(lambda: validate(model, self.validation))
+        self.accelerator.log({f"validation/{name}": value for name, value in after.items()}, first)
+        result = Result(first, self.accelerator.num_processes, before, after)
+        self.on_main(lambda: self.folder.finish(learner, samplers[0].recipe, asdict(result)))
+        return result
+
+    def _take_steps(self, name: str, stepper: Stepper, steps: range, done: int) -> None:
+        recipe, saved_at = stepper.recipe, time.monotonic()
+        hidden = None if self.accelerator.is_main_process else True
+        with tqdm(
+            desc=name, total=len(steps), initial=done - steps.start, unit="step", disable=hidden
+        ) as bar:
+            for step in range(done + 1, steps.stop + 1):
+                stepper.step(step - 1 - steps.start)
+                bar.update()
+                validates = step % recipe.validate_every == 0 and step < steps.stop
+                # Only now and then, as reading a loss makes the host wait for the device.
+                if step % recipe.log_every and step < steps.stop and not validates:
+                    continue
+                losses = stepper.mean_losses()
+                if not math.isfinite(losses["loss"]) or not stepper.weights_are_finite():
+                    raise MotivicError(
+                        f"the loss became NaN or infinite by step {step:,}, so training stopped:"
+                        " try a lower learning_rate, with a new --out"
+                    )
+                bar.set_postfix(loss=f"{losses['loss']:.3f}", refresh=False)
+                losses["learning_rate"] = recipe.learning_rate_at(step - 1 - steps.start)
+                self.accelerator.log({f"{name}/{term}": value for term, value in losses.items()}, step)
+                if not self.accelerator.is_main_process:
+                    continue
+                if validates and (scores := validate(stepper.learner.model, self.validation)):
+                    self.accelerator.log({f"validation/{key}": value for key, value in scores.items()}, step)
+                    self.say(f"{name}, step {step - steps.start:,} of {len(steps):,}: {describe(scores)}")
+                if time.monotonic() - saved_at >= recipe.checkpoint_seconds:
+                    self.folder.save_checkpoint(stepper.state_dict() | {"step": step})
+                    saved_at = time.monotonic()
+
+    def on_main(self, work: Callable[[], Value]) -> Value:
+        """Every process gets the main one's answer or error, so machines need no folder in common."""
+        outcome: list[Any] = [None]
+        if self.accelerator.is_main_process:
+            try:
+                outcome = [work()]
+            except MotivicError as error:
+                outcome = [error]
+        (answer,) = broadcast_object_list(outcome)
+        if isinstance(answer, MotivicError):
+            raise answer
+        return answer
+
+    def say(self, message: str) -> None:
+        if self.accelerator.is_main_process:
+            tqdm.write(message, file=sys.stderr)
+
+
+def _make_accelerator(recipe: Recipe, out: Path) -> Accelerator:
+    try:
+        # The learner does its own autocasting, which leaves the loss in float32.
+        return Accelerator(mixed_precision="no", log_with=list(recipe.trackers), project_dir=out)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+
+
+def _identity(start: Start, stages: Sequence[Stage]) -> dict[str, Any]:
+    identity: dict[str, Any] = {"starting model": start.fingerprint, "stages": len(stages)}
+    for number, stage in enumerate(stages, 1):
+        settings = stage.recipe.model_dump(exclude=FREE_KEYS) | {"bars": stage.pool.fingerprint()}
+        identity |= {key if number == 1 else f"{key} of stage {number}": settings[key] for key in settings}
+    return identity
+
+
+def _shapes(weights: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
+    return {name: each.shape for name, each in weights.items()}

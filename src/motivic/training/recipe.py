@@ -1,0 +1,144 @@
+"""A recipe: every setting of one training run, read from YAML."""
+
+import dataclasses
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from motivic.errors import UsageError
+
+# These leave the weights as they are, rounding apart, so a run may resume with other values.
+FREE_KEYS = {"compile", "cuda_graph", "log_every", "validate_every", "checkpoint_seconds", "trackers", "onnx"}
+
+
+class Recipe(BaseModel):
+    """docs/training.md explains each key."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    model: dict[str, Any] = {}
+    start_from: str | None = None
+
+    data: Literal["synthetic", "labeled", "songs"] = "synthetic"
+    tracks: list[str] = ["PIANO"]
+    every_beat: bool = True
+    min_notes: PositiveInt = 1
+    max_notes: PositiveInt = 256
+    hold_out: list[str] = []
+
+    positives: Literal["augmentation", "labels", "nearby"] = "labels"
+    bars_apart: PositiveInt = 4
+    augment: bool = False
+
+    loss: Literal["vicreg", "triplet", "enhanced_triplet", "contrastive"] = "contrastive"
+    vicreg_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (25, 25, 1)
+    expander_size: PositiveInt = 512
+    margin: PositiveFloat = 1.0
+    temperature: PositiveFloat = 0.1
+
+    seed: NonNegativeInt = 0
+    steps: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    batch_size: Annotated[int, Field(ge=2)] = 128
+    learning_rate: PositiveFloat = 1e-4
+    warmup_steps: NonNegativeInt = 0
+    weight_decay: NonNegativeFloat = 0.1
+    precision: Literal["auto", "bfloat16", "float32"] = "auto"
+
+    compile: bool = False
+    cuda_graph: bool = True
+    log_every: PositiveInt = 20
+    validate_every: PositiveInt = 1000
+    checkpoint_seconds: NonNegativeFloat = 30
+    trackers: list[str] = ["tensorboard"]
+    onnx: bool = True
+
+    @field_validator("model")
+    @classmethod
+    def _known_model_keys(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        from motivic.model.configuration_motif import MotifConfig
+
+        # The config itself keeps any key that it is given, and ignores it.
+        known = {field.name for field in dataclasses.fields(MotifConfig)}
+        if unknown := sorted(set(settings) - known):
+            raise ValueError(f"unknown key {', '.join(map(repr, unknown))}")
+        return settings
+
+    @field_validator("hold_out", mode="before")
+    @classmethod
+    def _songs_are_text(cls, songs: Any) -> Any:
+        if isinstance(songs, list) and not all(isinstance(song, str) for song in songs):
+            raise ValueError('put each song in quotes, as in ["021"]: YAML reads a bare 021 as 17')
+        return songs
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if self.steps is None and self.epochs is None:
+            raise ValueError("give steps or epochs")
+        if self.positives == "nearby" and self.data != "songs":
+            raise ValueError("positives: nearby needs data: songs")
+        return self
+
+    def changed(self, **settings: Any) -> "Recipe":
+        return make_recipe(self.model_dump() | settings)
+
+    def with_steps(self, steps: int) -> "Recipe":
+        """The same recipe at another length, with its warm-up in proportion."""
+        warmup = self.warmup_steps * steps // self.steps if self.steps else self.warmup_steps
+        return self.changed(steps=steps, epochs=None, warmup_steps=warmup)
+
+    def sized_for(self, bar_count: int) -> "Recipe":
+        """With the length in steps alone. Of steps and epochs, the shorter holds."""
+        if self.epochs is None:
+            return self
+        steps = math.ceil(self.epochs * bar_count / self.batch_size)
+        return self.with_steps(min(steps, self.steps or steps))
+
+    def learning_rate_at(self, step: int) -> float:
+        """A linear warm-up, then half a cosine down to nothing. Steps count from 0."""
+        assert self.steps is not None
+        if step < self.warmup_steps:
+            return self.learning_rate * (step + 1) / self.warmup_steps
+        progress = (step - self.warmup_steps) / (self.steps - self.warmup_steps)
+        return self.learning_rate * (1 + math.cos(math.pi * progress)) / 2
+
+
+def read_recipe(path: str | Path) -> Recipe:
+    try:
+        settings = yaml.safe_load(Path(path).read_bytes())
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from error
+    except yaml.YAMLError as error:
+        raise UsageError(f"{path}: not valid YAML ({' '.join(str(error).split())})") from error
+    return make_recipe(settings, str(path))
+
+
+def make_recipe(settings: Any, source: str = "recipe") -> Recipe:
+    if not isinstance(settings, dict):
+        raise UsageError(f"{source}: a recipe is lines of 'key: value'")
+    try:
+        return Recipe.model_validate(settings)
+    except ValidationError as error:
+        raise UsageError(f"{source}: {'; '.join(map(_describe, error.errors()))}") from error
+
+
+def _describe(problem: Any) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {key!r}"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{key}: {message}" if key else message

@@ -1,0 +1,102 @@
+"""Draws batches on the device. Shapes are fixed and nothing is read back, so a CUDA graph can hold a draw."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from motivic.errors import MotivicError
+from motivic.model.thesis_network import LOWEST_PITCH, piano_roll
+from motivic.training.augmentation import metaphorize
+from motivic.training.pool import Integers, Pool
+from motivic.training.positives import POSITIVES
+from motivic.training.recipe import Recipe
+
+# Negative enhancement rejects a bar that shares this much of the anchor's interval roll.
+REJECTED_OVERLAP, NEGATIVE_TRIES = 0.5, 8
+
+
+class Batch(NamedTuple):
+    """The views are the anchors, their positives and, for a triplet loss, their negatives."""
+
+    notes: Tensor  # (views, batch, notes, 4)
+    bar_quarters: Tensor  # (views, batch)
+    related: Tensor  # (batch, batch): whether positive j could have been drawn for anchor i
+
+
+class Sampler:
+    """Draws anchors evenly, with replacement, from the bars that have a positive."""
+
+    def __init__(self, pool: Pool, recipe: Recipe, device: torch.device) -> None:
+        pool, low, high, anchors = find_anchors(pool, recipe)
+        if not len(anchors):
+            raise MotivicError(
+                f"nothing to train on: no bar of {recipe.min_notes} to {recipe.max_notes} notes"
+                f" has a positive (positives: {recipe.positives})"
+            )
+        self.draws_negatives = recipe.loss in ("triplet", "enhanced_triplet")
+        if self.draws_negatives and pool.song[0] == pool.song[-1]:
+            raise MotivicError("a triplet loss takes negatives from other songs, so it needs two or more")
+        self.recipe = recipe
+
+        def on_device(array: np.ndarray) -> Tensor:
+            return torch.tensor(array, device=device)
+
+        self.anchors, self.low, self.high = map(on_device, (anchors, low, high))
+        self.first, self.count, self.quarters = map(on_device, (pool.first, pool.count, pool.quarters))
+        self.song_start = on_device(pool.song.searchsorted(pool.song))
+        self.song_end = on_device(pool.song.searchsorted(pool.song, "right"))
+        # The last row is the padding.
+        self.notes = on_device(np.concatenate([pool.notes, np.zeros((1, 4), dtype=np.float32)]))
+        self.places = on_device(np.arange(pool.count.max()))
+
+    def draw(self, generator: Generator) -> Batch:
+        recipe = self.recipe
+        shape = (2 + NEGATIVE_TRIES, recipe.batch_size)
+        # So wide that a remainder is as good as even.
+        dice = torch.randint(2**62, shape, generator=generator, device=self.notes.device)
+        anchors = self.anchors[dice[0] % len(self.anchors)]
+        low, high = self.low[anchors], self.high[anchors]
+        positives = anchors
+        if recipe.positives != "augmentation":
+            positives = low + dice[1] % (high - low - 1)
+            positives = positives + (positives >= anchors)
+        negatives = [self._negatives(anchors, dice[2:])] if self.draws_negatives else []
+        rows = torch.stack([anchors, positives, *negatives])
+        notes, quarters = self._notes(rows), self.quarters[rows]
+        if recipe.augment:
+            notes = metaphorize(notes.flatten(0, 1), quarters.flatten(), generator).view_as(notes)
+        elif recipe.positives == "augmentation":
+            notes[1] = metaphorize(notes[1], quarters[1], generator)
+        return Batch(notes, quarters, (low[:, None] <= positives) & (positives < high[:, None]))
+
+    def _notes(self, rows: Tensor) -> Tensor:
+        used = self.places < self.count[rows][..., None]
+        return self.notes[torch.where(used, self.first[rows][..., None] + self.places, len(self.notes) - 1)]
+
+    def _negatives(self, anchors: Tensor, dice: Tensor) -> Tensor:
+        """A bar of another song for each anchor."""
+        start, size = self.song_start[anchors], self.song_end[anchors] - self.song_start[anchors]
+        tries = dice % (len(self.first) - size)
+        tries = tries + size * (tries >= start)
+        if self.recipe.loss != "enhanced_triplet":
+            return tries[0]
+        rolls = self._interval_rolls(torch.cat([anchors[None], tries]))
+        overlap = (rolls[1:] * rolls[0]).sum(-1) / rolls[0].sum(-1).clamp(min=1)
+        # The first try that passes or, failing that, the one with the least overlap.
+        choice = (overlap * (overlap >= REJECTED_OVERLAP)).argmin(0, keepdim=True)
+        return tries.gather(0, choice)[0]
+
+    def _interval_rolls(self, rows: Tensor) -> Tensor:
+        notes = self._notes(rows.flatten())
+        lowest = notes[..., 2].masked_fill(notes[..., 3] == 0, torch.inf).amin(1, keepdim=True)
+        notes[..., 2] += LOWEST_PITCH - lowest
+        return piano_roll(notes, self.quarters[rows.flatten()]).reshape(*rows.shape, -1)
+
+
+def find_anchors(pool: Pool, recipe: Recipe) -> tuple[Pool, Integers, Integers, Integers]:
+    """The usable bars in order of song, each one's range of positives, and the rows that can be anchors."""
+    usable = pool.take((pool.count >= recipe.min_notes) & (pool.count <= recipe.max_notes))
+    usable, low, high = POSITIVES[recipe.positives](usable, recipe)
+    return usable, low, high, np.flatnonzero((high - low > 1) | (recipe.positives == "augmentation"))

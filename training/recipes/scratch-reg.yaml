@@ -1,0 +1,15 @@
+# Wu (2023), Table 5.2. Reg: VICReg, from scratch on the labels.
+model: {network: thesis, dropout: 0.1}
+data: labeled
+positives: labels
+loss: vicreg
+vicreg_weights: [25, 25, 1]
+expander_size: 512
+epochs: 50
+batch_size: 128
+learning_rate: 1.0e-4
+warmup_steps: 2000
+weight_decay: 0.1
+compile: true
+validate_every: 2000
+log_every: 50
