@@ -30,7 +30,8 @@ class Passage:
 
 def render_hits(query: Passage, hits: Sequence[Passage]) -> str:
     """One offline HTML page: the query, and under it the hits in the given order."""
-    data = {"colours": COLOURS, "passages": [_passage_data(passage) for passage in (query, *hits)]}
+    passages = [_passage_data(passage) for passage in (query, *hits)]
+    data = {"queryColour": COLOURS[1], "hitColour": COLOURS[0], "passages": passages}
     return render_page("hits.html", title=f"Passages like {query.heading}", query=query, hits=hits, data=data)
 
 

@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from motivic.bars import cut_bars
 from motivic.motifs.results import PartAnalysis, SongAnalysis
-from motivic.music.notes import ONSET, PITCH, Notes
+from motivic.music.notes import ONSET, PITCH, Notes, merge_notes
+from motivic.music.piece import Part
 from motivic.report.packing import pack, pack_fractions, pack_notes, pack_timing
 from motivic.report.pages import render_page
 from motivic.report.projection import project
-from motivic.report.style import COLOURS, motif_colours, plotted_motifs
+from motivic.report.style import COLOURS, MOST_PLOTTED, motif_colours, plotted_motifs
 from motivic.song import Song
 
 Pattern = tuple[str, Sequence[ArrayLike]]
@@ -33,21 +34,19 @@ METHODS = {
 
 def render_report(song: Song, analysis: SongAnalysis | None = None, patterns: Iterable[Pattern] = ()) -> str:
     """One offline HTML page. A pattern is a label and its occurrences, each an array of (onset, pitch)."""
-    parts = [
-        {
-            "name": part.name,
-            "notes": pack_notes(part.notes),
-            "barOffsets": pack(cut_bars(part.notes, song.grid).offsets, "<i4"),
-            "analysis": _analysis_data(analysis.parts[index]) if analysis else None,
-        }
-        for index, part in enumerate(song.parts)
-    ]
     data = {
         "timing": pack_timing(song.grid.edges, song.piece.tempo),
         "barNumbers": song.grid.numbers.tolist(),
-        "parts": parts,
+        "parts": [
+            _part_data(song, part, analysis.parts[index] if analysis else None)
+            for index, part in enumerate(song.parts)
+        ],
         "patterns": _patterns_data(song, list(patterns)),
+        "mostPlotted": MOST_PLOTTED,
     }
+    if not analysis and len(song.parts) > 1:
+        # A pattern may cross from part to part.
+        data["allParts"] = _part_data(song, Part("All parts", merge_notes(p.notes for p in song.parts)), None)
     method = analysis and f"{METHODS.get(analysis.method, analysis.method)} · encoder: {analysis.model}"
     return render_page("report.html", title=song.piece.title, facts=_facts(song), method=method, data=data)
 
@@ -64,6 +63,15 @@ def _facts(song: Song) -> list[str]:
         f"{minutes}:{seconds:02}",
         BARLINES[grid.source],
     ]
+
+
+def _part_data(song: Song, part: Part, analysis: PartAnalysis | None) -> dict[str, Any]:
+    return {
+        "name": part.name,
+        "notes": pack_notes(part.notes),
+        "barOffsets": pack(cut_bars(part.notes, song.grid).offsets, "<i4"),
+        "analysis": analysis and _analysis_data(analysis),
+    }
 
 
 def _analysis_data(part: PartAnalysis) -> dict[str, Any]:

@@ -4,10 +4,11 @@ import numpy as np
 
 from motivic.motifs.results import PartAnalysis
 
-# Okabe and Ito's colour-blind palette, its yellow deepened to show on white, then three more.
+# Okabe and Ito's colour-blind palette, its blue and yellow adjusted to show on both dark and white. Then
+# three that stay farthest from those and from grey under simulated protanopia, deuteranopia and tritanopia.
 COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#e3d74a"),
-    *("#9c3a62", "#8fd9c4", "#7a6320"),
+    *("#1479c0", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#e3d74a"),
+    *("#786030", "#84c060", "#9090fc"),
 )
 # A heat map with more rows cannot be read, and would grow with the square of the piece's length.
 MOST_PLOTTED = 26

@@ -1,0 +1,148 @@
+// The piece as the report shows it: parts, their passages, and the ideas that have a card.
+//
+// A passage is an excerpt with the bars that it touches, `first` to `last`.
+// An idea is a motif, a pattern or the fills. It has a `typical` passage, and the `places` where it occurs.
+
+const timing = new Timing(data.timing);
+
+function barRange({ first, last }) {
+  return first === last ? `${data.barNumbers[first]}` : `${data.barNumbers[first]}–${data.barNumbers[last]}`;
+}
+
+const barsName = (passage) => `${passage.first === passage.last ? "Bar" : "Bars"} ${barRange(passage)}`;
+
+class BarPassage {
+  constructor(part, first, last = first) {
+    Object.assign(this, { part, first, last, start: timing.edges[first], end: timing.edges[last + 1] });
+  }
+
+  get notes() {
+    return this.part.notesOfBars(this.first, this.last);
+  }
+}
+
+/** One part, or for patterns several seen together. Notes are unpacked when first needed. */
+class Part {
+  #notes;
+
+  constructor(packed, ownPatterns) {
+    this.packed = packed;
+    this.name = packed.name;
+    this.barOffsets = unpack(packed.barOffsets, Int32Array);
+    this.isAnalysed = Boolean(packed.analysis);
+    this.motifs = [];
+    this.blocks = [];
+    this.fills = null;
+    if (this.isAnalysed) this.#readAnalysis(packed.analysis);
+    this.patterns = ownPatterns;
+    this.ideas = [...this.motifs, ...(this.fills ? [this.fills] : []), ...this.patterns];
+  }
+
+  get notes() {
+    return (this.#notes ??= unpackNotes(this.packed.notes));
+  }
+
+  notesOfBars(first, last) {
+    return this.notes.slice(this.barOffsets[first], this.barOffsets[last + 1]);
+  }
+
+  soundsAt(bar) {
+    return this.barOffsets[bar + 1] > this.barOffsets[bar];
+  }
+
+  /** The motif of a bar, the fills, or null where the bar is silent or nothing was analysed. */
+  ideaAt(bar) {
+    if (!this.isAnalysed) return null;
+    return this.motifs[this.motifOfBar[bar]] ?? (this.soundsAt(bar) ? this.fills : null);
+  }
+
+  /** The blocks, which are runs of bars with one idea, that a view shows. */
+  blocksIn({ firstBar, lastBar }) {
+    const from = bisect(this.blocks, (block) => block.last >= firstBar);
+    return this.blocks.slice(
+      from,
+      bisect(this.blocks, (block) => block.first > lastBar),
+    );
+  }
+
+  describe(passage) {
+    if (passage.idea?.kind === "pattern") return `${barsName(passage)} · ${passage.idea.name}`;
+    if (!this.isAnalysed) return barsName(passage);
+    const idea = this.ideaAt(passage.first);
+    for (let bar = passage.first; bar <= passage.last; bar++) {
+      if (this.ideaAt(bar) !== idea) return barsName(passage);
+    }
+    const doubt = passage.first === passage.last && this.doubtful[passage.first] ? ", doubtful" : "";
+    const name = idea?.kind === "fills" ? "in no motif" : (idea?.name ?? "silent");
+    return `${barsName(passage)} · ${name}${doubt}`;
+  }
+
+  #readAnalysis(analysis) {
+    this.motifOfBar = unpack(analysis.motifOfBar, Int32Array);
+    this.doubtful = unpack(analysis.doubtful, Uint8Array);
+    this.points = unpack(analysis.points, Float32Array);
+    this.motifs = analysis.motifs.map(({ label, colour, typicalBar, lengthBars, presence }) => ({
+      kind: "motif",
+      label,
+      name: `Motif ${label}`,
+      colour,
+      lengthBars,
+      places: [],
+      typical: new BarPassage(this, typicalBar, Math.min(typicalBar + lengthBars, timing.barCount) - 1),
+      presence: presence && unpack(presence, Uint8Array),
+    }));
+    this.fills = { kind: "fills", label: "·", name: "Fills, one-offs", places: [] };
+    for (let first = 0, last = 0; first < timing.barCount; first = ++last) {
+      const idea = this.ideaAt(first);
+      while (last + 1 < timing.barCount && this.ideaAt(last + 1) === idea) last++;
+      if (!idea) continue;
+      const block = Object.assign(new BarPassage(this, first, last), { idea });
+      this.blocks.push(block);
+      idea.places.push(block);
+    }
+    if (this.fills.places.length) this.fills.typical = new BarPassage(this, this.fills.places[0].first);
+    else this.fills = null;
+  }
+}
+
+const colourOf = (idea) => idea.colour ?? theme.fill;
+
+/** The patterns with notes in the part of that index, cut down to those notes; with no index, all of them. */
+function patternsOf(partIndex) {
+  return data.patterns.flatMap(({ label, colour, sizes, notes: packed, parts: packedParts }) => {
+    const [allNotes, parts] = [unpackNotes(packed), unpack(packedParts, Int32Array)];
+    const idea = { kind: "pattern", label, name: `Pattern ${label}`, colour, places: [] };
+    let done = 0;
+    for (const size of sizes) {
+      const isShown = (_, i) => partIndex === undefined || parts[done + i] === partIndex;
+      const notes = allNotes
+        .slice(done, done + size)
+        .filter(isShown)
+        .sort(byOnset);
+      done += size;
+      if (!notes.length) continue;
+      const [first, last] = [notes[0], notes.at(-1)].map((note) => timing.barAt(note.onset));
+      const end = notes.reduce((latest, note) => Math.max(latest, note.end), notes.at(-1).onset + 0.25);
+      idea.places.push({ idea, notes, first, last, start: notes[0].onset, end });
+    }
+    idea.typical = idea.places[0];
+    idea.places.sort((a, b) => a.start - b.start);
+    return idea.places.length ? [idea] : [];
+  });
+}
+
+const parts = data.parts.map((packed, index) => new Part(packed, patternsOf(index)));
+const wholePiece = data.allParts && new Part(data.allParts, patternsOf());
+
+/** A passage with the piece's other notes sounding softly around it. */
+function accompanied(passage) {
+  const { start, end, first, last, notes } = passage;
+  const key = (note) => `${note.onset} ${note.pitch}`;
+  const own = new Set(notes.map(key));
+  const inTime = (note) => passage instanceof BarPassage || (note.onset >= start && note.onset < end);
+  const others = parts
+    .flatMap((part) => part.notesOfBars(first, last))
+    .filter((note) => inTime(note) && !own.has(key(note)))
+    .map((note) => ({ ...note, velocity: 0.7 * note.velocity }));
+  return { start, end, notes: notes.concat(others).sort(byOnset) };
+}
