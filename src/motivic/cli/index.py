@@ -9,8 +9,6 @@ from motivic.cli import options
 from motivic.cli.batch import exit_on_failures
 from motivic.cli.embed import workers
 
-OUTCOMES = ("added", "replaced", "dropped", "unchanged")
-
 
 @click.command("index")
 @options.paths
@@ -39,9 +37,8 @@ def command(paths: tuple[Path, ...], out: Path, as_json: bool, **settings: Any) 
     with warnings.catch_warnings(action="ignore", category=SkippedFileWarning):
         update = index(paths, out, progress=True, **settings)
     if as_json:
-        for outcome in OUTCOMES:
-            for source in getattr(update, outcome):
+        for outcome, sources in update.outcomes.items():
+            for source in sources:
                 click.echo(json.dumps({"source": source, "status": outcome}))
-    counts = ", ".join(f"{len(getattr(update, outcome)):,} {outcome}" for outcome in OUTCOMES)
-    click.echo(f"Files: {counts}. Bars in {out}: {update.bar_count:,}", err=True)
+    click.echo(update, err=True)
     exit_on_failures(update.failures)

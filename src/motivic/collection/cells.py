@@ -11,6 +11,7 @@ Halves = NDArray[np.float16]
 Labels = NDArray[np.uint16]
 
 MOST_CELLS, CELLS_PER_ROOT_OF_BARS, SAMPLES_PER_CELL, ITERATIONS = 8192, 3, 24, 8
+BARS_PER_BLOCK = 65_536
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,11 @@ def fit_centres(vectors: Halves, sounding: NDArray[np.bool_]) -> Vectors:
 def nearest_centres(vectors: Halves, centres: Vectors) -> Labels:
     import faiss
 
-    return faiss.knn(widen(vectors), centres, 1)[1][:, 0].astype(np.uint16)
+    labels = np.empty(len(vectors), dtype=np.uint16)
+    for first in range(0, len(vectors), BARS_PER_BLOCK):
+        block = slice(first, first + BARS_PER_BLOCK)
+        labels[block] = faiss.knn(widen(vectors[block]), centres, 1)[1][:, 0]
+    return labels
 
 
 def widen(vectors: Halves) -> Vectors:

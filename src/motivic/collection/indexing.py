@@ -1,7 +1,6 @@
 """motivic.index"""
 
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,19 +10,17 @@ import pyarrow as pa
 from motivic.collection import store
 from motivic.collection.arguments import Paths, Tracks, as_paths, as_tracks
 from motivic.collection.cells import Cells, fit_centres, nearest_centres
-from motivic.collection.models import ModelStamp
+from motivic.collection.changes import Changes, compare, key
+from motivic.collection.models import ModelStamp, common_encoder
 from motivic.collection.nearest import SHORTLIST_BARS
 from motivic.collection.rows import SILENT_BAR
-from motivic.collection.shards import SUFFIX, is_shard, read_shard, shard_model
-from motivic.collection.snapshot import IndexedFile, Snapshot, SnapshotWriter, write_cells, write_snapshot
+from motivic.collection.shards import is_shard, read_shard, shard_model
+from motivic.collection.snapshot import IndexedFile, Snapshot, write_cells, write_snapshot
 from motivic.collection.streaming import Done, Job, embed_files, warn_of
-from motivic.encoder.runtime import Encoder, load_encoder
 from motivic.errors import MotivicError
-from motivic.reading import find_files
 
-# Cells are fitted again once this share of the bars has come since they last were.
+# The cells are fitted again once this share of the bars has come since they last were.
 REFIT_SHARE = 1 / 3
-BARS_PER_BLOCK = 65_536
 
 
 @dataclass
@@ -35,8 +32,16 @@ class IndexUpdate:
     added: list[str] = field(default_factory=list)
     replaced: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
-    unchanged: list[str] = field(default_factory=list, repr=False)
+    unchanged: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+
+    @property
+    def outcomes(self) -> dict[str, list[str]]:
+        return {name: getattr(self, name) for name in ("added", "replaced", "dropped", "unchanged")}
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{len(files):,} {outcome}" for outcome, files in self.outcomes.items())
+        return f"Files: {counts}, {len(self.failures):,} failed. Bars in {self.path}: {self.bar_count:,}"
 
 
 def index(
@@ -55,71 +60,31 @@ def index(
     Of the files that it already holds, changed ones are read again and deleted ones are dropped.
     """
     update = IndexUpdate(Path(out))
-    given = [Job(file, () if is_shard(file) else as_tracks(tracks)) for file in _find_inputs(as_paths(paths))]
     with store.writing(update.path):
         manifest, old = store.open_index(update.path) if store.has_index(update.path) else (None, None)
-        known = {file.path: file for file in old.files()} if old is not None else {}
-        digests = _stale_jobs(given, known, update)
-        shards = _shard_models([job for job in digests if is_shard(job.path)], update)
-        encoder = _common_encoder(manifest, shards, update.path, model, device, trust_remote_code)
-        update.bar_count = len(old or ())
-        if digests or update.dropped:
-            music = [job for job in digests if not is_shard(job.path)]
+        known = {file.path: file for file in old.files()} if old else {}
+        changes = compare(as_paths(paths), as_tracks(tracks), known)
+        update.unchanged, update.bar_count = changes.unchanged, old.bar_count if old else 0
+        shards = _shard_models(filter(lambda job: is_shard(job.path), changes.to_read), update)
+        stamps = {update.path: manifest.model} if manifest else {}
+        stamps |= {job.path: stamp for job, stamp in shards.items()}
+        encoder = common_encoder(stamps, model, device, trust_remote_code)
+        if changes.to_read or changes.outdated:
+            music = [job for job in changes.to_read if not is_shard(job.path)]
             embedded = embed_files(music, encoder, device, trust_remote_code, workers, progress)
             folder = store.new_snapshot_folder(update.path)
-            with write_snapshot(folder) as writer:
-                for job, tables in _fresh_rows(shards, embedded, update):
-                    writer.add_file(_key(job.path), digests[job], list(job.tracks), tables)
-                    (update.replaced if _key(job.path) in known else update.added).append(str(job.path))
-                kept = _keep_the_rest(writer, old, known, digests, update)
+            kept = _write(folder, _fresh_rows(shards, embedded, update), changes, old, known, update)
             if update.added or update.replaced or update.dropped:
-                _finish(folder, encoder, manifest, old, kept, update)
+                new = Snapshot(folder, encoder.embed(SILENT_BAR).shape[1])
+                unfitted = _sort_into_cells(new, old, kept, manifest.bars_since_fitting if manifest else 0)
+                stamp = ModelStamp.of(encoder)
+                store.commit(update.path, store.Manifest(stamp, new.vectors.shape[1], folder.name, unfitted))
+                update.bar_count = new.bar_count
     warn_of(update.failures)
     return update
 
 
-def _find_inputs(paths: list[Path]) -> list[Path]:
-    """A folder stands for its music or, if it has none, for its shards."""
-    files = []
-    for path in paths:
-        music = find_files([path])
-        files += music or sorted(path.rglob(f"[!.]*{SUFFIX}"))
-    return files
-
-
-def _key(path: Path) -> str:
-    return str(path.resolve())
-
-
-def _digest(path: Path) -> str:
-    """Empty for an unreadable file, whose reader will say why."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return ""
-
-
-def _stale_jobs(given: list[Job], known: dict[str, IndexedFile], update: IndexUpdate) -> dict[Job, str]:
-    """The new and changed files with their digests. Notes the unchanged and the deleted in `update`."""
-    jobs = {_key(job.path): job for job in given}
-    for key, file in known.items():
-        if not Path(key).exists():
-            update.dropped.append(key)
-            jobs.pop(key, None)
-        elif key not in jobs:
-            jobs[key] = Job(Path(key), tuple(file.tracks))
-    stale = {}
-    for key, job in jobs.items():
-        digest = _digest(job.path)
-        if key in known and (known[key].digest, known[key].tracks) == (digest, list(job.tracks)):
-            update.unchanged.append(str(job.path))
-        else:
-            stale[job] = digest
-    return stale
-
-
-def _shard_models(jobs: list[Job], update: IndexUpdate) -> dict[Job, ModelStamp]:
+def _shard_models(jobs: Iterable[Job], update: IndexUpdate) -> dict[Job, ModelStamp]:
     models = {}
     for job in jobs:
         try:
@@ -129,83 +94,53 @@ def _shard_models(jobs: list[Job], update: IndexUpdate) -> dict[Job, ModelStamp]
     return models
 
 
-def _common_encoder(
-    manifest: store.Manifest | None,
-    shards: dict[Job, ModelStamp],
-    folder: Path,
-    model: str | Path | None,
-    device: str,
-    trust_remote_code: bool,
-) -> Encoder:
-    """The encoder that the index, the shards and `model` must all agree on."""
-    stamps = {folder: manifest.model} if manifest else {}
-    stamps |= {job.path: stamp for job, stamp in shards.items()}
-    if not stamps:
-        return load_encoder(model, device, trust_remote_code)
-    holder, first = next(iter(stamps.items()))
-    for path, stamp in stamps.items():
-        if stamp.fingerprint != first.fingerprint:
-            raise MotivicError(f"{path} was made with the model {stamp}, but {holder} with {first}")
-    return first.load(holder, model, device, trust_remote_code)
-
-
 def _fresh_rows(
-    shards: dict[Job, ModelStamp], embedded: Iterator[Done], update: IndexUpdate
-) -> Iterator[tuple[Job, Iterator[pa.Table]]]:
+    shards: Iterable[Job], embedded: Iterable[Done], update: IndexUpdate
+) -> Iterator[tuple[Job, Iterable[pa.Table]]]:
     for job in shards:
         yield job, read_shard(job.path)
     for done in embedded:
         update.failures += done.failures
         if len(done.rows):
-            yield done.job, iter([done.rows])
+            yield done.job, [done.rows]
 
 
-def _keep_the_rest(
-    writer: SnapshotWriter,
+def _write(
+    folder: Path,
+    fresh: Iterable[tuple[Job, Iterable[pa.Table]]],
+    changes: Changes,
     old: Snapshot | None,
     known: dict[str, IndexedFile],
-    digests: dict[Job, str],
     update: IndexUpdate,
 ) -> list[IndexedFile]:
-    """Copy the files that were neither read again nor deleted."""
-    if old is None:
-        return []
-    written = {file.path for file in writer.files}
-    # A file that now fails stays unless it has changed: a mistyped --track must not empty the index.
-    for job, digest in digests.items():
-        key = _key(job.path)
-        if key in known and key not in written and digest not in ("", known[key].digest):
-            update.dropped.append(key)
-    gone = written.union(update.dropped)
-    kept = [file for key, file in known.items() if key not in gone]
-    for file in kept:
-        writer.copy_file(file, old)
-    return kept
+    """Write the files just read, and after them those kept from `old`, which are returned."""
+    with write_snapshot(folder) as writer:
+        for job, tables in fresh:
+            writer.add_file(key(job), changes.to_read[job], list(job.tracks), tables)
+            (update.replaced if key(job) in known else update.added).append(str(job.path))
+        if not old:
+            return []
+        # A file that failed stays unless it is outdated: a mistyped --track must not empty the index.
+        written = {file.path for file in writer.files}
+        update.dropped = [path for path in changes.outdated if path not in written]
+        gone = written.union(update.dropped)
+        kept = [file for path, file in known.items() if path not in gone]
+        for file in kept:
+            writer.copy_file(file, old)
+        return kept
 
 
-def _finish(
-    folder: Path,
-    encoder: Encoder,
-    manifest: store.Manifest | None,
-    old: Snapshot | None,
-    kept: list[IndexedFile],
-    update: IndexUpdate,
-) -> None:
-    """Sort a large index's bars into cells, and make the snapshot current."""
-    size = encoder.embed(SILENT_BAR).shape[1]
-    new, unfitted = Snapshot(folder, size), 0
-    if len(new) > SHORTLIST_BARS:
-        centres, labels = None, []
-        if manifest and old is not None and old.cells:
-            labels = [old.cells.labels[old.rows_of(file)] for file in kept]
-            centres = old.cells.centres
-            unfitted = manifest.bars_since_fitting + len(new) - sum(map(len, labels))
-        if centres is None or unfitted > REFIT_SHARE * len(new):
-            centres, labels, unfitted = fit_centres(new.vectors, new.sounding), [], 0
-        # The kept files come last in the snapshot.
-        fresh = new.vectors[: len(new) - sum(map(len, labels))]
-        blocks = (fresh[first : first + BARS_PER_BLOCK] for first in range(0, len(fresh), BARS_PER_BLOCK))
-        labels = [nearest_centres(block, centres) for block in blocks] + labels
-        write_cells(folder, Cells(centres, np.concatenate(labels)))
-    store.commit(update.path, store.Manifest(ModelStamp.of(encoder), size, folder.name, unfitted))
-    update.bar_count = len(new)
+def _sort_into_cells(new: Snapshot, old: Snapshot | None, kept: list[IndexedFile], unfitted: int) -> int:
+    """Give a large index its cells, and return how many bars have now come since they were fitted."""
+    if new.bar_count <= SHORTLIST_BARS:
+        return 0
+    if old and old.cells:
+        labels = [old.cells.labels[old.rows_of(file)] for file in kept]
+        fresh = new.vectors[: new.bar_count - sum(map(len, labels))]
+        if unfitted + len(fresh) <= REFIT_SHARE * new.bar_count:
+            labels.insert(0, nearest_centres(fresh, old.cells.centres))
+            write_cells(new.folder, Cells(old.cells.centres, np.concatenate(labels)))
+            return unfitted + len(fresh)
+    centres = fit_centres(new.vectors, new.sounding)
+    write_cells(new.folder, Cells(centres, nearest_centres(new.vectors, centres)))
+    return 0

@@ -24,16 +24,25 @@ class ModelStamp:
     def __str__(self) -> str:
         return f"{self.name} (weights {self.fingerprint[:8]})"
 
-    def load(self, holder: Path, model: str | Path | None, device: str, trust_remote_code: bool) -> Encoder:
-        """The encoder that made `holder`. `model`, if given, says where it is now."""
-        if model is None and self.name != BUNDLED:
-            if Path(self.name).is_absolute() and not Path(self.name).exists():
-                raise MotivicError(f"{holder} was made with {self}, which is gone: give its place by --model")
-            model = self.name
-        encoder = load_encoder(model, device, trust_remote_code)
-        if encoder.fingerprint != self.fingerprint:
-            raise MotivicError(
-                f"{holder} was made with the model {self}, not {ModelStamp.of(encoder)}: "
-                "give that one by --model, or index the music again in a new folder"
-            )
-        return encoder
+
+def common_encoder(
+    stamps: dict[Path, ModelStamp], model: str | Path | None, device: str, trust_remote_code: bool
+) -> Encoder:
+    """The one encoder that made these indexes and shards. `model`, if given, says where it is now."""
+    if not stamps:
+        return load_encoder(model, device, trust_remote_code)
+    holder, stamp = next(iter(stamps.items()))
+    for path, other in stamps.items():
+        if other.fingerprint != stamp.fingerprint:
+            raise MotivicError(f"{path} was made with the model {other}, but {holder} with {stamp}")
+    if model is None and stamp.name != BUNDLED:
+        model = stamp.name
+        if Path(model).is_absolute() and not Path(model).exists():
+            raise MotivicError(f"{holder} was made with the model {stamp}: say by --model where that is now")
+    encoder = load_encoder(model, device, trust_remote_code)
+    if encoder.fingerprint != stamp.fingerprint:
+        raise MotivicError(
+            f"{holder} was made with the model {stamp}, not {ModelStamp.of(encoder)}: "
+            "give that one by --model, or index the music again in a new folder"
+        )
+    return encoder

@@ -44,7 +44,7 @@ def nearest_runs(snapshot: Snapshot, passage: Vectors, anchor: int, effort: floa
 
 def _eligible_runs(snapshot: Snapshot, length: int, anchor: int) -> NDArray[np.bool_]:
     """For each row, whether a run may start there. It must end in the same part."""
-    eligible = snapshot.sounding[anchor:][: max(len(snapshot) - length + 1, 0)].copy()
+    eligible = snapshot.sounding[anchor:][: max(snapshot.bar_count - length + 1, 0)].copy()
     crossing = (snapshot.part_edges[1:-1, None] - np.arange(1, length)).ravel()
     eligible[crossing[(crossing >= 0) & (crossing < len(eligible))]] = False
     return eligible

@@ -6,13 +6,13 @@ from math import inf
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from numpy.lib.stride_tricks import sliding_window_view
 
 from motivic.bars import Bars
 from motivic.collection import store
 from motivic.collection.arguments import Tracks, as_tracks
 from motivic.collection.hits import Hit, Hits, Place
+from motivic.collection.models import common_encoder
 from motivic.collection.nearest import SHORTLIST_BARS, Distances, Rows, nearest_runs
 from motivic.collection.query import BarRange, choose_passage, embed_in_every_key, parse_bars
 from motivic.collection.rows import bars_of, column
@@ -50,7 +50,7 @@ def search(
         raise UsageError(f"--top {top}: ask for at least one hit")
     numbers = parse_bars(bars)
     manifest, snapshot = store.open_index(Path(index))
-    encoder = manifest.model.load(Path(index), model, device, trust_remote_code)
+    encoder = common_encoder({Path(index): manifest.model}, model, device, trust_remote_code)
     if not isinstance(query, Song):
         query = load_song(query, tracks=as_tracks(tracks), beats=beats, metre=metre, downbeat=downbeat)
     rows = choose_passage(query, numbers)
@@ -61,19 +61,16 @@ def search(
     effort = inf if exact or snapshot.cells is None else max(top / HITS_PER_SHORTLIST, 1)
     while True:
         starts, distances = nearest_runs(snapshot, vectors, int(passage.note_counts.argmax()), effort)
-        try:
-            hits = list(islice(_distinct_hits(snapshot, starts, 1 - distances / scale, passage), top))
-        except (OSError, pa.ArrowException) as error:
-            raise store.damaged(Path(index)) from error
+        hits = list(islice(_distinct_hits(snapshot, starts, 1 - distances / scale, passage), top))
         # Repeats can use up a shortlist.
-        if len(hits) == top or effort * SHORTLIST_BARS >= len(snapshot) * len(passage):
+        if len(hits) == top or effort * SHORTLIST_BARS >= snapshot.bar_count * len(passage):
             return Hits(Place(**Place.fields_of(rows)), hits, manifest.model.name)
         effort *= 8
 
 
 def _distinct_hits(snapshot: Snapshot, starts: Rows, scores: Distances, passage: Bars) -> Iterator[Hit]:
     """Each run in turn, unless it overlaps a better one or one of that one's repeats."""
-    length, taken = len(passage), np.zeros(len(snapshot), dtype=bool)
+    length, taken = len(passage), np.zeros(snapshot.bar_count, dtype=bool)
     for start, score in zip(starts, scores, strict=True):
         # Runs are equally long, so an overlap always covers one end.
         if taken[start] or taken[start + length - 1]:

@@ -11,7 +11,7 @@ centres.npy, labels.npy   the cells, in a large index only
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 
 from motivic.collection.cells import Cells, Halves
 from motivic.collection.rows import SCHEMA, bars_of, column, split_parts
+from motivic.errors import MotivicError
 
 VECTORS, PARTS, FILES = "vectors.f16", "parts.arrow", "files.json"
 
@@ -52,18 +53,21 @@ class Snapshot:
         if (folder / "centres.npy").exists():
             self.cells = Cells(np.load(folder / "centres.npy"), np.load(folder / "labels.npy"))
 
-    def __len__(self) -> int:
+    @property
+    def bar_count(self) -> int:
         return len(self.sounding)
 
     def files(self) -> list[IndexedFile]:
-        return [IndexedFile(**entry) for entry in json.loads((self.folder / FILES).read_bytes())]
+        with reading(self.folder.parent):
+            return [IndexedFile(**entry) for entry in json.loads((self.folder / FILES).read_bytes())]
 
     def rows_of(self, file: IndexedFile) -> slice:
         return slice(self.part_edges[file.first_part], self.part_edges[file.stop_part])
 
     def part(self, number: int) -> tuple[pa.Table, str]:
         """The part's rows, and the path of the file or shard that it came from."""
-        batch, metadata = self._parts.get_batch_with_custom_metadata(number)
+        with reading(self.folder.parent):
+            batch, metadata = self._parts.get_batch_with_custom_metadata(number)
         return pa.Table.from_batches([batch]), json.loads(metadata[b"path"])
 
 
@@ -73,7 +77,7 @@ class SnapshotWriter:
         self.files: list[IndexedFile] = []
         self.sounding, self.part_edges = bytearray(), [0]
 
-    def add_file(self, path: str, digest: str, tracks: list[str], tables: Iterator[pa.Table]) -> None:
+    def add_file(self, path: str, digest: str, tracks: list[str], tables: Iterable[pa.Table]) -> None:
         first_part = len(self.part_edges) - 1
         for rows in tables:
             self._vectors.write(column(rows, "embedding").astype("<f2").tobytes())
@@ -95,6 +99,16 @@ class SnapshotWriter:
     def _add_part(self, rows: pa.Table, path: str) -> None:
         self._parts.write_batch(rows.combine_chunks().to_batches()[0], {"path": json.dumps(path)})
         self.part_edges.append(self.part_edges[-1] + len(rows))
+
+
+@contextmanager
+def reading(index: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
+        raise MotivicError(
+            f"{index}: the index is damaged or unreadable; build it in a new folder"
+        ) from error
 
 
 @contextmanager

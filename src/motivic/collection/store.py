@@ -14,10 +14,8 @@ from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
 
-import pyarrow as pa
-
 from motivic.collection.models import ModelStamp
-from motivic.collection.snapshot import Snapshot
+from motivic.collection.snapshot import Snapshot, reading
 from motivic.errors import MotivicError
 from motivic.output import atomic_path
 
@@ -38,19 +36,16 @@ def open_index(folder: Path) -> tuple[Manifest, Snapshot]:
     while True:
         manifest = _read_manifest(folder)
         try:
-            return manifest, _open_snapshot((folder / manifest.snapshot).resolve(), manifest.embedding_size)
-        except (OSError, ValueError, EOFError, pa.ArrowException) as error:
+            with reading(folder):
+                return manifest, _open_snapshot(folder.resolve() / manifest.snapshot, manifest.embedding_size)
+        except MotivicError:
             # A writer may just have replaced this snapshot.
             if _read_manifest(folder) == manifest:
-                raise damaged(folder) from error
+                raise
 
 
 def has_index(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
-
-
-def damaged(folder: Path) -> MotivicError:
-    return MotivicError(f"{folder}: the index is damaged or unreadable; build it again in a new folder")
 
 
 @contextmanager
@@ -88,14 +83,12 @@ def commit(folder: Path, manifest: Manifest) -> None:
 def _read_manifest(folder: Path) -> Manifest:
     if not has_index(folder):
         raise MotivicError(f"{folder}: no index here; build one by `motivic index PATH --out {folder}`")
-    try:
+    with reading(folder):
         fields = json.loads((folder / MANIFEST).read_bytes())
         if (version := fields["format_version"]) > FORMAT_VERSION:
             raise MotivicError(f"{folder} is an index of format {version}: upgrade Motivic to open it")
         model = ModelStamp(**fields["model"])
         return Manifest(model, fields["embedding_size"], fields["snapshot"], fields["bars_since_fitting"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise damaged(folder) from error
 
 
 @lru_cache(maxsize=2)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,8 +13,9 @@ from motivic.collection.launch import Launch
 from motivic.collection.rows import NO_ROWS, part_rows, with_embeddings
 from motivic.collection.workers import core_count, map_in_processes
 from motivic.encoder.runtime import ONNX_FILE, Encoder, load_encoder
-from motivic.errors import MotivicError, UsageError
+from motivic.errors import MotivicError
 from motivic.reading import read_pieces
+from motivic.reading.sources import named_message
 from motivic.song import make_song
 
 # A group of files fills the encoder's batches, and is small enough to share out evenly.
@@ -79,7 +81,8 @@ def _group(jobs: Sequence[Job]) -> Iterator[list[Job]]:
     group, size = [], 0
     for job in jobs:
         group.append(job)
-        size += job.path.stat().st_size if job.path.is_file() else 0
+        with suppress(OSError):
+            size += job.path.stat().st_size
         if len(group) == FILES_PER_GROUP or size >= BYTES_PER_GROUP:
             yield group
             group, size = [], 0
@@ -96,20 +99,24 @@ def _read(jobs: list[Job]) -> list[Done]:
 
 
 def _read_file(job: Job) -> Done:
-    tables, failures = [], []
+    tables, failures = [NO_ROWS], list[str]()
+    with _noting_failure(str(job.path), failures):
+        for piece in read_pieces(job.path, on_error=lambda error: failures.append(str(error))):
+            with _noting_failure(piece.source, failures):
+                song = make_song(piece, job.tracks)
+                tables += [part_rows(song, part) for part in song.parts]
+    return Done(job, pa.concat_tables(tables), failures)
+
+
+@contextmanager
+def _noting_failure(source: str, failures: list[str]) -> Iterator[None]:
     try:
-        pieces = read_pieces(job.path)
-    except MotivicError as error:
-        pieces, failures = [], [str(error)]
-    for piece in pieces:
-        try:
-            song = make_song(piece, job.tracks)
-            tables += [part_rows(song, part) for part in song.parts]
-        except UsageError:
-            raise
-        except MotivicError as error:
-            failures.append(str(error))
-    return Done(job, pa.concat_tables([NO_ROWS, *tables]), failures)
+        yield
+    except Exception as error:  # even a fault of ours must not cost the rest of a long run
+        known = isinstance(error, MotivicError)
+        failures.append(
+            named_message(source, error if known else f"failed with {error!r}; please report this")
+        )
 
 
 def _embed(group: list[Done], encoder: Encoder) -> list[Done]:
