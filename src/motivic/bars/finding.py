@@ -1,17 +1,120 @@
 """Chooses where a piece's barlines come from."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 
-from motivic.bars.grid import Grid
-from motivic.music.notes import ONSET
+from motivic.bars.barlines import Barlines, check_bar_count, make_grid, regular_barlines
+from motivic.bars.downbeats import free_barlines, likely_metre, steady_barlines
+from motivic.bars.ensemble import Ensemble
+from motivic.bars.given import grid_from_beat_file
+from motivic.bars.grid import Grid, GridSource
+from motivic.bars.metre import COMMON_TIME, Metre
+from motivic.bars.network import listen
+from motivic.bars.notation import sections_of, signature_barlines, written_grid
+from motivic.bars.performance import choose_beat_value, track_beats
+from motivic.bars.phase import eighth_phase, keeps_time
+from motivic.bars.review import correct_notation
+from motivic.errors import MotivicError, UsageError
 from motivic.music.piece import Piece
+from motivic.reading.sources import naming
+
+_FEW_ATTACKS = 17  # fewer say too little about the metre to overrule anything
+_LOYALTY = 0.5  # log odds a bar, for the phase that the file suggests, when the user gives only a metre
 
 
 def find_grid(
     piece: Piece, beats: str | Path | None = None, metre: str | None = None, downbeat: float | None = None
 ) -> Grid:
-    """The piece's bars, unless the user overrules them with a beat file, or a metre and first downbeat."""
-    count = int(max(track.notes[-1, ONSET] for track in piece.tracks) // 4) + 1
-    return Grid("notated", np.arange(count + 1) * 4.0, np.arange(1, count + 1), np.full(count, 4.0), "4/4")
+    """The piece's bars, unless the user overrules them with a beat file, a metre or a first downbeat."""
+    wanted = None if metre is None else Metre.parse(metre)
+    if downbeat is not None and not math.isfinite(downbeat):
+        raise UsageError(f"the downbeat is a time in quarter notes, not {downbeat}")
+    with naming(piece.source):
+        music = Ensemble.of(piece)
+        if piece.written_bars is not None and beats is None and wanted is None and downbeat is None:
+            return written_grid(piece.written_bars, sections_of(piece), music.span)
+        check_bar_count((music.span.end - music.span.start) / 4)
+        if downbeat is not None and downbeat > music.span.end:
+            raise MotivicError(f"ends at quarter {music.span.end:g}, before the downbeat at {downbeat:g}")
+        if beats is not None:
+            return grid_from_beat_file(piece, music, beats, wanted, downbeat)
+        if _is_performance(piece, music):
+            if grid := _tracked_grid(piece, music, wanted, downbeat):
+                return grid
+            if len(music.attacks) >= _FEW_ATTACKS and (wanted is None or downbeat is None):
+                raise MotivicError(
+                    "has no steady pulse: its notes follow neither the file's tempo nor one of their own; "
+                    "give the beats with --beats FILE"
+                )
+        if wanted or downbeat is not None:
+            return _given_grid(piece, music, wanted, downbeat)
+        source, barlines = _own_barlines(piece, music)
+        return make_grid(source, barlines, music.span)
+
+
+def _is_performance(piece: Piece, music: Ensemble) -> bool:
+    if piece.written_bars is not None:
+        return False
+    return piece.clock_time or (len(music.attacks) >= _FEW_ATTACKS and not keeps_time(music))
+
+
+def _stated_barlines(piece: Piece, music: Ensemble) -> Barlines | None:
+    if piece.written_bars is not None:
+        grid = written_grid(piece.written_bars, sections_of(piece), music.span)
+        return Barlines(
+            np.append(grid.edges[1] - grid.quarters[0], grid.edges[1:-1]), Metre.parse(grid.metre)
+        )
+    return None if piece.clock_time else signature_barlines(sections_of(piece), music.span)
+
+
+def _own_barlines(piece: Piece, music: Ensemble) -> tuple[GridSource, Barlines]:
+    """The stated bars if they fit the notes, or else those that the notes suggest."""
+    stated = _stated_barlines(piece, music)
+    expected = None if stated is None else float(stated.times[-1])
+    phase = eighth_phase(music, expected)
+    is_short = len(music.attacks) < _FEW_ATTACKS
+    if stated and (piece.written_bars is not None or (is_short and phase == expected)):
+        return "notated", stated
+    if is_short:
+        return "inferred", regular_barlines(
+            stated.metre if stated else COMMON_TIME, music.span.start, music.span
+        )
+    hearing = listen(music.pitched, music.drums, phase)
+    if stated is None:
+        return "inferred", free_barlines(hearing, likely_metre(hearing))
+    corrected = correct_notation(stated, hearing, music.span, is_aligned=phase == expected)
+    return ("inferred", corrected) if corrected else ("notated", stated)
+
+
+def _given_grid(piece: Piece, music: Ensemble, metre: Metre | None, downbeat: float | None) -> Grid:
+    span, own = music.span, _own_barlines(piece, music)[1]
+    edges = own.covering(span)
+    if downbeat is not None:
+        on_barline = np.isclose(edges, downbeat, rtol=0, atol=0.01).any()
+        barlines = (
+            own if on_barline and metre is None else regular_barlines(metre or own.metre, downbeat, span)
+        )
+        return make_grid("given", barlines, span, first_downbeat=downbeat)
+    assert metre is not None
+    first = float(edges[0] if span.start - edges[0] <= 0.5 else edges[1])
+    if len(music.attacks) < _FEW_ATTACKS or np.allclose(np.diff(edges), metre.quarters):
+        return make_grid("given", regular_barlines(metre, first, span), span)
+    hearing = listen(music.pitched, music.drums, first)
+    return make_grid("given", steady_barlines(hearing, metre, span, first, _LOYALTY), span)
+
+
+def _tracked_grid(piece: Piece, music: Ensemble, metre: Metre | None, downbeat: float | None) -> Grid | None:
+    pulse = track_beats(music, piece.tempo)
+    if pulse is None:
+        return None
+    beats, hearing = choose_beat_value(music, pulse, piece.tempo, metre)
+    span = music.straightened(beats).span
+    if downbeat is not None:
+        first = round(2 * float(beats.to_music(downbeat))) / 2
+        barlines = regular_barlines(metre or likely_metre(hearing), first, span)
+        return make_grid("given", barlines, span, beats, first)
+    # Even in a given metre odd bars are allowed, as they make up for a beat that the tracker gained or lost.
+    barlines = free_barlines(hearing, metre or likely_metre(hearing))
+    return make_grid("given" if metre else "tracked", barlines, span, beats)
