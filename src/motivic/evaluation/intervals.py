@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-RESAMPLES = 2000
+RESAMPLES, BATCH = 2000, 100
 
 
 def bootstrap_interval(values: ArrayLike, groups: ArrayLike | None = None) -> tuple[float, float, float]:
@@ -20,6 +20,6 @@ def bootstrap_interval(values: ArrayLike, groups: ArrayLike | None = None) -> tu
     group = np.unique(groups[kept], return_inverse=True)[1]
     sums, sizes = np.bincount(group, values[kept]), np.bincount(group)
     random = np.random.default_rng(0)
-    draws = (random.integers(len(sums), size=len(sums)) for _ in range(RESAMPLES))
-    low, high = np.percentile([sums[draw].sum() / sizes[draw].sum() for draw in draws], [2.5, 97.5])
+    draws = (random.integers(len(sums), size=(BATCH, len(sums))) for _ in range(RESAMPLES // BATCH))
+    low, high = np.percentile([sums[draw].sum(1) / sizes[draw].sum(1) for draw in draws], [2.5, 97.5])
     return float(values[kept].mean()), float(low), float(high)
