@@ -12,15 +12,14 @@ from motivic.song import Song
 HOSTILE = "</script></title><img src=x onerror=alert(1)><!-- {{ 7*7 }} $\\x$ \"'&amp;"
 
 
-def analysed(forms, title="Song", names=None, doubtful=(), two_bar=(), tempo=None, first_number=1):
+def analysed(forms, title="Song", names=None, doubtful=(), two_bar=(), tempo=None, pickup=0.0):
     """`forms` maps parts to a letter for each bar: "." is a one-off, and a space is silent.
 
     `names` maps letters to other labels.
     """
     count = len(next(iter(forms.values())))
-    grid = Grid(
-        "inferred", np.arange(count + 1) * 4.0, np.arange(count) + first_number, np.full(count, 4.0), "4/4"
-    )
+    numbers = np.arange(count) + (0 if pickup else 1)
+    grid = Grid("inferred", np.arange(count + 1) * 4.0, numbers, np.full(count, 4.0), "4/4", pickup)
     random = np.random.default_rng(0)
     parts = []
     for name, form in forms.items():

@@ -17,8 +17,14 @@ from motivic.report.projection import project
 
 
 def test_the_page_states_metre_pickup_and_barlines():
-    html = render_report(analysed({"Piano": "AABB"}, first_number=0).song)
-    for fact in ("4/4 time", "3 bars", "starts with a pickup", "0:08", "barlines inferred from the notes"):
+    html = render_report(analysed({"Piano": "AABB"}, pickup=1.5).song)
+    for fact in (
+        "4/4 time",
+        "3 bars",
+        "a pickup of 1.5 quarter notes",
+        "0:08",
+        "barlines inferred from the notes",
+    ):
         assert fact in html
     assert "no pickup" in render_report(analysed({"Piano": "AABB"}).song)
 

@@ -89,7 +89,9 @@ def form_colours(page):
 def test_cards_count_and_place_each_motif_and_tabs_change_the_part(show):
     page = show(report(doubtful=[5], two_bar="B"))
     expect(page.locator(".card .name")).to_have_text(["Motif A", "Motif B", "Fills, one-offs"])
-    expect(page.locator(".count")).to_have_text(["3 bars · 1 doubtful", "3 bars · 2-bar figure", "1 bar"])
+    expect(page.locator(".count")).to_have_text(
+        ["3 bars · 1 doubtful", "3 bars · 2\u2011bar figure", "1 bar"]
+    )
     expect(page.locator(".card").first.locator(".places button")).to_have_text(["1–2", "6", "Hear all"])
     page.get_by_text("Motif B").click()
     expect(page.get_by_role("status")).to_have_text("Bars 3–4 · Motif B")
@@ -199,7 +201,7 @@ def test_a_long_piece_with_many_motifs_zooms_and_scrolls(show):
 
 @pytest.mark.parametrize("form", [".", "A", ". .."])
 def test_the_smallest_pieces_still_show_and_play(show, form):
-    page = show(report({"Piano": form}, first_number=0))
+    page = show(report({"Piano": form}, pickup=1.0))
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
     page.locator(".choose").click()

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.music.notes import ONSET, Notes
+from motivic.bars.grid import intended_onsets
+from motivic.music.notes import Notes
 from motivic.music.piece import TempoMap
 from motivic.report.packing import pack_notes, pack_timing
 from motivic.report.pages import render_page
 from motivic.report.style import COLOURS
-
-# A note played just ahead of a barline belongs to the bar after it.
-EARLY_QUARTERS = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,6 @@ def render_hits(query: Passage, hits: Sequence[Passage]) -> str:
 
 
 def _passage_data(passage: Passage) -> dict[str, Any]:
-    edges, onsets = np.asarray(passage.edges, dtype=np.float64), passage.notes[:, ONSET] + EARLY_QUARTERS
+    edges, onsets = np.asarray(passage.edges, dtype=np.float64), intended_onsets(passage.notes)
     inside = (onsets >= edges[0]) & (onsets < edges[-1])
     return {"notes": pack_notes(passage.notes[inside]), "timing": pack_timing(edges, passage.tempo)}

@@ -1,7 +1,6 @@
 """Names the files that a run writes."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
@@ -9,6 +8,7 @@ from unicodedata import normalize
 
 from motivic.errors import UsageError
 from motivic.reading import find_files
+from motivic.reading.sources import split_source
 
 # Leaves room for a suffix within the 255 bytes that file systems allow.
 LONGEST_STEM_BYTES = 200
@@ -23,7 +23,7 @@ def report_paths(
     An `out` that ends as `suffix` does, such as "report.html", names the file itself, for one input.
     """
     files = find_files(inputs)
-    taken = {_identity(file) for file in files}
+    taken = {_identity(Path(split_source(file)[0])) for file in files}
     target = Path(out or ".")
     extension = "." + suffix.rpartition(".")[2]
     names_file = (
@@ -51,9 +51,9 @@ def report_paths(
 
 def _stems(source: str) -> Iterator[str]:
     """Best first: for "b/song.mid", "song", then "b-song", "b-song-2" and so on."""
-    file, *piece = re.split(r"#(\d+)$", source)[:2]
+    file, piece = split_source(source)
     path = Path(file)
-    stem = "-".join([_shortened(path.stem), *piece])
+    stem = _shortened(path.stem) + (f"-{piece}" if piece else "")
     yield stem
     yield from _numbered(_shortened(f"{path.resolve().parent.name}-{stem}"))
 

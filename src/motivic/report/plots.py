@@ -2,20 +2,23 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
+from scipy.interpolate import pchip_interpolate
 
 from motivic.motifs.results import NO_MOTIF, PartAnalysis
 from motivic.report.projection import project
 from motivic.report.style import motif_colours, plotted_motifs
 from motivic.song import Song
 
-SETTINGS = {
+SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a label may hold dollar signs
     "svg.fonttype": "none",  # text stays text, in whichever font has its script
     "svg.hashsalt": "motivic",  # the same figure gives the same file
@@ -25,14 +28,15 @@ SETTINGS = {
     "legend.frameon": False,
 }
 MARKERS, LINES = "os^Dv<>", ("-", "--", ":")
-LONGEST_LABEL, LONGEST_TITLE = 20, 30
+LONGEST_LABEL, LONGEST_TITLE = 20, 24
+MOST_CURVE_POINTS, MOST_HEAT_COLUMNS = 160, 1200
 
 
 def save_plot(name: str, song: Song, part: PartAnalysis, path: Path, format: str) -> None:
     draw, caption, size = PLOTS[name]
     with rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        axes = Figure(figsize=size, layout="constrained").add_subplot()
+        axes = Figure(figsize=size, layout="compressed").add_subplot()
         names = (_printable(text, LONGEST_TITLE) for text in (song.piece.title, part.part.name))
         axes.set_title(f"{', '.join(names)}: {caption}")
         draw(axes, part, song.grid.numbers)
@@ -48,8 +52,10 @@ def _scatter(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None
     labels = []
     for index, (members, label, colour) in enumerate(group for group in groups if group[0].any()):
         marker = MARKERS[index % len(MARKERS)]
-        axes.scatter(*points[members].T, s=55, c=colour, marker=marker, edgecolors="white", linewidths=0.5)
+        x, y = points[members].T
+        axes.scatter(x, y, s=55, c=colour, marker=marker, edgecolors="white", linewidths=0.5)
         labels.append(label)
+    axes.spines[:].set_visible(False)
     axes.set(xticks=[], yticks=[], xlim=(-0.05, 1.05), ylim=(-0.05, 1.05), aspect="equal")
     _legend(axes, list(axes.collections), labels)
 
@@ -59,30 +65,37 @@ def _heat_map(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> Non
     _bar_axis(axes, part, numbers)
     axes.set_yticks(range(len(plotted)), [_label(part, index) for index in plotted])
     if plotted:
+        _, presence = _averaged(part.presence[plotted], MOST_HEAT_COLUMNS)
+        extent = (-0.5, len(numbers) - 0.5, len(plotted) - 0.5, -0.5)
         image = axes.imshow(
-            part.presence[plotted], "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none"
+            presence, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none", extent=extent
         )
         axes.figure.colorbar(image, label="Presence", pad=0.02)
 
 
 def _tendency(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
     plotted, colours = plotted_motifs(part), motif_colours(part)
-    # Level at each bar and eased between bars, as on the page, so a curve never leaves 0 to 1.
-    bars = np.arange(len(numbers))
-    steps = max(1, min(12, 3000 // len(bars)))
-    x = np.arange(-steps, len(bars) * steps + 1) / steps
-    eased = np.floor(x) + (x % 1) ** 2 * (3 - 2 * (x % 1))
-    for index in plotted:
-        curve = np.interp(eased, bars, part.presence[index])
-        axes.plot(x, curve, color=colours[index], linestyle=LINES[index % len(LINES)], linewidth=1.8)
+    bars, presence = _averaged(part.presence[plotted], MOST_CURVE_POINTS)
+    x = np.linspace(-0.5, len(numbers) - 0.5, 8 * len(bars))
+    for index, row in zip(plotted, presence, strict=True):
+        # This kind of spline never overshoots, so a curve stays between 0 and 1.
+        curve = pchip_interpolate([-1, *bars, len(numbers)], [row[0], *row, row[-1]], x)
+        axes.plot(x, curve, color=colours[index], linestyle=LINES[index % len(LINES)], linewidth=1.5)
     _bar_axis(axes, part, numbers)
     axes.set(ylim=(0, 1.03), ylabel="Presence")
     _legend(axes, list(axes.lines), [_label(part, index) for index in plotted])
 
 
+def _averaged(presence: NDArray[np.float32], most: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The middles of at most `most` stretches of bars, and the mean presence in each."""
+    count = presence.shape[1]
+    edges = np.linspace(0, count, min(count, most) + 1).round().astype(int)
+    return (edges[:-1] + edges[1:] - 1) / 2, np.add.reduceat(presence, edges[:-1], axis=1) / np.diff(edges)
+
+
 def _bar_axis(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
-    rounded = MaxNLocator(12, steps=[1, 2, 4, 8], integer=True).tick_values(0, len(numbers)).astype(int)
-    ticks = rounded + int(numbers[0] == 0 and len(numbers) > 1)
+    rounded = MaxNLocator(12, steps=[1, 2, 4, 8], integer=True).tick_values(0, len(numbers))
+    ticks = np.array(rounded, dtype=int) + int(numbers[0] == 0 and len(numbers) > 1)
     ticks = np.unique(ticks[(ticks >= 0) & (ticks < len(numbers))])
     axes.set_xticks(ticks, numbers[ticks])
     axes.set(xlabel="Bar", xlim=(-0.5, len(numbers) - 0.5))
@@ -90,7 +103,7 @@ def _bar_axis(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> Non
         axes.text(0.5, 0.5, "No bar recurs in this part", ha="center", transform=axes.transAxes)
 
 
-def _legend(axes: Axes, handles: list, labels: list[str]) -> None:
+def _legend(axes: Axes, handles: list[Artist], labels: list[str]) -> None:
     if labels:
         axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(labels) // 15)
 
@@ -105,7 +118,7 @@ def _printable(text: str, longest: int) -> str:
 
 
 PLOTS = {
-    "scatter": (_scatter, "bars by likeness (t-SNE)", (7.5, 6)),
+    "scatter": (_scatter, "bars by likeness (t-SNE)", (9, 6)),
     "heat-map": (_heat_map, "where each motif is present", (11, 4.5)),
     "tendency": (_tendency, "how the motifs come and go", (11, 4.5)),
 }

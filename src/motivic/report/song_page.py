@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from motivic.bars import cut_bars
+from motivic.bars.grid import EARLY
 from motivic.motifs.results import PartAnalysis, SongAnalysis
 from motivic.music.notes import ONSET, PITCH, Notes, merge_notes
 from motivic.music.piece import Part
@@ -43,6 +44,7 @@ def render_report(song: Song, analysis: SongAnalysis | None = None, patterns: It
         ],
         "patterns": _patterns_data(song, list(patterns)),
         "mostPlotted": MOST_PLOTTED,
+        "early": EARLY,
     }
     if not analysis and len(song.parts) > 1:
         # A pattern may cross from part to part.
@@ -53,16 +55,19 @@ def render_report(song: Song, analysis: SongAnalysis | None = None, patterns: It
 
 def _facts(song: Song) -> list[str]:
     grid = song.grid
-    has_pickup = grid.numbers[0] == 0 and len(grid) > 1
-    bars = len(grid) - has_pickup
+    bars = max(1, len(grid) - bool(grid.pickup))
     minutes, seconds = divmod(round(float(np.ptp(song.piece.tempo.seconds(grid.edges)))), 60)
     return [
         f"{grid.metre} time",
-        f"{bars:,} bar{'s' if bars != 1 else ''}",
-        "starts with a pickup (bar 0)" if has_pickup else "no pickup",
+        _counted(bars, "bar"),
+        f"a pickup of {_counted(round(grid.pickup, 2), 'quarter note')}" if grid.pickup else "no pickup",
         f"{minutes}:{seconds:02}",
         BARLINES[grid.source],
     ]
+
+
+def _counted(count: float, noun: str) -> str:
+    return f"{count:,g} {noun}{'' if count == 1 else 's'}"
 
 
 def _part_data(song: Song, part: Part, analysis: PartAnalysis | None) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 // Draws the form's coloured blocks, the patterns' boxes, and bar numbers.
 //
-// A scene is what is on show: the `part`, the `chosen` idea and the `selection`, a passage. The last two may be null.
+// A scene is what is on show: a `part`, and perhaps a `chosen` idea and a `selection`, which is a passage.
 
 const opacityOf = (scene, idea) => (scene.chosen && scene.chosen !== idea ? DIMMED : 1);
 
@@ -17,19 +17,19 @@ function drawBox(pen, view, { idea, start, end }, top, height) {
   return [Math.max(left, view.left), Math.min(right, view.right)];
 }
 
-/** Writes the first of `texts` that fits in a box, or else the start of the last. */
-function labelBox(pen, idea, texts, [left, right], middle, size) {
+/** Writes as much of an idea's label and a suffix as fits in a box. */
+function labelBox(pen, idea, suffix, [left, right], middle, size) {
   const room = right - left - 2;
-  if (room < 6) return;
+  if (room < 5) return;
   const isDimmed = pen.globalAlpha < 1;
   pen.globalAlpha = 1;
   setText(pen, isDimmed ? theme.muted : inkOn(colourOf(idea)), { size: room < 13 ? 10 : size, weight: 600 });
-  const text =
-    texts.find((text) => pen.measureText(text).width <= room) ?? shortened(pen, texts.at(-1), room);
+  const texts = [idea.label + suffix, idea.label, initialsOf(idea) + suffix];
+  const text = texts.find((text) => pen.measureText(text).width <= room) ?? initialsOf(idea);
   // An outline in the box's colour keeps the letters clear of any hatching.
   Object.assign(pen, { strokeStyle: colourOf(idea), lineWidth: 4, lineJoin: "round" });
-  if (!isDimmed && room > 12) pen.strokeText(text, (left + right) / 2, middle + 0.5);
-  pen.fillText(text, (left + right) / 2, middle + 0.5);
+  if (!isDimmed && room > 12) pen.strokeText(text, (left + right) / 2, middle + 0.5, room);
+  pen.fillText(text, (left + right) / 2, middle + 0.5, room);
   if (isDimmed) pen.globalAlpha = DIMMED;
 }
 
@@ -64,14 +64,7 @@ function drawBlocks(pen, view, scene, top, height, barByBar = false) {
     }
     blocks.forEach(({ first, last }, i) => {
       const suffix = last > first ? `×${last - first + 1}` : part.doubtful[first] ? "?" : "";
-      labelBox(
-        pen,
-        idea,
-        [idea.label + suffix, idea.label],
-        boxes[i],
-        top + height / 2,
-        height > 30 ? 14 : 12,
-      );
+      labelBox(pen, idea, suffix, boxes[i], top + height / 2, height > 30 ? 14 : 12);
     });
   }
   pen.globalAlpha = 1;
@@ -86,7 +79,7 @@ function drawPatternRows(pen, view, scene, patterns, top, rowHeight) {
     const [y, height] = [top + row * rowHeight, rowHeight - (rowHeight > 10 ? 2 : rowHeight > 3 ? 1 : 0)];
     for (const place of placesIn(view, idea)) {
       const box = drawBox(pen, view, place, y, height);
-      if (height > 12) labelBox(pen, idea, [idea.label], box, y + height / 2, 11);
+      if (height > 12) labelBox(pen, idea, "", box, y + height / 2, 11);
     }
   });
   pen.globalAlpha = 1;

@@ -31,9 +31,8 @@ function makeCard(part, idea, onHear) {
     card.style.setProperty("--colour", idea.colour);
     card.style.setProperty("--on-colour", inkOn(idea.colour));
   }
-  const isLetter = [...idea.label].length <= 2;
-  card.querySelector(".badge").textContent = [...idea.label].slice(0, isLetter ? 2 : 1).join("");
-  card.querySelector(".name").textContent = isLetter ? idea.name : idea.label;
+  card.querySelector(".badge").textContent = initialsOf(idea);
+  card.querySelector(".name").textContent = initialsOf(idea) === idea.label ? idea.name : idea.label;
   card.querySelector(".count").textContent = countText(part, idea);
   card.querySelector(".choose").title =
     `Light up every occurrence, and hear ${barsName(idea.typical).toLowerCase()}`;
@@ -60,7 +59,7 @@ function countText(part, idea) {
   for (const { first, last } of idea.places) {
     for (let bar = first; bar <= last; bar++) [bars, doubtful] = [bars + 1, doubtful + part.doubtful[bar]];
   }
-  const figure = idea.lengthBars > 1 && `${idea.lengthBars}-bar\u00a0figure`;
+  const figure = idea.lengthBars > 1 && `${idea.lengthBars}\u2011bar\u00a0figure`;
   return [counted(bars, "bar"), figure, doubtful && `${doubtful}\u00a0doubtful`].filter(Boolean).join(" · ");
 }
 

@@ -107,7 +107,8 @@ function drawHeatMap(pen, view, scene) {
   motifs.forEach((motif, row) => {
     pen.fillStyle = motif.colour;
     for (const { left, right, presence } of presenceColumns(view, motif, 3)) {
-      pen.globalAlpha = presence * Math.max(opacityOf(scene, motif), 0.3);
+      // Squared, so that a faint likeness to many motifs does not drown a strong one.
+      pen.globalAlpha = presence ** 2 * Math.max(opacityOf(scene, motif), 0.3);
       pen.fillRect(
         Math.round(left) + gap,
         row * height,
@@ -156,9 +157,13 @@ function drawTendency(pen, view, scene) {
   // Each curve is named at its highest point, so that colour is not the only clue.
   pen.globalAlpha = 1;
   setText(pen, theme.ink, { weight: 600 });
-  for (const [label, x, top] of peaks) {
+  const written = [];
+  for (const [label, peakX, top] of peaks.sort((a, b) => a[2] - b[2])) {
     const text = shortened(pen, label, 70);
     const half = pen.measureText(text).width / 2;
-    pen.fillText(text, clamp(x, view.left + half, view.right - half), top - 9);
+    const x = clamp(peakX, view.left + half, view.right - half);
+    if (written.some((other) => Math.abs(other.x - x) < other.half + half && top - other.top < 11)) continue;
+    pen.fillText(text, x, top - 9);
+    written.push({ x, half, top });
   }
 }

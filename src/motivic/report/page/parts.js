@@ -105,6 +105,14 @@ class Part {
   }
 }
 
+/** Two characters for where a label has no room: "verse 2" gives "v2", and "chorus" "ch". */
+function initialsOf({ label }) {
+  const words = label.match(/\p{N}|\p{L}[\p{L}\p{M}]*/gu) ?? [];
+  const letters =
+    label.length > 2 && words.length > 1 ? [words[0], words.at(-1)].map(([first]) => first) : [...label];
+  return letters.slice(0, 2).join("");
+}
+
 const colourOf = (idea) => idea.colour ?? theme.fill;
 
 /** The patterns with notes in the part of that index, cut down to those notes; with no index, all of them. */
@@ -121,7 +129,9 @@ function patternsOf(partIndex) {
         .sort(byOnset);
       done += size;
       if (!notes.length) continue;
-      const [first, last] = [notes[0], notes.at(-1)].map((note) => timing.barAt(note.onset));
+      // A note played just ahead of a barline counts in the bar after it.
+      const barOf = ({ onset, end }) => timing.barAt(onset + Math.min(data.early, (end - onset) / 2));
+      const [first, last] = [barOf(notes[0]), barOf(notes.at(-1))].sort((a, b) => a - b);
       const end = notes.reduce((latest, note) => Math.max(latest, note.end), notes.at(-1).onset + 0.25);
       idea.places.push({ idea, notes, first, last, start: notes[0].onset, end });
     }

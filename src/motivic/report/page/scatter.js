@@ -51,7 +51,7 @@ function drawScatter(scene) {
     }
     if (isLettered(dot)) {
       setText(pen, isHollow ? theme.ink : inkOn(colour), { size: 10, weight: 600 });
-      pen.fillText([...idea.label].slice(0, 2).join(""), x, y + 0.5, 15);
+      pen.fillText(initialsOf(idea), x, y + 0.5, 15);
     }
   }
 }
