@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 from motivic.bars.metre import Metre
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
 
-NO_NOTES = np.empty((0, 4))
-
 
 @dataclass(frozen=True)
 class Example:
@@ -143,7 +141,7 @@ def add_drums(example: Example, random: Generator) -> Example:
     hats = np.arange(0, length, random.choice([0.25, 0.5, 0.5, beat]))
     hits = [(at, key) for key, times in ((36, kicks), (36, extra), (38, snares), (42, hats)) for at in times]
     at, key = np.array(hits).T
-    bars = example.barlines[:-1][np.diff(example.barlines) == length][random.integers(1, 5) :]
+    bars = example.barlines[:-1][np.diff(example.barlines) == length][random.integers(1, 3) :]
     groove = np.stack(np.broadcast_arrays(bars[:, None] + at, 0.1, key, 90.0), axis=2).reshape(-1, 4)
     crashes = [(start, 0.1, 49, 100) for start in bars[random.random(len(bars)) < random.uniform(-0.1, 0.2)]]
     return replace(example, drums=merge_notes([groove, as_notes(crashes)]))
@@ -160,7 +158,9 @@ def excerpt(example: Example, random: Generator) -> Example:
     def cut(notes: Notes) -> Notes:
         return notes[slice(*np.searchsorted(notes[:, ONSET], [start - 0.1, start + length - 0.1]))]
 
-    return replace(example, pitched=cut(example.pitched), drums=cut(example.drums))
+    first, last = np.searchsorted(example.barlines, [start, start + length])
+    barlines = example.barlines[max(first - 1, 0) : last + 1]
+    return Example(cut(example.pitched), cut(example.drums), barlines, example.metre)
 
 
 def perform(example: Example, random: Generator) -> Example:

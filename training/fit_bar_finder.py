@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,13 +10,13 @@ import bar_examples as vary
 import click
 import numpy as np
 import torch
-from bar_examples import NO_NOTES, Example
+from bar_examples import Example
 from numpy.random import Generator
 from torch.nn import functional
 
 from motivic.bars.accents import FEATURE_COUNT, PERIODICITY_COUNT
 from motivic.bars.metre import COMMON_TIME, Metre
-from motivic.bars.network import DILATIONS, METRES, WEIGHTS, forward, network_input
+from motivic.bars.network import DILATIONS, METRES, WEIGHTS, network_input
 from motivic.evaluation.barlines_data import Reference, notated_references, pop909_references
 from motivic.music.notes import ONSET, merge_notes
 
@@ -56,7 +56,7 @@ def draw_example(corpora: Corpora, random: Generator) -> Example:
         return random.random() < chance
 
     kind = random.random()
-    if kind < 0.45 or not corpora.tunes:
+    if kind < 0.45:
         song = one_of(corpora.songs)
         name = random.choice(["", "PIANO", "MELODY"], p=[0.62, 0.26, 0.12])
         example = as_example(song, [name in track.name for track in song.piece.tracks])
@@ -71,11 +71,14 @@ def draw_example(corpora: Corpora, random: Generator) -> Example:
         example = vary.rescale(example, random) if sometimes(0.35) else example
         example = vary.accompany(example, random) if sometimes(0.4) else example
         rebar, drums = 0.12, 0.05
+    if not len(example.pitched):
+        return example
+    example = vary.excerpt(example, random)
     if example.metre == COMMON_TIME and sometimes(rebar):
         example = vary.rebar(example, random)
     if sometimes(drums):
         example = vary.add_drums(example, random)
-    return vary.excerpt(example, random) if len(example.pitched) else replace(example, drums=NO_NOTES)
+    return example
 
 
 def draw_batch(corpora: Corpora, random: Generator) -> tuple[torch.Tensor, ...]:
@@ -119,16 +122,35 @@ def initial_weights() -> dict[str, torch.Tensor]:
     return {name: tensor.requires_grad_() for name, tensor in weights.items()}
 
 
+def batch_forward(
+    weights: dict[str, torch.Tensor],
+    features: torch.Tensor,
+    periodicities: torch.Tensor,
+    owners: torch.Tensor,
+    inside: torch.Tensor,
+) -> torch.Tensor:
+    """`motivic.bars.network.forward` on a batch, as the convolutions that torch trains fastest."""
+    hidden = features.T @ weights["input"].T + (periodicities @ weights["periodicity"].T).index_select(
+        0, owners
+    )
+    for layer, reach in enumerate(DILATIONS):
+        kernel = weights[f"taps{layer}"].view(3, 1, WIDTH, WIDTH).permute(2, 3, 1, 0)
+        active = (hidden.relu() * inside[:, None])[None, None].permute(0, 3, 1, 2)
+        change = functional.conv2d(active, kernel, weights[f"bias{layer}"][:, 0], 1, (0, reach), (1, reach))
+        hidden = hidden + change.permute(0, 2, 3, 1).reshape(-1, WIDTH)
+    return weights["output"] @ hidden.relu().T + weights["output_bias"]
+
+
 def fit(corpora: Corpora, steps: int, out: Path) -> None:
     torch.manual_seed(0)
+    torch.set_flush_denormal(True)
     random, weights = np.random.default_rng(0), initial_weights()
     optimizer = torch.optim.AdamW(weights.values(), weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=steps, pct_start=0.08)
     recent = []
     for step in range(1, steps + 1):
         features, periodicities, owners, inside, downbeats, metres = draw_batch(corpora, random)
-        context = weights["periodicity"] @ periodicities.T @ functional.one_hot(owners).float().T
-        logits = forward(weights, features, context, inside)
+        logits = batch_forward(weights, features, periodicities, owners, inside)
         downbeat_loss = functional.binary_cross_entropy_with_logits(logits[0], downbeats, inside)
         metre_loss = (
             functional.cross_entropy(logits[None, 1:], metres[None], reduction="none") * inside

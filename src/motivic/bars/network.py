@@ -1,18 +1,17 @@
 """A small dilated convolutional network that hears downbeats and metre, run in numpy.
 
-`training/fit_bar_finder.py` fits its weights through this same `forward`, on torch tensors.
+`training/fit_bar_finder.py` fits its weights.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.bars.accents import describe, nearest_sixteenth
+from motivic.bars.accents import Rows, describe, nearest_sixteenth
 from motivic.bars.metre import Metre
 from motivic.music.notes import ONSET, Notes
 
@@ -28,20 +27,20 @@ class Hearing:
     metres: NDArray[np.float64]  # the probability of each of METRES
 
 
-def forward(weights: Mapping[str, Any], features: Any, context: Any, inside: Any = None) -> Any:
-    """Logits (1 + metres, eighths). `inside` is 0 in the gaps between pieces laid end to end."""
-    hidden = weights["input"] @ features + context
-    width = len(hidden)
+def forward(weights: Mapping[str, Rows], features: Rows, periodicity: Rows) -> Rows:
+    """For each eighth, the logit of a downbeat and then those of the metres."""
+    hidden = weights["input"] @ features + (weights["periodicity"] @ periodicity)[:, None]
     for layer, reach in enumerate(DILATIONS):
-        active = (hidden + weights[f"bias{layer}"]).clip(min=0)
-        taps = weights[f"taps{layer}"] @ (active if inside is None else active * inside)
-        hidden = hidden + taps[:width]
-        hidden[:, reach:] += taps[width : 2 * width, :-reach]
-        hidden[:, :-reach] += taps[2 * width :, reach:]
-    return weights["output"] @ hidden.clip(min=0) + weights["output_bias"]
+        taps = weights[f"taps{layer}"] @ np.maximum(hidden, 0)
+        before, here, after = taps.reshape(3, len(hidden), -1)
+        here[:, reach:] += before[:, :-reach]
+        here[:, :-reach] += after[:, reach:]
+        hidden += here
+        hidden += weights[f"bias{layer}"]
+    return weights["output"] @ np.maximum(hidden, 0) + weights["output_bias"]
 
 
-def network_input(pitched: Notes, drums: Notes, phase: float) -> tuple[float, Any, Any]:
+def network_input(pitched: Notes, drums: Notes, phase: float) -> tuple[float, Rows, Rows]:
     """The time of the first eighth that has a note, and the features from there on."""
     onsets = np.concatenate([pitched[:1, ONSET], pitched[-1:, ONSET], drums[:1, ONSET], drums[-1:, ONSET]])
     eighths = nearest_sixteenth(onsets - phase) // 2
@@ -52,9 +51,8 @@ def network_input(pitched: Notes, drums: Notes, phase: float) -> tuple[float, An
 
 def listen(pitched: Notes, drums: Notes, phase: float) -> Hearing:
     """Run the network over notes that have an eighth note at `phase`."""
-    weights = _weights()
     start, features, periodicity = network_input(pitched, drums, phase)
-    logits = forward(weights, features, (weights["periodicity"] @ periodicity)[:, None])
+    logits = forward(_weights(), features, periodicity)
     odds = np.exp(logits[1:] - logits[1:].max(axis=0))
     return Hearing(start, logits[0].astype(np.float64), (odds / odds.sum(axis=0)).mean(axis=1, dtype=float))
 
