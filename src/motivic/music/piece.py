@@ -42,12 +42,6 @@ class WrittenBars:
 
 
 @dataclass(frozen=True)
-class Marker:
-    start: float
-    text: str
-
-
-@dataclass(frozen=True)
 class TempoMap:
     """Converts between quarter notes and seconds. The first tempo starts at 0 and also holds before it."""
 
@@ -82,5 +76,4 @@ class Piece:
     written_bars: WrittenBars | None = None
     clock_time: bool = False  # the file counts seconds, so its quarter notes mean nothing musically
     ticks_per_quarter: int = 960  # a MIDI resolution that holds its times
-    markers: tuple[Marker, ...] = ()
     label_tracks: tuple[Track, ...] = ()  # motif labels, never music; each has the name of its part

@@ -3,14 +3,19 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
 from motivic.music.notes import merge_notes
-from motivic.music.piece import Marker, Piece, TimeSignature, Track
+from motivic.music.piece import Piece, TimeSignature, Track, WrittenBars
 from motivic.reading.limits import check_note_count
 from motivic.reading.midi_chunks import TidyTrack, split_midi, tidy_track
 from motivic.reading.midi_notes import ParsedTrack, parse_track
 from motivic.reading.tracks import checked_notes, tempo_map
 
 LABEL_TRACK_PREFIX = "Motif labels: "
+# We write these markers where time signatures alone would not bring the same bars back.
+BAR_MARKER, END_MARKER = "Motivic bar ", "Motivic end"
+_BAR_MARKER = re.compile(BAR_MARKER + r"(-?\d{1,9})")
 _LABEL_TRACK = re.compile(r"(?:motif[ _]?)?labels?(?:\s*[:_-]\s*(.*)|)", re.IGNORECASE)
 
 _DRUM_CHANNEL, _GM2_DRUM_BANK, _XG_DRUM_BANK = 9, 120, 127
@@ -53,21 +58,36 @@ def _piece(chunks: list[tuple[TidyTrack, ParsedTrack]], source: str, ticks: floa
         tuple(tracks),
         tempo_map((tick / ticks, rate) for parsed in timed for tick, rate in parsed.tempos),
         tuple(sorted(signatures, key=lambda signature: signature.start)),
+        _marked_bars(
+            {tick / ticks: text for parsed in timed for tick, text in parsed.markers if "Motivic" in text}
+        ),
         clock_time=clock_time,
         ticks_per_quarter=max(round(ticks), 1),
-        markers=tuple(Marker(tick / ticks, text) for parsed in timed for tick, text in parsed.markers),
         label_tracks=tuple(label_tracks),
     )
+
+
+def _marked_bars(markers: dict[float, str]) -> WrittenBars | None:
+    bars = {
+        start: int(match[1])
+        for start, text in sorted(markers.items())
+        if (match := _BAR_MARKER.fullmatch(text))
+    }
+    if not bars or markers[max(markers)] != END_MARKER:
+        return None
+    return WrittenBars(np.array([*bars, max(markers)]), np.array(list(bars.values())))
 
 
 def _tracks(chunks: list[tuple[TidyTrack, ParsedTrack]], ticks: float) -> tuple[list[Track], list[Track]]:
     """The tracks of music, one for each channel that a chunk plays, and the tracks of labels."""
     shared_programs = {channel: program for tidy, _ in chunks for channel, program in tidy.programs.items()}
     drum_channels, drum_banks = _drum_setup([message for tidy, _ in chunks for message in tidy.sysex])
-    sounding = [(tidy, parsed) for tidy, parsed in chunks if parsed.notes]
+    music_chunks = sum(
+        bool(parsed.notes) and not _LABEL_TRACK.fullmatch(tidy.name) for tidy, parsed in chunks
+    )
     tracks: list[Track] = []
     label_tracks: list[Track] = []
-    for tidy, parsed in sounding:
+    for tidy, parsed in chunks:
         notes = {
             channel: checked_notes(rows / (ticks, ticks, 1, 1)) for channel, rows in parsed.notes.items()
         }
@@ -75,7 +95,7 @@ def _tracks(chunks: list[tuple[TidyTrack, ParsedTrack]], ticks: float) -> tuple[
             label_tracks.append(Track(len(label_tracks) + 1, label[1] or "", merge_notes(notes.values())))
             continue
         # A chunk that holds the whole band bears the song's name. Any other is one player's.
-        whole_band = len(sounding) == 1 and len(notes) > 1
+        whole_band = music_chunks == 1 and len(notes) > 1
         name = "" if whole_band else tidy.name or tidy.instrument_name
         players: dict[int, int] = {}
         for channel, rows in notes.items():
