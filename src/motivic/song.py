@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from motivic.bars import Grid, find_grid
+from motivic.errors import MotivicError
 from motivic.music.piece import Part, Piece
 from motivic.reading import choose_parts, read_pieces
+from motivic.reading.instruments import track_title
 
 FORMAT_VERSION = 1
 
@@ -24,13 +26,21 @@ class Song:
         return {
             "format_version": FORMAT_VERSION,
             "source": self.piece.source,
+            "title": self.piece.title,
             "grid": self.grid.source,
+            "metre": self.grid.metre,
+            "pickup": float(self.grid.pickup),
             "bars": [
                 {"number": number, "start": edges[i], "end": edges[i + 1]}
                 | {"start_seconds": seconds[i], "end_seconds": seconds[i + 1]}
                 for i, number in enumerate(self.grid.numbers.tolist())
             ],
             "parts": [{"name": part.name, "note_count": len(part.notes)} for part in self.parts],
+            "tracks": [
+                {"number": track.number, "name": track_title(track), "note_count": len(track.notes)}
+                | {"program": track.program, "drums": track.is_drum}
+                for track in self.piece.tracks
+            ],
         }
 
 
@@ -45,5 +55,12 @@ def make_song(
 
 
 def load_song(path: str | Path, **options: Any) -> Song:
-    """The one piece in a file. The options are those of `make_song`."""
-    return make_song(read_pieces(path)[0], **options)
+    """The one piece in a file, or the one that "tunes.abc#2" names. The options are those of `make_song`."""
+    failures: list[MotivicError] = []
+    pieces = read_pieces(path, on_error=failures.append)
+    count = len(pieces) + len(failures)
+    if count > 1:
+        raise MotivicError(f"{path}: holds {count} pieces; choose one by adding #1 to #{count} to its name")
+    if failures:
+        raise failures[0]
+    return make_song(pieces[0], **options)
