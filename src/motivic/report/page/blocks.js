@@ -91,7 +91,8 @@ function drawBarNumbers(pen, view, bars, y) {
   let free = view.left - 1;
   for (const bar of bars) {
     const x = view.barX(bar) + 1;
-    if (x < free) continue;
+    // A narrow pickup must not crowd out bar 1.
+    if (x < free || (data.barNumbers[bar] === 0 && view.barX(bar + 1) - x < 16)) continue;
     const text = `${data.barNumbers[bar]}`;
     const { width } = pen.measureText(text);
     if (x + width > view.right) break;

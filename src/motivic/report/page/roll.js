@@ -40,7 +40,7 @@ function drawBarlines(pen, view, top, bottom) {
   pen.fillStyle = theme.line;
   for (let bar = view.firstBar; bar <= view.lastBar + 1; bar++) {
     const x = Math.round(view.barX(bar));
-    if (x >= view.left) pen.fillRect(Math.min(x, view.right - 1), top, 1, bottom - top);
+    if (x >= view.left && x <= view.right) pen.fillRect(Math.min(x, view.right - 1), top, 1, bottom - top);
   }
 }
 
