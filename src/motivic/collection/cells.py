@@ -23,15 +23,17 @@ class Cells:
 def fit_centres(vectors: Halves, sounding: NDArray[np.bool_]) -> Vectors:
     import faiss
 
-    rows = np.flatnonzero(sounding)
-    count = min(int(CELLS_PER_ROOT_OF_BARS * len(rows) ** 0.5), MOST_CELLS)
-    chosen = np.random.default_rng(0).choice(rows, min(count * SAMPLES_PER_CELL, len(rows)), replace=False)
-    # Copies of one bar would draw many centres to one spot.
-    distinct = {vectors[row].tobytes(): row for row in np.sort(chosen)}
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(sounding))
+    wanted = SAMPLES_PER_CELL * min(int(CELLS_PER_ROOT_OF_BARS * len(rows) ** 0.5), MOST_CELLS)
+    # Copies of one bar would draw the centres away from all the others.
+    distinct: dict[bytes, int] = {}
+    for row in rows:
+        distinct.setdefault(vectors[row].tobytes(), row)
+        if len(distinct) == wanted:
+            break
     sample = widen(vectors[list(distinct.values())])
-    kmeans = faiss.Kmeans(
-        vectors.shape[1], min(count, len(sample)), niter=ITERATIONS, min_points_per_centroid=1
-    )
+    count = max(len(sample) // SAMPLES_PER_CELL, 1)
+    kmeans = faiss.Kmeans(vectors.shape[1], count, niter=ITERATIONS, min_points_per_centroid=1)
     kmeans.train(sample)
     silence = widen(vectors[np.flatnonzero(~sounding)[:1]])
     return np.concatenate([kmeans.centroids, silence])

@@ -1,0 +1,156 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from collection_songs import tune, write_tunes
+from composing import write_midi
+
+import motivic
+from motivic import MotivicError
+
+
+@pytest.fixture
+def songs(tmp_path):
+    motivic.index(write_tunes(tmp_path / "songs", [1, 2, 3]), tmp_path / "index")
+    return tmp_path / "songs"
+
+
+@pytest.fixture(scope="module")
+def other_model(tmp_path_factory):
+    """A real encoder of another kind, whose vectors are neither of unit length nor free of key."""
+    import torch
+
+    from motivic.encoder.saving import save_model
+
+    torch.manual_seed(0)
+    sizes = {"embedding_size": 10, "hidden_size": 16, "num_hidden_layers": 1, "intermediate_size": 16}
+    folder = tmp_path_factory.mktemp("models") / "other-model"
+    save_model(motivic.MotifModel(motivic.MotifConfig(network="thesis", **sizes)), folder)
+    return folder
+
+
+def held(index):
+    """The names of the files that a search can find."""
+    return {Path(hit.source).name for hit in motivic.search(index, motivic.EXAMPLE, 2, top=1000)}
+
+
+def index_in_a_process(songs, preamble):
+    code = f"import os, resource, signal\n{preamble}\nfrom motivic.cli import main\nmain()"
+    command = [sys.executable, "-c", code, "index", songs, "--out", songs.parent / "index"]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_indexing_again_adds_replaces_and_drops(cli, songs):
+    write_tunes(songs, [4])
+    (songs / "2.mid").unlink()
+    before = (songs / "3.mid").stat()
+    write_midi(songs / "3.mid", {"Piano": tune(30)})
+    os.utime(songs / "3.mid", ns=(before.st_atime_ns, before.st_mtime_ns))
+    lines = map(json.loads, cli("index", "songs", "--out", "index", "--json").stdout.splitlines())
+    statuses = {Path(line["source"]).stem: line["status"] for line in lines}
+    assert statuses == {"1": "unchanged", "2": "dropped", "3": "replaced", "4": "added"}
+    assert held("index") == {"1.mid", "3.mid", "4.mid"}
+    for file in songs.iterdir():
+        best = motivic.search("index", file, "5-8")[0]
+        assert (Path(best.file), best.bar, best.score) == (file, 5, 1)
+    assert len(list(Path("index").glob("snapshot-*"))) == 1
+
+
+def test_another_folder_joins_the_first(songs, tmp_path):
+    motivic.index(write_tunes(tmp_path / "more", [4]), tmp_path / "index")
+    assert held(tmp_path / "index") == {"1.mid", "2.mid", "3.mid", "4.mid"}
+
+
+def test_a_wrong_track_loses_nothing_but_a_spoilt_file_goes(cli, songs):
+    assert cli("index", songs, "--out", "index", "--track", "Tuba").exit_code == 1
+    assert len(held("index")) == 3
+    (songs / "1.mid").write_text("not music")
+    assert cli("index", songs, "--out", "index").exit_code == 1
+    assert held("index") == {"2.mid", "3.mid"}
+
+
+def test_an_index_can_be_emptied_and_filled_again(cli, songs):
+    for file in songs.iterdir():
+        file.unlink()
+    cli("index", songs, "--out", "index")
+    assert held("index") == set()
+    assert cli("index", write_tunes(songs, [5]), "--out", "index").exit_code == 0
+    assert held("index") == {"5.mid"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
+def test_a_kill_or_a_full_disk_leaves_the_last_good_index(songs, tmp_path):
+    write_tunes(songs, [4])
+    killed = index_in_a_process(songs, "os.fsync = lambda file: os.kill(os.getpid(), signal.SIGKILL)")
+    assert killed.returncode == -signal.SIGKILL
+    assert len(held(tmp_path / "index")) == 3
+    full = index_in_a_process(songs, "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))")
+    assert full.returncode == 1 and full.stderr.startswith("Error: cannot write the index")
+    assert len(held(tmp_path / "index")) == 3
+    assert len(list((tmp_path / "index").glob("snapshot-*"))) == 1
+    motivic.index(songs, tmp_path / "index")
+    assert len(held(tmp_path / "index")) == 4
+
+
+def test_writers_take_turns_while_a_reader_goes_on(songs, tmp_path):
+    folders = [write_tunes(tmp_path / f"folder{seed}", [seed]) for seed in range(4, 8)]
+    with ThreadPoolExecutor() as pool:
+        writers = [pool.submit(motivic.index, folder, tmp_path / "index") for folder in folders]
+        while not all(writer.done() for writer in writers):
+            assert motivic.search(tmp_path / "index", songs / "1.mid", 3, top=1)[0].bar == 3
+    assert [len(writer.result().added) for writer in writers] == [1] * 4
+    assert len(held(tmp_path / "index")) == 7
+
+
+def test_another_model_is_refused_by_name(cli, songs, other_model):
+    cli("embed", songs, "--out", "other.parquet", "--model", other_model)
+    for result in (
+        cli("index", songs, "--out", "index", "--model", other_model),
+        cli("index", "other.parquet", "--out", "index"),
+        cli("search", "index", songs / "1.mid", "--model", other_model),
+    ):
+        assert result.exit_code == 1 and "bundled" in result.stderr and "other-model" in result.stderr
+
+
+def test_an_index_keeps_to_its_own_model_in_any_key(songs, tmp_path, other_model):
+    model = shutil.copytree(other_model, tmp_path / "copy")
+    motivic.index(songs, tmp_path / "other", model=model)
+    query = write_midi(tmp_path / "q.mid", {"Piano": [(*note[:2], note[2] - 7, note[3]) for note in tune(2)]})
+    best = motivic.search(tmp_path / "other", query, "3-6")[0]
+    assert (Path(best.source).name, best.bar, best.score) == ("2.mid", 3, 1)
+    shutil.rmtree(model)
+    with pytest.raises(MotivicError, match=r"copy.*--model"):
+        motivic.search(tmp_path / "other", query)
+    assert motivic.search(tmp_path / "other", query, "3-6", model=other_model)[0] == best
+
+
+def test_a_newer_format_is_refused(cli, songs):
+    manifest = Path("index/index.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
+    for result in (cli("index", songs, "--out", "index"), cli("search", "index", songs / "1.mid")):
+        assert result.exit_code == 1 and "upgrade" in result.stderr
+    assert list(Path("index").glob("snapshot-*"))
+
+
+@pytest.mark.parametrize("name", ["index.json", "vectors.f16", "parts.arrow", "sounding.npy"])
+def test_a_damaged_index_says_so(cli, songs, name):
+    os.truncate(next(Path("index").rglob(name)), 20)
+    result = cli("search", "index", songs / "1.mid")
+    assert result.exit_code == 1 and "damaged" in result.stderr
+
+
+def test_parquet_from_elsewhere_is_refused(cli, songs):
+    pq.write_table(pa.table({"embedding": [[1.0]]}), "foreign.parquet")
+    Path("broken.parquet").write_text("not Parquet")
+    result = cli("index", "foreign.parquet", "broken.parquet", "--out", "index")
+    assert result.exit_code == 1
+    assert "foreign.parquet: not a shard" in result.stderr and "broken.parquet: damaged" in result.stderr
+    assert len(held("index")) == 3

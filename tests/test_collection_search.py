@@ -1,0 +1,137 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from collection_songs import excerpt, moved, tune, write_tunes
+from composing import accompaniment, write_midi
+
+import motivic
+from motivic.collection.nearest import SHORTLIST_BARS
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    """The index alone: the songs are gone."""
+    folder = tmp_path_factory.mktemp("collection")
+    songs = write_tunes(folder / "songs", range(8))
+    verse = tune(100, 4)
+    softer = [(*note[:3], 60) for note in verse]
+    form = verse + moved(tune(101, 4), bars=4) + moved(verse, bars=8) + moved(softer, bars=12)
+    write_midi(songs / "repeats.mid", {"Piano": form})
+    write_midi(songs / "duet.mid", {"Flute": tune(102, 4), "=1+1<script>": tune(103, 4)})
+    write_midi(songs / "gap.mid", {"Piano": accompaniment("CC  CCCC")})
+    motivic.index(songs, folder / "index")
+    shutil.rmtree(songs)
+    return folder / "index"
+
+
+@pytest.fixture
+def query(tmp_path):
+    return lambda notes: write_midi(tmp_path / "query.mid", {"Piano": notes})
+
+
+def place(hit):
+    return Path(hit.source).stem, hit.bar
+
+
+@pytest.mark.parametrize("semitones", range(-12, 13, 3))
+def test_a_passage_is_found_in_any_key(index, query, semitones):
+    random = np.random.default_rng(semitones + 12)
+    seed, first, length = random.integers(8), random.integers(1, 10), random.integers(1, 7)
+    hits = motivic.search(index, query(moved(tune(seed), semitones)), (first, first + length - 1))
+    assert place(hits[0]) == (str(seed), first)
+    assert (hits[0].score, hits[0].semitones, hits[0].last_bar) == (1, -semitones, first + length - 1)
+    assert (hits[0].start, hits[0].start_seconds) == (4 * (first - 1), 2 * (first - 1))
+    assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+
+
+def test_repeats_collapse_and_hits_never_overlap(index, query):
+    hits = motivic.search(index, query(tune(100, 4)), top=100)
+    assert (place(hits[0]), hits[0].repeats) == (("repeats", 1), [9, 13])
+    bars = [
+        (hit.source, hit.part, first + bar)
+        for hit in hits
+        for first in (hit.bar, *hit.repeats)
+        for bar in range(4)
+    ]
+    assert len(bars) == len(set(bars))
+
+
+def test_a_hit_lies_within_one_part(index, query):
+    across = excerpt(tune(102, 4), 3, 4) + moved(excerpt(tune(103, 4), 1, 2), bars=2)
+    hits = motivic.search(index, query(across), top=100)
+    assert all(hit.last_bar == hit.bar + 3 and hit.score < 1 for hit in hits)
+
+
+def test_silent_bars_count_within_a_passage(index, query):
+    assert place(motivic.search(index, query(accompaniment("CC  CCCC")), "2-5")[0]) == ("gap", 2)
+
+
+def test_the_busiest_part_is_the_default(index, tmp_path):
+    song = write_midi(tmp_path / "song.mid", {"Bass": accompaniment("DDDD")[::5], "Piano": tune(3)})
+    assert motivic.search(index, song, "1-4").query.part == "Piano"
+    assert motivic.search(index, song, "1-4", tracks="Bass").query.part == "Bass"
+
+
+def test_table_json_csv_and_page(cli, index, query):
+    song = query(tune(103, 4))
+    assert "duet.mid" in cli("search", index, song).stdout.splitlines()[2]
+    hits = json.loads(cli("search", index, song, "--json", "--top", 3).stdout)["hits"]
+    assert len(hits) == 3 and (hits[0]["part"], hits[0]["bar"], hits[0]["score"]) == ("=1+1<script>", 1, 1)
+    assert [path.name for path in Path().iterdir()] == ["query.mid"]
+    for name in ("hits.csv", "hits.html", "hits.json"):
+        assert cli("search", index, song, "--top", 3, "--out", name).exit_code == 0
+    assert json.loads(Path("hits.json").read_text())["hits"] == hits
+    rows = list(csv.DictReader(Path("hits.csv").read_text("utf-8-sig").splitlines()))
+    assert [float(row["score"]) for row in rows] == [hit["score"] for hit in hits]
+    assert rows[0]["part"] == "'=1+1<script>"
+    page = Path("hits.html").read_text("utf-8")
+    assert "=1+1&lt;script&gt;" in page and "=1+1<script>" not in page
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        (["--bars", "12-9"], 2, "such as 9 or 9-12"),
+        (["--bars", "nine"], 2, "such as 9 or 9-12"),
+        (["--bars", "70-99"], 2, "no bar 99"),
+        (["--bars", "3"], 1, "no note"),
+        ([], 2, "at most 64 bars"),
+        (["--top", "0"], 2, "at least one"),
+        (["--bars", "1", "--out", "query.mid"], 2, ".html"),
+    ],
+)
+def test_a_wrong_call_names_its_cause(cli, index, query, options, status, message):
+    result = cli("search", index, query(accompaniment("AA " + "A" * 70)), *options)
+    assert result.exit_code == status and message in result.stderr
+
+
+def test_a_folder_without_an_index_says_how_to_build_one(cli):
+    assert "motivic index" in cli("search", ".", motivic.EXAMPLE).stderr
+
+
+def test_a_large_index_finds_the_one_true_place_among_copies_of_its_bars(tmp_path, query):
+    # Four bars fill this collection, in every order but the one that a single song has.
+    random, songs, index = np.random.default_rng(0), tmp_path / "songs", tmp_path / "index"
+    bars = [tune(seed, 1) for seed in range(200, 204)]
+    order = random.integers(4, size=SHORTLIST_BARS // 64)
+    order[3:][(order[:-3] == 0) & (order[3:] == 3)] = 2
+    crowd = write_midi(
+        songs / "crowd.mid", {"Piano": [n for i, b in enumerate(order) for n in moved(bars[b], 0, i)]}
+    )
+    for copy in range(64):
+        shutil.copy(crowd, songs / f"crowd{copy}.mid")
+    motivic.index(write_tunes(songs, range(40), bars=32), index, workers=1)
+    wanted = [note for i, bar in enumerate(bars) for note in moved(bar, bars=i)]
+    write_midi(songs / "true.mid", {"Piano": tune(50, 2) + moved(wanted, bars=2)})
+    (songs / "0.mid").unlink()
+    assert motivic.index(songs, index).bar_count > SHORTLIST_BARS
+
+    assert place(motivic.search(index, query(moved(wanted, 4)))[0]) == ("true", 3)
+    assert place(motivic.search(index, query(moved(tune(7, 32), -2)), "9-12")[0]) == ("7", 9)
+    for seed in range(300, 303):
+        found, exact = (motivic.search(index, query(tune(seed, 4)), exact=exact) for exact in (False, True))
+        assert sum(hit.score >= exact[-1].score for hit in found) >= 9
