@@ -1,7 +1,8 @@
 """Writing users' files safely."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +23,11 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise MotivicError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def write_json_lines(path: str | Path, objects: Iterable[object]) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text("".join(json.dumps(entry) + "\n" for entry in objects), encoding="utf-8")
 
 
 def spreadsheet_text(text: str) -> str:

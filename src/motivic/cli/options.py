@@ -40,3 +40,22 @@ def grid(command: Command) -> Command:
 def encoder(command: Command) -> Command:
     """Adds `model`, `device` and `trust_remote_code`."""
     return model(device(trust_remote_code(command)))
+
+
+def grouping(command: Command) -> Command:
+    """Adds `method` and `detail`."""
+    method = click.option(
+        "--method",
+        type=click.Choice(["linkage", "dbscan"]),
+        default="linkage",
+        show_default=True,
+        help="How bars are grouped. dbscan is the method of Wu (2023).",
+    )
+    detail = click.option(
+        "--detail",
+        type=click.FloatRange(0, 1),
+        default=0.5,
+        show_default=True,
+        help="From a few broad motifs to many strict ones.",
+    )
+    return method(detail(command))
