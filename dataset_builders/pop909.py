@@ -6,6 +6,7 @@ Files are read with symusic directly, so that the benchmark stays put when Motiv
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -73,7 +74,7 @@ class Song:
 def read_song(name: str, files: Files, label_files: Files) -> Song:
     try:
         midi = files[f"{name}/{name}.mid"]
-        score = symusic.Score.from_midi(midi)
+        score: Any = symusic.Score.from_midi(midi)
         tracks = {track.name: track_notes(track, score.tpq) for track in score.tracks}
         seconds, _, is_downbeat = np.loadtxt(io.BytesIO(files[f"{name}/beat_midi.txt"]), ndmin=2).T
         if "PIANO" not in tracks or not score.tempos:
@@ -103,11 +104,11 @@ def read_label_notes(midi: bytes | None) -> Notes:
     """Each note spans an occurrence, and its pitch names the motif. The file's own tempo means nothing."""
     if midi is None:
         return as_notes([])
-    score = symusic.Score.from_midi(midi)
+    score: Any = symusic.Score.from_midi(midi)
     return merge_notes(track_notes(track, score.tpq) for track in score.tracks)
 
 
-def track_notes(track: symusic.types.Track, ticks_per_quarter: int) -> Notes:
+def track_notes(track: Any, ticks_per_quarter: int) -> Notes:
     notes = track.notes.numpy()
     onset, duration = notes["time"] / ticks_per_quarter, notes["duration"] / ticks_per_quarter
     return as_notes(np.column_stack([onset, duration, notes["pitch"], notes["velocity"]]))

@@ -41,7 +41,7 @@ def test_a_card_claims_no_licence_that_it_was_not_given(encoder):
 def test_results_replace_their_own_table_and_nothing_else(cli, encoder, tmp_path):
     card = tmp_path / "card.md"
     card.write_bytes(
-        "\ufeff---\r\nlicense: mit\r\n---\r\n# Mine\r\n\r\n## Results\r\n\r\nÜber.\r\n\r\n## End\r\n".encode()
+        "\ufeff--- \r\nlicense: mit\r\n---\r\n# My\r\n\r\n## Results\r\n\r\nÜber.\r\n\r\n## Fin\r\n".encode()
     )
 
     def evaluate(seed, split):
@@ -58,7 +58,7 @@ def test_results_replace_their_own_table_and_nothing_else(cli, encoder, tmp_path
     assert [(result.dataset_split, result.metric_value) for result in results] == list(expected.items())
     assert written.data.license == "mit"
     assert written.text.count("| mAP within the song") == 2
-    assert written.text.index("Über.") < written.text.index("| P@5") < written.text.index("## End")
+    assert written.text.index("Über.") < written.text.index("| P@5") < written.text.index("## Fin")
     evaluate(5, "validation")
     assert ModelCard.load(card).content == written.content
 

@@ -7,8 +7,9 @@ without touching the author's text, and figures never outlive their weights.
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
-from huggingface_hub import EvalResult, ModelCard
+from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from motivic.encoder.runtime import fingerprint
 from motivic.evaluation.score_table import ScoreTable
@@ -35,9 +36,10 @@ def write_results(path: Path, tables: Sequence[ScoreTable], model_folder: Path) 
     ]
     card.text = "\n\n".join([text[:end].rstrip(), *blocks, text[end:]]).rstrip() + "\n"
 
-    kept = [result for result in card.data.eval_results or [] if _key(result) not in replaced]
-    card.data.eval_results = kept + [result for table in tables for result in _eval_results(table)]
-    card.data.model_name = card.data.model_name or model_folder.resolve().name
+    metadata = cast(ModelCardData, card.data)
+    kept = [result for result in metadata.eval_results or [] if _key(result) not in replaced]
+    metadata.eval_results = kept + [result for table in tables for result in _eval_results(table)]
+    metadata.model_name = metadata.model_name or model_folder.resolve().name
     # Resolved, so that a card that is a link stays one.
     with atomic_path(path.resolve()) as partial:
         partial.write_text(str(card), encoding="utf-8")

@@ -63,7 +63,9 @@ def model_card(
 def read_card(path: Path) -> ModelCard:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return ModelCard(text if text.lstrip().startswith("---") else f"---\n{{}}\n---\n{text}")
+        # The client takes metadata only after a bare "---", and warns where there is none.
+        text, has_metadata = re.subn(r"\A\s*---[ \t]*\n", "---\n", text)
+        return ModelCard(text if has_metadata else f"---\n{{}}\n---\n{text}")
     except OSError as error:
         raise MotivicError(f"cannot read the card {path}: {error.strerror}") from error
     except UnicodeError as error:

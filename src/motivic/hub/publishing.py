@@ -48,7 +48,7 @@ def _upload(hub: HfApi, contents: Contents, repo_id: str, public: bool) -> str:
             repo_id = f"{hub.whoami()['name']}/{repo_id}"
         if not hub.repo_exists(repo_id, repo_type=repo_type):
             raise refusal
-        earlier = hub.repo_info(repo_id, repo_type=repo_type)
+        earlier = hub.dataset_info(repo_id) if repo_type == "dataset" else hub.model_info(repo_id)
         if not earlier.private and not public:
             raise MotivicError(f"{repo_id} is already public: add --public to upload to it") from None
 
@@ -56,7 +56,7 @@ def _upload(hub: HfApi, contents: Contents, repo_id: str, public: bool) -> str:
     outdated = [
         name for name in present if name not in contents.files and any(fnmatch(name, p) for p in OUTDATED)
     ]
-    operations = [
+    operations: list[CommitOperationAdd | CommitOperationDelete] = [
         *(CommitOperationAdd(name, file) for name, file in contents.files.items()),
         *(CommitOperationDelete(name) for name in outdated),
     ]
