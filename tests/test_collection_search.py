@@ -9,7 +9,7 @@ from collection_songs import excerpt, moved, tune, write_tunes
 from composing import accompaniment, write_midi
 
 import motivic
-from motivic.collection.nearest import SHORTLIST_BARS
+from motivic.collection.nearest import SMALL_INDEX_BARS
 
 
 @pytest.fixture(scope="module")
@@ -117,7 +117,7 @@ def test_a_large_index_finds_the_one_true_place_among_copies_of_its_bars(tmp_pat
     # Four bars fill this collection, in every order but the one that a single song has.
     random, songs, index = np.random.default_rng(0), tmp_path / "songs", tmp_path / "index"
     bars = [tune(seed, 1) for seed in range(200, 204)]
-    order = random.integers(4, size=SHORTLIST_BARS // 64)
+    order = random.integers(4, size=SMALL_INDEX_BARS // 64)
     order[3:][(order[:-3] == 0) & (order[3:] == 3)] = 2
     crowd = write_midi(
         songs / "crowd.mid", {"Piano": [n for i, b in enumerate(order) for n in moved(bars[b], 0, i)]}
@@ -128,10 +128,21 @@ def test_a_large_index_finds_the_one_true_place_among_copies_of_its_bars(tmp_pat
     wanted = [note for i, bar in enumerate(bars) for note in moved(bar, bars=i)]
     write_midi(songs / "true.mid", {"Piano": tune(50, 2) + moved(wanted, bars=2)})
     (songs / "0.mid").unlink()
-    assert motivic.index(songs, index).bar_count > SHORTLIST_BARS
+    assert motivic.index(songs, index).bar_count > SMALL_INDEX_BARS
 
     assert place(motivic.search(index, query(moved(wanted, 4)))[0]) == ("true", 3)
     assert place(motivic.search(index, query(moved(tune(7, 32), -2)), "9-12")[0]) == ("7", 9)
     for seed in range(300, 303):
         found, exact = (motivic.search(index, query(tune(seed, 4)), exact=exact) for exact in (False, True))
         assert sum(hit.score >= exact[-1].score for hit in found) >= 9
+
+
+@pytest.mark.parametrize("beats_late", [0, 1, 2, 3])
+def test_a_typed_figure_is_found_on_any_beat_despite_a_wrong_note(index, query, beats_late):
+    start = 16 + beats_late
+    figure = [
+        (onset - start, 0.25, pitch + 15, 30) for onset, _, pitch, _ in tune(5) if 0 <= onset - start < 16
+    ]
+    figure[0] = (*figure[0][:2], 100, 30)
+    best = motivic.search(index, query(figure), "1-4", metre="4/4", downbeat=0)[0]
+    assert (place(best), best.last_bar, best.semitones) == (("5", 5), 8 + bool(beats_late), -15)

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 import pyarrow as pa
 
-from motivic.collection.rows import bars_of, column
+from motivic.collection.rows import bars_of, column, joined_bars
 from motivic.errors import UsageError
-from motivic.music.notes import ONSET
 from motivic.music.piece import TempoMap
 from motivic.output import atomic_path, spreadsheet_text
 
@@ -151,10 +150,7 @@ def _passage(place: Place, detail: str) -> "Passage":
     from motivic.report import Passage
 
     bars = bars_of(place.rows)
-    edges = np.concatenate([[0], np.cumsum(bars.quarters)])
-    notes = bars.notes.copy()
-    notes[:, ONSET] += np.repeat(edges[:-1], bars.note_counts)
     # The longest bar sets the tempo, since a pickup lasts less than its length in quarters.
     seconds = column(place.rows, "end_seconds") - column(place.rows, "start_seconds")
     tempo = TempoMap(np.zeros(1), np.full(1, (60 * bars.quarters / seconds).min()))
-    return Passage(str(place), detail, notes, edges, tempo)
+    return Passage(str(place), detail, *joined_bars(bars), tempo)

@@ -12,7 +12,7 @@ from motivic.collection.arguments import Paths, Tracks, as_paths, as_tracks
 from motivic.collection.cells import Cells, fit_centres, nearest_centres
 from motivic.collection.changes import Changes, compare, key
 from motivic.collection.models import ModelStamp, common_encoder
-from motivic.collection.nearest import SHORTLIST_BARS
+from motivic.collection.nearest import SMALL_INDEX_BARS
 from motivic.collection.rows import SILENT_BAR
 from motivic.collection.shards import is_shard, read_shard, shard_model
 from motivic.collection.snapshot import IndexedFile, Snapshot, write_cells, write_snapshot
@@ -132,7 +132,7 @@ def _write(
 
 def _sort_into_cells(new: Snapshot, old: Snapshot | None, kept: list[IndexedFile], unfitted: int) -> int:
     """Give a large index its cells, and return how many bars have now come since they were fitted."""
-    if new.bar_count <= SHORTLIST_BARS:
+    if new.bar_count <= SMALL_INDEX_BARS:
         return 0
     if old and old.cells:
         labels = [old.cells.labels[old.rows_of(file)] for file in kept]

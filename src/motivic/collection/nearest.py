@@ -6,6 +6,8 @@ run is first judged by its bars' cells, and the best are then compared in full. 
 neighbours instead would fail on common bars, where thousands of copies come before the one in the right run.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -17,29 +19,44 @@ from motivic.encoder.runtime import Vectors
 Rows = NDArray[np.int64]
 Distances = NDArray[np.float32]
 
-# How many bars a search compares in full. An index no larger than this needs no cells.
-SHORTLIST_BARS = 65_536
-FEWEST_RUNS = 4096
+# An index of up to this many bars has no cells.
+SMALL_INDEX_BARS = 65_536
+SHORTLIST_BARS, SHORTLIST_RUNS_PER_HIT, WIDENING = 32_768, 400, 3
 # Blocks of these sizes stay in the processor's cache.
 BARS_PER_BLOCK, RUNS_PER_SCAN = 1024, 16_384
 SAMPLE_SIZE = 65_536
 
 
-def nearest_runs(snapshot: Snapshot, passage: Vectors, anchor: int, effort: float) -> tuple[Rows, Distances]:
-    """The first rows of runs, nearest first, with their distances.
+def widening_searches(
+    snapshot: Snapshot, passage: Vectors, anchor: int, top: int, exact: bool
+) -> Iterator[tuple[Rows, Distances]]:
+    """The first rows of near runs, nearest first, with their distances; then more of them, and at last all.
 
-    Only runs that have notes in their bar number `anchor` count. `effort` multiplies the shortlist.
+    Only runs count that have notes in their bar number `anchor`.
     """
-    length = passage.shape[1]
-    eligible = _eligible_runs(snapshot, length, anchor)
-    wanted = effort * max(SHORTLIST_BARS // length, FEWEST_RUNS)
-    if snapshot.cells is None or wanted >= len(eligible):
-        starts = np.flatnonzero(eligible)
-    else:
-        starts = _shortlist(snapshot.cells, passage, eligible, wanted)
-    distances = _distances(snapshot.vectors, starts, passage)
-    order = np.argsort(distances, kind="stable")
-    return starts[order], distances[order]
+    eligible = _eligible_runs(snapshot, passage.shape[1], anchor)
+    starts, distances = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.float32)
+
+    def compare(chosen: NDArray[np.bool_]) -> tuple[Rows, Distances]:
+        fresh = np.flatnonzero(chosen)
+        eligible[fresh] = False
+        both = np.concatenate([distances, run_distances(snapshot.vectors, fresh, passage)])
+        order = np.argsort(both, kind="stable")
+        return np.concatenate([starts, fresh])[order], both[order]
+
+    if snapshot.cells and not exact:
+        estimates = _estimates(snapshot.cells, passage, len(eligible))
+        # A sample gives the cut-offs. Runs that tie with one all stay, so none is crowded out by its likes.
+        step = len(estimates) // SAMPLE_SIZE + 1
+        cutoffs = np.sort(estimates[::step][eligible[::step]])
+        rank = max(SHORTLIST_BARS // passage.shape[1], SHORTLIST_RUNS_PER_HIT * top) // step
+        while 0 < rank < len(cutoffs):
+            starts, distances = compare(eligible & (estimates <= cutoffs[rank]))
+            # Good runs in the shortlist's second half mean that there are more beyond it.
+            if (estimates[starts[: 2 * top]] <= cutoffs[rank // 2]).all():
+                yield starts, distances
+            rank *= WIDENING
+    yield compare(eligible)
 
 
 def _eligible_runs(snapshot: Snapshot, length: int, anchor: int) -> NDArray[np.bool_]:
@@ -50,23 +67,19 @@ def _eligible_runs(snapshot: Snapshot, length: int, anchor: int) -> NDArray[np.b
     return eligible
 
 
-def _shortlist(cells: Cells, passage: Vectors, eligible: NDArray[np.bool_], wanted: float) -> Rows:
+def _estimates(cells: Cells, passage: Vectors, count: int) -> Distances:
     # (bars, cells): the distance from each bar of the passage, in any key, to each centre.
     tables = np.stack([_squared_distances(keys, cells.centres).min(0) for keys in passage.swapaxes(0, 1)])
-    estimates = np.zeros(len(eligible), dtype=np.float32)
+    estimates = np.zeros(count, dtype=np.float32)
     for first in range(0, len(estimates), RUNS_PER_SCAN):
         block = estimates[first : first + RUNS_PER_SCAN]
         labels = cells.labels[first : first + len(block) + len(tables) - 1].astype(np.intp)
         for bar, table in enumerate(tables):
             block += table.take(labels[bar : bar + len(block)], mode="wrap")
-    # A sample gives the cut-off. Runs that tie with it all stay, so none is crowded out by its likes.
-    step = len(estimates) // SAMPLE_SIZE + 1
-    sample = np.where(eligible[::step], estimates[::step], np.inf)
-    rank = int(wanted / step)
-    return np.flatnonzero(eligible & (estimates <= np.partition(sample, rank)[rank]))
+    return estimates
 
 
-def _distances(vectors: Halves, starts: Rows, passage: Vectors) -> Distances:
+def run_distances(vectors: Halves, starts: Rows, passage: Vectors) -> Distances:
     keys, length, size = passage.shape
     distances = np.empty(len(starts), dtype=np.float32)
     if len(starts):
@@ -75,7 +88,7 @@ def _distances(vectors: Halves, starts: Rows, passage: Vectors) -> Distances:
         for first in range(0, len(starts), step):
             block = widen(runs[starts[first : first + step]])
             distances[first : first + step] = _squared_distances(passage.reshape(keys, -1), block).min(0)
-    return np.maximum(distances, 0)
+    return distances
 
 
 def _squared_distances(some: Vectors, others: Vectors) -> Distances:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from motivic.bars import Bars, cut_bars
 from motivic.encoder.runtime import Encoder, Vectors
+from motivic.music.notes import ONSET, Notes
 from motivic.music.piece import Part
 from motivic.song import Song
 
@@ -69,6 +70,14 @@ def bars_of(rows: pa.Table) -> Bars:
     offsets = _to_numpy(notes.offsets).astype(np.int64)
     used = _to_numpy(notes.values)[offsets[0] : offsets[-1]]
     return Bars(used.astype(np.float64), offsets - offsets[0], column(rows, "bar_quarters"))
+
+
+def joined_bars(bars: Bars) -> tuple[Notes, NDArray[np.float64]]:
+    """The notes and the barlines, in quarters from the first bar's start."""
+    edges = np.concatenate([[0], np.cumsum(bars.quarters)])
+    notes = bars.notes.copy()
+    notes[:, ONSET] += np.repeat(edges[:-1], bars.note_counts)
+    return notes, edges
 
 
 def column(rows: pa.Table, name: str) -> NDArray:

@@ -1,29 +1,23 @@
 """motivic.search"""
 
-from collections.abc import Iterator
+from heapq import merge
 from itertools import islice
-from math import inf
 from pathlib import Path
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-
-from motivic.bars import Bars
 from motivic.collection import store
 from motivic.collection.arguments import Tracks, as_tracks
-from motivic.collection.hits import Hit, Hits, Place
+from motivic.collection.hits import Hits, Place
 from motivic.collection.models import common_encoder
-from motivic.collection.nearest import SHORTLIST_BARS, Distances, Rows, nearest_runs
+from motivic.collection.nearest import widening_searches
 from motivic.collection.query import BarRange, choose_passage, embed_in_every_key, parse_bars
-from motivic.collection.rows import bars_of, column
-from motivic.collection.snapshot import Snapshot
+from motivic.collection.quotations import find_quotations
+from motivic.collection.ranking import distinct_hits, near_candidates, quoted_candidates
+from motivic.collection.rows import bars_of
 from motivic.errors import UsageError
-from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.song import Song, load_song
 
-# Repeats are identical if their notes agree to this many steps a quarter, however loud they are.
-REPEAT_STEPS = 24
-HITS_PER_SHORTLIST = 20
+# Quotations are sought in as many parts as hits are asked for, but never in fewer than this.
+FEWEST_QUOTING_PARTS = 10
 
 
 def search(
@@ -56,49 +50,14 @@ def search(
     rows = choose_passage(query, numbers)
     passage = bars_of(rows)
     vectors = embed_in_every_key(passage, encoder)
-    # This makes the score the mean cosine where vectors have unit length, and free of their scale elsewhere.
-    scale = 2 * np.square(vectors).sum() / len(vectors) or 1
-    effort = inf if exact or snapshot.cells is None else max(top / HITS_PER_SHORTLIST, 1)
-    while True:
-        starts, distances = nearest_runs(snapshot, vectors, int(passage.note_counts.argmax()), effort)
-        hits = list(islice(_distinct_hits(snapshot, starts, 1 - distances / scale, passage), top))
+    quotations = find_quotations(snapshot, passage, max(top, FEWEST_QUOTING_PARTS))
+    quoted = quoted_candidates(snapshot, quotations, vectors)
+    for starts, distances in widening_searches(
+        snapshot, vectors, int(passage.note_counts.argmax()), top, exact
+    ):
+        candidates = merge(quoted, near_candidates(starts, distances, vectors))
+        hits = list(islice(distinct_hits(snapshot, candidates, passage), top))
         # Repeats can use up a shortlist.
-        if len(hits) == top or effort * SHORTLIST_BARS >= snapshot.bar_count * len(passage):
-            return Hits(Place(**Place.fields_of(rows)), hits, manifest.model.name)
-        effort *= 8
-
-
-def _distinct_hits(snapshot: Snapshot, starts: Rows, scores: Distances, passage: Bars) -> Iterator[Hit]:
-    """Each run in turn, unless it overlaps a better one or one of that one's repeats."""
-    length, taken = len(passage), np.zeros(snapshot.bar_count, dtype=bool)
-    for start, score in zip(starts, scores, strict=True):
-        # Runs are equally long, so an overlap always covers one end.
-        if taken[start] or taken[start + length - 1]:
-            continue
-        number = int(np.searchsorted(snapshot.part_edges, start, side="right")) - 1
-        part, file = snapshot.part(number)
-        part_taken = taken[snapshot.part_edges[number] :]
-        bars, first = bars_of(part), int(start - snapshot.part_edges[number])
-        part_taken[first : first + length] = True
-        repeats = []
-        for same in _same_runs(bars, first, length):
-            if not part_taken[same : same + length].any():
-                repeats.append(same)
-                part_taken[same : same + length] = True
-        pitches = bars.notes[bars.offsets[first] : bars.offsets[first + length], PITCH]
-        yield Hit(
-            **Place.fields_of(part[first : first + length]),
-            score=round(float(score), 4),
-            semitones=round(pitches.mean() - passage.notes[:, PITCH].mean()),
-            repeats=column(part, "bar")[repeats].tolist(),
-            file=file,
-        )
-
-
-def _same_runs(bars: Bars, first: int, length: int) -> list[int]:
-    """Where the part plays the same notes as in `length` bars from `first`."""
-    notes = np.rint(bars.notes[:, [ONSET, DURATION, PITCH]] * REPEAT_STEPS)
-    counts, offsets = sliding_window_view(bars.note_counts, length), bars.offsets
-    model = notes[offsets[first] : offsets[first + length]]
-    alike = np.flatnonzero((counts == counts[first]).all(axis=1)).tolist()
-    return [bar for bar in alike if np.array_equal(notes[offsets[bar] : offsets[bar + length]], model)]
+        if len(hits) == top:
+            break
+    return Hits(Place(**Place.fields_of(rows)), hits, manifest.model.name)

@@ -6,6 +6,7 @@ vectors.f16    every row's embedding, in half precision
 sounding.npy   whether any note starts in the row
 part_edges.npy each part's first row, then the number of rows
 parts.arrow    one compressed record batch for each part: its names, times and notes
+shapes.npy, shape_rows.npy, lowest_pitches.npy   the table of shapes
 files.json     the indexed files, in the order of their parts
 centres.npy, labels.npy   the cells, in a large index only
 """
@@ -19,13 +20,15 @@ from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from motivic.collection.cells import Cells, Halves
 from motivic.collection.rows import SCHEMA, bars_of, column, split_parts
+from motivic.collection.shapes import ShapeTable, bar_shapes
 from motivic.errors import MotivicError
 
 VECTORS, PARTS, FILES = "vectors.f16", "parts.arrow", "files.json"
+SHAPE_FILES = ("shapes.npy", "shape_rows.npy", "lowest_pitches.npy")
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Snapshot:
             pa.BufferReader(pa.py_buffer(np.memmap(folder / PARTS, mode="r"))),
             options=pa.ipc.IpcReadOptions(use_threads=False),
         )
+        self.shapes = ShapeTable(*(np.asarray(np.load(folder / name, mmap_mode="r")) for name in SHAPE_FILES))
         self.cells = None
         if (folder / "centres.npy").exists():
             self.cells = Cells(np.load(folder / "centres.npy"), np.load(folder / "labels.npy"))
@@ -64,6 +68,9 @@ class Snapshot:
     def rows_of(self, file: IndexedFile) -> slice:
         return slice(self.part_edges[file.first_part], self.part_edges[file.stop_part])
 
+    def part_of(self, rows: ArrayLike) -> NDArray[np.int64]:
+        return np.asarray(self.part_edges.searchsorted(rows, side="right") - 1)
+
     def part(self, number: int) -> tuple[pa.Table, str]:
         """The part's rows, and the path of the file or shard that it came from."""
         with reading(self.folder.parent):
@@ -75,30 +82,48 @@ class SnapshotWriter:
     def __init__(self, vectors: BinaryIO, parts: pa.ipc.RecordBatchFileWriter) -> None:
         self._vectors, self._parts = vectors, parts
         self.files: list[IndexedFile] = []
-        self.sounding, self.part_edges = bytearray(), [0]
+        self._part_edges = [0]
+        self._sounding, self._shapes, self._lowest_pitches = bytearray(), bytearray(), bytearray()
 
     def add_file(self, path: str, digest: str, tracks: list[str], tables: Iterable[pa.Table]) -> None:
-        first_part = len(self.part_edges) - 1
+        first_part = len(self._part_edges) - 1
         for rows in tables:
             self._vectors.write(column(rows, "embedding").astype("<f2").tobytes())
-            self.sounding += (bars_of(rows).note_counts > 0).tobytes()
             for part in split_parts(rows.select(SCHEMA.names).cast(SCHEMA)):
                 self._add_part(part, path)
-        self.files.append(IndexedFile(path, digest, tracks, first_part, len(self.part_edges) - 1))
+        self.files.append(IndexedFile(path, digest, tracks, first_part, len(self._part_edges) - 1))
 
     def copy_file(self, file: IndexedFile, old: Snapshot) -> None:
-        first_part = len(self.part_edges) - 1
+        first_part = len(self._part_edges) - 1
         self._vectors.write(old.vectors[old.rows_of(file)].data)
-        self.sounding += old.sounding[old.rows_of(file)].tobytes()
         for number in range(file.first_part, file.stop_part):
             self._add_part(*old.part(number))
         self.files.append(
-            IndexedFile(file.path, file.digest, file.tracks, first_part, len(self.part_edges) - 1)
+            IndexedFile(file.path, file.digest, file.tracks, first_part, len(self._part_edges) - 1)
         )
 
     def _add_part(self, rows: pa.Table, path: str) -> None:
         self._parts.write_batch(rows.combine_chunks().to_batches()[0], {"path": json.dumps(path)})
-        self.part_edges.append(self.part_edges[-1] + len(rows))
+        self._part_edges.append(self._part_edges[-1] + len(rows))
+        bars = bars_of(rows)
+        shapes, lowest_pitches = bar_shapes(bars)
+        self._sounding += (bars.note_counts > 0).tobytes()
+        self._shapes += shapes.tobytes()
+        self._lowest_pitches += lowest_pitches.tobytes()
+
+    def save_tables(self, folder: Path) -> None:
+        sounding, shapes = np.frombuffer(self._sounding, np.bool_), np.frombuffer(self._shapes, np.uint32)
+        np.save(folder / "sounding.npy", sounding)
+        np.save(folder / "part_edges.npy", np.array(self._part_edges, dtype=np.int64))
+        order = np.argsort(shapes)
+        columns = (
+            shapes,
+            np.flatnonzero(sounding).astype(np.uint32),
+            np.frombuffer(self._lowest_pitches, np.uint8),
+        )
+        for name, values in zip(SHAPE_FILES, columns, strict=True):
+            np.save(folder / name, values[order])
+        (folder / FILES).write_text(json.dumps([asdict(file) for file in self.files]))
 
 
 @contextmanager
@@ -121,9 +146,7 @@ def write_snapshot(folder: Path) -> Iterator[SnapshotWriter]:
     ):
         writer = SnapshotWriter(vectors, parts)
         yield writer
-    np.save(folder / "sounding.npy", np.frombuffer(writer.sounding, dtype=np.bool_))
-    np.save(folder / "part_edges.npy", np.array(writer.part_edges, dtype=np.int64))
-    (folder / FILES).write_text(json.dumps([asdict(file) for file in writer.files]))
+    writer.save_tables(folder)
 
 
 def write_cells(folder: Path, cells: Cells) -> None:
