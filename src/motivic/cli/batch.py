@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -66,6 +66,6 @@ def _progress(files: list[Path]) -> Iterator[Iterable[Path]]:
     from tqdm.contrib import DummyTqdmFile
 
     # Results on the same terminal are written above the bar, not through it.
-    stdout = DummyTqdmFile(sys.stdout) if sys.stdout.isatty() else sys.stdout
+    stdout: Any = DummyTqdmFile(sys.stdout) if sys.stdout.isatty() else sys.stdout
     with tqdm(files, unit="file", leave=False) as bar, redirect_stdout(stdout):
         yield bar

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import symusic
@@ -24,7 +25,7 @@ def write_label_midi(analysis: SongAnalysis, path: str | Path) -> None:
     """Reading the file gives the song's parts and bars again, and `read_labels` its motifs."""
     song = analysis.song
     shift, ticks = lead_in(song), song.piece.ticks_per_quarter
-    score = symusic.Score(ticks)
+    score: Any = symusic.Score(ticks)
 
     def tick(quarters: float) -> int:
         return max(round((quarters + shift) * ticks), 0)
@@ -62,10 +63,10 @@ def _music_tracks(song: Song) -> list[Track]:
     return list(tracks.values())
 
 
-def _midi_track(track: Track, ticks: int, shift: float) -> symusic.Track:
+def _midi_track(track: Track, ticks: int, shift: float) -> Any:
     starts = np.round((track.notes[:, ONSET] + shift) * ticks).astype(np.int32)
     ends = np.round((track.notes[:, ONSET] + track.notes[:, DURATION] + shift) * ticks).astype(np.int32)
-    result = symusic.Track(track.name, track.program, track.is_drum)
+    result: Any = symusic.Track(track.name, track.program, track.is_drum)
     result.notes = symusic.Note.from_numpy(
         starts,
         np.maximum(ends - starts, 1),

@@ -16,10 +16,11 @@ _FIELD = re.compile(r"([A-Za-z+]):(?![|:])(.*)")
 _LENGTH = r"\d{0,4}/{0,6}\d{0,4}"
 _PASSES = r"[1-9](?:[,-][1-9])*"
 _UNPLAYED = re.compile(r'"[^"]*"|\{[^{}|]*\}|![^!|]{0,24}!|\+[^+|]{0,24}\+')
+_WRAPPED_CHORD = re.compile(r"(\[(?:[_^=A-Ga-g][_^=A-Ga-g,'/\d]{0,40})?)\n(?=[_^=A-Ga-g,'/\d]{0,40}\])")
 _SYMBOL = re.compile(
     rf"""(?P<note>{NOTE.pattern})
     | \[(?P<field>[A-Za-z]:[^\[\]]*)\]
-    | (?P<barline>:{{0,4}}(?:\[\||\|)[|\]]*:*|::+|:\]) (?P<ending_after_bar>{_PASSES})?
+    | (?P<barline>:{{0,4}}(?:\[\||\|)[|\]]*(?::+(?![:|]))?|::+|:\]) (?P<ending_after_bar>{_PASSES})?
     | \[(?P<ending>{_PASSES})
     | \[(?P<chord>[^\[\]|]*)\](?P<chord_length>{_LENGTH})
     | [zx](?P<rest>{_LENGTH})
@@ -39,7 +40,7 @@ def read_abc(data: bytes, source: str) -> list[Piece | MotivicError]:
         line.strip() for line in re.split(r"\r\n?|\n", data.decode("utf-8-sig", errors="replace"))
     )
     preamble, *tunes = re.split(r"^X ?:.*", text, flags=re.MULTILINE)
-    if re.search(r"^K:(?s:.*)\|", preamble[:100_000], re.MULTILINE):
+    if re.search("^K:", preamble, re.MULTILINE) and (not tunes or "|" in preamble):
         preamble, tunes = "", [preamble, *tunes]  # a first tune without its X: line
     if not tunes:
         raise MotivicError("holds no ABC tune: each needs an X: line and a K: line")
@@ -57,7 +58,7 @@ def _lines(tune: str) -> list[str]:
     """A tune's lines. A blank line ends it, but people also leave them between lines of music."""
     first, *later = tune.strip().split("\n\n")
     kept = [first, *(text for text in later if "|" in text or re.search("^K:", text, re.MULTILINE))]
-    return "\n".join(kept).split("\n")
+    return _WRAPPED_CHORD.sub(r"\1", "\n".join(kept)).split("\n")
 
 
 class _Tune:
@@ -86,6 +87,7 @@ class _Tune:
             elif not self.in_header or (not has_key and "|" in line):
                 self._start_body()
                 self._music(line)
+                self.voice.end_line()
         return self._piece(source)
 
     def _directive(self, text: str) -> None:

@@ -57,7 +57,7 @@ def transposition(text: str) -> int | None:
         int(value) * (12 if name == "octave" else 1)
         for name, value in re.findall(r"\b(transpose|octave)=([+-]?\d{1,2})", text)
     ]
-    shifts += [int(f"{sign}12") for sign in re.findall(r"(?:treble|bass|alto|tenor)([+-])8", text)]
+    shifts += [int(f"{sign}12") for sign in re.findall(r"(?:treble|bass|alto|tenor|\s)([+-])8", text)]
     return sum(shifts) if shifts else None
 
 

@@ -93,7 +93,11 @@ class Voice:
     def barline(self, text: str) -> None:
         self.close_measure()
         self._accidentals = {}
-        closes, opens, double = text.startswith(":"), text.endswith(":"), text.strip(":") not in ("|", "")
+        closes, opens, double = (
+            text.startswith(":"),
+            text.endswith(":"),
+            text.strip(":") not in ("|", "", "[|]"),
+        )
         if closes and len(self.measures) > 1:
             self.measures[-2].times = 2 if opens else 1 + len(text) - len(text.lstrip(":"))
         if self._endings:
@@ -116,6 +120,10 @@ class Voice:
 
     def tempo(self, quarters_per_minute: float) -> None:
         self.measures[-1].tempos.append((self._time, quarters_per_minute))
+
+    def end_line(self) -> None:
+        if len(self.measures) == 1:  # without barlines, an accidental would last for ever
+            self._accidentals = {}
 
     def close_measure(self) -> None:
         length = max(self._time, self._overlaid_length)

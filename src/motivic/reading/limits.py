@@ -9,6 +9,7 @@ MAX_BYTES = 16_000_000
 MAX_MUSICXML_BYTES = 100_000_000  # it spends some 300 bytes on a note
 MAX_NOTES = 500_000
 MAX_QUARTERS = 100_000
+MAX_MIDI_TRACKS = 2_000
 
 
 def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:

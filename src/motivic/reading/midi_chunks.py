@@ -9,6 +9,7 @@ import struct
 from dataclasses import dataclass, field
 
 from motivic.errors import MotivicError
+from motivic.reading.limits import MAX_MIDI_TRACKS
 from motivic.reading.tracks import clean_name
 
 _NAME, _INSTRUMENT, _MARKER, _END, _TEMPO, _SIGNATURE = 0x03, 0x04, 0x06, 0x2F, 0x51, 0x58
@@ -61,6 +62,8 @@ def split_midi(data: bytes) -> MidiFile:
             if position > len(data):
                 raise _truncated(f"in track {len(chunks) + 1}")
             chunks.append(data[position - size : position])
+            if len(chunks) > MAX_MIDI_TRACKS:
+                raise MotivicError(f"has more than the limit of {MAX_MIDI_TRACKS:,} tracks; split it")
         elif len(chunks) >= track_count:
             break
     if len(chunks) < track_count:

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import symusic
@@ -38,7 +39,7 @@ def parse_track(track: TidyTrack, ticks_per_quarter: float) -> ParsedTrack:
     releases, repeats = _RELEASE_ALL, 1
     while True:
         events = b"".join([_OPENING, track.events, _CLOSING_MARKER, releases, _END])
-        score = symusic.Score.from_midi(_HEADER + struct.pack(">I", len(events)) + events)
+        score: Any = symusic.Score.from_midi(_HEADER + struct.pack(">I", len(events)) + events)
         check_note_count(score.note_num())
         markers = sorted((marker.time, marker.text) for marker in score.markers)
         end = markers.pop()[0]
@@ -56,7 +57,7 @@ def parse_track(track: TidyTrack, ticks_per_quarter: float) -> ParsedTrack:
         repeats *= 8
     for channel, counts in hanging.items():
         for pitch in np.flatnonzero(counts):
-            _pair_again(notes[channel], pitch, end, ticks_per_quarter)
+            _pair_again(notes[channel], int(pitch), end, ticks_per_quarter)
     return ParsedTrack(
         dict(sorted(notes.items())),
         {channel.program: _banks(channel) for channel in score.tracks if len(channel.notes)},
@@ -66,16 +67,18 @@ def parse_track(track: TidyTrack, ticks_per_quarter: float) -> ParsedTrack:
     )
 
 
-def _rows(channel: symusic.Track) -> Notes:
+def _rows(channel: Any) -> Notes:
     columns = channel.notes.numpy()
     return np.array([columns[name] for name in ("time", "duration", "pitch", "velocity")], dtype=np.float64).T
 
 
-def _banks(channel: symusic.Track) -> set[int]:
+def _banks(channel: Any) -> set[int]:
     controls = channel.controls.numpy()
     selects = controls["number"] == 0
     times, banks = controls["time"][selects], [0, *controls["value"][selects].tolist()]
-    first, last = np.searchsorted(times, sorted([channel.notes[0].time, channel.notes[-1].time]), "right")
+    first, last = np.searchsorted(
+        times, sorted([channel.notes[0].time, channel.notes[-1].time]), side="right"
+    )
     return set(banks[first : last + 1])
 
 

@@ -15,6 +15,7 @@ from motivic.reading.limits import MAX_MUSICXML_BYTES, check_note_count, check_s
 from motivic.reading.repeats import follow_repeats
 from motivic.reading.score import Measure, Staff, WrittenNote, play_score
 
+_SNARE = "<pitch><step>D</step><octave>2</octave></pitch>"
 _JUMP_SIGNS = {"segno", "coda", "tocoda", "fine", "dacapo", "dalsegno"}
 # These have no bearing on the notes, yet take most of partitura's time and cause most of its failures.
 _ENGRAVING = [
@@ -61,9 +62,10 @@ def _piece(root: Any, source: str) -> Piece:
     measures = _structure(root)
     instruments = {entry.get("id"): entry for entry in root.iter("score-part")}
     staves: dict[Hashable, Staff] = {}
+    drums = set(root.xpath("part[.//unpitched and not(.//pitch)]/@id"))
     for number, part in enumerate(_timed_parts(root), 1):
         for staff in sorted(_add_notes(part, number, measures)):
-            staves[number, staff] = _staff(instruments[part.id], number)
+            staves[number, staff] = _staff(instruments[part.id], number, part.id in drums)
     metre = None
     for measure in measures:
         metre = measure.metre = measure.metre or metre
@@ -116,7 +118,9 @@ def _timed_parts(root: Any) -> list[Any]:
     for transpose in root.xpath(".//transpose[chromatic and octave-change]"):  # partitura skips the octaves
         octaves = int(transpose.findtext("octave-change"))
         transpose.find("chromatic").text = str(int(transpose.findtext("chromatic")) + 12 * octaves)
-    for pitch in root.xpath(".//note[cue]/pitch"):
+    for stroke in root.xpath("part[not(.//pitch)]//unpitched"):  # drums count only for their rhythm
+        stroke.getparent().replace(stroke, etree.fromstring(_SNARE))
+    for pitch in root.xpath(".//note[cue]/pitch | .//unpitched"):
         pitch.tag = "rest"
     return partitura.load_musicxml(io.BytesIO(etree.tostring(root)), quiet=True).parts
 
@@ -146,8 +150,7 @@ def _add_notes(part: Any, number: int, measures: list[Measure]) -> set[int]:
     return staves
 
 
-def _staff(instrument: Any, number: int) -> Staff:
+def _staff(instrument: Any, number: int, is_drum: bool) -> Staff:
     program = int(instrument.findtext("midi-instrument/midi-program") or 1) - 1
     name = instrument.findtext("part-name") or instrument.findtext("score-instrument/instrument-name") or ""
-    is_drum = instrument.find("midi-instrument/midi-unpitched") is not None
     return Staff(name, min(max(program, 0), 127), is_drum, number)

@@ -1,5 +1,6 @@
 """Note lists: a table with a row for each note, as the MIREX pattern discovery task has them."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ _HEADINGS = {
 }
 _MIREX_COLUMNS = ("onset", "pitch", "morphetic pitch", "duration", "staff", "measure")
 _SHORT_COLUMNS = ("onset", "pitch", "duration")
+_CLOCK_UNIT = re.compile(r"\((?:m?s|\w*sec\w*|ticks?)\)", re.IGNORECASE)
 _TITLE_ROWS = 10  # how many may stand above the table
 
 
@@ -83,6 +85,8 @@ def _layout(rows: dict[int, list[str]]) -> tuple[dict[str, int], dict[int, list[
             if (found := [heading for heading in headings if heading in names])
         }
         if {"onset", "pitch"} <= columns.keys():
+            if _CLOCK_UNIT.search(cells[columns["onset"]]):
+                raise MotivicError(f"has onsets as {cells[columns['onset']]!r}; give them in quarter notes")
             return columns, {line: rows[line] for line in lines[skipped + 1 :] if rows[line] != cells}
         numeric = [index for index, cell in enumerate(cells) if parse_number(cell) is not None]
         if len(numeric) >= 2:

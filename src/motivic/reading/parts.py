@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 
 from motivic.errors import MotivicError
 from motivic.music.notes import merge_notes
@@ -48,7 +49,9 @@ def group_tracks(piece: Piece) -> dict[str, list[Track]]:
     stated = _group(pitched, lambda track: track.instrument or -track.number)
     groups = [group for group in stated if len(group) > 1]
     single = [group[0] for group in stated if len(group) == 1]
-    for alike in _group(single, lambda track: (track.program, _name_without_staff(track))):
+    if sorted(track.name.casefold() for track in single) == ["bass", "treble"]:
+        groups, single = [*groups, single], []
+    for alike in _group(single, lambda track: (track.program, _name_without_staff(track).casefold())):
         groups += _join_staves(alike)
     groups.sort(key=lambda group: group[0].number)
     return dict(zip(_unique([_part_name(group) for group in groups]), groups, strict=True))
@@ -87,7 +90,7 @@ def _join_staves(alike: list[Track]) -> list[list[Track]]:
 def _part_name(group: list[Track]) -> str:
     if len({track.name for track in group}) == 1:
         return track_title(group[0])
-    return _name_without_staff(group[0]) or track_title(Track(0, "", group[0].notes, group[0].program))
+    return track_title(replace(group[0], name=min(map(_name_without_staff, group), key=len)))
 
 
 def _unique(names: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Measure:
 
 
 def play_score(
-    source: str, title: str, staves: Mapping[Hashable, Staff], voices: Sequence[Sequence[Measure]]
+    source: str, title: str, staves: Mapping[Any, Staff], voices: Sequence[Sequence[Measure]]
 ) -> Piece:
     """The piece in which `voices`, each a list of measures in playing order, sound together."""
     check_note_count(sum(len(measure.notes) for voice in voices for measure in voice))
