@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from motivic.bars.accents import nearest_sixteenth
 from motivic.bars.metre import Metre
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
 
@@ -128,8 +129,18 @@ def accompany(tune: Example, random: Generator) -> Example:
         pitches -= 12 * (random.random(pitches.shape) < 0.25)
     rows = np.stack(np.broadcast_arrays(starts[:, None] + at, lasting, pitches, 80.0), axis=2)
     sounding = (random.random(len(starts)) > 0.05) & (starts <= onset[-1])
-    melody = tune.pitched if random.random() < 0.85 or texture in (0, 1, 5) else tune.pitched[:1]
-    return replace(tune, pitched=merge_notes([melody, rows[sounding].reshape(-1, 4)]))
+    accompaniment = rows[sounding].reshape(-1, 4)
+    if texture == 0:  # a chorale's voices pass between the chords, and rest where the tune does
+        passing = (random.random(len(accompaniment)) < 0.15) & (beat == 1)
+        accompaniment[passing, DURATION] = 0.5
+        accompaniment = np.concatenate([accompaniment, accompaniment[passing] + (0.5, 0, -2, 0)])
+        sung = np.searchsorted(onset, accompaniment[:, ONSET] + 0.01) - 1
+        held = duration[sung] >= 2
+        struck = accompaniment[:, ONSET] == onset[sung]
+        accompaniment[held, DURATION] = duration[sung][held]
+        accompaniment = accompaniment[struck | ~held]
+    is_alone = texture in (2, 3, 4) and random.random() < 0.3
+    return replace(tune, pitched=merge_notes([accompaniment] if is_alone else [tune.pitched, accompaniment]))
 
 
 def add_drums(example: Example, random: Generator) -> Example:
@@ -168,6 +179,9 @@ def perform(example: Example, random: Generator) -> Example:
     notes, drums = example.pitched.copy(), example.drums.copy()
     if random.random() < 0.4:
         notes[:, VELOCITY] = drums[:, VELOCITY] = 80
+    if random.random() < 0.1:  # as sequencers stress the bar
+        is_downbeat = np.isin(nearest_sixteenth(notes[:, ONSET]), 4 * example.barlines)
+        notes[:, VELOCITY] += random.uniform(8, 30) * is_downbeat
     if random.random() < 0.25:
         notes[:, DURATION] *= random.uniform(0.5, 1.1)
     if random.random() < 0.2:

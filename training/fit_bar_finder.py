@@ -11,6 +11,7 @@ import click
 import numpy as np
 import torch
 from bar_examples import Example
+from bar_songs import sing
 from numpy.random import Generator
 from torch.nn import functional
 
@@ -56,19 +57,22 @@ def draw_example(corpora: Corpora, random: Generator) -> Example:
         return random.random() < chance
 
     kind = random.random()
-    if kind < 0.45:
+    if kind < 0.39:
         song = one_of(corpora.songs)
         name = random.choice(["", "PIANO", "MELODY"], p=[0.62, 0.26, 0.12])
         example = as_example(song, [name in track.name for track in song.piece.tracks])
         rebar, drums = 0.2, 0.08
-    elif kind < 0.53:
+    elif kind < 0.44:
         band = one_of(corpora.bands)
         example = as_example(band, [sometimes(0.8) for _ in band.piece.tracks])
         rebar, drums = 0.2, 0.0
     else:
         example = as_example(one_of(corpora.tunes))
-        example = vary.simplify(example, random) if sometimes(0.5) else example
-        example = vary.rescale(example, random) if sometimes(0.35) else example
+        if sometimes(0.45):
+            example = sing(example, random)
+        elif sometimes(0.5):
+            example = vary.simplify(example, random)
+        example = vary.rescale(example, random) if sometimes(0.2) else example
         example = vary.accompany(example, random) if sometimes(0.4) else example
         rebar, drums = 0.12, 0.05
     if not len(example.pitched):
@@ -191,14 +195,15 @@ def load_corpora(pop909: Path, tunes: tuple[Path, ...], freedoom: Path) -> Corpo
         for number, lump in enumerate(lumps):
             Path(folder, f"{number:03}.mid").write_bytes(lump)
         bands = usable(notated_references([Path(folder)]))
-    return Corpora(list(pop909_references(pop909, POP909_SONGS)), usable(notated_references(tunes)), bands)
+    songs = list(pop909_references(pop909, POP909_SONGS))
+    return Corpora(songs, usable(notated_references(tunes)), bands)
 
 
 @click.command()
 @click.option("--pop909", required=True, type=Path, help="The folder of POP909's numbered songs.")
 @click.option("--tunes", required=True, multiple=True, type=Path, help="A folder of melodies with barlines.")
 @click.option("--freedoom", required=True, type=Path, help="The folder of Freedoom's WAD files.")
-@click.option("--steps", default=9000, show_default=True)
+@click.option("--steps", default=13000, show_default=True)
 @click.option("--out", default=WEIGHTS, type=Path)
 def main(pop909: Path, tunes: tuple[Path, ...], freedoom: Path, steps: int, out: Path) -> None:
     """Fit the downbeat network."""

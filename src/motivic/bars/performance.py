@@ -7,7 +7,7 @@ from motivic.bars.ensemble import Ensemble
 from motivic.bars.grid import MAX_BARS, Beats
 from motivic.bars.metre import Metre
 from motivic.bars.network import Hearing, listen
-from motivic.bars.phase import regularity
+from motivic.bars.phase import COMMON_DIVISIONS, regularity
 from motivic.bars.tracking import track_pulse
 from motivic.errors import MotivicError
 from motivic.music.piece import TempoMap
@@ -26,11 +26,18 @@ def track_beats(music: Ensemble, tempo: TempoMap) -> Beats | None:
     if len(pulse) < 4:
         return None
     beats = Beats(tempo.quarters(pulse), np.arange(len(pulse), dtype=np.float64))
-    return beats if _has_pulse(music.straightened(beats)) else None
+    return beats if _is_real(beats, music) else None
 
 
-def _has_pulse(music: Ensemble) -> bool:
-    return True
+def _is_real(pulse: Beats, music: Ensemble) -> bool:
+    """The tracker bends to fit any notes, but only a real pulse still fits them once it is smoothed."""
+    kernel = np.convolve(np.ones(5), np.ones(5)) / 25
+    smooth = np.convolve(np.pad(pulse.times, 4, "reflect", reflect_type="odd"), kernel, "valid")
+    straight = music.straightened(Beats(smooth, pulse.quarters))
+    # Random notes score about the first term, and stay under the sum.
+    gaps = np.minimum(np.diff(straight.attacks), 4)
+    chance = 0.42 * np.sqrt(gaps.mean()) + 1.5 / np.sqrt(len(gaps)) if len(gaps) else 1.0
+    return bool(regularity(straight)[COMMON_DIVISIONS].max() > min(chance, 0.9))
 
 
 def is_ternary(music: Ensemble, beats: Beats) -> bool:
