@@ -1,0 +1,91 @@
+"""What is compared of a melody: its main notes, once through, at no particular speed."""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from motivic.music.notes import DURATION, ONSET, PITCH, Notes
+
+GRACE_NOTE, TRILL_NOTE = 0.2, 0.4  # the longest that each can be, in running notes
+LONGEST_NOTE = 16  # in running notes, with the rest that follows
+SHORTEST_REPEAT = 24  # in notes; shorter ones are how tunes are composed, and not how they are written down
+SAME_BEFORE_ENDING = 0.75  # first and second endings may take the rest of a strain
+
+
+@dataclass(frozen=True)
+class Outline:
+    rows: NDArray[np.int64]  # where each note stands in the melody
+    pitches: NDArray[np.int64]
+    lengths: NDArray[np.float64]  # from each note to the next, so that articulation plays no part
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def onsets(self) -> NDArray[np.float64]:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def pitches_at(self, times: NDArray[np.float64]) -> NDArray[np.int64]:
+        """What sounds at `times`. The first and last notes go on for ever."""
+        return self.pitches[np.searchsorted(self.onsets[1:], times + 1e-3)]
+
+
+def outline_of(melody: Notes, keep_repeats: bool = False) -> Outline:
+    """Lengths are in units of the tune's own running note, so its note values do not matter."""
+    rows = _main_notes(melody)
+    pitches, lengths = np.rint(melody[rows, PITCH]).astype(np.int64).clip(0, 127), _lengths(melody[rows])
+    once = np.arange(len(rows)) if keep_repeats else _without_repeats(pitches)
+    return Outline(rows[once], pitches[once], lengths[once] / _running_note(lengths[once]))
+
+
+def _main_notes(melody: Notes) -> NDArray[np.int64]:
+    """All but grace notes, and the quick steps away and back that make trills, mordents and rolls."""
+    pitches, lengths = melody[:, PITCH], _lengths(melody)
+    quick = lengths <= TRILL_NOTE
+    away_and_back = (pitches[:-2] == pitches[2:]) & np.isin(np.abs(np.diff(pitches[1:])), (1, 2))
+    trilled = np.flatnonzero(away_and_back & quick[1:-1] & (quick[:-2] | quick[2:])) + 1
+    ornament = lengths < GRACE_NOTE
+    ornament[trilled] = ornament[trilled + 1] = True
+    ornament[-1] = False
+    return np.flatnonzero(~ornament)
+
+
+def _lengths(melody: Notes) -> NDArray[np.float64]:
+    gaps = np.diff(melody[:, ONSET])
+    running = _running_note(gaps) if len(gaps) else 1.0
+    return np.minimum(np.append(gaps, max(melody[-1, DURATION], running)) / running, LONGEST_NOTE)
+
+
+def _running_note(lengths: NDArray[np.float64]) -> float:
+    """The length of the quick notes that carry the tune. Ornaments may be more, but they take little time."""
+    ordered = np.sort(lengths)
+    time = np.cumsum(np.minimum(ordered, ordered[int(0.9 * len(ordered))]))
+    return float(ordered[np.searchsorted(time, 0.3 * time[-1])])
+
+
+@numba.njit(cache=True)
+def _without_repeats(pitches: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The notes left when each strain that is at once played again is dropped, longest first."""
+    kept = np.arange(len(pitches))
+    period = len(kept)
+    while period >= SHORTEST_REPEAT:
+        start = _repeated_strain(pitches, kept, period)
+        if start < 0:
+            period -= 1
+        else:
+            kept = np.concatenate((kept[:start], kept[start + period :]))
+            period = len(kept)
+    return kept
+
+
+@numba.njit(cache=True)
+def _repeated_strain(pitches: NDArray[np.int64], kept: NDArray[np.int64], period: int) -> int:
+    """Where the first strain of `period` notes starts that is played twice running, or -1."""
+    run = 0
+    for note in range(len(kept) - period):
+        run = run + 1 if pitches[kept[note]] == pitches[kept[note + period]] else 0
+        if run >= SAME_BEFORE_ENDING * period:
+            return note + 1 - run
+    return -1
