@@ -30,6 +30,8 @@ ARRANGEMENTS = [(4, 1), (3, 1), (4, 2), (5, 1), (6, 1), (3, 2)]
 MIXES = [mix for size in (1, 2, 3) for mix in combinations(range(3), size)]
 MIX_NAMES = ["Flute", "Oboe", "Guitar", "Violin", "Viola", "Cello", "Marimba"]
 QUERY_SONGS, TOP = 100, 10
+# By their length in bars, how many queries are also run exactly, which is slow.
+CHECKED_QUERIES = {1: 25, 4: 30, 8: 10}
 COMMAND = [sys.executable, "-c", "from motivic.cli import main; main()"]
 
 
@@ -37,9 +39,10 @@ def arrange(files: list[Path], folder: Path, wanted_bars: int) -> None:
     folder.mkdir()
     random, bars = np.random.default_rng(0), 0
     for (beats, stretch), file in product(ARRANGEMENTS, files):
-        tracks = [track.notes for track in read_pieces(file)[0].tracks]
+        piece = read_pieces(file)[0]
+        tracks = [track.notes for track in piece.tracks]
         beat = np.loadtxt(file.with_name("beat_midi.txt"), max_rows=1)[0]
-        origin = read_pieces(file)[0].tempo.quarters(beat) % 1
+        origin = piece.tempo.quarters(beat) % 1
         parts = {
             name: (merge_notes(tracks[i] for i in mix) - (origin, 0, random.integers(-6, 6), 0))
             * (stretch, stretch, 1, 1)
@@ -78,7 +81,7 @@ def describe(index: Path) -> None:
     print(f"size: {size / 1e6:.0f} MB, at {snapshot.vectors.shape[1]} dimensions")
 
 
-def measure_queries(index: Path, files: list[Path], length: int) -> None:
+def measure_queries(index: Path, files: list[Path], length: int, checked: int) -> None:
     random, milliseconds, recalls = np.random.default_rng(length), [], []
     for file in files:
         song = motivic.load_song(file)
@@ -91,24 +94,26 @@ def measure_queries(index: Path, files: list[Path], length: int) -> None:
         start = time.perf_counter()
         hits = motivic.search(index, file, **options)
         milliseconds.append(1000 * (time.perf_counter() - start))
+        if len(recalls) == checked:
+            continue
         exact = motivic.search(index, file, exact=True, **options)
         # Of places with equal scores, any may be returned.
         recalls.append(sum(hit.score >= exact[-1].score for hit in hits) / len(exact))
     median, slow = np.percentile(milliseconds, [50, 95])
     recall, low, high = bootstrap_interval(recalls)
     print(
-        f"{length}-bar queries ({len(recalls)}), reading the file included: median {median:.0f} ms, "
-        f"95th percentile {slow:.0f} ms; recall@{TOP} {recall:.3f} ({low:.3f} to {high:.3f})"
+        f"{length}-bar queries ({len(milliseconds)}), file reading included: median {median:.0f} ms, "
+        f"95th percentile {slow:.0f} ms; "
+        f"recall@{TOP} {recall:.3f} ({low:.3f} to {high:.3f}) on {len(recalls)}"
     )
 
 
 @click.command(help=__doc__)
 @click.argument("pop909", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--bars", default=2_000_000, show_default=True, help="How many bars with notes to index.")
-@click.option("--queries", default=30, show_default=True, type=click.IntRange(1, QUERY_SONGS))
 @click.option("--keep", type=click.Path(path_type=Path), help="A new folder for the songs and the index.")
 @click.option("--model")
-def main(pop909: Path, bars: int, queries: int, keep: Path | None, model: str | None) -> None:
+def main(pop909: Path, bars: int, keep: Path | None, model: str | None) -> None:
     files = sorted(pop909.rglob("[0-9][0-9][0-9].mid"))
     with tempfile.TemporaryDirectory() as scratch:
         folder = keep or Path(scratch)
@@ -120,8 +125,8 @@ def main(pop909: Path, bars: int, queries: int, keep: Path | None, model: str | 
         run("add one file", "index", files[0], "--out", index)
         run("search from a cold start", "search", index, files[-1], "--bars", "9-12")
         motivic.search(index, files[0], "9-12")  # loads the index and the encoder
-        for length in (1, 4, 8):
-            measure_queries(index, files[-queries:], length)
+        for length, checked in CHECKED_QUERIES.items():
+            measure_queries(index, files[-QUERY_SONGS:], length, checked)
 
 
 if __name__ == "__main__":

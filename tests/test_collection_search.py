@@ -60,6 +60,11 @@ def test_repeats_collapse_and_hits_never_overlap(index, query):
     assert len(bars) == len(set(bars))
 
 
+def test_hits_can_be_limited_for_each_piece(index, query):
+    sources = [hit.source for hit in motivic.search(index, query(tune(1, 2)), top=100, per_piece=1)]
+    assert len(sources) == len(set(sources)) == 11
+
+
 def test_a_hit_lies_within_one_part(index, query):
     across = excerpt(tune(102, 4), 3, 4) + moved(excerpt(tune(103, 4), 1, 2), bars=2)
     hits = motivic.search(index, query(across), top=100)

@@ -18,6 +18,7 @@ REPEATS_SHOWN = 6
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 @click.option("--bars", metavar="9-12", help="One bar or a passage. [default: the whole file]")
 @click.option("--top", default=10, show_default=True, help="How many hits.")
+@click.option("--per-piece", type=int, metavar="N", help="At most this many hits from any one piece.")
 @click.option("--exact", is_flag=True, help="Compare every place in full, however large the index.")
 @click.option(
     "--out",

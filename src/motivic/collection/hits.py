@@ -3,7 +3,7 @@
 import csv
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -38,12 +38,14 @@ class Place:
 
     @staticmethod
     def fields_of(rows: pa.Table) -> dict[str, Any]:
-        def cell(name: str, row: int) -> Any:
-            return rows[name][row].as_py()
-
-        starts = {name: cell(name, 0) for name in ("source", "part", "bar", "start", "start_seconds")}
-        ends = {name: cell(name, -1) for name in ("end", "end_seconds")}
-        return starts | ends | {"last_bar": cell("bar", -1), "rows": rows}
+        first, last = (rows.drop_columns("notes")[row : row + 1].to_pylist()[0] for row in (0, len(rows) - 1))
+        return {name: first[name] for name in ("source", "part", "bar", "start")} | {
+            "last_bar": last["bar"],
+            "end": last["end"],
+            "start_seconds": round(first["start_seconds"], 3),
+            "end_seconds": round(last["end_seconds"], 3),
+            "rows": rows,
+        }
 
     @property
     def bars(self) -> str:
@@ -64,7 +66,7 @@ class Place:
 @dataclass(frozen=True)
 class Hit(Place):
     score: float  # 1 for the same notes in any key
-    semitones: int  # how far above the query it lies, on average
+    semitones: int  # how far above the query it lies; for other notes, on average
     repeats: list[int]  # the other bars at which this part plays the same notes
     file: str  # the absolute path of the file or shard that was indexed
 
@@ -153,4 +155,7 @@ def _passage(place: Place, detail: str) -> "Passage":
     # The longest bar sets the tempo, since a pickup lasts less than its length in quarters.
     seconds = column(place.rows, "end_seconds") - column(place.rows, "start_seconds")
     tempo = TempoMap(np.zeros(1), np.full(1, (60 * bars.quarters / seconds).min()))
-    return Passage(str(place), detail, *joined_bars(bars), tempo)
+    heading = str(replace(place, source=Path(place.source).name))
+    if (folder := Path(place.source).parent) != Path():
+        detail += f" · in {folder}"
+    return Passage(heading, detail, *joined_bars(bars), tempo)

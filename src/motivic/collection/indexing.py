@@ -60,7 +60,7 @@ def index(
     Of the files that it already holds, changed ones are read again and deleted ones are dropped.
     """
     update = IndexUpdate(Path(out))
-    with store.writing(update.path):
+    with store.writing(update.path, progress):
         manifest, old = store.open_index(update.path) if store.has_index(update.path) else (None, None)
         known = {file.path: file for file in old.files()} if old else {}
         changes = compare(as_paths(paths), as_tracks(tracks), known)

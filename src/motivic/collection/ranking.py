@@ -1,5 +1,6 @@
 """Turns near runs and quotations into one list of distinct hits."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -52,16 +53,24 @@ def quoted_candidates(
     return sorted(candidates)
 
 
-def distinct_hits(snapshot: Snapshot, candidates: Iterable[Candidate], passage: Bars) -> Iterator[Hit]:
+def distinct_hits(
+    snapshot: Snapshot, candidates: Iterable[Candidate], passage: Bars, per_piece: int | None
+) -> Iterator[Hit]:
     """Each candidate in turn, unless it overlaps an earlier one or one of that one's repeats."""
     taken = np.zeros(snapshot.bar_count, dtype=bool)
+    hit_counts: Counter[tuple[str, str]] = Counter()
     for candidate in candidates:
         start, length = candidate.start, candidate.length
         if taken[start : start + length].any():
             continue
         number = int(snapshot.part_of(start))
         part, file = snapshot.part(number)
-        part_taken = taken[snapshot.part_edges[number] :]
+        part_taken = taken[snapshot.part_edges[number] : snapshot.part_edges[number + 1]]
+        piece = (file, part["source"][0].as_py())
+        if hit_counts[piece] == per_piece:
+            part_taken[:] = True
+            continue
+        hit_counts[piece] += 1
         bars, first = bars_of(part), int(start - snapshot.part_edges[number])
         part_taken[first : first + length] = True
         repeats = []

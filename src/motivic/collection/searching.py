@@ -26,6 +26,7 @@ def search(
     bars: BarRange = None,
     *,
     top: int = 10,
+    per_piece: int | None = None,
     exact: bool = False,
     tracks: Tracks = (),
     beats: str | Path | None = None,
@@ -38,10 +39,11 @@ def search(
     """The places in the folder `index` that are most like `bars` of the file `query`, in any key.
 
     `bars` is a number, "9-12" or (9, 12). The passage is taken from `tracks`, or else from the part with most
-    notes in those bars. `exact` compares every place in full, however large the index.
+    notes in those bars. `per_piece` limits the hits from any one piece. `exact` compares every run of bars in
+    full, however large the index.
     """
-    if top < 1:
-        raise UsageError(f"--top {top}: ask for at least one hit")
+    if top < 1 or (per_piece is not None and per_piece < 1):
+        raise UsageError("--top and --per-piece must ask for at least one hit")
     numbers = parse_bars(bars)
     manifest, snapshot = store.open_index(Path(index))
     encoder = common_encoder({Path(index): manifest.model}, model, device, trust_remote_code)
@@ -56,7 +58,7 @@ def search(
         snapshot, vectors, int(passage.note_counts.argmax()), top, exact
     ):
         candidates = merge(quoted, near_candidates(starts, distances, vectors))
-        hits = list(islice(distinct_hits(snapshot, candidates, passage), top))
+        hits = list(islice(distinct_hits(snapshot, candidates, passage, per_piece), top))
         # Repeats can use up a shortlist.
         if len(hits) == top:
             break

@@ -116,7 +116,7 @@ class SnapshotWriter:
         np.save(folder / "sounding.npy", sounding)
         np.save(folder / "part_edges.npy", np.array(self._part_edges, dtype=np.int64))
         order = np.argsort(shapes)
-        columns = (
+        columns: tuple[NDArray, ...] = (
             shapes,
             np.flatnonzero(sounding).astype(np.uint32),
             np.frombuffer(self._lowest_pitches, np.uint8),

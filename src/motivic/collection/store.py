@@ -7,6 +7,7 @@ manifest names a snapshot that is complete, and readers need no lock.
 import json
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,13 +50,19 @@ def has_index(folder: Path) -> bool:
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[None]:
+def writing(folder: Path, progress: bool) -> Iterator[None]:
     """Wait for any other writer. The system frees the lock when its holder dies."""
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / LOCK):
+        lock = FileLock(folder / LOCK)
+        try:
+            held = lock.acquire(blocking=not progress)
+        except Timeout:
+            print(f"Waiting for another process that is writing {folder}", file=sys.stderr)
+            held = lock.acquire()
+        with held:
             _remove_unused_snapshots(folder)
             try:
                 yield

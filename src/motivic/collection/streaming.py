@@ -21,7 +21,7 @@ from motivic.song import make_song
 # A group of files fills the encoder's batches, and is small enough to share out evenly.
 FILES_PER_GROUP, BYTES_PER_GROUP = 32, 100_000
 # Starting the workers takes about as long as doing this many groups without them.
-GROUPS_WORTH_WORKERS = 8
+GROUPS_WORTH_WORKERS = 12
 
 
 class SkippedFileWarning(UserWarning):
