@@ -1,6 +1,10 @@
+import contextlib
 import json
 import os
 import struct
+import subprocess
+import sys
+import termios
 
 import pytest
 from composing import accompaniment, write_midi
@@ -69,6 +73,24 @@ def test_bad_inputs_stop_nothing_and_are_listed_once_each(cli, tmp_path):
     assert result.exit_code == 1
     assert sources(result) == ["book.abc#2", "z.mid"]
     assert [line.count(file) for file, line in zip(bad, result.stderr.splitlines(), strict=True)] == [1] * 6
+
+
+def test_a_terminal_shows_progress_and_results(tmp_path):
+    for number in range(10):
+        write_midi(tmp_path / f"{number}.mid", SONG)
+    screen, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    command = [sys.executable, "-c", "from motivic.cli import main; main()", "inspect", tmp_path]
+    with subprocess.Popen(command, stdout=terminal, stderr=terminal) as process:
+        os.close(terminal)
+        shown = b""
+        with contextlib.suppress(OSError):  # how Linux ends a terminal's output
+            while text := os.read(screen, 4096):
+                shown += text
+    os.close(screen)
+    assert process.returncode == 0
+    assert b"0/10" in shown
+    assert shown.count(b"\r" + bytes(tmp_path)) == 10  # each result starts on a cleared line
 
 
 def many_notes(count):

@@ -129,6 +129,7 @@ def test_labels_of_parts_left_out_are_ignored(song, tmp_path, file):
 def test_a_spreadsheet_edit(song, tmp_path, delimiter):
     def edit(rows):
         rows[9][-1], rows[10][-1], rows[12][-1] = " Refrain, süß", "Refrain, süß ", ""
+        rows[8][0] = "PIANO"
         body = [[cell.replace(".", ",") for cell in reversed(row)] for row in reversed(rows[1:])]
         return [["My labels"], [], [cell.title() for cell in reversed(rows[0])], *body, [""] * 7]
 

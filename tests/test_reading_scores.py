@@ -235,6 +235,7 @@ HEADER = "onset,midi_number,morphetic_number,duration,staff_number\n"
     [
         LIST,
         HEADER + LIST,
+        HEADER.replace("\n", ",measure\n") + LIST,
         LIST.replace(",", ", "),
         "\ufeffSonata;;;;\r\n;;;;\r\n"
         + (HEADER.upper() + LIST).replace(",", ";").replace(".", ",")
@@ -258,6 +259,9 @@ def test_note_lists_as_people_save_them(write, text):
         ("start_seconds,pitch,duration\n0,60,1\n", "not a note list"),
         ("onset (s),pitch,duration\n0,60,1\n", "quarter notes"),
         (HEADER, "no notes"),
+        ("n/a,60,60,1,0\n" + LIST, "line 1, column 1"),
+        ("0,60,1,80\n1,62,1,80\n", "not a note list"),
+        ("0,1,60\n1,1,62\n", "not a note list"),
         (LIST.encode("utf-16"), "UTF-8"),
     ],
 )

@@ -1,5 +1,6 @@
 """Runs a command over many files, so that one bad file never stops the others."""
 
+import io
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -63,9 +64,18 @@ def _progress(files: list[Path]) -> Iterator[Iterable[Path]]:
         yield files
         return
     from tqdm import tqdm
-    from tqdm.contrib import DummyTqdmFile
 
-    # Results on the same terminal are written above the bar, not through it.
-    stdout: Any = DummyTqdmFile(sys.stdout) if sys.stdout.isatty() else sys.stdout
+    class AboveBar(io.TextIOBase):
+        """Writes results above the bar, not through it."""
+
+        def write(self, text: str) -> int:
+            with bar.external_write_mode(sys.stderr):
+                return terminal.write(text)
+
+        def isatty(self) -> bool:
+            return True
+
+    terminal = sys.stdout
+    stdout: Any = AboveBar() if terminal.isatty() else terminal
     with tqdm(files, unit="file", leave=False) as bar, redirect_stdout(stdout):
         yield bar

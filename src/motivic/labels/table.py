@@ -50,6 +50,7 @@ def write_bars_csv(analysis: SongAnalysis, path: str | Path) -> None:
 def labels_from_table(data: bytes, song: Song) -> list[BarLabels]:
     header: list[str] = []
     rows = defaultdict(list)
+    spellings: dict[str, str] = {}
     for line, cells in parse_rows(data).items():
         names = [_SYNONYMS.get(name, name) for name in map(column_name, cells)]
         if "bar" in names and "label" in names:
@@ -60,7 +61,8 @@ def labels_from_table(data: bytes, song: Song) -> list[BarLabels]:
             if any(cells[len(header) :]):
                 raise MotivicError(f"line {line} has more cells than the header; quote a label with a comma")
             row = defaultdict(str, zip(header, map(clean_name, cells), strict=False))
-            rows[row["part"]].append(_Row(line, row["bar"], row["start"], row["label"]))
+            part = spellings.setdefault(row["part"].casefold(), row["part"])
+            rows[part].append(_Row(line, row["bar"], row["start"], row["label"]))
     if not header:
         raise MotivicError("has no header row with the columns bar and label")
     if not rows:

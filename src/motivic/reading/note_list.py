@@ -1,6 +1,7 @@
 """Note lists: a table with a row for each note, as the MIREX pattern discovery task has them."""
 
 import re
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -33,10 +34,10 @@ def is_note_list(head: bytes) -> bool:
     """Whether the first bytes of a table are those of a note list, and not of labels or beats."""
     try:
         rows = parse_rows(head.rpartition(b"\n")[0] or head)
-        columns, notes = _layout(rows)
-        return bool(_column(notes, columns["pitch"], "pitch")[:1].min(initial=127) >= 12)
+        _layout(dict(islice(rows.items(), _TITLE_ROWS)))
     except MotivicError:
         return False
+    return True
 
 
 def read_note_list(data: bytes, source: str) -> list[Piece]:
@@ -45,7 +46,11 @@ def read_note_list(data: bytes, source: str) -> list[Piece]:
     indexes, rows = _layout(parse_rows(data))
     if not rows:
         raise MotivicError("has no notes under its header")
-    columns = {name: _column(rows, index, name) for name, index in indexes.items() if name in _HEADINGS}
+    columns = {
+        name: _column(rows, index, name)
+        for name, index in indexes.items()
+        if name in _SHORT_COLUMNS or (name in _HEADINGS and _has_values(rows, index))
+    }
     onsets, pitches = _exact(columns["onset"]), columns["pitch"]
     _check(rows, indexes["pitch"], (pitches % 1 == 0) & (pitches >= 0) & (pitches <= 127), "a MIDI pitch")
     if "duration" in columns:
@@ -93,12 +98,31 @@ def _layout(rows: dict[int, list[str]]) -> tuple[dict[str, int], dict[int, list[
             # Under a header that we do not know, the columns could mean anything.
             if skipped and sum(map(bool, rows[lines[skipped - 1]])) >= len(numeric):
                 break
-            order = _SHORT_COLUMNS if len(numeric) <= 3 else _MIREX_COLUMNS
-            return dict(zip(order, numeric, strict=False)), {line: rows[line] for line in lines[skipped:]}
+            notes = {line: rows[line] for line in lines[skipped:]}
+            first = next(index for index in range(len(cells)) if _has_values(notes, index))
+            indexes = range(first, numeric[-1] + 1)
+            columns = dict(
+                zip(_SHORT_COLUMNS if len(indexes) <= 3 else _MIREX_COLUMNS, indexes, strict=False)
+            )
+            if _is_plausible(notes, columns):
+                return columns, notes
+            break
     raise MotivicError(
         "is not a note list: it needs the columns onset, pitch and duration under a header, "
         f"or without one {', '.join(_MIREX_COLUMNS[:5])}"
     )
+
+
+def _is_plausible(rows: dict[int, list[str]], columns: dict[str, int]) -> bool:
+    """Whether unnamed columns hold what their places say, and are not in some other order."""
+    medians = {
+        name: np.median(_column(rows, columns[name], name)) for name in _SHORT_COLUMNS if name in columns
+    }
+    return bool(medians["pitch"] >= 12 and medians.get("duration", 1) <= 32)
+
+
+def _has_values(rows: dict[int, list[str]], index: int) -> bool:
+    return any(_cell(row, index) for row in rows.values())
 
 
 def _column(rows: dict[int, list[str]], index: int, meaning: str) -> NDArray[np.float64]:
