@@ -7,7 +7,7 @@ from motivic.bars.barlines import Barlines, Span
 from motivic.bars.metre import COMMON_TIME, Metre
 from motivic.bars.network import METRES, Hearing
 
-_ODD_BAR_COST = 5.0  # in log odds, for a bar of another number of beats; one that splits a beat costs double
+_ODD_BAR_COST = 8.0  # in log odds, for a bar of another number of beats; one that splits a beat costs half as much again
 _SURE = 4.0  # no single eighth counts for more than these log odds
 _COMMON_TIME_BIAS = 6.0  # in eighths: so much evidence is needed to hear another metre
 
@@ -45,7 +45,7 @@ def free_barlines(hearing: Hearing, metre: Metre) -> Barlines:
     """The best barlines in `metre`, with a longer or shorter bar wherever the evidence pays for one."""
     bar = round(2 * metre.quarters)
     beat = 3 if metre.denominator == 8 and metre.is_compound else 2
-    odd = [(n, _ODD_BAR_COST * (1 + (n % beat > 0))) for n in range(max(beat, bar // 3), 2 * bar) if n != bar]
+    odd = [(n, _ODD_BAR_COST * (1 + 0.5 * (n % beat > 0))) for n in range(max(beat, bar // 3), 2 * bar) if n != bar]
     gains = evidence(hearing, metre).tolist()
 
     # best[t] scores the best barlines that end with one on eighth t, and previous[t] is the one before it.

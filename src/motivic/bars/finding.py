@@ -15,7 +15,7 @@ from motivic.bars.network import listen
 from motivic.bars.notation import sections_of, signature_barlines, written_grid
 from motivic.bars.performance import choose_beat_value, track_beats
 from motivic.bars.phase import eighth_phase, keeps_time
-from motivic.bars.review import correct_notation
+from motivic.bars.review import correct_barlines, heard_barlines
 from motivic.errors import MotivicError, UsageError
 from motivic.music.piece import Piece
 from motivic.reading.sources import naming
@@ -72,7 +72,7 @@ def _stated_barlines(piece: Piece, music: Ensemble) -> Barlines | None:
 def _own_barlines(piece: Piece, music: Ensemble) -> tuple[GridSource, Barlines]:
     """The stated bars if they fit the notes, or else those that the notes suggest."""
     stated = _stated_barlines(piece, music)
-    expected = None if stated is None else float(stated.times[-1])
+    expected = None if stated is None else float(stated.times[len(stated.times) // 2])
     phase = eighth_phase(music, expected)
     is_short = len(music.attacks) < _FEW_ATTACKS
     if stated and (piece.written_bars is not None or (is_short and phase == expected)):
@@ -84,7 +84,9 @@ def _own_barlines(piece: Piece, music: Ensemble) -> tuple[GridSource, Barlines]:
     hearing = listen(music.pitched, music.drums, phase)
     if stated is None:
         return "inferred", free_barlines(hearing, likely_metre(hearing))
-    corrected = correct_notation(stated, hearing, music.span, is_aligned=phase == expected)
+    if phase != expected:
+        return "inferred", heard_barlines(stated.metre, hearing, music.span)
+    corrected = correct_barlines(stated, hearing, music.span, is_plain=len(sections_of(piece)) == 1)
     return ("inferred", corrected) if corrected else ("notated", stated)
 
 

@@ -1,19 +1,91 @@
-"""Decides whether the notes contradict the time signatures. In doubt, the signatures stand."""
+"""Decides whether the notes contradict the time signatures. In doubt, the signatures stand.
+
+Support is the mean log odds of a downbeat at a set of barlines: from -4 to 4, and about 0 by chance.
+"""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from motivic.bars.barlines import Barlines, Span
 from motivic.bars.downbeats import evidence_at, free_barlines, likely_metre, steady_barlines
-from motivic.bars.metre import COMMON_TIME
-from motivic.bars.network import Hearing
+from motivic.bars.grid import EARLY
+from motivic.bars.metre import COMMON_TIME, Metre
+from motivic.bars.network import METRES, Hearing
+
+_FITTING = 0.3  # stated bars with this much support always stand
+
+# How much more support other barlines need, by the fault that they would put right.
+_UNMARKED_PICKUP = 2.5  # the first note sits on a barline, as it would in any careless file
+_LEADING_SILENCE = 3.5  # the first note would come to sit on one
+_HALF_BAR = 4.0  # gavottes and chorales often stress the middle of the bar
+_OTHER_SHIFT = 5.5  # somebody put rests before the first note, and probably meant them
+_OTHER_METRE = 2.0
+_ODD_BARS = 3.5
+
+_TWO_FOUR = Metre(2, 4)
 
 
-def correct_notation(stated: Barlines, hearing: Hearing, span: Span, is_aligned: bool) -> Barlines | None:
-    """Better barlines than the stated ones, if there clearly are any."""
-    metre = likely_metre(hearing) if stated.metre == COMMON_TIME else stated.metre
-    heard = free_barlines(hearing, metre)
-    if not is_aligned:
+def heard_barlines(stated: Metre, hearing: Hearing, span: Span) -> Barlines:
+    """The bars of music whose stated barlines are wrong. A metre that somebody chose is kept."""
+    if stated == COMMON_TIME:
+        return free_barlines(hearing, _instead_of_common_time(hearing))
+    if stated == _TWO_FOUR and _chance(hearing, COMMON_TIME) > 0.99:
+        return free_barlines(hearing, COMMON_TIME)
+    return steady_barlines(hearing, stated, span, span.start, 0.0)
+
+
+def correct_barlines(stated: Barlines, hearing: Hearing, span: Span, is_plain: bool) -> Barlines | None:
+    """Better barlines than the stated ones, if there clearly are any. A plain file has only one signature."""
+    if not is_plain:
+        return _with_opening_moved(stated, hearing, span)
+    metre, starts = stated.metre, stated.covering(span)[:-1]
+    own = _support(hearing, metre, starts)
+    if own >= _FITTING:
+        return None
+    heard = heard_barlines(metre, hearing, span)
+    gain = _support(hearing, heard.metre, heard.covering(span)[:-1]) - own
+    if metre == COMMON_TIME != heard.metre:
+        return heard if gain > _OTHER_METRE else None
+
+    shifted = steady_barlines(hearing, metre, span, starts[0], 0.0).covering(span)[:-1]
+    if _support(hearing, metre, shifted) - own > _doubt(starts[0], shifted[0], metre, span):
         return heard
-    own = evidence_at(hearing, stated.metre, stated.covering(span)).mean()
-    other = evidence_at(hearing, metre, heard.times).mean()
-    return heard if own < -1 and other > 1 else None
+    has_odd_bars = not np.allclose(np.diff(heard.times), metre.quarters)
+    return heard if has_odd_bars and gain > _ODD_BARS else None
+
+
+def _instead_of_common_time(hearing: Hearing) -> Metre:
+    duple = _chance(hearing, COMMON_TIME) + _chance(hearing, _TWO_FOUR)
+    metre = likely_metre(hearing)
+    return COMMON_TIME if duple > 0.1 or metre == _TWO_FOUR else metre
+
+
+def _chance(hearing: Hearing, metre: Metre) -> float:
+    return float(hearing.metres[METRES.index(metre)])
+
+
+def _support(hearing: Hearing, metre: Metre, times: NDArray[np.float64]) -> float:
+    return float(evidence_at(hearing, metre, times).mean())
+
+
+def _doubt(stated: float, other: float, metre: Metre, span: Span) -> float:
+    """The gain in support that it takes to move the first bar from `stated` to `other`."""
+    if span.start - stated < EARLY:
+        doubt = _UNMARKED_PICKUP
+    else:
+        doubt = _LEADING_SILENCE if span.start - other < EARLY else _OTHER_SHIFT
+    is_half_bar = abs((other - stated) % metre.quarters - metre.quarters / 2) < EARLY
+    return max(doubt, _HALF_BAR) if is_half_bar and metre.numerator % 2 == 0 else doubt
+
+
+def _with_opening_moved(stated: Barlines, hearing: Hearing, span: Span) -> Barlines | None:
+    """A first change of metre in mid-bar may betray an unmarked pickup: count back from it instead."""
+    edges = stated.covering(span)
+    lengths = np.diff(edges)
+    odd = int(np.argmax(np.abs(lengths - lengths[0]) > EARLY))
+    if not odd or lengths[odd] > lengths[0] or span.start - edges[0] > EARLY:
+        return None
+    metre, moved = Metre.lasting(lengths[0]), edges[: odd + 1] + lengths[odd]
+    if _support(hearing, metre, moved[:-1]) - _support(hearing, metre, edges[: odd + 1]) <= _UNMARKED_PICKUP:
+        return None
+    return Barlines(np.concatenate([moved[:1] - lengths[0], moved, edges[odd + 2 :]]), stated.metre)
