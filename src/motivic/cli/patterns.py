@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from motivic.music.piece import Piece
     from motivic.song import Song
 
-SUFFIXES = {"html": ".html", "json": ".json", "mirex": ".txt"}
+SUFFIXES = {"html": (".html", ".htm"), "json": (".json", ".jsonl"), "mirex": (".txt",)}
 
 
 @click.command("patterns")
@@ -59,8 +59,8 @@ def command(
     from motivic.report import render_report, report_paths
 
     writes = bool(out or file_format or not as_json)
-    kind = _kind(out, file_format)
-    path_for = report_paths(paths, out, f".{'patterns' if level == 'motif' else 'themes'}{SUFFIXES[kind]}")
+    kind, suffix = _file_type(out, file_format)
+    path_for = report_paths(paths, out, f".{'patterns' if level == 'motif' else 'themes'}{suffix}")
 
     def run(piece: "Piece") -> None:
         found = find_patterns(piece, level, tracks)
@@ -83,12 +83,16 @@ def command(
     for_each_piece(paths, run)
 
 
-def _kind(out: Path | None, file_format: str | None) -> str:
+def _file_type(out: Path | None, file_format: str | None) -> tuple[str, str]:
+    """The format to write, and the ending of its files."""
     ending = out.suffix.lower() if out and not out.is_dir() else ""
-    named = next((kind for kind, suffix in SUFFIXES.items() if suffix == ending), None)
+    named = next((kind for kind, suffixes in SUFFIXES.items() if ending in suffixes), None)
     if named and file_format and named != file_format:
-        raise UsageError(f"--format {file_format} writes {SUFFIXES[file_format]} files, but --out is {out}")
-    return file_format or named or "html"
+        raise UsageError(
+            f"--format {file_format} writes {SUFFIXES[file_format][0]} files, but --out is {out}"
+        )
+    kind = file_format or named or "html"
+    return kind, ending if named else SUFFIXES[kind][0]
 
 
 def _song(piece: "Piece", tracks: Sequence[str], grid_options: dict[str, Any]) -> "Song | None":

@@ -59,7 +59,7 @@ def _has_counterpart(texture: Texture, move: int) -> Ints:
 def _spans(texture: Texture, move: int) -> Iterator[tuple[int, int]]:
     """(first note, note after the last) of each stretch that sounds again after `move`."""
     ticks, lag = texture.ticks, round(move / STRIDE)
-    onsets = np.unique(ticks)
+    onsets = ticks[np.diff(ticks, prepend=NONE) != 0]
     earned = np.bincount(texture.steps, np.where(_has_counterpart(texture, move), 1, -MISMATCH))
     # Notes that only the later statement has count against the stretch too.
     extra = ticks[_has_counterpart(texture, -move) == 0] - lag
@@ -75,10 +75,12 @@ def _spans(texture: Texture, move: int) -> Iterator[tuple[int, int]]:
 def _best_runs(gains: Floats, opening_gains: Floats) -> Iterator[tuple[int, int]]:
     """(first, last) of each run whose sum peaks, before it falls to nothing or by BREAK."""
     total, best, first, last = 0.0, 0.0, 0, 0
-    for i, gain in enumerate([*gains.tolist(), -np.inf]):
+    for i, (gain, opening) in enumerate(
+        [*zip(gains.tolist(), opening_gains.tolist(), strict=True), (-np.inf, 0)]
+    ):
         if best == 0:
-            if i < len(gains) and opening_gains[i] > 0:
-                total, best, first, last = opening_gains[i], opening_gains[i], i, i
+            if opening > 0:
+                total, best, first, last = opening, opening, i, i
             continue
         total += gain
         if total > best:

@@ -12,17 +12,18 @@ from motivic.discovery.sections import notes_between, repeated_passages
 from motivic.discovery.texture import Texture
 from motivic.discovery.timing import Floats
 
+SECTION_SHARE, SECTION_NOTES = 0.04, 150  # a section has this share of the piece's notes, or this many
+MELODY_NOTES = 5
 SAME_ACCOMPANIMENT = 0.6  # the share of it that an occurrence has in common with the likest other
 OCCURRENCES_COMPARED = 32
 
 
 @dataclass(frozen=True)
 class ThemeSettings:
-    smallest_section: float = 0.04  # as a share of the piece's notes
     most_sections: int = 6
     most_melodies: int = 3
     length_bonus: float = 0.5  # a theme is longer than a motif
-    same_pattern: float = 0.6  # of two patterns that coincide this far, only the better stays
+    same_pattern: float = 0.7  # of two patterns that coincide this far, only the better stays
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,16 @@ class ThemeCandidates:
 
     @classmethod
     def of(cls, texture: Texture, exact: Sequence[Figures], weights: Weights) -> "ThemeCandidates":
-        figures = shortlist(texture, exact, scores(texture, exact, weights.shortlist))
+        long = [group for group in exact if group.notes.shape[1] >= MELODY_NOTES]
+        figures = shortlist(texture, long, scores(texture, long, weights.shortlist))
         return cls(
             texture, repeated_passages(texture, exact), figures, scores(texture, figures, weights.final)
         )
 
     def choose(self, settings: ThemeSettings) -> list[Occurrences]:
         """Those that account for the most notes first."""
-        texture = self.texture
-        large = [
-            found for found in self.passages if len(found[0]) >= settings.smallest_section * len(texture)
-        ]
+        texture, smallest = self.texture, min(SECTION_SHARE * len(self.texture), SECTION_NOTES)
+        large = [found for found in self.passages if len(found[0]) >= smallest]
         sections = _distinct(sorted(large, key=_notes_saved, reverse=True), settings)[
             : settings.most_sections
         ]

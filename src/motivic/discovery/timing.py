@@ -42,8 +42,12 @@ def _as_written(times: Floats) -> Ints | None:
     misses = [np.abs((onsets - origin + step / 2) % step - step / 2) for step in (1 / 8, 1 / 12)]
     if (np.minimum(*misses) < 0.006).mean() < 0.6:
         return None
+    # A quantised file may still have a track that was played in, a hair off the sixteenths.
+    times = times - origin
+    sixteenths = np.rint(times * 4) / 4
+    times = np.where(np.abs(times - sixteenths) < 0.04, sixteenths, times)
     # The nudge sends a note that lies midway between two ticks the same way every time.
-    return np.rint((times - origin) * TICKS_PER_QUARTER + 0.01).astype(np.int64)
+    return np.rint(times * TICKS_PER_QUARTER + 0.01).astype(np.int64)
 
 
 def _on_grid(times: Floats, chords: Ints) -> Ints | None:

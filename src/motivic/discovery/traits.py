@@ -9,6 +9,7 @@ from motivic.discovery.timing import Floats
 from motivic.symchm.events import NONE, TICKS_PER_QUARTER, Ints
 
 USUAL_NOTES, USUAL_COUNT, USUAL_TICKS = 7, 12, 4 * TICKS_PER_QUARTER
+LONG_PIECE_ONSETS = 600
 
 
 def traits(texture: Texture, figures: Figures) -> dict[str, Floats]:
@@ -28,7 +29,9 @@ def traits(texture: Texture, figures: Figures) -> dict[str, Floats]:
         return np.bincount(pairs // (values.max() + 1), sizes**2) / counts**2
 
     length = np.full(len(figures), np.log(size / USUAL_NOTES))
-    count = np.log(counts / USUAL_COUNT)
+    # A short tune has no room for as many statements as a sonata.
+    room = np.clip((texture.steps[-1] + 1) / LONG_PIECE_ONSETS, 1 / 4, 1)
+    count = np.log(counts / (USUAL_COUNT * room))
     span = np.log((ticks[prototypes[:, -1]] - ticks[prototypes[:, 0]]) / USUAL_TICKS)
     next_move = 3 * texture.gaps[lasts] + np.sign(pitches[following[lasts]] - pitches[lasts])
     until_next = np.append(ticks[firsts[1:]] - ticks[lasts[:-1]], 0) * (np.diff(owners, append=NONE) == 0)

@@ -13,6 +13,9 @@ from motivic.symchm.events import TICKS_PER_QUARTER, Ints
 
 # A statement may cost this much for each note beyond the first few.
 ALLOWANCE, FREE_OF_ALLOWANCE = 0.3, 1.2
+PLAIN_RHYTHM = (
+    0.3  # the share of that left to a rhythm that runs all through the piece, and so proves nothing
+)
 MISSING = 1.0
 SEMITONE_OFF = 0.1  # as when a figure moves within the scale
 SAME_DIRECTION, PER_SEMITONE = 0.2, 0.05
@@ -20,6 +23,7 @@ OTHER_DIRECTION, OTHER_PER_SEMITONE = 0.8, 0.02
 INNER, COVERED = 0.4, 0.1  # a note that is hidden where the prototype's is not
 PER_DOUBLING = 0.3  # of a note's length
 OFF_BEAT, WEAK_OPENING, WEAK_CLOSING = 0.5, 0.3, 0.5
+CERTAIN_NOTES = 5  # an exact statement of this many notes counts wherever it falls
 DOUBLING_SHARE = 0.6  # a statement that shares more of its onsets with better ones only doubles them
 
 
@@ -30,12 +34,15 @@ def with_variants(texture: Texture, prototypes: Ints) -> Figures:
     arrays = ticks, texture.pitches, np.log2(texture.lengths), texture.is_inner, texture.is_covered
     size = prototypes.shape[1]
     allowance = ALLOWANCE * (size - FREE_OF_ALLOWANCE)
-    matches, notes, costs = np.empty((len(texture), size), np.int64), [], []
-    for prototype in prototypes:
-        cost = OFF_BEAT * ((ticks - ticks[prototype[0]]) % TICKS_PER_QUARTER != 0)
-        cost += WEAK_OPENING * np.maximum(texture.opening[prototype[0]] - texture.opening, 0)
-        _follow(*arrays, texture.closing, first_at_tick, prototype, allowance, cost, matches)
-        starts = np.flatnonzero(cost <= allowance)
+    shares = np.minimum(PLAIN_RHYTHM + _rhythm_surprise(texture, prototypes), 1)
+    matches, notes, costs = np.zeros((len(texture), size), np.int64), [], []
+    for prototype, share in zip(prototypes, shares, strict=True):
+        cost = np.zeros(len(texture))
+        _follow(*arrays, first_at_tick, prototype, share * allowance, cost, matches)
+        starts = np.flatnonzero(cost <= share * allowance)
+        is_certain = (cost[starts] <= COVERED) & (size >= CERTAIN_NOTES)
+        cost[starts] += _placing_costs(texture, prototype, starts, matches[starts, -1])
+        starts = starts[is_certain | (cost[starts] <= allowance)]
         # Of equal statements the highest is heard, and the earliest of those sets where the next begins.
         starts = starts[np.lexsort((-texture.pitches[starts], ticks[starts], cost[starts].round(6)))]
         kept = np.zeros(len(texture), bool)
@@ -46,6 +53,22 @@ def with_variants(texture: Texture, prototypes: Ints) -> Figures:
     return Figures(prototypes, owners, np.concatenate(notes), np.concatenate(costs))
 
 
+def _placing_costs(texture: Texture, prototype: Ints, firsts: Ints, lasts: Ints) -> Floats:
+    """For statements that fall elsewhere in the beat, or that the notes around them set off less clearly."""
+    return (
+        OFF_BEAT * ((texture.ticks[firsts] - texture.ticks[prototype[0]]) % TICKS_PER_QUARTER != 0)
+        + WEAK_OPENING * np.maximum(texture.opening[prototype[0]] - texture.opening[firsts], 0)
+        + WEAK_CLOSING * np.maximum(texture.closing[prototype[-1]] - texture.closing[lasts], 0)
+    )
+
+
+def _rhythm_surprise(texture: Texture, prototypes: Ints) -> Floats:
+    """The mean of -log(the share of the top line's steps that take as long as one of the prototype's)."""
+    usual, gaps = np.sort(np.diff(texture.ticks[texture.skyline])), np.diff(texture.ticks[prototypes])
+    alike = np.searchsorted(usual, gaps, side="right") - np.searchsorted(usual, gaps)
+    return -np.log((alike + 1) / (len(usual) + 1)).mean(axis=1)
+
+
 @numba.njit(cache=True)
 def _follow(
     ticks: Ints,
@@ -53,7 +76,6 @@ def _follow(
     log_lengths: Floats,
     is_inner: Flags,
     is_covered: Flags,
-    closing: Floats,
     first_at_tick: Ints,
     prototype: Ints,
     allowance: float,
@@ -88,8 +110,6 @@ def _follow(
                 cost += COVERED * (is_covered[note] > is_covered[model])
                 if i < len(prototype) - 1:
                     cost += PER_DOUBLING * min(abs(log_lengths[note] - log_lengths[model]), 1.0)
-                else:
-                    cost += WEAK_CLOSING * max(closing[model] - closing[note], 0.0)
                 if cost <= lowest:
                     lowest, matches[start, i] = cost, note
             costs[start] += lowest

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.symchm.config import SymCHMConfig
-from motivic.symchm.events import NONE, Events, Ints, expand_ranges, find_sorted
+from motivic.symchm.events import NONE, PIECE_TICKS, STRIDE, Events, Ints, expand_ranges, find_sorted
 from motivic.symchm.layer import Layer
+
+OFFSETS = PIECE_TICKS * STRIDE  # more than there are within a piece
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,9 @@ def infer_layers(layers: Sequence[Layer], events: Events, config: SymCHMConfig) 
     """The activations of each layer in turn, from layer 0."""
     active = ground_activations(events)
     yield active
-    for layer in layers[1:]:
-        if config.hallucination == 1:
+    for height, layer in enumerate(layers[1:], 1):
+        # A pair of notes with one of them wrong would match everywhere.
+        if config.hallucination == 1 or height == 1:
             active = exact_activations(layer, active, events, config.window)
         else:
             active = approximate_activations(layer, active, events, config)
@@ -44,16 +47,14 @@ def ground_activations(events: Events) -> Active:
 
 def exact_activations(layer: Layer, below: Active, events: Events, window: int) -> Active:
     """A part is active where both subparts are, at its offset and within the window. In order of time."""
-    rows, parts = _parents(layer.firsts, below.parts)
-    origins = below.origins[rows]
-    second_starts = events.find(origins + layer.offsets[parts])
-    count = len(events.keys)
-    known = np.sort(below.parts * count + below.events[:, 0])
-    whole = (second_starts != NONE) & (
-        find_sorted(known, layer.seconds[parts] * count + second_starts) != NONE
-    )
-    whole &= events.steps[second_starts] - events.steps[below.events[rows, 0]] <= window
-    parts, origins = parts[whole], origins[whole]
+    starts, count = below.events[:, 0], len(events.keys)
+    furthest = np.searchsorted(events.steps, events.steps[starts] + window, side="right")
+    rows, second_starts = expand_ranges(starts + 1, furthest)
+    offsets = events.keys[second_starts] - below.origins[rows]
+    pairs, parts = _matching(layer.firsts * OFFSETS + layer.offsets, below.parts[rows] * OFFSETS + offsets)
+    known = np.sort(below.parts * count + starts)
+    whole = find_sorted(known, layer.seconds[parts] * count + second_starts[pairs]) != NONE
+    parts, origins = parts[whole], below.origins[rows[pairs[whole]]]
     shapes = layer.shapes[parts]
     covered = np.where(shapes == NONE, NONE, events.find(origins[:, None] + shapes))
     return Active(parts, origins, np.ones(len(parts)), covered)
@@ -63,8 +64,8 @@ def approximate_activations(layer: Layer, below: Active, events: Events, config:
     """Hallucination: either subpart alone suggests the part, which is then matched as a whole."""
     from motivic.symchm.hallucination import match_shapes
 
-    first_rows, first_parts = _parents(layer.firsts, below.parts)
-    second_rows, second_parts = _parents(layer.seconds, below.parts)
+    first_rows, first_parts = _matching(layer.firsts, below.parts)
+    second_rows, second_parts = _matching(layer.seconds, below.parts)
     parts = np.concatenate([first_parts, second_parts])
     origins = np.concatenate(
         [below.origins[first_rows], below.origins[second_rows] - layer.offsets[second_parts]]
@@ -100,11 +101,10 @@ def first_events(rows: Ints) -> Ints:
     return rows[np.arange(len(rows)), (rows != NONE).argmax(axis=1)]
 
 
-def _parents(subparts: Ints, active_parts: Ints) -> tuple[Ints, Ints]:
-    """(activation, part) for every part that has the activation's part as its entry in `subparts`."""
-    order = np.argsort(subparts, kind="stable")
-    bounds = np.searchsorted(subparts[order], np.arange(active_parts.max(initial=0) + 2))
-    rows, at = expand_ranges(bounds[active_parts], bounds[active_parts + 1])
+def _matching(values: Ints, wanted: Ints) -> tuple[Ints, Ints]:
+    """Every (i, j) with wanted[i] == values[j], in order of i."""
+    order = np.argsort(values, kind="stable")
+    rows, at = expand_ranges(*(np.searchsorted(values[order], wanted, side) for side in ("left", "right")))
     return rows, order[at]
 
 

@@ -1,0 +1,208 @@
+import json
+
+import numpy as np
+import pytest
+from composing import write_midi
+from mir_eval.io import load_patterns
+
+import motivic
+from motivic import MotivicError
+
+# (onset, duration, pitch): it starts on an upbeat and crosses the barline.
+FIGURE = np.array([(0, 0.5, 72), (0.5, 0.5, 74), (1, 1.5, 79), (2.5, 0.25, 77), (2.75, 0.25, 76), (3, 1, 71)])
+STARTS = (3, 14, 27, 38, 51)
+
+
+def with_velocity(rows):
+    return np.column_stack([rows, np.full(len(rows), 80)])
+
+
+def wandering(seed, start, quarters, low):
+    """Notes that repeat nothing."""
+    rng = np.random.default_rng(seed)
+    onsets = np.flatnonzero(rng.random(2 * quarters) < 0.6) / 2
+    lengths = np.diff(onsets, append=quarters)
+    return np.column_stack([start + onsets, lengths, rng.integers(low, low + 18, len(onsets))])
+
+
+def statements():
+    """Three in other keys, one with a changed note and one low in the texture."""
+    keys = (0, 5, -2, 0, -36)
+    found = [FIGURE + np.array([start, 0, key]) for start, key in zip(STARTS, keys, strict=True)]
+    found[3][3, 2] += 1
+    return found
+
+
+def piece(seed=0):
+    upper = [wandering(seed + start, start + 5, 5, 68) for start in STARTS]
+    return with_velocity(np.vstack([*statements(), *upper, wandering(seed, 0, 60, 46)]))
+
+
+def sections(seed=0):
+    """A B A' C A, of 16 quarters each in two voices, with A' a fourth higher."""
+    section = [
+        np.vstack([wandering(seed + n, 0, 16, 66), wandering(seed + n + 9, 0, 16, 40)]) for n in range(3)
+    ]
+    plan = [(0, 0), (1, 0), (0, 5), (2, 0), (0, 0)]
+    return [section[n] + np.array([16 * i, 0, key]) for i, (n, key) in enumerate(plan)]
+
+
+def points(rows):
+    return sorted(np.asarray(rows)[:, [0, 2]].tolist())
+
+
+def pitches(found):
+    return [[occurrence[:, 1].tolist() for occurrence in pattern.occurrences] for pattern in found]
+
+
+def played(notes, seed, rubato=0.0):
+    rng, notes = np.random.default_rng(seed), notes.copy()
+    notes[:, 0] += (
+        1.37 + rubato * (notes[:, 0] + 4 * np.sin(notes[:, 0] / 6)) + rng.normal(0, 0.02, len(notes))
+    )
+    notes[:, 1] *= rng.uniform(0.85, 1, len(notes)) * (1 + rubato)
+    return notes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_figure_is_found_transposed_varied_and_in_any_voice(tmp_path, seed):
+    found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": piece(seed)}))
+    assert found[0].label == "A"
+    assert [notes.tolist() for notes in found[0].occurrences] == [points(rows) for rows in statements()]
+
+
+@pytest.mark.parametrize("rubato", [0, 0.13])
+def test_a_performance_gives_the_figure_at_its_played_onsets(tmp_path, rubato):
+    notes = played(piece(), 1, rubato)
+    found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": notes}))
+    assert pitches(found)[0] == [rows[:, 2].tolist() for rows in statements()]
+    assert np.vstack(found[0].occurrences)[:, 0] == pytest.approx(notes[:30, 0], abs=0.002)
+
+
+@pytest.mark.parametrize("level", ["motif", "theme"])
+def test_key_start_resolution_and_doubling_change_nothing(tmp_path, level):
+    notes = piece()
+    expected = pitches(motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": notes}), level))
+    moved = np.vstack([notes, notes]) + np.array([2.3125, 0, 3, 0])
+    found = pitches(motivic.patterns(write_midi(tmp_path / "b.mid", {"Piano": moved}, ticks=96), level))
+    assert expected
+    assert [[[pitch - 3 for pitch in notes] for notes in pattern] for pattern in found] == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_section_is_found_whole_with_all_its_voices(tmp_path, seed):
+    parts = sections(20 * seed)
+    found = motivic.patterns(
+        write_midi(tmp_path / "a.mid", {"Piano": with_velocity(np.vstack(parts))}), "theme"
+    )
+    assert [notes.tolist() for notes in found[0].occurrences] == [points(rows) for rows in parts[::2]]
+
+
+def test_a_subject_in_counterpoint_comes_without_the_other_voices(tmp_path):
+    found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": piece()}), "theme")
+    assert [rows[:, 2].tolist() for rows in statements()] in pitches(found)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_patterns_are_few_repeated_and_made_of_the_pieces_notes(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    notes = np.column_stack([rng.integers(0, 150, 200) / 4, np.full(200, 0.25), rng.integers(60, 64, 200)])
+    notes = np.vstack([notes, notes[rng.random(200) < 0.95] + np.array([40, 0, 2])])
+    path = write_midi(tmp_path / "a.mid", {"Piano": with_velocity(notes)})
+    found = motivic.patterns(path, ["motif", "theme"][seed % 2])
+    assert 0 < len(found) <= 12
+    for _, occurrences in found:
+        sets = [frozenset(map(tuple, rows)) for rows in occurrences]
+        assert len(set(sets)) == len(occurrences) >= 2
+        assert [len(notes) for notes in sets] == [len(rows) for rows in occurrences]
+        assert frozenset.union(*sets) <= set(map(tuple, points(notes)))
+        assert (np.diff([rows[0, 0] for rows in occurrences]) >= 0).all()
+
+
+def test_tracks_are_searched_together_unless_chosen(tmp_path):
+    first, second, *_ = map(with_velocity, statements())
+    path = write_midi(tmp_path / "a.mid", {"Flute": first, "Oboe": second, "Drums": first})
+    assert pitches(motivic.patterns(path)) == [[first[:, 2].tolist(), second[:, 2].tolist()]]
+    assert len(motivic.patterns(path, tracks=["Oboe"])) == 0
+
+
+@pytest.mark.parametrize("level", ["motif", "theme"])
+@pytest.mark.parametrize(
+    "notes", [[(0, 1, 60, 80)], [(0.13, 1, 60, 80), (1.71, 1, 64, 80), (1.9, 1, 60, 80)]]
+)
+def test_music_without_repeats_has_no_patterns(cli, tmp_path, notes, level):
+    result = cli("patterns", write_midi(tmp_path / "a.mid", {"Piano": notes}), "--level", level)
+    assert result.exit_code == 0
+    assert "no repeated patterns" in result.stdout
+
+
+def test_wrong_calls_and_huge_inputs_are_refused(tmp_path):
+    with pytest.raises(MotivicError, match="'motif' or 'theme'"):
+        motivic.patterns(motivic.EXAMPLE, level="section")
+    path = write_midi(
+        tmp_path / "a.mid", {"Piano": [(i // 8 / 4, 0.25, 60 + i % 8, 80) for i in range(100_001)]}
+    )
+    with pytest.raises(MotivicError, match="limit of 100,000"):
+        motivic.patterns(path)
+
+
+def test_json_writes_no_file_and_survives_a_bad_input(cli, tmp_path):
+    write_midi(tmp_path / "a.mid", {"Piano": piece()}, tempo=60)
+    (tmp_path / "bad.mid").write_text("not MIDI")
+    result = cli("patterns", "bad.mid", "a.mid", "--json")
+    assert result.exit_code == 1
+    assert "bad.mid" in result.stderr
+    entry = json.loads(result.stdout)
+    assert (entry["source"], entry["format_version"]) == ("a.mid", 1)
+    assert entry["patterns"][0]["occurrences"] == [points(rows) for rows in statements()]
+    assert entry["patterns"][0]["start_seconds"] == list(STARTS)
+    assert {path.name for path in tmp_path.iterdir()} == {"a.mid", "bad.mid"}
+
+
+def test_mirex_text_and_json_files_hold_the_same_patterns(cli, tmp_path):
+    write_midi(tmp_path / "a.mid", {"Piano": piece()})
+    assert cli("patterns", "a.mid", "--format", "mirex").exit_code == 0
+    assert cli("patterns", "a.mid", "--out", "found.json").exit_code == 0
+    expected = [
+        entry["occurrences"] for entry in json.loads((tmp_path / "found.json").read_text())["patterns"]
+    ]
+    assert json.loads(json.dumps(load_patterns(tmp_path / "a.patterns.txt"))) == expected
+    assert cli("patterns", "a.mid", "--format", "mirex", "--out", "found.json").exit_code == 2
+
+
+def test_reports_of_equal_names_and_of_both_levels_are_all_kept(cli, tmp_path):
+    for folder in "xy":
+        write_midi(tmp_path / folder / "a.mid", {"Piano": piece()})
+    result = cli("patterns", "x", "y", "--out", "out", "--downbeat", 0)
+    cli("patterns", "x", "--level", "theme", "--out", "out")
+    assert " ".join(result.stdout.splitlines()[2].split()) == "A 6 5 C5 D5 G5 F5 E5 B4 1 4 7 10 13"
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "a.patterns.html",
+        "y-a.patterns.html",
+        "a.themes.html",
+    }
+    assert '"label":"A"' in (tmp_path / "out" / "a.patterns.html").read_text()
+
+
+def test_a_file_without_bars_still_gives_json(cli, tmp_path):
+    far_apart = [FIGURE + np.array([start, 0, 0]) for start in (0, 90_000)]
+    write_midi(tmp_path / "a.mid", {"Piano": with_velocity(np.vstack(far_apart))})
+    assert cli("inspect", "a.mid").exit_code == 1
+    result = cli("patterns", "a.mid", "--format", "json")
+    assert result.exit_code == 0
+    assert "at quarters" in result.stdout
+    assert (
+        json.loads((tmp_path / "a.patterns.json").read_text())["patterns"][0]["occurrences"][1][0][0]
+        == 90_000
+    )
+
+
+def test_playing_without_a_pulse_still_gives_a_report(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    onsets = np.cumsum(rng.uniform(0.2, 1.5, 300))
+    write_midi(tmp_path / "a.mid", {"Piano": [(at, 0.2, 60 + i % 5, 80) for i, at in enumerate(onsets)]})
+    assert cli("inspect", "a.mid").exit_code == 1
+    result = cli("patterns", "a.mid")
+    assert result.exit_code == 0
+    assert "only a ruler" in result.stderr
+    assert '"label":"A"' in (tmp_path / "a.patterns.html").read_text()
