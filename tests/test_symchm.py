@@ -96,6 +96,7 @@ def test_exact_activations_are_all_the_translations_of_a_part(seed):
     assert len(model.layer_sizes) == 5
     for number in model.parts_on(range(5)):
         shape = model.part(number).shape
+        assert all(len(model.part(sub).shape) < len(shape) for sub in model.part(number).subparts)
         expected = [(shape + at).tolist() for at in sorted(points) if set(map(tuple, shape + at)) <= points]
         assert [found.tolist() for found in activations.occurrences(number)] == expected
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from motivic.discovery.figures import Figures
 from motivic.discovery.ranking import Occurrences
@@ -22,7 +23,7 @@ LIKENESS = 0.65  # the share of notes that an occurrence has in common with the 
 def repeated_passages(texture: Texture, figures: Sequence[Figures]) -> list[Occurrences]:
     """The passages with the most repeated notes first. An occurrence is every note in its time span."""
     seeds = [group for group in figures if group.notes.shape[1] <= SEED_NOTES]
-    moves = _translations(texture, seeds[-1]) if seeds else []
+    moves = _translations(texture, seeds[-1]) if seeds else np.empty(0, np.int64)
     if not len(moves):
         return []
     spans = {span for move in moves for span in _spans(texture, move)}
@@ -60,7 +61,7 @@ def _spans(texture: Texture, move: int) -> Iterator[tuple[int, int]]:
     """(first note, note after the last) of each stretch that sounds again after `move`."""
     ticks, lag = texture.ticks, round(move / STRIDE)
     onsets = ticks[np.diff(ticks, prepend=NONE) != 0]
-    earned = np.bincount(texture.steps, np.where(_has_counterpart(texture, move), 1, -MISMATCH))
+    earned = np.bincount(texture.steps, np.where(_has_counterpart(texture, move), 1, -MISMATCH)).astype(float)
     # Notes that only the later statement has count against the stretch too.
     extra = ticks[_has_counterpart(texture, -move) == 0] - lag
     lost = MISMATCH * np.bincount(np.searchsorted(onsets, extra), minlength=len(onsets) + 1)[:-1]
@@ -91,7 +92,9 @@ def _best_runs(gains: Floats, opening_gains: Floats) -> Iterator[tuple[int, int]
             best = 0.0
 
 
-def _occurrences(texture: Texture, start: int, stop: int, lags: Ints, matched: Ints) -> Occurrences:
+def _occurrences(
+    texture: Texture, start: int, stop: int, lags: Ints, matched: NDArray[np.int32]
+) -> Occurrences:
     starts, stops = notes_between(texture, texture.ticks[start] + lags, texture.ticks[stop - 1] + lags)
     likeness = 2 * (matched[:, stop] - matched[:, start]) / (stop - start + stops - starts)
     is_taken, found = np.zeros(len(texture), bool), []

@@ -56,6 +56,10 @@ def _candidates(
     # Different subparts can make one shape, which needs only one part.
     shapes = below.compose(firsts, seconds, offsets[offset_ids]).shapes
     distinct = np.sort(np.unique(shapes, axis=0, return_index=True)[1])
+    # A subpart that lies wholly within the other adds nothing to it.
+    below_sizes = (below.shapes != NONE).sum(axis=1)
+    grows = (shapes != NONE).sum(axis=1) > np.maximum(below_sizes[firsts], below_sizes[seconds])
+    distinct = distinct[grows[distinct]]
     candidate_of_triple = np.full(len(triples), NONE)
     candidate_of_triple[frequent[distinct]] = np.arange(len(distinct))
     owners = candidate_of_triple[triple_ids]
