@@ -27,8 +27,8 @@ def run_recipe(recipe: Recipe, data: str | Path, out: Path, model: str | Path | 
         if not model.is_dir():
             raise UsageError(f"this recipe continues from {model}: train that first, or give --model")
     start = load_start(recipe, model)
-    stage = Stage(out.name, recipe, training_pool(recipe, data))
-    return train(start, [stage], validation_pool(recipe, data), out)
+    stage = Stage("training", recipe, training_pool(recipe, data))
+    return train(start, [stage], validation_pool(recipe, data), out, {"dataset": data, "base_model": model})
 
 
 def training_pool(recipe: Recipe, data: str | Path) -> Pool:

@@ -40,12 +40,20 @@ class Result:
     after: Scores
 
 
-def train(start: Start, stages: Sequence[Stage], validation: Pool | None, out: Path) -> Result:
+def train(
+    start: Start,
+    stages: Sequence[Stage],
+    validation: Pool | None,
+    out: Path,
+    card: dict[str, Any],
+    on_cpu: bool = False,
+) -> Result:
     """Train `start.model` through the stages into `out`, or carry on where the same run stopped.
 
     The last weights are kept. Validation only informs, and chooses nothing.
+    `card` holds the facts that `motivic.hub.cards.model_card` takes about the data.
     """
-    accelerator = _make_accelerator(stages[0].recipe, out)
+    accelerator = _make_accelerator(stages[0].recipe, out, on_cpu)
     if any(stage.recipe.batch_size % accelerator.num_processes for stage in stages):
         raise UsageError(f"batch_size must divide evenly among the {accelerator.num_processes} processes")
     samplers = [Sampler(stage.pool, stage.recipe, accelerator.device) for stage in stages]
@@ -55,7 +63,7 @@ def train(start: Start, stages: Sequence[Stage], validation: Pool | None, out: P
         if (finished := run.on_main(run.folder.result)) is not None:
             run.say(f"{out} holds this run, finished")
             return Result(**finished)
-        return run.train(start, [stage.name for stage in stages], samplers)
+        return run.train(start, [stage.name for stage in stages], samplers, card)
     finally:
         for tracker in accelerator.trackers:
             tracker.finish()
@@ -66,7 +74,7 @@ class _Run:
     def __init__(self, accelerator: Accelerator, folder: RunFolder, validation: Pool | None) -> None:
         self.accelerator, self.folder, self.validation = accelerator, folder, validation
 
-    def train(self, start: Start, names: list[str], samplers: list[Sampler]) -> Result:
+    def train(self, start: Start, names: list[str], samplers: list[Sampler], card: dict[str, Any]) -> Result:
         model, objective = start.model.to(self.accelerator.device), start.objective
         before = self.on_main(lambda: validate(model, self.validation))
         checkpoint = self.on_main(self.folder.checkpoint)
@@ -94,7 +102,7 @@ class _Run:
         after = self.on_main(lambda: validate(model, self.validation))
         self.accelerator.log({f"validation/{name}": value for name, value in after.items()}, first)
         result = Result(first, self.accelerator.num_processes, before, after)
-        self.on_main(lambda: self.folder.finish(learner, samplers[0].recipe, asdict(result)))
+        self.on_main(lambda: self.folder.finish(learner, samplers[0].recipe, card, asdict(result)))
         return result
 
     def _take_steps(self, name: str, stepper: Stepper, steps: range, done: int) -> None:
@@ -123,7 +131,7 @@ class _Run:
                     continue
                 if validates and (scores := validate(stepper.learner.model, self.validation)):
                     self.accelerator.log({f"validation/{key}": value for key, value in scores.items()}, step)
-                    self.say(f"{name}, step {step - steps.start:,} of {len(steps):,}: {describe(scores)}")
+                    self.say(f"{self.folder.path}, step {step:,}: {describe(scores)}")
                 if time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                     self.folder.save_checkpoint(stepper.state_dict() | {"step": step})
                     saved_at = time.monotonic()
@@ -146,10 +154,12 @@ class _Run:
             tqdm.write(message, file=sys.stderr)
 
 
-def _make_accelerator(recipe: Recipe, out: Path) -> Accelerator:
+def _make_accelerator(recipe: Recipe, out: Path, on_cpu: bool) -> Accelerator:
     try:
         # The learner does its own autocasting, which leaves the loss in float32.
-        return Accelerator(mixed_precision="no", log_with=list(recipe.trackers), project_dir=out)
+        return Accelerator(
+            cpu=on_cpu, mixed_precision="no", log_with=list(recipe.trackers) or None, project_dir=out
+        )
     except ValueError as error:
         raise UsageError(str(error)) from error
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.bars import Bars, Grid, cut_bars
+from motivic.bars.grid import intended_onsets
 from motivic.corpus.chunks import UNLABELED
-from motivic.music.notes import ONSET, Notes
+from motivic.music.notes import Notes
 
 Integers = NDArray[np.int64]
 
@@ -54,21 +55,18 @@ def pool_of_bars(bars: Bars, song: int | Integers, labels: Integers) -> Pool:
 
 def pool_of_part(notes: Notes, grid: Grid, song: int, labels: Integers, every_beat: bool) -> Pool:
     """A part's bars and, with `every_beat`, the bar-long windows from each later quarter note too."""
+    if grid.beats:
+        notes = grid.beats.straighten(notes)
+        grid = replace(grid, edges=grid.beats.to_music(grid.edges), beats=None)
     lines = [pool_of_bars(_cut(notes, grid), song, labels)]
-    whole = int(grid.numbers[0] == 0)  # windows start after a pickup
-    if every_beat and len(grid) - whole > 1:
+    whole = slice(1 if grid.pickup else 0, -1)  # windows start in whole bars that another bar follows
+    if every_beat and len(grid.quarters[whole]):
         # A window spans two bars, and has a label if they agree.
-        shared = np.where(labels[:-1] == labels[1:], labels[:-1], UNLABELED)[whole:]
-        barlines = np.append(0, np.cumsum(grid.quarters[whole:]))
+        shared = np.where(labels == np.roll(labels, -1), labels, UNLABELED)[whole]
         for beat in np.arange(1, np.median(grid.quarters)):
-            # A short last bar cannot hold the end of the last window.
-            kept = slice(whole, len(grid) - 1 - int(beat > grid.quarters[-1]))
-            quarters = grid.quarters[kept]
-            if len(quarters):
-                edges = np.interp(barlines[: len(quarters) + 1] + beat, barlines, grid.edges[whole:])
-                later = replace(grid, edges=edges, numbers=grid.numbers[kept], quarters=quarters)
-                if (np.diff(edges) > 0).all():
-                    lines.append(pool_of_bars(_cut(notes, later), song, shared[: len(quarters)]))
+            edges = grid.edges[whole] + beat
+            later = Grid(grid.source, edges, grid.numbers[whole], grid.quarters[whole], grid.metre)
+            lines.append(pool_of_bars(_cut(notes, later), song, shared))
     return join_pools(lines, share_labels=True)
 
 
@@ -85,5 +83,6 @@ def join_pools(pools: Sequence[Pool], share_labels: bool = False) -> Pool:
 
 
 def _cut(notes: Notes, grid: Grid) -> Bars:
-    start, end = np.searchsorted(notes[:, ONSET], grid.edges[[0, -1]])
+    """Leaves out the notes before the first bar and after the last."""
+    start, end = np.maximum.accumulate(intended_onsets(notes)).searchsorted(grid.edges[[0, -1]])
     return cut_bars(notes[start:end], grid)

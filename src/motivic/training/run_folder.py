@@ -14,6 +14,7 @@ from safetensors.torch import save
 
 from motivic.encoder.saving import save_model
 from motivic.errors import MotivicError
+from motivic.hub.cards import write_model_card
 from motivic.output import atomic_path
 from motivic.training.learner import Learner
 from motivic.training.recipe import Recipe
@@ -64,13 +65,15 @@ class RunFolder:
             file.flush()
             os.fsync(file.fileno())
 
-    def finish(self, learner: Learner, recipe: Recipe, result: dict[str, Any]) -> None:
+    def finish(self, learner: Learner, recipe: Recipe, card: dict[str, Any], result: dict[str, Any]) -> None:
         """The result comes last: until it is there, resuming writes everything again."""
         can_export = all(map(find_spec, ("onnx", "onnxscript")))
         save_model(learner.model, self.path, onnx=recipe.onnx and can_export)
         if expander := learner.objective.state_dict():
             self._write(OBJECTIVE_FILE, save(expander))
-        self._write(RECIPE_FILE, yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False).encode())
+        settings = recipe.model_dump(mode="json")
+        self._write(RECIPE_FILE, yaml.safe_dump(settings, sort_keys=False).encode())
+        write_model_card(self.path, recipe=settings, **card)
         self._write(RESULT_FILE, _json({"format_version": FORMAT_VERSION} | result))
         (self.path / CHECKPOINT_FILE).unlink(missing_ok=True)
 
