@@ -56,8 +56,7 @@ def command(
     from motivic.tunes.family_labels import label_rows
     from motivic.tunes.passages import compare_tunes
     from motivic.tunes.placing import place_tunes
-    from motivic.tunes.results import tune_named
-    from motivic.tunes.tune import Tune, make_tune, with_distinct_ids
+    from motivic.tunes.tune import Tune, TuneNames, make_tune, with_distinct_ids
 
     if pair and (labels or method != "alignment"):
         raise UsageError("--pair aligns two tunes, and takes neither --labels nor --method")
@@ -70,7 +69,7 @@ def command(
     tunes = with_distinct_ids(tunes)
     try:
         if tunes and pair:
-            comparison = compare_tunes(*(tunes[tune_named(tunes, name)] for name in pair))
+            comparison = compare_tunes(*(tunes[index] for index in map(TuneNames(tunes).one, pair)))
             click.echo(json.dumps(comparison.to_dict()) if as_json else _passages_text(comparison))
             if folder:
                 _save_comparison(comparison, folder)

@@ -75,7 +75,7 @@ class Aligner:
     def _keys_and_speeds(self, tune: int, others: NDArray[np.int64]) -> tuple[NDArray[np.int64], Floats]:
         """The likeliest shifts of pitch and of log time, by correlating the tunes' histograms."""
 
-        def best_shifts(spectra: NDArray[np.complex64], count: int) -> NDArray[np.int64]:
+        def best_shifts(spectra: NDArray[np.complexfloating], count: int) -> NDArray[np.int64]:
             fits = np.fft.fftshift(np.fft.irfft(spectra[tune] * spectra[others].conj()), axes=1)
             return np.argsort(-fits, axis=1)[:, :count] - fits.shape[1] // 2
 
@@ -101,7 +101,7 @@ class Aligner:
             starts, sizes = self._starts[others[batch]], self._sizes[others[batch]]
             lanes = _side_by_side(self._notes, starts, sizes, keys[batch], speeds[batch])
             scores[batch] = _best_totals(notes, lanes, costs, limits, prices, moves)[: len(batch)]
-        return scores / len(notes)
+        return scores / np.float32(len(notes))
 
 
 def _describe(outline: Outline) -> Floats:

@@ -52,6 +52,8 @@ def match_labels(rows: Rows, tunes: Sequence[Tune]) -> Labels:
             )
         else:
             families[found[0]] = family
+    if not any(families):
+        raise MotivicError("the labels give none of these tunes a family")
     return Labels(families, unmatched)
 
 

@@ -19,8 +19,10 @@ def find_melody(parts: Sequence[Part]) -> Notes:
     most = max(len(line) for line, _ in lines)
 
     def likeness(line: Notes, note_count: int) -> float:
-        """In semitones: a melody is high, has no chords, and is more than a few notes."""
-        return line[:, PITCH].mean() + 12 * len(line) / note_count + 36 * min(len(line) / most, 0.5)
+        """In semitones: a melody is high, has no chords and no huge range, and is more than a few notes."""
+        excess_range = max(np.ptp(np.percentile(line[:, PITCH], [5, 95])) - 18, 0)
+        halvings = max(np.log2(most / len(line)) - 1, 0)
+        return line[:, PITCH].mean() + 24 * len(line) / note_count - excess_range - 16 * halvings
 
     return max(lines, key=lambda entry: likeness(*entry))[0]
 

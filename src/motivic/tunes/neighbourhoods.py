@@ -9,8 +9,9 @@ from scipy.sparse import csr_array, diags_array, eye_array
 
 # What a tune scores by chance is read from its neighbours of these ranks, which are past most relatives.
 FIRST_CHANCE_RANK, CHANCE_RANKS = 20, 50
-CHANCE, CHANCE_LIMITS = 0.34, (0.27, 0.42)  # the limits matter where one family fills the collection
-LINKS, WEAKEST_LINK = 15, 0.38
+CHANCE, CHANCE_LIMITS = 0.35, (0.28, 0.43)  # the limits matter where one family fills the collection
+LINKS, WEAKEST_LINK = 15, 0.39
+SLACK = 0.25  # added to the sum of its links, so that a lone tune makes no circle of chance matches
 STEPS, CIRCLE_SIZE, CIRCLE_WEIGHT = 6, 80, 0.8
 
 
@@ -42,7 +43,7 @@ def _circles(likeness: csr_array) -> csr_array:
         likeness, (likeness.data - _cutoffs(likeness, LINKS).clip(WEAKEST_LINK)).clip(0) ** 1.5
     )
     links = links + links.T
-    scale = diags_array((links.sum(axis=1) + 0.02) ** -0.5)
+    scale = diags_array((links.sum(axis=1) + SLACK) ** -0.5)
     walk, start = scale @ links @ scale, eye_array(links.shape[0], format="csr")
     reach = start
     for _ in range(STEPS):

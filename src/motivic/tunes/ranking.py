@@ -18,6 +18,7 @@ from motivic.tunes.shortlist import TUNES_PER_BLOCK, shortlist
 
 SHORTLIST = 150
 AFFORDABLE_PAIRS = 250_000  # a small collection gets longer shortlists, up to every pair
+FIGURE_WEIGHT = 0.5
 SYMCHM_SETTINGS = {"window": 1, "max_parts": 750, "redundancy": 4, "hallucination": 0.8, "inhibition": 0.7}
 
 Ranking = tuple[NDArray[np.int64], NDArray[np.float64]]  # the other tunes, and their scores
@@ -46,8 +47,9 @@ def _by_alignment(melodies: Sequence[Notes], top: int, labelled: NDArray[np.int6
     candidates = np.split(pairs.indices, pairs.indptr[1:-1])
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as threads:  # type: ignore[attr-defined]
         scores = np.concatenate(list(threads.map(Aligner(outlines).scores, range(len(outlines)), candidates)))
-    # A sparse sum would drop the pairs that score 0.
-    one_way = csr_array((scores.clip(0.001, 1), pairs.indices, pairs.indptr), shape=pairs.shape)
+    # No score may be 0, which a sparse sum would drop.
+    scores = 1 - (1 - scores.clip(0.001, 1)) * (1 - FIGURE_WEIGHT * pairs.data)
+    one_way = csr_array((scores, pairs.indices, pairs.indptr), shape=pairs.shape)
     likeness = add_shared_relatives(discount_commonplace((one_way + one_way.T) / 2))
     rows = likeness.indptr[1:-1]
     return zip(np.split(likeness.indices, rows), np.split(likeness.data.clip(0, 1), rows), strict=True)
@@ -67,7 +69,7 @@ def _by_symchm(melodies: Sequence[Notes], top: int, labelled: NDArray[np.int64])
             yield np.delete(np.arange(len(vectors)), tune), np.delete(cosines, tune)
 
 
-METHODS = {"alignment": Method(_by_alignment, close=0.75), "symchm": Method(_by_symchm, close=0.2)}
+METHODS = {"alignment": Method(_by_alignment, close=0.7), "symchm": Method(_by_symchm, close=0.2)}
 
 
 def method_named(name: str) -> Method:

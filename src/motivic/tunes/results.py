@@ -1,11 +1,11 @@
 """Where each tune belongs."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from motivic.errors import UsageError
 from motivic.tunes.passages import Comparison, compare_tunes
 from motivic.tunes.tune import Tune, TuneNames
 
@@ -58,8 +58,12 @@ class Families:
     def __getitem__(self, name: str | int) -> Placement:
         """A tune's placement, by its name or its position."""
         if isinstance(name, str):
-            return self.placements[tune_named([placement.tune for placement in self], name)]
+            return self.placements[self._names.one(name)]
         return self.placements[name]
+
+    @cached_property
+    def _names(self) -> TuneNames:
+        return TuneNames([placement.tune for placement in self])
 
     @property
     def confusion(self) -> Counter[tuple[str, str]]:
@@ -82,13 +86,3 @@ class Families:
     def compare(self, first: str, second: str) -> Comparison:
         """The passages that two of the tunes share."""
         return compare_tunes(self[first].tune, self[second].tune)
-
-
-def tune_named(tunes: Sequence[Tune], name: str) -> int:
-    found = TuneNames(tunes).find(name)
-    if len(found) != 1:
-        ids = ", ".join(tunes[index].id for index in (found or range(len(tunes)))[:3])
-        raise UsageError(
-            f"{'several tunes are' if found else 'no tune is'} called '{name}': use an id such as {ids}"
-        )
-    return found[0]

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, hstack, vstack
 
 from motivic.tunes.outline import Outline
 
 TUNES_PER_BLOCK = 128  # so that no table of all pairs is ever held
 LABELLED_CANDIDATES = 10
-CONTOUR_WEIGHT = 0.12
+CONTOUR_WEIGHT = 0.06
 
 _NOTE_STEPS = [(0, 1, 2, 3), (0, 2, 3, 4), (0, 1, 3, 4), (0, 1, 2, 4), (0, 2, 4, 6)]
 _PULSES = (1, 2, 3, 4, 6)  # in running notes: one of them is the beat, whatever the metre
@@ -18,34 +18,32 @@ _CONTOUR_SLICES, _SAMPLES_PER_SLICE = 32, 8
 
 
 def shortlist(outlines: Sequence[Outline], size: int, labelled: NDArray[np.int64]) -> csr_array:
-    """A symmetric table that pairs each tune with its `size` likeliest relatives, and some labelled tunes."""
-    count = len(outlines)
-    if size >= count - 1:
-        return csr_array(~np.eye(count, dtype=bool))
-    figures = [_tf_idf(outlines, kind) for kind in (_note_figures, _pulse_figures)]
-    transposed = [matrix.T.tocsr() for matrix in figures]
+    """A symmetric table that pairs each tune with its `size` likeliest relatives, and some labelled tunes.
+
+    Its entries, above 0 and up to 1, tell how many uncommon figures the two have in common.
+    """
+    figures = hstack([_tf_idf(outlines, kind) for kind in (_note_figures, _pulse_figures)], format="csr")
+    transposed = figures.T.tocsr() / 2
     contours = np.array([_contour(outline) for outline in outlines], np.float32)
-    chosen = []
-    for first in range(0, count, TUNES_PER_BLOCK):
+    blocks = []
+    for first in range(0, len(outlines), TUNES_PER_BLOCK):
         block = slice(first, first + TUNES_PER_BLOCK)
-        scores = CONTOUR_WEIGHT * contours[block] @ contours.T
-        for matrix, other in zip(figures, transposed, strict=True):
-            scores += (matrix[block] @ other).toarray()
+        shared = (figures[block] @ transposed).toarray().clip(1e-6, 1)
+        scores = shared + CONTOUR_WEIGHT * contours[block] @ contours.T
         np.fill_diagonal(scores[:, block], -np.inf)
-        chosen.append(
-            np.hstack([_best(scores, size), labelled[_best(scores[:, labelled], LABELLED_CANDIDATES)]])
-        )
-    others = np.concatenate(chosen)
-    tunes = np.broadcast_to(np.arange(count)[:, None], others.shape)
-    apart = tunes != others
-    pairs = csr_array((apart[apart], (tunes[apart], others[apart])), shape=(count, count))
-    return pairs + pairs.T
+        chosen = np.zeros(scores.shape, bool)
+        for columns in (_best(scores, size), labelled[_best(scores[:, labelled], LABELLED_CANDIDATES)]):
+            np.put_along_axis(chosen, columns, True, axis=1)
+        np.fill_diagonal(chosen[:, block], False)
+        blocks.append(csr_array(shared * chosen))
+    pairs = vstack(blocks, format="csr")
+    return pairs.maximum(pairs.T)
 
 
 def _best(scores: NDArray[np.float32], count: int) -> NDArray[np.int64]:
     if count >= scores.shape[1]:
         return np.indices(scores.shape)[1]
-    return np.argpartition(-scores, count, axis=1)[:, :count].copy()
+    return np.argpartition(-scores, count, axis=1)[:, :count]
 
 
 def _note_figures(outline: Outline) -> NDArray[np.int64]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from motivic.errors import MotivicError
+from motivic.errors import MotivicError, UsageError
 from motivic.music.notes import Notes
 from motivic.music.piece import Piece
 from motivic.reading import choose_parts
@@ -84,7 +84,16 @@ class TuneNames:
         bare = _loosely(_EXTENSION.sub("", key))
         found = self._paths.get(key) or self._paths.get(bare) or self._titles.get(key)
         # The labels may have been made where the files lay in other folders.
-        return sorted(found or self._paths.get(_loosely(bare.rpartition("/")[2]), ())) if key else []
+        return sorted(found or self._paths.get(_loosely(bare.rpartition("/")[2]), set())) if key else []
+
+    def one(self, name: str) -> int:
+        found = self.find(name)
+        if len(found) != 1:
+            ids = ", ".join([id for id, index in self._ids.items() if index in found or not found][:3])
+            raise UsageError(
+                f"{'several tunes are' if found else 'no tune is'} called '{name}': use an id such as {ids}"
+            )
+        return found[0]
 
 
 def folded(text: str) -> str:
