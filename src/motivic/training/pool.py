@@ -35,7 +35,7 @@ class Pool:
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for field in fields(self):
-            digest.update(np.ascontiguousarray(getattr(self, field.name)))
+            digest.update(getattr(self, field.name).tobytes())
         return digest.hexdigest()[:16]
 
 

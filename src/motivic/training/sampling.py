@@ -44,7 +44,8 @@ class Sampler:
             return torch.tensor(array, device=device)
 
         self.anchors, self.low, self.high = map(on_device, (anchors, low, high))
-        self.first, self.count, self.quarters = map(on_device, (pool.first, pool.count, pool.quarters))
+        self.first, self.count = on_device(pool.first), on_device(pool.count)
+        self.quarters = on_device(pool.quarters)
         self.song_start = on_device(pool.song.searchsorted(pool.song))
         self.song_end = on_device(pool.song.searchsorted(pool.song, "right"))
         # The last row is the padding.
