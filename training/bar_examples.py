@@ -177,6 +177,8 @@ def excerpt(example: Example, random: Generator) -> Example:
 def perform(example: Example, random: Generator) -> Example:
     """Other touch and timing."""
     notes, drums = example.pitched.copy(), example.drums.copy()
+    if random.random() < 0.3:
+        notes = notes[(random.random(len(notes)) > random.uniform(0, 0.25)) | (np.arange(len(notes)) == 0)]
     if random.random() < 0.4:
         notes[:, VELOCITY] = drums[:, VELOCITY] = 80
     if random.random() < 0.1:  # as sequencers stress the bar

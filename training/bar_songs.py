@@ -1,4 +1,4 @@
-"""Turns dance tunes into songs. Songs move by lines of verse, and no freely licensed corpus of them is at hand."""
+"""Turns dance tunes into songs. The large corpora of real songs are for non-commercial use only."""
 
 import numpy as np
 from bar_examples import Example
@@ -42,7 +42,8 @@ def sing(tune: Example, random: Generator) -> Example:
     """The tune's pitches, bar by bar, in the rhythm of verse."""
     metre = list(_RHYTHMS)[random.choice(len(_RHYTHMS), p=_SHARES)]
     inner, endings, upbeats = (
-        [np.array(rhythm.split(), dtype=float) / 2 for rhythm in table.split("|")] for table in _RHYTHMS[metre]
+        [np.array(rhythm.split(), dtype=float) / 2 for rhythm in table.split("|")]
+        for table in _RHYTHMS[metre]
     )
 
     def draw(rhythms: list[np.ndarray]) -> np.ndarray:
@@ -73,7 +74,9 @@ def sing(tune: Example, random: Generator) -> Example:
     sources = np.clip(np.searchsorted(tune.pitched[:, ONSET], places + 0.01) - 1, 0, None)
     pitches = tune.pitched[sources, PITCH]
     # Syllables often repeat a pitch, though seldom across a barline.
-    repeated = np.flatnonzero(random.random(len(onsets)) < random.uniform(0, 0.45) / (1 + 2 * (onsets % length == 0)))
+    repeated = np.flatnonzero(
+        random.random(len(onsets)) < random.uniform(0, 0.45) / (1 + 2 * (onsets % length == 0))
+    )
     for note in repeated[repeated > 0]:
         pitches[note] = pitches[note - 1]
     notes = as_notes(np.column_stack([onsets, durations, pitches, np.full(len(onsets), 80)]))

@@ -24,6 +24,8 @@ from motivic.music.notes import ONSET, merge_notes
 POP909_SONGS = range(101, 810)  # the first hundred hold the motif labels, and serve to check the fit
 WIDTH = 48
 BATCH_EIGHTHS = 4096
+# Without these the network learns POP909's songs by heart, with the slips of their annotation.
+DROPOUT, WEIGHT_DECAY, PERIODICITY_NOISE = 0.1, 0.3, 0.08
 SAME_BARS = {Metre(2, 2): COMMON_TIME, Metre(3, 2): Metre(6, 4), Metre(4, 8): Metre(2, 4)}
 
 
@@ -131,7 +133,7 @@ def batch_forward(
     features: torch.Tensor,
     periodicities: torch.Tensor,
     owners: torch.Tensor,
-    inside: torch.Tensor,
+    gates: torch.Tensor,
 ) -> torch.Tensor:
     """`motivic.bars.network.forward` on a batch, as the convolutions that torch trains fastest."""
     hidden = features.T @ weights["input"].T + (periodicities @ weights["periodicity"].T).index_select(
@@ -139,7 +141,7 @@ def batch_forward(
     )
     for layer, reach in enumerate(DILATIONS):
         kernel = weights[f"taps{layer}"].view(3, 1, WIDTH, WIDTH).permute(2, 3, 1, 0)
-        active = (hidden.relu() * inside[:, None])[None, None].permute(0, 3, 1, 2)
+        active = (hidden.relu() * gates)[None, None].permute(0, 3, 1, 2)
         change = functional.conv2d(active, kernel, weights[f"bias{layer}"][:, 0], 1, (0, reach), (1, reach))
         hidden = hidden + change.permute(0, 2, 3, 1).reshape(-1, WIDTH)
     return weights["output"] @ hidden.relu().T + weights["output_bias"]
@@ -147,14 +149,16 @@ def batch_forward(
 
 def fit(corpora: Corpora, steps: int, out: Path) -> None:
     torch.manual_seed(0)
-    torch.set_flush_denormal(True)
     random, weights = np.random.default_rng(0), initial_weights()
-    optimizer = torch.optim.AdamW(weights.values(), weight_decay=0.05, fused=True)
+    optimizer = torch.optim.AdamW(weights.values(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, total_steps=steps, pct_start=0.08)
     recent = []
     for step in range(1, steps + 1):
         features, periodicities, owners, inside, downbeats, metres = draw_batch(corpora, random)
-        logits = batch_forward(weights, features, periodicities, owners, inside)
+        features *= functional.dropout(torch.ones(FEATURE_COUNT, len(periodicities)), DROPOUT)[:, owners]
+        periodicities += PERIODICITY_NOISE * torch.randn_like(periodicities)
+        gates = functional.dropout(torch.ones(len(periodicities), WIDTH), DROPOUT)[owners] * inside[:, None]
+        logits = batch_forward(weights, features, periodicities, owners, gates)
         downbeat_loss = functional.binary_cross_entropy_with_logits(logits[0], downbeats, inside)
         metre_loss = (
             functional.cross_entropy(logits[None, 1:], metres[None], reduction="none") * inside
@@ -203,10 +207,11 @@ def load_corpora(pop909: Path, tunes: tuple[Path, ...], freedoom: Path) -> Corpo
 @click.option("--pop909", required=True, type=Path, help="The folder of POP909's numbered songs.")
 @click.option("--tunes", required=True, multiple=True, type=Path, help="A folder of melodies with barlines.")
 @click.option("--freedoom", required=True, type=Path, help="The folder of Freedoom's WAD files.")
-@click.option("--steps", default=13000, show_default=True)
+@click.option("--steps", default=5000, show_default=True)
 @click.option("--out", default=WEIGHTS, type=Path)
 def main(pop909: Path, tunes: tuple[Path, ...], freedoom: Path, steps: int, out: Path) -> None:
     """Fit the downbeat network."""
+    torch.set_flush_denormal(True)
     fit(load_corpora(pop909, tunes, freedoom), steps, out)
 
 

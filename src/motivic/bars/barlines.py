@@ -1,6 +1,6 @@
 """Barlines in musical time, and how they become a numbered grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,6 +66,9 @@ def make_grid(
     first_downbeat: float | None = None,
 ) -> Grid:
     """Number the bars that hold the music. `barlines` and `span` are in musical time."""
+    if first_downbeat is not None and first_downbeat < span.intended_start:
+        check_bar_count((span.end - first_downbeat) / barlines.metre.quarters)
+        span = replace(span, start=first_downbeat, intended_start=first_downbeat + 0.02)
     edges = barlines.covering(span)
     quarters = np.diff(edges).round(6)
     check_bar_count(len(quarters))

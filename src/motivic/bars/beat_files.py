@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,9 @@ from numpy.typing import NDArray
 from motivic.errors import MotivicError
 from motivic.reading.limits import read_bytes
 from motivic.reading.sources import naming
-from motivic.reading.tables import parse_number, parse_rows
+from motivic.reading.tables import column_name, parse_number, parse_rows
 
+_TIME_NAMES = ("time", "seconds", "beattime", "onset", "start")
 _FORM = "each line is a time in seconds, and may go on with the beat's number in its bar"
 
 
@@ -40,13 +42,18 @@ def read_beat_file(path: str | Path) -> BeatFile:
 def _beat_rows(table: dict[int, list[str]]) -> dict[int, list[str]]:
     """The cells of each beat by line number, without titles, headers and comments."""
     rows: dict[int, list[str]] = {}
+    time_column = min(
+        (next(i for i, cell in enumerate(cells) if cell) for cells in table.values()), default=0
+    )
     for line, cells in table.items():
-        words = " ".join(cells).split()
-        if not words or words[0].startswith(("#", "%", "\\")):  # Audacity puts frequencies after a backslash
-            continue
+        ordered = [*cells[time_column:], *cells[:time_column]]
+        words = [word for cell in ordered for word in normalize("NFKC", cell).split() or [""]][:8]
         if parse_number(words[0]) is not None:
-            rows[line] = words[:8]
-        elif rows:
+            rows[line] = words
+        elif not rows and all(parse_number(cell) is None for cell in cells):
+            named = (i for i, cell in enumerate(cells) if column_name(cell) in _TIME_NAMES)
+            time_column = next(named, time_column)
+        elif words[0][:1] not in ("#", "%", "\\"):  # Audacity puts frequencies after a backslash
             raise MotivicError(f"line {line}: {words[0][:30]!r} is not a time; {_FORM}")
     if _has_split_decimals(list(rows.values())):
         return {line: [".".join(words[:2]), *words[2:]] for line, words in rows.items()}
@@ -80,10 +87,10 @@ def _marks(labels: Sequence[str]) -> NDArray[np.bool_]:
     numbers = np.array(
         [_number(pair[1] if pair else label) for pair, label in zip(pairs, labels, strict=True)]
     )
-    if set(numbers) <= {0, 1}:
+    if set(numbers[~np.isnan(numbers)]) <= {0, 1}:
         return numbers == 1
     steps = np.diff(numbers)
-    first = numbers.min()
+    first = 0 if (numbers == 0).any() else 1
     restarts = (steps != 1) & (numbers[1:] == first)
-    counts_bars = first in (0, 1) and (steps < 0).any() and ((steps == 1) | restarts).all()
+    counts_bars = (steps < 0).any() and np.mean((steps == 1) | restarts) > 0.7
     return (numbers == first) & counts_bars

@@ -7,8 +7,9 @@ from motivic.bars.barlines import Barlines, Span
 from motivic.bars.metre import COMMON_TIME, Metre
 from motivic.bars.network import METRES, Hearing
 
-_ODD_BAR_COST = 8.0  # in log odds, for a bar of another number of beats; one that splits a beat costs half as much again
+_ODD_BAR_COST = 10.0  # in log odds; a bar that splits a beat costs half as much again
 _SURE = 4.0  # no single eighth counts for more than these log odds
+_OPENING_WEIGHT = 2.5  # a piece shows its bars at the start, whereas later evidence repeats itself
 _COMMON_TIME_BIAS = 6.0  # in eighths: so much evidence is needed to hear another metre
 
 
@@ -16,7 +17,19 @@ def likely_metre(hearing: Hearing, beat: float = 0.5) -> Metre:
     """The likeliest metre whose bars hold a whole number of beats."""
     votes = hearing.metres * len(hearing.downbeats)
     votes[METRES.index(COMMON_TIME)] += _COMMON_TIME_BIAS
-    return METRES[int(np.argmax(votes * [metre.quarters % beat == 0 for metre in METRES]))]
+    votes *= [metre.quarters % beat == 0 for metre in METRES]
+    first, second = np.argsort(-votes, kind="stable")[:2]
+    shorter, longer = sorted((METRES[first].quarters, METRES[second].quarters))
+    if votes[second] <= 0.1 * votes[first] or longer % shorter == 0:
+        return METRES[first]
+    # Two metres whose barlines disagree: the downbeats have a say too.
+    return METRES[max((first, second), key=lambda i: np.log(votes[i]) + _steady_support(hearing, METRES[i]))]
+
+
+def _steady_support(hearing: Hearing, metre: Metre) -> float:
+    odds = evidence(hearing, metre)
+    places = np.arange(len(odds)) % round(2 * metre.quarters)
+    return float((np.bincount(places, odds) / np.bincount(places)).max())
 
 
 def evidence(hearing: Hearing, metre: Metre) -> NDArray[np.float64]:
@@ -45,8 +58,14 @@ def free_barlines(hearing: Hearing, metre: Metre) -> Barlines:
     """The best barlines in `metre`, with a longer or shorter bar wherever the evidence pays for one."""
     bar = round(2 * metre.quarters)
     beat = 3 if metre.denominator == 8 and metre.is_compound else 2
-    odd = [(n, _ODD_BAR_COST * (1 + 0.5 * (n % beat > 0))) for n in range(max(beat, bar // 3), 2 * bar) if n != bar]
-    gains = evidence(hearing, metre).tolist()
+    odd = [
+        (n, _ODD_BAR_COST * (1 + 0.5 * (n % beat > 0)))
+        for n in range(max(beat, bar // 3), 2 * bar)
+        if n != bar
+    ]
+    odds = evidence(hearing, metre)
+    odds[:8] *= _OPENING_WEIGHT
+    gains = odds.tolist()
 
     # best[t] scores the best barlines that end with one on eighth t, and previous[t] is the one before it.
     best, previous = gains[:], list(range(-bar, len(gains) - bar))

@@ -14,7 +14,7 @@ from motivic.bars.metre import COMMON_TIME, Metre
 from motivic.bars.network import listen
 from motivic.bars.notation import sections_of, signature_barlines, written_grid
 from motivic.bars.performance import choose_beat_value, track_beats
-from motivic.bars.phase import eighth_phase, keeps_time
+from motivic.bars.phase import eighth_phase, keeps_time, sits_on
 from motivic.bars.review import correct_barlines, heard_barlines
 from motivic.errors import MotivicError, UsageError
 from motivic.music.piece import Piece
@@ -57,7 +57,10 @@ def find_grid(
 def _is_performance(piece: Piece, music: Ensemble) -> bool:
     if piece.written_bars is not None:
         return False
-    return piece.clock_time or (len(music.attacks) >= _FEW_ATTACKS and not keeps_time(music))
+    counts_sixteenths = any(section.metre.denominator > 8 for section in sections_of(piece))
+    return piece.clock_time or not (
+        len(music.attacks) < _FEW_ATTACKS or counts_sixteenths or keeps_time(music)
+    )
 
 
 def _stated_barlines(piece: Piece, music: Ensemble) -> Barlines | None:
@@ -71,23 +74,22 @@ def _stated_barlines(piece: Piece, music: Ensemble) -> Barlines | None:
 
 def _own_barlines(piece: Piece, music: Ensemble) -> tuple[GridSource, Barlines]:
     """The stated bars if they fit the notes, or else those that the notes suggest."""
-    stated = _stated_barlines(piece, music)
-    expected = None if stated is None else float(stated.times[len(stated.times) // 2])
-    phase = eighth_phase(music, expected)
+    stated, span = _stated_barlines(piece, music), music.span
     is_short = len(music.attacks) < _FEW_ATTACKS
-    if stated and (piece.written_bars is not None or (is_short and phase == expected)):
+    if stated and piece.written_bars is not None:
         return "notated", stated
+    if stated and sits_on(music, edges := stated.covering(span)):
+        if is_short or stated.metre.quarters % 0.5:  # the network hears nothing finer than eighths
+            return "notated", stated
+        hearing = listen(music.pitched, music.drums, edges[1])
+        corrected = correct_barlines(stated, hearing, span, is_plain=len(sections_of(piece)) == 1)
+        return ("inferred", corrected) if corrected else ("notated", stated)
     if is_short:
-        return "inferred", regular_barlines(
-            stated.metre if stated else COMMON_TIME, music.span.start, music.span
-        )
-    hearing = listen(music.pitched, music.drums, phase)
-    if stated is None:
-        return "inferred", free_barlines(hearing, likely_metre(hearing))
-    if phase != expected:
-        return "inferred", heard_barlines(stated.metre, hearing, music.span)
-    corrected = correct_barlines(stated, hearing, music.span, is_plain=len(sections_of(piece)) == 1)
-    return ("inferred", corrected) if corrected else ("notated", stated)
+        return "inferred", regular_barlines(stated.metre if stated else COMMON_TIME, span.start, span)
+    hearing = listen(music.pitched, music.drums, eighth_phase(music))
+    if stated:
+        return "inferred", heard_barlines(stated.metre, hearing, span)
+    return "inferred", free_barlines(hearing, likely_metre(hearing))
 
 
 def _given_grid(piece: Piece, music: Ensemble, metre: Metre | None, downbeat: float | None) -> Grid:
@@ -117,6 +119,8 @@ def _tracked_grid(piece: Piece, music: Ensemble, metre: Metre | None, downbeat: 
         first = round(2 * float(beats.to_music(downbeat))) / 2
         barlines = regular_barlines(metre or likely_metre(hearing), first, span)
         return make_grid("given", barlines, span, beats, first)
-    # Even in a given metre odd bars are allowed, as they make up for a beat that the tracker gained or lost.
-    barlines = free_barlines(hearing, metre or likely_metre(hearing))
+    if len(music.attacks) < _FEW_ATTACKS:
+        barlines = regular_barlines(metre or COMMON_TIME, span.start, span)
+    else:  # odd bars even in a given metre, as they make up for a beat that the tracker gained or lost
+        barlines = free_barlines(hearing, metre or likely_metre(hearing))
     return make_grid("given" if metre else "tracked", barlines, span, beats)

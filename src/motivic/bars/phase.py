@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.bars.ensemble import Ensemble
+from motivic.bars.grid import EARLY
 
 COMMON_DIVISIONS = [1, 2, 3, 4, 6]
 _BINS = 48  # to an eighth
@@ -11,19 +12,26 @@ _DISTANCES = np.abs((np.arange(_BINS)[:, None] - np.arange(_BINS) + _BINS / 2) %
 _COMB = np.exp(-0.5 * (_DISTANCES / 2.5) ** 2)
 
 
-def eighth_phase(music: Ensemble, stated: float | None = None) -> float:
-    """The time of one eighth note: `stated`, unless the notes clearly fall elsewhere."""
-    onsets, origin = music.onsets, music.span.start
-    bins = np.floor((onsets - origin) * 2 * _BINS + 0.51).astype(np.int64) % _BINS
-    comb = _COMB @ np.bincount(bins, music.weights, _BINS)
-    if stated is not None:
-        near = _DISTANCES[round((stated - origin) * 2 * _BINS) % _BINS] <= 6
-        if comb[near].max() >= 0.7 * comb.max():
-            return stated
+def _comb(times: NDArray[np.float64], music: Ensemble) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Each onset's place within an eighth, and the accent gathered around each place."""
+    places = np.floor(times * 2 * _BINS + 0.51).astype(np.int64) % _BINS
+    return places, _COMB @ np.bincount(places, music.weights, _BINS)
+
+
+def eighth_phase(music: Ensemble) -> float:
+    """The time of one eighth note."""
+    places, comb = _comb(music.onsets - music.span.start, music)
     peak = int(np.argmax(comb.round(6)))
-    rough = origin + peak / (2 * _BINS)
-    errors = (onsets[_DISTANCES[peak][bins] <= 4] - rough + 0.25) % 0.5 - 0.25
+    rough = music.span.start + peak / (2 * _BINS)
+    errors = (music.onsets[_DISTANCES[peak][places] <= 4] - rough + 0.25) % 0.5 - 0.25
     return float(rough + np.partition(errors, len(errors) // 2)[len(errors) // 2])
+
+
+def sits_on(music: Ensemble, barlines: NDArray[np.float64]) -> bool:
+    """Whether the eighths of these bars are accented about as much as any other subdivision."""
+    bars = np.maximum(np.searchsorted(barlines, music.onsets + EARLY) - 1, 0)
+    comb = _comb(music.onsets - barlines[bars], music)[1]
+    return bool(comb[_DISTANCES[0] <= 6].max() >= 0.7 * comb.max())
 
 
 def regularity(music: Ensemble, window: float = np.inf) -> NDArray[np.float64]:
@@ -40,11 +48,23 @@ def regularity(music: Ensemble, window: float = np.inf) -> NDArray[np.float64]:
 
 def keeps_time(music: Ensemble) -> bool:
     """Whether the notes keep to the file's own quarters, at whatever phase."""
+    divisions = regularity(music)
+    if divisions[1:3].max() < 0.12 and _has_other_pulse(music):
+        return False
     # Most sequenced music is exact, though florid music mixes too many divisions for any one to stand out.
     times = music.attacks - music.span.start
     misses = np.minimum(*(np.abs(times - np.rint(times * n) / n) for n in (8, 12)))
     if np.mean(misses < 0.011) > 0.8:
         return True
-    whole, local = (regularity(music, window)[COMMON_DIVISIONS].max() for window in (np.inf, 12))
+    whole, local = divisions[COMMON_DIVISIONS].max(), regularity(music, 12)[COMMON_DIVISIONS].max()
     chance = min(2.8 / np.sqrt(len(times)), 0.8)
     return bool(whole > max(0.35, chance, 0.8 * local))
+
+
+def _has_other_pulse(music: Ensemble) -> bool:
+    """Whether some steady beat stands out. At 90 a minute in a file of 120, sixteenths pass for triplets."""
+    accents = np.bincount(np.rint(24 * (music.onsets - music.span.start)).astype(np.int64), music.weights)
+    size = 2 << len(accents).bit_length()
+    per_quarter = np.fft.rfftfreq(size, 1 / 24)
+    strengths = np.abs(np.fft.rfft(accents, size))[(per_quarter > 0.7) & (per_quarter < 2.9)]
+    return bool(strengths.max(initial=0) > max(0.3, 3 / np.sqrt(len(music.attacks))) * music.weights.sum())

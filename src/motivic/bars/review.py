@@ -16,11 +16,12 @@ _FITTING = 0.3  # stated bars with this much support always stand
 
 # How much more support other barlines need, by the fault that they would put right.
 _UNMARKED_PICKUP = 2.5  # the first note sits on a barline, as it would in any careless file
-_LEADING_SILENCE = 3.5  # the first note would come to sit on one
-_HALF_BAR = 4.0  # gavottes and chorales often stress the middle of the bar
-_OTHER_SHIFT = 5.5  # somebody put rests before the first note, and probably meant them
+_LEADING_SILENCE = 4.5  # the first note would come to sit on one
+_HALF_BAR = 4.5  # gavottes and chorales often stress the middle of the bar
+_OTHER_SHIFT = 6.2  # somebody put rests before the first note, and probably meant them
 _OTHER_METRE = 2.0
 _ODD_BARS = 3.5
+_FEW_BARS = 3.0  # divided by the number of bars, and added to a shift's
 
 _TWO_FOUR = Metre(2, 4)
 
@@ -29,7 +30,7 @@ def heard_barlines(stated: Metre, hearing: Hearing, span: Span) -> Barlines:
     """The bars of music whose stated barlines are wrong. A metre that somebody chose is kept."""
     if stated == COMMON_TIME:
         return free_barlines(hearing, _instead_of_common_time(hearing))
-    if stated == _TWO_FOUR and _chance(hearing, COMMON_TIME) > 0.99:
+    if stated == _TWO_FOUR and _chance(hearing, COMMON_TIME) > 0.98:
         return free_barlines(hearing, COMMON_TIME)
     return steady_barlines(hearing, stated, span, span.start, 0.0)
 
@@ -48,10 +49,12 @@ def correct_barlines(stated: Barlines, hearing: Hearing, span: Span, is_plain: b
         return heard if gain > _OTHER_METRE else None
 
     shifted = steady_barlines(hearing, metre, span, starts[0], 0.0).covering(span)[:-1]
-    if _support(hearing, metre, shifted) - own > _doubt(starts[0], shifted[0], metre, span):
+    doubt = _doubt(starts[0], shifted[0], metre, span) + _FEW_BARS / len(starts)
+    if _support(hearing, metre, shifted) - own > doubt:
         return heard
-    has_odd_bars = not np.allclose(np.diff(heard.times), metre.quarters)
-    return heard if has_odd_bars and gain > _ODD_BARS else None
+    # An odd bar that the signature leaves out puts the later barlines wrong, but not the opening ones.
+    opens_alike = np.isclose(heard.times[1:3, None], starts, rtol=0, atol=EARLY).any()
+    return heard if opens_alike and gain > _ODD_BARS else None
 
 
 def _instead_of_common_time(hearing: Hearing) -> Metre:

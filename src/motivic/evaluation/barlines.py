@@ -1,6 +1,6 @@
 """Scores bar finding: music with known barlines is saved as MIDI in some form, and its bars are found again.
 
-Barline F1 compares every bar's start, a pickup's too, with the known downbeats, within an eighth of a quarter.
+Barline F1 compares every bar's start, a pickup's too, with the known downbeats, within 1/8 quarter.
 A piece keeps its bars if all barlines from its first note to its last are the known ones.
 """
 

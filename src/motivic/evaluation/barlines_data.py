@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +71,7 @@ def _notated(piece: Piece) -> Reference | None:
 def _join_split_bars(edges: NDArray[np.float64], metre: Metre) -> NDArray[np.float64]:
     """A repeat sign in mid-bar is no downbeat."""
     kept = [edges[0]]
-    for edge, following in zip(edges[1:-1], edges[2:], strict=True):
+    for edge, following in pairwise(edges[1:]):
         if abs(following - kept[-1] - metre.quarters) > 1e-3:
             kept.append(edge)
     return np.array([*kept, edges[-1]])

@@ -101,7 +101,9 @@ def _saved(reference: Reference, move: Callable[[Times], Times], signatures: Seq
         score.time_signatures.append(symusic.TimeSignature(round(section.start * _TICKS), *section.metre))
     for track in reference.piece.tracks:
         onset, duration, pitch, velocity = track.notes.T
-        start, end = np.rint(np.maximum(move(np.array([onset, onset + duration])), 0) * _TICKS).astype(np.int32)
+        start, end = np.rint(np.maximum(move(np.array([onset, onset + duration])), 0) * _TICKS).astype(
+            np.int32
+        )
         notes = symusic.Note.from_numpy(
             start, np.maximum(end - start, 1), pitch.astype(np.int8), velocity.astype(np.int8)
         )
