@@ -11,25 +11,15 @@ _ODD_BAR_COST = 10.0  # in log odds; a bar that splits a beat costs half as much
 _SURE = 4.0  # no single eighth counts for more than these log odds
 _OPENING_WEIGHT = 2.5  # a piece shows its bars at the start, whereas later evidence repeats itself
 _COMMON_TIME_BIAS = 6.0  # in eighths: so much evidence is needed to hear another metre
+# The network was shown these metres more often than music uses them.
+_RARITY = np.array([0.3 if str(metre) in ("9/8", "5/4", "7/8") else 1.0 for metre in METRES])
 
 
 def likely_metre(hearing: Hearing, beat: float = 0.5) -> Metre:
     """The likeliest metre whose bars hold a whole number of beats."""
-    votes = hearing.metres * len(hearing.downbeats)
+    votes = hearing.metres * _RARITY * len(hearing.downbeats)
     votes[METRES.index(COMMON_TIME)] += _COMMON_TIME_BIAS
-    votes *= [metre.quarters % beat == 0 for metre in METRES]
-    first, second = np.argsort(-votes, kind="stable")[:2]
-    shorter, longer = sorted((METRES[first].quarters, METRES[second].quarters))
-    if votes[second] <= 0.1 * votes[first] or longer % shorter == 0:
-        return METRES[first]
-    # Two metres whose barlines disagree: the downbeats have a say too.
-    return METRES[max((first, second), key=lambda i: np.log(votes[i]) + _steady_support(hearing, METRES[i]))]
-
-
-def _steady_support(hearing: Hearing, metre: Metre) -> float:
-    odds = evidence(hearing, metre)
-    places = np.arange(len(odds)) % round(2 * metre.quarters)
-    return float((np.bincount(places, odds) / np.bincount(places)).max())
+    return METRES[int(np.argmax(votes * [metre.quarters % beat == 0 for metre in METRES]))]
 
 
 def evidence(hearing: Hearing, metre: Metre) -> NDArray[np.float64]:
