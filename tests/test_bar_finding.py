@@ -96,7 +96,7 @@ def test_a_short_opening_rest_is_no_pickup(grid_of):
     assert (grid.edges.tolist(), grid.numbers.tolist()) == ([0, 4, 8], [1, 2])
 
 
-@pytest.mark.parametrize("silence", [0.37, 1, 2, 2.5, 12, 4001.25])
+@pytest.mark.parametrize("silence", [0.37, 0.5, 1, 2, 2.5, 3.5, 12, 4001.25])
 @pytest.mark.parametrize(("notes", "beats"), [(WALTZ, 3), (MARCH, 4), (accompaniment("AABBAACCAABB"), 4)])
 def test_leading_silence_makes_no_bars(grid_of, notes, beats, silence):
     for signatures in ([], [(0, beats, 4)]):

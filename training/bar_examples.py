@@ -33,7 +33,7 @@ REBARRINGS = [
     (Metre(7, 8), [0, 1, 2, 3, 4, 5, 6]),
 ]
 # The same music in other note values: the factor, and the metre that it is then written in.
-RESCALINGS = {
+RESCALINGS: dict[Metre, list[tuple[float, Metre]]] = {
     Metre(2, 4): [(2, Metre(4, 4))],
     Metre(4, 4): [(0.5, Metre(2, 4)), (2, Metre(4, 4))],
     Metre(3, 4): [(0.5, Metre(3, 8))],
@@ -56,7 +56,12 @@ def rebar(example: Example, random: Generator) -> Example:
         moved[is_long, DURATION] *= metre.quarters / 4
         return as_notes(moved)
 
-    return Example(move(example.pitched), move(example.drums), np.arange(len(old)) * metre.quarters, metre)
+    return Example(
+        move(example.pitched),
+        move(example.drums),
+        np.arange(len(old), dtype=np.float64) * metre.quarters,
+        metre,
+    )
 
 
 def rescale(example: Example, random: Generator) -> Example:
@@ -110,6 +115,7 @@ def accompany(tune: Example, random: Generator) -> Example:
     # Rows of (onset, duration, chord tone, octave).
     step = random.choice([0.25, 0.5, 0.5, 1.0 if beat == 1 else 0.5])
     steps = np.arange(0, span, step)
+    figure: list[tuple]
     if texture <= 1:  # a chorale, or held chords
         figure = [(0, span, tone, 12 * (tone > 0)) for tone in range(3)]
     elif texture == 2:  # oom-pah
@@ -148,7 +154,7 @@ def add_drums(example: Example, random: Generator) -> Example:
     beats = np.arange(0, length, beat)
     kicks = beats[:1] if len(beats) == 3 else beats[:: random.choice([1, 2, 2, 4])]
     snares = beats[random.integers(1, 3) :] if len(beats) == 3 else beats[1::2]
-    extra = random.integers(1, 2 * length, random.integers(3)) / 2
+    extra = random.integers(1, round(2 * length), random.integers(3)) / 2
     hats = np.arange(0, length, random.choice([0.25, 0.5, 0.5, beat]))
     hits = [(at, key) for key, times in ((36, kicks), (36, extra), (38, snares), (42, hats)) for at in times]
     at, key = np.array(hits).T

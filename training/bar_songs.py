@@ -80,4 +80,4 @@ def sing(tune: Example, random: Generator) -> Example:
     for note in repeated[repeated > 0]:
         pitches[note] = pitches[note - 1]
     notes = as_notes(np.column_stack([onsets, durations, pitches, np.full(len(onsets), 80)]))
-    return Example(notes, tune.drums, np.arange(-1, bar + 1) * length, metre)
+    return Example(notes, tune.drums, np.arange(-length, (bar + 1) * length, length), metre)

@@ -15,7 +15,8 @@ from motivic.bars.network import METRES, Hearing
 _FITTING = 0.3  # stated bars with this much support always stand
 
 # How much more support other barlines need, by the fault that they would put right.
-_UNMARKED_PICKUP = 2.5  # the first note sits on a barline, as it would in any careless file
+_UNMARKED_PICKUP = 1.8  # the first note sits on a barline, as it would in any careless file
+_LONG_PICKUP = 3.0  # the same, but the pickup would fill most of a bar
 _LEADING_SILENCE = 4.5  # the first note would come to sit on one
 _HALF_BAR = 4.5  # gavottes and chorales often stress the middle of the bar
 _OTHER_SHIFT = 6.2  # somebody put rests before the first note, and probably meant them
@@ -73,11 +74,14 @@ def _support(hearing: Hearing, metre: Metre, times: NDArray[np.float64]) -> floa
 
 def _doubt(stated: float, other: float, metre: Metre, span: Span) -> float:
     """The gain in support that it takes to move the first bar from `stated` to `other`."""
+    shift = (other - stated) % metre.quarters
+    if shift > max(metre.quarters - 0.75, 2):  # what players push ahead of the bar sounds like a downbeat
+        return _OTHER_SHIFT
     if span.start - stated < EARLY:
-        doubt = _UNMARKED_PICKUP
+        doubt = _UNMARKED_PICKUP if shift < metre.quarters / 2 else _LONG_PICKUP
     else:
         doubt = _LEADING_SILENCE if span.start - other < EARLY else _OTHER_SHIFT
-    is_half_bar = abs((other - stated) % metre.quarters - metre.quarters / 2) < EARLY
+    is_half_bar = abs(shift - metre.quarters / 2) < EARLY
     return max(doubt, _HALF_BAR) if is_half_bar and metre.numerator % 2 == 0 else doubt
 
 

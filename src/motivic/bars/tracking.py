@@ -35,8 +35,8 @@ def _envelope(positions: Floats, weights: Floats, blur: float) -> Floats:
     frames, size = positions.astype(np.int64), int(positions.max()) + 40
     late = weights * (positions - frames)
     accents = np.bincount(frames, weights - late, size) + np.bincount(frames + 1, late, size)
-    accents = np.convolve(accents, np.exp(-0.5 * (np.arange(-4, 5) / blur) ** 2), "same") ** 0.7
-    return (accents - accents.mean()) / accents.std()
+    smooth = np.convolve(accents, np.exp(-0.5 * (np.arange(-4, 5) / blur) ** 2), "same") ** 0.7
+    return (smooth - smooth.mean()) / smooth.std()
 
 
 def _local_periods(envelope: Floats) -> tuple[Floats, Floats]:
@@ -67,7 +67,7 @@ def _best_beats(envelope: Floats) -> NDArray[np.int64]:
     history = sliding_window_view(np.pad(envelope.astype(np.float32), (longest, 0)), longest + 1)
 
     def within(*fractions: float) -> NDArray[np.float32]:
-        return sum(history[:, longest - np.rint(f * _LENGTHS).astype(int)] for f in fractions)  # type: ignore[return-value]
+        return history[:, longest - np.rint(np.outer(fractions, _LENGTHS)).astype(int)].sum(axis=1)
 
     halves, thirds = 0.6 * within(1 / 2) + 0.25 * within(1 / 4, 3 / 4), 0.4 * within(1 / 3, 2 / 3)
     gains = (history[:, -1:] + np.maximum(halves, thirds)) * _LENGTHS / _STEPS

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import symusic
@@ -95,7 +96,7 @@ def _signatures(reference: Reference, first_barline: float, origin: float) -> li
 
 def _saved(reference: Reference, move: Callable[[Times], Times], signatures: Sequence[Section]) -> Reference:
     """The piece, moved in time, written as MIDI and read again."""
-    score = symusic.Score(_TICKS)
+    score: Any = symusic.Score(_TICKS)
     score.tempos.append(symusic.Tempo(0, 120))
     for section in signatures:
         score.time_signatures.append(symusic.TimeSignature(round(section.start * _TICKS), *section.metre))
