@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 
 from motivic import DEFAULT_MODEL
 from motivic.bars import Bars
-from motivic.errors import MotivicError, UsageError
+from motivic.errors import MotivicError, UsageError, first_line
+from motivic.fetching import local_folder
 from motivic.model.padding import pad_bars
+from motivic.music.notes import VELOCITY
+from motivic.reading.tracks import SCORE_VELOCITY
 
 WEIGHTS_FILE, ONNX_FILE = "model.safetensors", "model.onnx"
 # Small batches stay in the processor's cache; dense bars go in smaller ones still, to bound memory.
@@ -29,8 +32,11 @@ class Encoder:
     fingerprint: str  # of the weights: equal fingerprints mean comparable vectors
     forward: Forward
 
-    def embed(self, bars: Bars) -> Vectors:
-        """One row per bar, silent ones included."""
+    def embed(self, bars: Bars, flat_velocity: bool = False) -> Vectors:
+        """One row per bar, silent ones included. `flat_velocity` hears every note as equally loud."""
+        notes = bars.notes.astype(np.float32)
+        if flat_velocity:
+            notes[:, VELOCITY] = SCORE_VELOCITY
         counts, quarters = bars.note_counts, bars.quarters.astype(np.float32)
         # Bars of like density go together, so that little of a batch is padding.
         order = np.argsort(-counts, kind="stable")
@@ -38,9 +44,7 @@ class Encoder:
         while done < len(order):
             size = min(BARS_PER_BATCH, NOTES_PER_BATCH // max(counts[order[done]], 1) + 1)
             batch = order[done : done + size]
-            batches.append(
-                self.forward(pad_bars(bars.notes, bars.offsets[batch], counts[batch]), quarters[batch])
-            )
+            batches.append(self.forward(pad_bars(notes, bars.offsets[batch], counts[batch]), quarters[batch]))
             done += size
         return np.concatenate(batches)[np.argsort(order)]
 
@@ -50,29 +54,15 @@ def load_encoder(
 ) -> Encoder:
     """The encoder in a folder or on the Hub, or the bundled one. `threads=0` uses every core."""
     name = str(model or DEFAULT_MODEL)
-    folder = _local_folder(name)
+    folder = local_folder(name, ["*.json", "*.py", WEIGHTS_FILE, ONNX_FILE])
+    if not (folder / WEIGHTS_FILE).is_file():
+        raise MotivicError(f"{name}: not a saved encoder, as it has no {WEIGHTS_FILE}")
     changed = (folder / WEIGHTS_FILE).stat().st_mtime_ns
     return _load(name, folder.resolve(), changed, device, trust_remote_code, threads)
 
 
 def fingerprint(folder: Path) -> str:
     return hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()[:16]
-
-
-def _local_folder(name: str) -> Path:
-    folder = Path(name)
-    if not folder.exists():
-        from huggingface_hub import snapshot_download
-
-        try:
-            folder = Path(snapshot_download(name, allow_patterns=["*.json", "*.py", WEIGHTS_FILE, ONNX_FILE]))
-        except Exception as error:  # the client raises its own, its HTTP library's and plain ValueErrors
-            raise MotivicError(
-                f"--model {name}: no such folder, and the Hub did not supply it ({_first_line(error)})"
-            ) from error
-    if not (folder / WEIGHTS_FILE).is_file():
-        raise MotivicError(f"--model {name}: not a saved encoder, as it has no {WEIGHTS_FILE}")
-    return folder
 
 
 @lru_cache(maxsize=4)
@@ -97,7 +87,7 @@ def _onnx_forward(folder: Path, weights: str, threads: int) -> Forward | None:
     try:
         session = onnxruntime.InferenceSession(folder / ONNX_FILE, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no base class
-        raise MotivicError(f"{folder / ONNX_FILE}: cannot load it ({_first_line(error)})") from error
+        raise MotivicError(f"{folder / ONNX_FILE}: cannot load it ({first_line(error)})") from error
     # New weights saved into the folder leave the export behind.
     if session.get_modelmeta().custom_metadata_map.get("fingerprint") != weights:
         return None
@@ -114,7 +104,7 @@ def _torch_forward(name: str, folder: Path, device: str, trust_remote_code: bool
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
-        raise UsageError(f"--device {device}: not available here ({_first_line(error)})") from error
+        raise UsageError(f"--device {device}: not available here ({first_line(error)})") from error
     if threads:
         torch.set_num_threads(threads)
     disable_progress_bar()
@@ -123,7 +113,7 @@ def _torch_forward(name: str, folder: Path, device: str, trust_remote_code: bool
             folder, trust_remote_code=trust_remote_code, output_loading_info=True
         )
     except Exception as error:  # a broken folder fails in transformers, safetensors or json
-        raise MotivicError(f"--model {name}: cannot load it ({_first_line(error)})") from error
+        raise MotivicError(f"--model {name}: cannot load it ({first_line(error)})") from error
     if loading["missing_keys"] or not (trust_remote_code or isinstance(model, MotifModel)):
         raise MotivicError(
             f"--model {name}: not a Motivic encoder; if it has its own code, see --trust-remote-code"
@@ -136,7 +126,3 @@ def _torch_forward(name: str, folder: Path, device: str, trust_remote_code: bool
         return model(*inputs).pooler_output.float().cpu().numpy()
 
     return forward
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0]

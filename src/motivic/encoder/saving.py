@@ -31,6 +31,8 @@ def _export_onnx(model: MotifModel, folder: Path) -> None:
             input_names=["notes", "bar_quarters"],
             output_names=["pooler_output"],
             dynamic_shapes=({0: bars, 1: notes}, {0: bars}),
+            # Its rewrite of repeated clamps makes invalid graphs, and onnxruntime optimises anyway.
+            optimize=False,
             verbose=False,
         )
     assert program is not None

@@ -38,9 +38,14 @@ class MotifFeatureExtractor(FeatureExtractionMixin):
         lengths = np.asarray(bar_quarters, dtype=np.float32)
         if lengths.shape not in ((), counts.shape) or not (np.isfinite(lengths) & (lengths > 0)).all():
             raise ValueError("bar_quarters must be one positive length, or one for each bar")
+        lengths = np.full(counts.shape, lengths)
+        if bars is not None and (np.abs(notes[:, 0]) > np.repeat(lengths, counts)).any():
+            raise ValueError(
+                "a note starts outside its bar: count onsets from the bar's start, or give bar_quarters"
+            )
         features = {
             "notes": pad_bars(notes, np.cumsum(counts) - counts, counts),
-            "bar_quarters": np.full(counts.shape, lengths),
+            "bar_quarters": lengths,
         }
         return BatchFeature(features, tensor_type=return_tensors)
 

@@ -7,7 +7,7 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .compact_network import CompactNetwork
-from .configuration_motif import FORMAT_VERSION, MotifConfig
+from .configuration_motif import MotifConfig
 from .thesis_network import ThesisNetwork
 
 NETWORKS = {"compact": CompactNetwork, "thesis": ThesisNetwork}
@@ -26,10 +26,6 @@ class MotifModel(PreTrainedModel):
 
     def __init__(self, config: MotifConfig) -> None:
         super().__init__(config)
-        if config.format_version > FORMAT_VERSION:
-            raise ValueError(f"this model has format {config.format_version}: upgrade Motivic to load it")
-        if config.network not in NETWORKS:
-            raise ValueError(f"unknown network {config.network!r}: choose from {', '.join(NETWORKS)}")
         self.network = NETWORKS[config.network](config)
         self.post_init()
 
