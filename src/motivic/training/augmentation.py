@@ -1,4 +1,4 @@
-"""The four metaphorizing functions of Wu (2023), section 4.1, on whole batches.
+"""Varies whole batches: by the four metaphorizing functions of Wu (2023), section 4.1, or in dynamics.
 
 Shapes never depend on values and nothing is read back from the device, so a CUDA graph can hold them.
 """
@@ -6,8 +6,11 @@ Shapes never depend on values and nothing is read back from the device, so a CUD
 import torch
 from torch import Generator, Tensor
 
+from motivic.reading.tracks import SCORE_VELOCITY
+
 MOST_TRANSPOSITION, MOST_NOTE_SHIFT = 6, 2  # semitones
 DROP_CHANCE = 0.5
+FLAT_CHANCE, LOUDNESS_SPREAD = 0.35, 5
 SIXTEENTH, TICK = 1 / 4, 1 / 32  # quarter notes
 
 
@@ -24,6 +27,15 @@ def metaphorize(notes: Tensor, bar_quarters: Tensor, generator: Generator) -> Te
     pitch = pitch + 12 * (pitch < 0) - 12 * (pitch > 127)
     duration = _vary_last(onset, duration, sounding, bar_quarters[:, None], chance[5])
     return torch.stack([onset, duration, pitch * sounding, velocity], dim=-1)
+
+
+def vary_dynamics(notes: Tensor, generator: Generator) -> Tensor:
+    """Make each bar of (views, pairs, notes, 4) louder or softer, and some pairs flat as in a score."""
+    velocity = notes[..., 3]
+    louder = LOUDNESS_SPREAD * torch.randn(*notes.shape[:2], 1, generator=generator, device=notes.device)
+    is_flat = torch.rand(notes.shape[1], 1, generator=generator, device=notes.device) < FLAT_CHANCE
+    varied = torch.where(is_flat, SCORE_VELOCITY, (velocity + louder).clamp(1, 127)) * (velocity > 0)
+    return torch.cat([notes[..., :3], varied[..., None]], dim=-1)
 
 
 def _places(notes: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from motivic.corpus.rows import table_bars
 from motivic.errors import UsageError
 from motivic.training.loop import Result, Stage, train
 from motivic.training.models import load_start
-from motivic.training.pool import Pool, join_pools, pool_of_bars, pool_of_part
+from motivic.training.pool import Pool, join_pools, pool_in_other_metre, pool_of_bars, pool_of_part
 from motivic.training.recipe import Recipe
 
 LABELLED_TRACK = "PIANO"
@@ -77,6 +77,9 @@ def _pool_of_songs(table: pa.Table, recipe: Recipe) -> Pool:
             if name in recipe.tracks:
                 own = labels if name == LABELLED_TRACK else unlabelled
                 pools.append(pool_of_part(notes[number], grid, song, own, recipe.every_beat))
+        if lengths := recipe.other_bar_lengths:
+            part = notes[tracks["name"].to_pylist().index(LABELLED_TRACK)]
+            pools.append(pool_in_other_metre(part, grid, song, lengths[song % len(lengths)]))
     if not pools or set(recipe.tracks) - names:
         raise UsageError(f"tracks: choose among {', '.join(sorted(names))}")
     return join_pools(pools)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from motivic.bars import Bars, Grid, cut_bars
 from motivic.bars.grid import intended_onsets
 from motivic.corpus.chunks import UNLABELED
-from motivic.music.notes import Notes
+from motivic.music.notes import ONSET, Notes
 
 Integers = NDArray[np.int64]
 
@@ -68,6 +68,18 @@ def pool_of_part(notes: Notes, grid: Grid, song: int, labels: Integers, every_be
             later = Grid(grid.source, edges, grid.numbers[whole], grid.quarters[whole], grid.metre)
             lines.append(pool_of_bars(_cut(notes, later), song, shared))
     return join_pools(lines, share_labels=True)
+
+
+def pool_in_other_metre(notes: Notes, grid: Grid, song: int, quarters: int) -> Pool:
+    """The first `quarters` of music from each barline, as one bar: other metres made out of songs in 4/4."""
+    starts, onsets = grid.edges[:-1], np.maximum.accumulate(intended_onsets(notes))
+    first, last = onsets.searchsorted(starts), onsets.searchsorted(starts + quarters)
+    offsets = np.concatenate([[0], np.cumsum(last - first)])
+    cut = notes[np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], last - first)]
+    cut[:, ONSET] -= np.repeat(starts, last - first)
+    return pool_of_bars(
+        Bars(cut, offsets, np.full(len(starts), float(quarters))), song, np.full(len(starts), UNLABELED)
+    )
 
 
 def join_pools(pools: Sequence[Pool], share_labels: bool = False) -> Pool:

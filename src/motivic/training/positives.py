@@ -20,18 +20,25 @@ def from_augmentation(pool: Pool, recipe: Recipe) -> Ranges:
 
 
 def from_labels(pool: Pool, recipe: Recipe) -> Ranges:
+    """The bars of the same line that share a label."""
     labelled = pool.take(pool.label != UNLABELED)
-    return _within(labelled, labelled.song * (labelled.label.max(initial=0) + 1) + labelled.label, 0)
+    return _within(labelled, _line(labelled) * (labelled.label.max(initial=0) + 1) + labelled.label, 0)
 
 
 def from_nearby_bars(pool: Pool, recipe: Recipe) -> Ranges:
-    """The bars of the same line, up to `bars_apart` away."""
-    line = pool.song * (pool.line.max(initial=0) + 1) + pool.line
-    line_length = pool.position.max(initial=0) + recipe.bars_apart + 1
-    return _within(pool, line * line_length + pool.position, recipe.bars_apart)
+    """The bars of the same line, up to `bars_apart` away. With `label_weight`, a label says more."""
+    place, gap = pool.position, recipe.bars_apart + 1
+    if recipe.label_weight:
+        # The bars of one label all move to one place, beyond the end of the line.
+        place = np.where(pool.label == UNLABELED, place, place.max(initial=0) + gap * (pool.label + 1))
+    return _within(pool, _line(pool) * (place.max(initial=0) + gap) + place, recipe.bars_apart)
 
 
 POSITIVES = {"augmentation": from_augmentation, "labels": from_labels, "nearby": from_nearby_bars}
+
+
+def _line(pool: Pool) -> Integers:
+    return pool.song * (pool.line.max(initial=0) + 1) + pool.line
 
 
 def _within(pool: Pool, keys: Integers, distance: int) -> Ranges:

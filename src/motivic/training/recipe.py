@@ -36,13 +36,16 @@ class Recipe(BaseModel):
     data: Literal["synthetic", "labeled", "songs"] = "synthetic"
     tracks: list[str] = ["PIANO"]
     every_beat: bool = True
+    other_bar_lengths: list[PositiveInt] = []
     min_notes: PositiveInt = 1
     max_notes: PositiveInt = 256
     hold_out: list[str] = []
 
     positives: Literal["augmentation", "labels", "nearby"] = "labels"
     bars_apart: PositiveInt = 4
+    label_weight: NonNegativeInt = 0
     augment: bool = False
+    vary_dynamics: bool = False
 
     loss: Literal["vicreg", "triplet", "enhanced_triplet", "contrastive"] = "contrastive"
     vicreg_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (25, 25, 1)

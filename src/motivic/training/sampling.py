@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from motivic.corpus.chunks import UNLABELED
 from motivic.errors import MotivicError
 from motivic.model.thesis_network import LOWEST_PITCH, piano_roll
-from motivic.training.augmentation import metaphorize
+from motivic.training.augmentation import metaphorize, vary_dynamics
 from motivic.training.pool import Integers, Pool
 from motivic.training.positives import POSITIVES
 from motivic.training.recipe import Recipe
@@ -70,6 +71,8 @@ class Sampler:
             notes = metaphorize(notes.flatten(0, 1), quarters.flatten(), generator).view_as(notes)
         elif recipe.positives == "augmentation":
             notes[1] = metaphorize(notes[1], quarters[1], generator)
+        if recipe.vary_dynamics:
+            notes = vary_dynamics(notes, generator)
         return Batch(notes, quarters, (low[:, None] <= positives) & (positives < high[:, None]))
 
     def _notes(self, rows: Tensor) -> Tensor:
@@ -100,4 +103,6 @@ def find_anchors(pool: Pool, recipe: Recipe) -> tuple[Pool, Integers, Integers, 
     """The usable bars in order of song, each one's range of positives, and the rows that can be anchors."""
     usable = pool.take((pool.count >= recipe.min_notes) & (pool.count <= recipe.max_notes))
     usable, low, high = POSITIVES[recipe.positives](usable, recipe)
-    return usable, low, high, np.flatnonzero((high - low > 1) | (recipe.positives == "augmentation"))
+    anchors = np.flatnonzero((high - low > 1) | (recipe.positives == "augmentation"))
+    draws = np.where(usable.label[anchors] == UNLABELED, 1, max(recipe.label_weight, 1))
+    return usable, low, high, np.repeat(anchors, draws)
