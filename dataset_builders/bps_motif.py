@@ -4,15 +4,27 @@ from collections import defaultdict
 from pathlib import Path
 
 import click
+import numpy as np
 import pyarrow as pa
 
+from motivic.bars import cut_bars
 from motivic.corpus.download import read_files
 from motivic.corpus.folder import write_dataset
+from motivic.corpus.rows import NOTES_TYPE
 from motivic.errors import MotivicError
 from motivic.evaluation.patterns_data import MOTIF_CONFIG, SCHEMA, SPLIT, mirex_columns, piece_row
+from motivic.music.notes import merge_notes
+from motivic.reading.note_list import read_note_list
+from motivic.song import make_song
 
 ORIGIN = "https://github.com/Wiilly07/Beethoven_motif"
 CARD = Path(__file__).resolve().parent.parent / "model_cards" / "bps-motif.md"
+NOTE_FILES = "csv_notes/[0-9][0-9]-1.csv"
+LEAST_MOTIF_NOTES, PRINTED_ROUNDING = 2, 0.01
+BAR_SCHEMA = pa.schema(
+    {"song": pa.string(), "bar": pa.int32(), "label": pa.int32(), "motif": pa.string()}
+    | {"bar_quarters": pa.float32(), "notes": NOTES_TYPE}
+)
 
 
 def movements_table(source: Path) -> pa.Table:
@@ -22,12 +34,35 @@ def movements_table(source: Path) -> pa.Table:
         _, sonata, file = name.split("/")
         motifs[sonata][file.partition("-")[0]].append(mirex_columns(name, content, (0, 1)))
     rows = []
-    for name, content in read_files(source, ["csv_notes/[0-9][0-9]-1.csv"]).items():
+    for name, content in read_files(source, [NOTE_FILES]).items():
         movement = Path(name).stem
         rows.append(piece_row(movement, mirex_columns(name, content, (0, 3, 1)), motifs[movement[:2]]))
     if not rows:
         raise MotivicError(f"{source} holds no BPS-Motif movements, such as csv_notes/01-1.csv; see {ORIGIN}")
     return pa.Table.from_pylist(rows, SCHEMA)
+
+
+def labelled_bars(source: Path, movements: pa.Table) -> pa.Table:
+    """Bars for retrieval, each labelled with the motif that has the most notes in it. Exact repeats go."""
+    files = {Path(name).stem: content for name, content in read_files(source, [NOTE_FILES]).items()}
+    rows, labels, seen = [], dict[tuple[str, str], int](), set()
+    for movement in movements.to_pylist():
+        name = movement["piece"]
+        song = make_song(read_note_list(files[name], name)[0])
+        bars = cut_bars(merge_notes(part.notes for part in song.parts), song.grid)
+        counts = np.zeros((len(bars), len(movement["patterns"])), dtype=np.int64)
+        for column, pattern in enumerate(movement["patterns"]):
+            onsets = np.concatenate(pattern["occurrences"])[:, 0] + PRINTED_ROUNDING
+            np.add.at(counts[:, column], song.grid.edges[1:-1].searchsorted(onsets, "right"), 1)
+        for bar in np.flatnonzero(counts.max(1) >= LEAST_MOTIF_NOTES).tolist():
+            motif = movement["patterns"][counts[bar].argmax()]["label"]
+            label, notes = labels.setdefault((name, motif), len(labels)), bars[bar].round(4)
+            if (label, notes.tobytes()) not in seen:
+                seen.add((label, notes.tobytes()))
+                rows.append(
+                    (name, int(song.grid.numbers[bar]), label, motif, bars.quarters[bar], notes.tolist())
+                )
+    return pa.Table.from_pylist([dict(zip(BAR_SCHEMA.names, row, strict=True)) for row in rows], BAR_SCHEMA)
 
 
 @click.command(epilog=f"BPS-Motif is at {ORIGIN}")
@@ -42,7 +77,8 @@ def main(bps_motif: Path, out: Path) -> None:
     """Build the BPS-Motif data set from a local copy."""
     try:
         table = movements_table(bps_motif)
-        write_dataset(out, {MOTIF_CONFIG: {SPLIT: table}}, CARD.read_text("utf-8"))
+        configs = {MOTIF_CONFIG: {SPLIT: table}, "labeled": {SPLIT: labelled_bars(bps_motif, table)}}
+        write_dataset(out, configs, CARD.read_text("utf-8"))
     except MotivicError as error:
         raise click.ClickException(str(error)) from error
     click.echo(f"Wrote {out}: {len(table)} movements")

@@ -19,3 +19,8 @@ def require_extra(extra: str, *modules: str) -> None:
             f"this needs the '{extra}' extra ({', '.join(missing)}): "
             f'run pip install ".[{extra}]" in a checkout of Motivic'
         )
+
+
+def first_line(error: Exception) -> str:
+    """Of another library's error, to quote in ours."""
+    return str(error).strip().partition("\n")[0]

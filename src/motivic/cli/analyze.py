@@ -22,7 +22,14 @@ OUTPUT = click.Path(path_type=Path)
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
 @options.track
 @options.grid
-@options.grouping
+@click.option(
+    "--method",
+    type=click.Choice(["linkage", "dbscan"]),
+    default="linkage",
+    show_default=True,
+    help="How bars are grouped. dbscan is the method of Wu (2023).",
+)
+@options.detail
 @click.option(
     "--labels",
     type=click.Path(exists=True, path_type=Path),

@@ -2,17 +2,34 @@
 
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from motivic.cli import options
+from motivic.cli.batch import exit_on_failures, try_each_piece
+from motivic.errors import MotivicError
+
+if TYPE_CHECKING:
+    from motivic.encoder.runtime import Encoder
+    from motivic.evaluation.score_table import ScoreTable
+    from motivic.music.piece import Piece
 
 
 @click.command("encoder")
-@click.option("--data", required=True, metavar="DIR|ID", help="A data set in a folder or on the Hub.")
-@options.encoder
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option("--data", metavar="DIR|ID", help="A data set in a folder or on the Hub, in place of PATHS.")
 @click.option("--config", type=click.Choice(["labeled", "synthetic"]), default="labeled", show_default=True)
-@click.option("--split", type=click.Choice(["validation", "train"]), default="validation", show_default=True)
+@click.option("--split", metavar="NAME", help="[default: validation, or else test]")
+@click.option(
+    "--labels",
+    type=click.Path(exists=True, path_type=Path),
+    help="The labels of PATHS: a corrected MIDI or CSV file, or a folder.  [default: their own label tracks]",
+)
+@options.track
+@options.grid
+@options.detail
+@options.encoder
 @click.option(
     "--write-card",
     "card",
@@ -21,27 +38,79 @@ from motivic.cli import options
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one object per table.")
 def command(
-    data: str,
+    paths: tuple[Path, ...],
+    data: str | None,
+    config: str,
+    split: str | None,
+    labels: Path | None,
+    detail: float,
     model: str | None,
     device: str,
     trust_remote_code: bool,
-    config: str,
-    split: str,
     card: Path | None,
     as_json: bool,
+    **song_options: Any,
 ) -> None:
-    """Score how well an encoder retrieves bars of the same motif, beside baselines that need no learning."""
+    """Score an encoder's bar retrieval and grouping on a data set, or its grouping of your labelled songs."""
     from motivic.encoder.runtime import load_encoder
-    from motivic.evaluation.retrieval_table import retrieval_table
 
+    if bool(paths) == bool(data) or (data and labels):
+        raise click.UsageError("give either --data, or your own songs and their --labels")
     encoder = load_encoder(model, device, trust_remote_code)
-    tables = [retrieval_table(encoder, data, config, split)]
-    if as_json:
-        click.echo("\n".join(json.dumps(table.to_dict() | {"model": encoder.name}) for table in tables))
+    if data:
+        tables, failures = _dataset_tables(encoder, data, config, split, detail), list[str]()
     else:
-        click.echo("\n\n".join(table.to_markdown() for table in tables))
-    if card:
+        tables, failures = _own_tables(encoder, paths, labels, detail, song_options)
+    for table in tables:
+        click.echo(
+            json.dumps(table.to_dict() | {"model": encoder.name}) if as_json else f"{table.to_markdown()}\n"
+        )
+    if card and tables:
         from motivic.hub.card_results import write_results
 
         write_results(card, tables, encoder.folder)
         click.echo(f"Wrote the results to {card}", err=True)
+    exit_on_failures(failures)
+
+
+def _dataset_tables(
+    encoder: "Encoder", data: str, config: str, split: str | None, detail: float
+) -> list["ScoreTable"]:
+    from motivic.corpus.folder import list_splits, read_split
+    from motivic.evaluation.retrieval_table import retrieval_table
+
+    splits = list_splits(data)
+    split = split or ("test" if splits.get(config) == ["test"] else "validation")
+    tables = [retrieval_table(encoder, data, config, split)]
+    if config == "labeled" and split in splits.get("songs", []):
+        from motivic.evaluation.grouping import grouping_table, parts_of_rows
+
+        if parts := parts_of_rows(read_split(data, "songs", split)):
+            tables.append(grouping_table(parts, encoder, detail, tables[0].dataset, split, transpose=True))
+    return tables
+
+
+def _own_tables(
+    encoder: "Encoder",
+    paths: tuple[Path, ...],
+    labels: Path | None,
+    detail: float,
+    song_options: dict[str, Any],
+) -> tuple[list["ScoreTable"], list[str]]:
+    from motivic.evaluation.grouping import grouping_table, parts_of_song
+    from motivic.labels import find_labels
+    from motivic.song import make_song
+
+    parts = []
+
+    def collect(piece: "Piece") -> None:
+        song = make_song(piece, **song_options)
+        given = find_labels(song, labels)
+        if not (labelled := parts_of_song(song, given) if given else []):
+            raise MotivicError("has no labelled bars to score against; give them with --labels")
+        parts.extend(labelled)
+
+    failures = try_each_piece(paths, collect)
+    return [
+        grouping_table(parts, encoder, detail, "own-songs", "all", transpose=False)
+    ] if parts else [], failures

@@ -22,6 +22,13 @@ trust_remote_code = click.option(
     "--trust-remote-code", is_flag=True, help="Run the code that comes with --model, not Motivic's own."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one object per input.")
+detail = click.option(
+    "--detail",
+    type=click.FloatRange(0, 1),
+    default=0.5,
+    show_default=True,
+    help="From a few broad motifs to many strict ones.",
+)
 
 _beats = click.option(
     "--beats",
@@ -40,22 +47,3 @@ def grid(command: Command) -> Command:
 def encoder(command: Command) -> Command:
     """Adds `model`, `device` and `trust_remote_code`."""
     return model(device(trust_remote_code(command)))
-
-
-def grouping(command: Command) -> Command:
-    """Adds `method` and `detail`."""
-    method = click.option(
-        "--method",
-        type=click.Choice(["linkage", "dbscan"]),
-        default="linkage",
-        show_default=True,
-        help="How bars are grouped. dbscan is the method of Wu (2023).",
-    )
-    detail = click.option(
-        "--detail",
-        type=click.FloatRange(0, 1),
-        default=0.5,
-        show_default=True,
-        help="From a few broad motifs to many strict ones.",
-    )
-    return method(detail(command))

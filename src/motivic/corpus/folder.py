@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from motivic.errors import MotivicError
+from motivic.fetching import local_folder
 from motivic.output import atomic_path
 
 FORMAT_VERSION = 1
@@ -49,9 +50,7 @@ def write_dataset(out: str | Path, configs: Configs, card_text: str) -> None:
 def read_split(folder_or_hub_id: str | Path, config: str, split: str) -> pa.Table:
     """The rows of one split. A local folder needs nothing but pyarrow."""
     file = _split_file(config, split)
-    folder = _local_folder(folder_or_hub_id, file)
-    if not is_dataset(folder):
-        raise MotivicError(f"{folder_or_hub_id}: not a Motivic data set, as it has no {MANIFEST_FILE}")
+    folder = _dataset_folder(folder_or_hub_id, file)
     hashes = _read_hashes(folder)
     if split not in hashes.get(config, {}):
         present = ", ".join(f"{name}/{each}" for name, splits in hashes.items() for each in splits)
@@ -60,6 +59,12 @@ def read_split(folder_or_hub_id: str | Path, config: str, split: str) -> pa.Tabl
         return pq.ParquetFile(folder / file).read()
     except (OSError, pa.ArrowException) as error:
         raise MotivicError(f"{folder / file} is missing or damaged: build the data set again") from error
+
+
+def list_splits(folder_or_hub_id: str | Path) -> dict[str, list[str]]:
+    return {
+        config: list(splits) for config, splits in _read_hashes(_dataset_folder(folder_or_hub_id)).items()
+    }
 
 
 def is_dataset(folder: Path) -> bool:
@@ -125,13 +130,8 @@ def _card_with_configs(card_text: str, hashes: dict[str, dict[str, str]]) -> str
     return str(card)
 
 
-def _local_folder(name: str | Path, file: str) -> Path:
-    if Path(name).exists():
-        return Path(name)
-    from huggingface_hub import snapshot_download
-
-    try:
-        return Path(snapshot_download(str(name), repo_type="dataset", allow_patterns=[MANIFEST_FILE, file]))
-    except Exception as error:  # the client raises its own, its HTTP library's and plain ValueErrors
-        reason = str(error).strip().partition("\n")[0]
-        raise MotivicError(f"{name}: no such folder, and the Hub did not supply it ({reason})") from error
+def _dataset_folder(name: str | Path, *files: str) -> Path:
+    folder = local_folder(name, [MANIFEST_FILE, *files], "dataset")
+    if not is_dataset(folder):
+        raise MotivicError(f"{name}: not a Motivic data set, as it has no {MANIFEST_FILE}")
+    return folder

@@ -1,11 +1,9 @@
 """An encoder's bar retrieval on a data set, beside the baselines."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from motivic.bars import Bars
 from motivic.corpus.folder import read_split
 from motivic.corpus.rows import table_bars
 from motivic.encoder.runtime import Encoder
@@ -13,8 +11,6 @@ from motivic.errors import MotivicError
 from motivic.evaluation.baselines import BASELINES
 from motivic.evaluation.retrieval import KS, Retrieval, score_retrieval
 from motivic.evaluation.score_table import Score, ScoreTable
-from motivic.music.notes import VELOCITY
-from motivic.reading.tracks import SCORE_VELOCITY
 
 # Every bar is compared with every other, so time grows with the square of this.
 MOST_BARS = 30_000
@@ -43,7 +39,7 @@ def retrieval_table(
     bars, labels, songs = table_bars(rows), rows["label"].to_numpy(), rows["song"].to_numpy()
     methods = {
         "Encoder": encoder.embed,
-        "At flat velocity": lambda bars: encoder.embed(flat_velocity(bars)),
+        "At flat velocity": lambda bars: encoder.embed(bars, flat_velocity=True),
         **BASELINES,
     }
     scores = {name: _scores(score_retrieval(embed(bars), labels, songs)) for name, embed in methods.items()}
@@ -53,12 +49,6 @@ def retrieval_table(
         " songs, each bar embedded alone.\nIn brackets: the 95% interval, by bootstrap over songs."
     )
     return ScoreTable("bar-retrieval", dataset, config, split, caption, MEASURES, scores)
-
-
-def flat_velocity(bars: Bars) -> Bars:
-    notes = bars.notes.copy()
-    notes[:, VELOCITY] = SCORE_VELOCITY
-    return replace(bars, notes=notes)
 
 
 def _scores(retrieval: Retrieval) -> dict[str, Score]:

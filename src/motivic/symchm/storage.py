@@ -9,6 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from motivic.errors import MotivicError
+from motivic.fetching import local_folder
 from motivic.output import atomic_path
 from motivic.symchm.config import SymCHMConfig
 from motivic.symchm.events import STRIDE, Ints, split_offsets
@@ -66,7 +67,7 @@ def save_layers(config: SymCHMConfig, layers: Sequence[Layer], folder: Path) -> 
 
 
 def load_layers(name: str | Path) -> tuple[SymCHMConfig, list[Layer]]:
-    folder = _local_folder(str(name))
+    folder = local_folder(name, [CONFIG_FILE, WEIGHTS_FILE])
     try:
         settings = dict(json.loads((folder / CONFIG_FILE).read_bytes()))
         if (kind := settings.pop("model_type", None)) != MODEL_TYPE:
@@ -88,15 +89,3 @@ def _layer(below: Layer, rows: Ints) -> Layer:
     if not ((rows[:, :2] >= 0).all() and (rows[:, :2] < len(below)).all() and (offsets > 0).all()):
         raise ValueError("a part does not fit the layer below it")
     return below.compose(firsts, seconds, offsets)
-
-
-def _local_folder(name: str) -> Path:
-    if Path(name).exists():
-        return Path(name)
-    from huggingface_hub import snapshot_download
-
-    try:
-        return Path(snapshot_download(name, allow_patterns=[CONFIG_FILE, WEIGHTS_FILE]))
-    except Exception as error:  # the client raises its own, its HTTP library's and plain ValueErrors
-        reason = str(error).strip().partition("\n")[0]
-        raise MotivicError(f"{name}: no such folder, and the Hub did not supply it ({reason})") from error

@@ -1,0 +1,6 @@
+"""python -m motivic"""
+
+from motivic.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="motivic")
