@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from motivic.bars import Grid, find_grid
-from motivic.errors import MotivicError
 from motivic.music.piece import Part, Piece
-from motivic.reading import choose_parts, read_pieces
+from motivic.reading import choose_parts, read_piece
 from motivic.reading.instruments import track_title
 
 FORMAT_VERSION = 1
@@ -56,11 +55,4 @@ def make_song(
 
 def load_song(path: str | Path, **options: Any) -> Song:
     """The one piece in a file, or the one that "tunes.abc#2" names. The options are those of `make_song`."""
-    failures: list[MotivicError] = []
-    pieces = read_pieces(path, on_error=failures.append)
-    count = len(pieces) + len(failures)
-    if count > 1:
-        raise MotivicError(f"{path}: holds {count} pieces; choose one by adding #1 to #{count} to its name")
-    if failures:
-        raise failures[0]
-    return make_song(pieces[0], **options)
+    return make_song(read_piece(path), **options)

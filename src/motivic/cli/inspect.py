@@ -28,23 +28,22 @@ _GRID_SOURCES = {
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write JSON Lines to this file.")
 def command(paths: tuple[Path, ...], as_json: bool, out: Path | None, **song_options: Any) -> None:
     """Show parts, tracks, metre, pickup and bars, and where the barlines came from."""
-    from motivic.output import atomic_path
+    from motivic.output import write_json_lines
     from motivic.song import make_song
 
     if out and out.suffix.lower() not in (".json", ".jsonl", ".ndjson", ""):
         raise click.UsageError(f"--out is written as JSON Lines, so end {out} with .jsonl")
-    lines = []
+    results = []
 
     def inspect(piece: "Piece") -> None:
         facts = make_song(piece, **song_options).to_dict()
         if out:
-            lines.append(json.dumps(facts) + "\n")
+            results.append(facts)
         click.echo(json.dumps(facts) if as_json else _summary(facts))
 
     failures = try_each_piece(paths, inspect)
-    if out and lines:
-        with atomic_path(out) as partial:
-            partial.write_text("".join(lines), encoding="utf-8")
+    if out and results:
+        write_json_lines(out, results)
     exit_on_failures(failures)
 
 

@@ -1,6 +1,6 @@
 """From files to pieces and their parts."""
 
-from motivic.reading.files import find_files, read_pieces
+from motivic.reading.files import find_files, read_piece, read_pieces
 from motivic.reading.parts import choose_parts
 
-__all__ = ["choose_parts", "find_files", "read_pieces"]
+__all__ = ["choose_parts", "find_files", "read_piece", "read_pieces"]

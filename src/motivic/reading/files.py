@@ -86,6 +86,18 @@ def read_pieces(path: str | Path, on_error: Callable[[MotivicError], None] | Non
     return pieces
 
 
+def read_piece(path: str | Path) -> Piece:
+    """The one piece in a file, or the one that "tunes.abc#2" names."""
+    failures: list[MotivicError] = []
+    pieces = read_pieces(path, on_error=failures.append)
+    count = len(pieces) + len(failures)
+    if count > 1:
+        raise MotivicError(f"{path}: holds {count} pieces; choose one by adding #1 to #{count} to its name")
+    if failures:
+        raise failures[0]
+    return pieces[0]
+
+
 def _read(file: str) -> list[Piece] | list[Piece | MotivicError]:
     if os.path.isdir(file):  # noqa: PTH112
         if not os.access(file, os.R_OK):
