@@ -2,19 +2,22 @@
 
 import copy
 import logging
+import shutil
 import warnings
 from pathlib import Path
 
 import torch
 
 from motivic.encoder.auto import MotifFeatureExtractor, MotifModel
-from motivic.encoder.runtime import ONNX_FILE, fingerprint
+from motivic.encoder.runtime import ONNX_FILE, WEIGHTS_FILE, fingerprint
 from motivic.errors import require_extra
 
 
 def save_model(model: MotifModel, folder: str | Path, onnx: bool = False) -> None:
     model.save_pretrained(folder)
     MotifFeatureExtractor().save_pretrained(folder)
+    # safetensors makes its file private, whatever the user's usual permissions.
+    shutil.copymode(Path(folder, "config.json"), Path(folder, WEIGHTS_FILE))
     if onnx:
         _export_onnx(model, Path(folder))
 
