@@ -32,7 +32,7 @@ MIX_NAMES = ["Flute", "Oboe", "Guitar", "Violin", "Viola", "Cello", "Marimba"]
 QUERY_SONGS, TOP = 100, 10
 # By their length in bars, how many queries are also run exactly, which is slow.
 CHECKED_QUERIES = {1: 25, 4: 30, 8: 10}
-COMMAND = [sys.executable, "-c", "from motivic.cli import main; main()"]
+COMMAND = [sys.executable, "-m", "motivic"]
 
 
 def arrange(files: list[Path], folder: Path, wanted_bars: int) -> None:

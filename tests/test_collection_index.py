@@ -154,3 +154,31 @@ def test_parquet_from_elsewhere_is_refused(cli, songs):
     assert result.exit_code == 1
     assert "foreign.parquet: not a shard" in result.stderr and "broken.parquet: damaged" in result.stderr
     assert len(held("index")) == 3
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_an_index_follows_when_its_project_is_moved_or_copied(tmp_path, carry):
+    motivic.index(write_tunes(tmp_path / "old/songs", [1, 2]), tmp_path / "old/index")
+    project = Path(carry(tmp_path / "old", tmp_path / "new"))
+    update = motivic.index(write_tunes(project / "more", [3]), project / "index")
+    assert (len(update.added), len(update.unchanged), update.dropped) == (1, 2, [])
+    assert motivic.index(project / "songs", project / "index").added == []
+    assert motivic.search(project / "index", project / "songs/2.mid")[0].file == str(project / "songs/2.mid")
+
+
+def test_a_missing_folder_is_an_error_and_empties_nothing(cli, songs):
+    songs.rename("unplugged")
+    assert cli("index", "songs", "--out", "index").exit_code == 1
+    assert len(held("index")) == 3
+
+
+@pytest.mark.parametrize("place", [0, 0.5, 0.7])
+def test_a_shard_that_is_damaged_within_fails_alone(cli, songs, place):
+    for seed in (1, 2):
+        motivic.embed(songs / f"{seed}.mid", f"shards/{seed}.parquet")
+    with Path("shards/1.parquet").open("r+b") as file:
+        file.seek(4 + int(place * Path(file.name).stat().st_size))
+        file.write(b"damage")
+    result = cli("index", "shards", "--out", "sharded")
+    assert result.exit_code == 1 and "1.parquet: damaged" in result.stderr
+    assert held("sharded") == {"2.mid"}

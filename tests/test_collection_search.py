@@ -9,7 +9,10 @@ from collection_songs import excerpt, moved, tune, write_tunes
 from composing import accompaniment, write_midi
 
 import motivic
+from motivic.bars import cut_bars
 from motivic.collection.nearest import SMALL_INDEX_BARS
+from motivic.collection.query import embed_in_every_key
+from motivic.encoder.runtime import load_encoder
 
 
 @pytest.fixture(scope="module")
@@ -151,3 +154,25 @@ def test_a_typed_figure_is_found_on_any_beat_despite_a_wrong_note(index, query, 
     figure[0] = (*figure[0][:2], 100, 30)
     best = motivic.search(index, query(figure), "1-4", metre="4/4", downbeat=0)[0]
     assert (place(best), best.last_bar, best.semitones) == (("5", 5), 8 + bool(beats_late), -15)
+
+
+def test_bar_numbers_that_recur_in_a_score(cli, tmp_path):
+    bars = "".join(f"={number}\n2{pitch}\n2c\n" for number, pitch in enumerate("defgab", 1))
+    Path("score.krn").write_text(f"**kern\n*M4/4\n{bars.replace('=4', '=4:|!')}==\n*-\n")
+    motivic.index("score.krn", "index")
+    assert motivic.search("index", "score.krn").query.bars == "1-3, 1-6"
+    for numbers, start in (("2-3", 4), ("3-4", 20)):
+        query = motivic.search("index", "score.krn", numbers).query
+        assert (query.bars, query.start) == (numbers, start)
+
+
+def test_keys_that_give_the_same_vectors_are_searched_once():
+    song = motivic.load_song(motivic.EXAMPLE)
+    assert len(embed_in_every_key(cut_bars(song.parts[0].notes, song.grid), load_encoder())) == 1
+
+
+def test_the_hits_overwrite_neither_query_nor_index(cli, index):
+    Path("figure.csv").write_text("onset,pitch\n0,60\n1,62\n2,64\n3,65\n")
+    for out in ("figure.csv", index / "index.json"):
+        result = cli("search", index, "figure.csv", "--out", out)
+        assert result.exit_code == 2 and "overwritten" in result.stderr

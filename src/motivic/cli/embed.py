@@ -11,17 +11,18 @@ from motivic.cli.batch import exit_on_failures
 if TYPE_CHECKING:
     import pyarrow as pa
 
-workers = click.option(
-    "--workers", type=click.IntRange(1), help="Processes that read files. [default: one for each core]"
-)
-
 
 @click.command("embed")
 @options.paths
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE.parquet")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE.parquet",
+    help="The file to write.",
+)
 @options.track
 @options.encoder
-@workers
+@options.workers
 @options.as_json
 def command(paths: tuple[Path, ...], out: Path | None, as_json: bool, **settings: Any) -> None:
     """Write a vector for every bar to Parquet.

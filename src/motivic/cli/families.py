@@ -53,6 +53,7 @@ def command(
     as_json: bool,
 ) -> None:
     """List each tune's nearest tunes and, with --labels, its likely family."""
+    from motivic.report.paths import check_folder_name, check_not_input
     from motivic.tunes.family_labels import label_rows
     from motivic.tunes.passages import compare_tunes
     from motivic.tunes.placing import place_tunes
@@ -60,9 +61,10 @@ def command(
 
     if pair and (labels or method != "alignment"):
         raise UsageError("--pair aligns two tunes, and takes neither --labels nor --method")
+    if out:
+        check_folder_name(out, "give a folder")
+        check_not_input(out / TABLE, [labels] if labels else [])
     folder = out or (None if as_json else Path())
-    if out and labels and (out / TABLE).resolve() == labels.resolve():
-        raise UsageError(f"{labels} would be overwritten: choose another folder for --out")
     rows = label_rows(labels) if labels else None
     tunes: list[Tune] = []
     failures = try_each_piece(paths, lambda piece: tunes.append(make_tune(piece, tracks)))
@@ -86,6 +88,8 @@ def command(
 
 
 def _print(result: "Families", as_json: bool) -> None:
+    from motivic.report.text import printable
+
     for placement in result:
         if as_json:
             click.echo(json.dumps(placement.to_dict()))
@@ -98,14 +102,16 @@ def _print(result: "Families", as_json: bool) -> None:
             )
         elif placement.nearest_labelled:
             heading += f": likely {placement.family}" if placement.family else ": close to no labelled tune"
-        click.echo(_printable(heading))
+        click.echo(printable(heading))
         for each in placement.neighbours:
-            click.echo(_printable(f"  {each.score:5.2f}  {each.id}  {each.label or ''}".rstrip()))
+            click.echo(printable(f"  {each.score:5.2f}  {each.id}  {each.label or ''}".rstrip()))
     if len(result) == 1:
         click.echo("There is no other tune to compare it with: give more files, or a folder.", err=True)
     if unmatched := result.unmatched_labels:
         more = f" and {len(unmatched) - MOST_LISTED:,} more" if len(unmatched) > MOST_LISTED else ""
-        click.echo(f"Labels that match no tune: {', '.join(unmatched[:MOST_LISTED])}{more}", err=True)
+        click.echo(
+            printable(f"Labels that match no tune: {', '.join(unmatched[:MOST_LISTED])}{more}"), err=True
+        )
     if result.accuracy is not None:
         scored = result.confusion.total()
         left_out = sum(bool(placement.label) for placement in result) - scored
@@ -114,11 +120,13 @@ def _print(result: "Families", as_json: bool) -> None:
 
 
 def _passages_text(comparison: "Comparison") -> str:
+    from motivic.report.text import printable
+
     first, second = comparison.tunes
     if not comparison.passages:
-        return _printable(f"{first.id} and {second.id} share no passage")
+        return printable(f"{first.id} and {second.id} share no passage")
     lines = [
-        _printable(
+        printable(
             f"{first.id} = {second.id} moved by {comparison.transposition:+} semitones, in quarter notes:"
         )
     ]
@@ -126,10 +134,6 @@ def _passages_text(comparison: "Comparison") -> str:
         spans = " = ".join(f"{round(start, 2):g} to {round(end, 2):g}" for start, end in passage.spans)
         lines.append(f"{number:3}. {spans}, {len(passage.equal_notes)} equal notes")
     return "\n".join(lines)
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def _save_result(result: "Families", folder: Path, with_table: bool) -> None:

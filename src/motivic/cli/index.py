@@ -7,7 +7,6 @@ import click
 
 from motivic.cli import options
 from motivic.cli.batch import exit_on_failures
-from motivic.cli.embed import workers
 
 
 @click.command("index")
@@ -21,7 +20,7 @@ from motivic.cli.embed import workers
 )
 @options.track
 @options.encoder
-@workers
+@options.workers
 @options.as_json
 def command(paths: tuple[Path, ...], out: Path, as_json: bool, **settings: Any) -> None:
     """Build or update a search index.

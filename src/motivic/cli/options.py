@@ -21,6 +21,9 @@ device = click.option("--device", default="cpu", show_default=True, help="Where 
 trust_remote_code = click.option(
     "--trust-remote-code", is_flag=True, help="Run the code that comes with --model, not Motivic's own."
 )
+workers = click.option(
+    "--workers", type=click.IntRange(1), help="Processes that read files. [default: one for each core]"
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one object per input.")
 detail = click.option(
     "--detail",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from motivic.cli import options
-from motivic.cli.batch import for_each_piece
+from motivic.cli.batch import exit_on_failures, try_each_piece
 from motivic.errors import MotivicError, UsageError
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ SUFFIXES = {"html": (".html", ".htm"), "json": (".json", ".jsonl"), "mirex": (".
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
-    help="A folder for the results or, for one input, a .html, .json or .txt file.  [default: this folder]",
+    help="A folder, a .json file for all results, or a .html or .txt file for one.  [default: this folder]",
 )
 @click.option(
     "--format",
@@ -55,12 +55,16 @@ def command(
     Patterns need no bars: --beats, --metre and --downbeat only change those of the summary and the report.
     """
     from motivic.discovery import find_patterns
-    from motivic.output import atomic_path
+    from motivic.output import atomic_path, write_json_lines
     from motivic.report import render_report, report_paths
 
     writes = bool(out or file_format or not as_json)
     kind, suffix = _file_type(out, file_format)
-    path_for = report_paths(paths, out, f".{'patterns' if level == 'motif' else 'themes'}{suffix}")
+    json_file = out if out and kind == "json" and out.suffix.lower() == suffix and not out.is_dir() else None
+    path_for = report_paths(
+        paths, None if json_file else out, f".{'patterns' if level == 'motif' else 'themes'}{suffix}"
+    )
+    results = []
 
     def run(piece: "Piece") -> None:
         found = find_patterns(piece, level, tracks)
@@ -71,6 +75,9 @@ def command(
         song = _song(piece, tracks, grid_options) if kind == "html" or not as_json else None
         if not as_json:
             click.echo(f"{found.summary(song.grid if song else None)}\n")
+        if json_file:
+            results.append(found.to_dict())
+            return
         if kind == "html":
             text = render_report(song or _ruled_song(piece, tracks), patterns=found)
         else:
@@ -80,7 +87,11 @@ def command(
             partial.write_text(text, encoding="utf-8")
         click.echo(f"Wrote {click.format_filename(path)}", err=True)
 
-    for_each_piece(paths, run)
+    failures = try_each_piece(paths, run)
+    if json_file and results:
+        write_json_lines(json_file, results)
+        click.echo(f"Wrote {click.format_filename(json_file)}", err=True)
+    exit_on_failures(failures)
 
 
 def _file_type(out: Path | None, file_format: str | None) -> tuple[str, str]:

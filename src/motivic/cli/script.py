@@ -1,4 +1,4 @@
-"""For scripts outside the package, such as training/train.py."""
+"""How `motivic`, and scripts such as training/train.py, end on an error."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from motivic.errors import MotivicError, UsageError
 
 
 class Script(click.Command):
-    """Turns our errors into one line, with the exit status that `motivic` gives them."""
+    """Turns our errors into one line, with exit status 2 for a wrong call and 1 for the rest."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -37,7 +37,13 @@ def command(index: Path, file: Path, out: Path | None, as_json: bool, **settings
     import json
 
     from motivic.collection import search
+    from motivic.collection.hits import checked_suffix
+    from motivic.collection.store import MANIFEST
+    from motivic.report.paths import check_not_input
 
+    if out:
+        checked_suffix(out)
+        check_not_input(out, filter(None, [file, index / MANIFEST, settings["beats"]]))
     hits = search(index, file, **settings)
     if out:
         hits.save(out)
@@ -46,8 +52,10 @@ def command(index: Path, file: Path, out: Path | None, as_json: bool, **settings
 
 
 def _table(hits: "Hits") -> str:
+    from motivic.report.text import printable
+
     if not hits:
-        return f"Nothing in the index is long enough to compare with {hits.query}"
+        return printable(f"Nothing in the index is long enough to compare with {hits.query}")
     rows = [("score", "file", "part", "bars", "time", "semitones", "again at")]
     for hit in hits:
         repeats = " ".join(map(str, hit.repeats[:REPEATS_SHOWN])) + " …" * (len(hit.repeats) > REPEATS_SHOWN)
@@ -55,4 +63,4 @@ def _table(hits: "Hits") -> str:
         rows.append((f"{hit.score:.3f}", hit.source, hit.part, hit.bars, hit.time, shift, repeats))
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return "\n".join([f"Passages like {hits.query}", *lines])
+    return "\n".join(map(printable, [f"Passages like {hits.query}", *lines]))

@@ -4,6 +4,6 @@ from motivic.collection.embedding import Embeddings, embed
 from motivic.collection.hits import Hit, Hits
 from motivic.collection.indexing import IndexUpdate, index
 from motivic.collection.searching import search
-from motivic.collection.streaming import SkippedFileWarning
+from motivic.reading.batches import SkippedFileWarning
 
 __all__ = ["Embeddings", "Hit", "Hits", "IndexUpdate", "SkippedFileWarning", "embed", "index", "search"]

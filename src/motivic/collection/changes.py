@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from motivic.collection.shards import SUFFIX, is_shard
@@ -26,12 +27,32 @@ def key(job: Job) -> str:
     return os.path.realpath(job.path)
 
 
+def follow_move(files: list[IndexedFile], old_home: str, home: str) -> list[IndexedFile]:
+    """The files under their new paths, where they were moved or copied along with their index."""
+    if home == old_home:
+        return files
+    held = {file.path for file in files}
+
+    def follow(file: IndexedFile) -> IndexedFile:
+        with suppress(ValueError):  # on Windows, no relative path leads to another drive
+            path = os.path.realpath(Path(home, os.path.relpath(file.path, old_home)))
+            if path not in held and _digest(path) == file.digest:
+                held.add(path)
+                return replace(file, path=path)
+        return file
+
+    return list(map(follow, files))
+
+
 def compare(paths: list[Path], tracks: tuple[str, ...], known: dict[str, IndexedFile]) -> Changes:
     changes = Changes()
     given = (Job(file, () if is_shard(file) else tracks) for file in _find_inputs(paths))
     jobs = {key(job): job for job in given}
+    # A folder that was asked for and is not there is an error, such as an unplugged disk, and no deletion.
+    absent = tuple(os.path.realpath(path) + os.sep for path in paths if not os.path.lexists(path))
     for path, file in known.items():
-        jobs.setdefault(path, Job(Path(path), tuple(file.tracks)))
+        if not path.startswith(absent):
+            jobs.setdefault(path, Job(Path(path), tuple(file.tracks)))
     for path, job in jobs.items():
         digest, held = _digest(path), known.get(path)
         if held and digest not in (held.digest, UNREADABLE):

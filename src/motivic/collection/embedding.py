@@ -12,10 +12,11 @@ from motivic.collection.launch import Launch
 from motivic.collection.models import ModelStamp
 from motivic.collection.rows import NO_ROWS, column, with_embeddings
 from motivic.collection.shards import is_shard, stamped, write_shard
-from motivic.collection.streaming import Job, embed_files, warn_of
+from motivic.collection.streaming import Job, embed_files
 from motivic.encoder.runtime import Vectors, load_encoder
 from motivic.errors import UsageError
 from motivic.reading import find_files
+from motivic.reading.batches import warn_of
 
 
 @dataclass

@@ -49,7 +49,10 @@ class Place:
 
     @property
     def bars(self) -> str:
-        return str(self.bar) if len(self.rows) == 1 else f"{self.bar}-{self.last_bar}"
+        """Such as "9-12", or "7-8, 1-2" across a score's repeat sign."""
+        numbers = column(self.rows, "bar")
+        runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
+        return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
     @property
     def time(self) -> str:

@@ -10,14 +10,15 @@ import pyarrow as pa
 from motivic.collection import store
 from motivic.collection.arguments import Paths, Tracks, as_paths, as_tracks
 from motivic.collection.cells import Cells, fit_centres, nearest_centres
-from motivic.collection.changes import Changes, compare, key
+from motivic.collection.changes import Changes, compare, follow_move, key
 from motivic.collection.models import ModelStamp, common_encoder
 from motivic.collection.nearest import SMALL_INDEX_BARS
 from motivic.collection.rows import SILENT_BAR
-from motivic.collection.shards import is_shard, read_shard, shard_model
+from motivic.collection.shards import checked_shard_model, is_shard, read_shard
 from motivic.collection.snapshot import IndexedFile, Snapshot, write_cells, write_snapshot
-from motivic.collection.streaming import Done, Job, embed_files, warn_of
+from motivic.collection.streaming import Done, Job, embed_files
 from motivic.errors import MotivicError
+from motivic.reading.batches import warn_of
 
 # The cells are fitted again once this share of the bars has come since they last were.
 REFIT_SHARE = 1 / 3
@@ -62,23 +63,27 @@ def index(
     update = IndexUpdate(Path(out))
     with store.writing(update.path, progress):
         manifest, old = store.open_index(update.path) if store.has_index(update.path) else (None, None)
-        known = {file.path: file for file in old.files()} if old else {}
+        home, files = str(update.path.resolve()), old.files() if old else []
+        followed = follow_move(files, manifest.home, home) if manifest else files
+        known, moved = {file.path: file for file in followed}, followed != files
         changes = compare(as_paths(paths), as_tracks(tracks), known)
         update.unchanged, update.bar_count = changes.unchanged, old.bar_count if old else 0
         shards = _shard_models(filter(lambda job: is_shard(job.path), changes.to_read), update)
         stamps = {update.path: manifest.model} if manifest else {}
         stamps |= {job.path: stamp for job, stamp in shards.items()}
         encoder = common_encoder(stamps, model, device, trust_remote_code)
-        if changes.to_read or changes.outdated:
+        if changes.to_read or changes.outdated or moved:
             music = [job for job in changes.to_read if not is_shard(job.path)]
             embedded = embed_files(music, encoder, device, trust_remote_code, workers, progress)
             folder = store.new_snapshot_folder(update.path)
             kept = _write(folder, _fresh_rows(shards, embedded, update), changes, old, known, update)
-            if update.added or update.replaced or update.dropped:
+            if update.added or update.replaced or update.dropped or moved:
                 new = Snapshot(folder, encoder.embed(SILENT_BAR).shape[1])
                 unfitted = _sort_into_cells(new, old, kept, manifest.bars_since_fitting if manifest else 0)
                 stamp = ModelStamp.of(encoder)
-                store.commit(update.path, store.Manifest(stamp, new.vectors.shape[1], folder.name, unfitted))
+                store.commit(
+                    update.path, store.Manifest(stamp, new.vectors.shape[1], folder.name, unfitted, home)
+                )
                 update.bar_count = new.bar_count
     warn_of(update.failures)
     return update
@@ -88,7 +93,7 @@ def _shard_models(jobs: Iterable[Job], update: IndexUpdate) -> dict[Job, ModelSt
     models = {}
     for job in jobs:
         try:
-            models[job] = shard_model(job.path)
+            models[job] = checked_shard_model(job.path)
         except MotivicError as error:
             update.failures.append(str(error))
     return models

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from motivic.bars import Bars
 from motivic.collection.rows import bars_of, embed_distinct, part_rows
@@ -17,6 +18,9 @@ BarRange = str | int | tuple[int, int] | range | None
 MOST_BARS = 64
 # An encoder may weigh key and register, so the passage is tried in every key, an octave up and down.
 SEMITONES = np.arange(-12, 13)
+# One that gives the same vectors in these keys does not, and is spared the others.
+TRIAL_SEMITONES = np.array([0, 7])
+ROUNDING_ERROR = 1e-4
 
 
 def parse_bars(bars: BarRange) -> tuple[int, int] | None:
@@ -51,23 +55,34 @@ def choose_passage(song: Song, bars: tuple[int, int] | None) -> pa.Table:
 
 
 def embed_in_every_key(bars: Bars, encoder: Encoder) -> Vectors:
-    """(keys, bars, size)"""
-    keys = len(SEMITONES)
+    """(keys, bars, size), of the keys that the encoder tells apart."""
+    if len(vectors := _embed_in_keys(bars, encoder, TRIAL_SEMITONES)) == 1:
+        return vectors
+    return _embed_in_keys(bars, encoder, SEMITONES)
+
+
+def _embed_in_keys(bars: Bars, encoder: Encoder, semitones: NDArray[np.int64]) -> Vectors:
+    keys = len(semitones)
     notes = np.tile(bars.notes, (keys, 1))
-    notes[:, PITCH] += np.repeat(SEMITONES, len(bars.notes))
+    notes[:, PITCH] += np.repeat(semitones, len(bars.notes))
     offsets = np.concatenate([[0], np.cumsum(np.tile(bars.note_counts, keys))])
     vectors = embed_distinct(Bars(notes, offsets, np.tile(bars.quarters, keys)), encoder)
-    return vectors.reshape(keys, len(bars), -1)
+    distinct, tolerance = list[Vectors](), ROUNDING_ERROR * np.abs(vectors).max()
+    for key in vectors.reshape(keys, len(bars), -1):
+        if all(np.abs(key - other).max() > tolerance for other in distinct):
+            distinct.append(key)
+    return np.stack(distinct)
 
 
 def _span(song: Song, first: int, last: int) -> slice:
-    # A score's numbers may come twice, as in a second movement: the first time counts.
-    numbers = song.grid.numbers.tolist()
-    try:
-        start = numbers.index(first)
-        return slice(start, numbers.index(last, start) + 1)
-    except ValueError:
-        missing = last if first in numbers else first
+    """A score is read as played, so its numbers may recur: the first of the shortest ways counts."""
+    numbers = song.grid.numbers
+    if missing := [number for number in (first, last) if number not in numbers]:
         raise UsageError(
-            f"{song.piece.source} has no bar {missing}: its bars are {min(numbers)} to {max(numbers)}"
-        ) from None
+            f"{song.piece.source} has no bar {missing[0]}: its bars are {numbers.min()} to {numbers.max()}"
+        )
+    starts, ends = np.flatnonzero(numbers == first), np.flatnonzero(numbers == last)
+    spans = [slice(start, ends[ends >= start][0] + 1) for start in starts[starts <= ends[-1]]]
+    if not spans:
+        raise UsageError(f"{song.piece.source} never plays bar {last} after bar {first}")
+    return min(spans, key=lambda span: span.stop - span.start)

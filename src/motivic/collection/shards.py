@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from motivic.collection.models import ModelStamp
-from motivic.collection.rows import SCHEMA
+from motivic.collection.rows import SCHEMA, bars_of, column
 from motivic.errors import MotivicError
 from motivic.output import atomic_path
 
@@ -36,7 +36,9 @@ def write_shard(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> No
     with (
         atomic_path(path) as partial,
         partial.open("wb") as file,
-        ParquetWriter(file, schema, use_dictionary=names, write_statistics=names) as writer,
+        ParquetWriter(
+            file, schema, use_dictionary=names, write_statistics=names, write_page_checksum=True
+        ) as writer,
     ):
         waiting, count = [], 0
         for rows in tables:
@@ -49,15 +51,22 @@ def write_shard(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> No
             writer.write_table(pa.concat_tables(waiting))
 
 
-def shard_model(path: Path) -> ModelStamp:
+def checked_shard_model(path: Path) -> ModelStamp:
+    """Reads the whole shard, so that damage shows before any of its bars are in an index."""
     with _opened(path) as file:
         schema = file.schema_arrow
-    stamp = json.loads((schema.metadata or {}).get(METADATA_KEY, "{}"))
-    if stamp.get("format_version", 0) > FORMAT_VERSION:
-        raise MotivicError(f"{path} has format {stamp['format_version']}: upgrade Motivic to read it")
-    if not stamp or not {*SCHEMA.names, "embedding"} <= set(schema.names):
-        raise MotivicError(f"{path}: not a shard as `motivic embed` writes it, with its model and columns")
-    return ModelStamp(**stamp["model"])
+        stamp = dict(json.loads((schema.metadata or {}).get(METADATA_KEY, "{}")))
+        if stamp.get("format_version", 0) > FORMAT_VERSION:
+            raise MotivicError(f"{path} has format {stamp['format_version']}: upgrade Motivic to read it")
+        if not stamp or not {*SCHEMA.names, "embedding"} <= set(schema.names):
+            raise MotivicError(
+                f"{path}: not a shard as `motivic embed` writes it, with its model and columns"
+            )
+        for rows in read_shard(path):
+            rows.validate(full=True)
+            bars_of(rows)
+            column(rows, "embedding")
+        return ModelStamp(**stamp["model"])
 
 
 def read_shard(path: Path) -> Iterator[pa.Table]:
@@ -72,7 +81,7 @@ def _opened(path: Path) -> Iterator["pa.parquet.ParquetFile"]:
 
     try:
         with path.open("rb") as file:
-            yield ParquetFile(file)
-    except (OSError, pa.ArrowException) as error:
+            yield ParquetFile(file, page_checksum_verification=True)
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None) or "damaged, or not a Parquet file"
         raise MotivicError(f"{path}: {reason}") from error

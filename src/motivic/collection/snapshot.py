@@ -14,7 +14,7 @@ centres.npy, labels.npy   the cells, in a large index only
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -97,10 +97,8 @@ class SnapshotWriter:
         first_part = len(self._part_edges) - 1
         self._vectors.write(old.vectors[old.rows_of(file)].data)
         for number in range(file.first_part, file.stop_part):
-            self._add_part(*old.part(number))
-        self.files.append(
-            IndexedFile(file.path, file.digest, file.tracks, first_part, len(self._part_edges) - 1)
-        )
+            self._add_part(old.part(number)[0], file.path)
+        self.files.append(replace(file, first_part=first_part, stop_part=len(self._part_edges) - 1))
 
     def _add_part(self, rows: pa.Table, path: str) -> None:
         self._parts.write_batch(rows.combine_chunks().to_batches()[0], {"path": json.dumps(path)})

@@ -31,6 +31,7 @@ class Manifest:
     embedding_size: int
     snapshot: str
     bars_since_fitting: int  # how many came after the cells were last fitted
+    home: str  # where the index lay when its files' paths were recorded
 
 
 def open_index(folder: Path) -> tuple[Manifest, Snapshot]:
@@ -95,7 +96,9 @@ def _read_manifest(folder: Path) -> Manifest:
         if (version := fields["format_version"]) > FORMAT_VERSION:
             raise MotivicError(f"{folder} is an index of format {version}: upgrade Motivic to open it")
         model = ModelStamp(**fields["model"])
-        return Manifest(model, fields["embedding_size"], fields["snapshot"], fields["bars_since_fitting"])
+        return Manifest(
+            model, fields["embedding_size"], fields["snapshot"], fields["bars_since_fitting"], fields["home"]
+        )
 
 
 @lru_cache(maxsize=2)

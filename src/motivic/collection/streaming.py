@@ -1,8 +1,7 @@
 """Turns many files into embedded rows, a few at a time and on every core."""
 
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,19 +12,14 @@ from motivic.collection.launch import Launch
 from motivic.collection.rows import NO_ROWS, part_rows, with_embeddings
 from motivic.collection.workers import core_count, map_in_processes
 from motivic.encoder.runtime import ONNX_FILE, Encoder, load_encoder
-from motivic.errors import MotivicError
-from motivic.reading import read_pieces
-from motivic.reading.sources import named_message
+from motivic.music.piece import Piece
+from motivic.reading.batches import try_pieces
 from motivic.song import make_song
 
 # A group of files fills the encoder's batches, and is small enough to share out evenly.
 FILES_PER_GROUP, BYTES_PER_GROUP = 32, 100_000
 # Starting the workers takes about as long as doing this many groups without them.
 GROUPS_WORTH_WORKERS = 12
-
-
-class SkippedFileWarning(UserWarning):
-    """A file could not be used. The others were still done."""
 
 
 @dataclass(frozen=True)
@@ -71,12 +65,6 @@ def embed_files(
             bar.update(len(group))
 
 
-def warn_of(failures: Sequence[str]) -> None:
-    if failures:
-        more = f" (and {len(failures) - 1} more: see `failures`)" if len(failures) > 1 else ""
-        warnings.warn(failures[0] + more, SkippedFileWarning, stacklevel=3)
-
-
 def _group(jobs: Sequence[Job]) -> Iterator[list[Job]]:
     group, size = [], 0
     for job in jobs:
@@ -99,24 +87,14 @@ def _read(jobs: list[Job]) -> list[Done]:
 
 
 def _read_file(job: Job) -> Done:
-    tables, failures = [NO_ROWS], list[str]()
-    with _noting_failure(str(job.path), failures):
-        for piece in read_pieces(job.path, on_error=lambda error: failures.append(str(error))):
-            with _noting_failure(piece.source, failures):
-                song = make_song(piece, job.tracks)
-                tables += [part_rows(song, part) for part in song.parts]
+    tables = [NO_ROWS]
+
+    def add(piece: Piece) -> None:
+        song = make_song(piece, job.tracks)
+        tables.extend([part_rows(song, part) for part in song.parts])
+
+    failures = try_pieces(job.path, add)
     return Done(job, pa.concat_tables(tables), failures)
-
-
-@contextmanager
-def _noting_failure(source: str, failures: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # even a fault of ours must not cost the rest of a long run
-        known = isinstance(error, MotivicError)
-        failures.append(
-            named_message(source, error if known else f"failed with {error!r}; please report this")
-        )
 
 
 def _embed(group: list[Done], encoder: Encoder) -> list[Done]:

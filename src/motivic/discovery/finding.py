@@ -11,7 +11,7 @@ from motivic.discovery.themes import ThemeCandidates, ThemeSettings
 from motivic.errors import MotivicError, UsageError
 from motivic.motifs.results import letter_label
 from motivic.music.piece import Piece
-from motivic.reading import choose_parts, read_pieces
+from motivic.reading import choose_parts, read_piece
 
 LEVELS = ("motif", "theme")
 MAX_NOTES = 100_000
@@ -22,10 +22,7 @@ def patterns(path: str | Path, level: str = "motif", tracks: Sequence[str | int]
 
     All pitched tracks are searched together, unless `tracks` names or numbers some.
     """
-    pieces = read_pieces(path)
-    if (count := len(pieces)) > 1:
-        raise MotivicError(f"{path}: holds {count} pieces; choose one by adding #1 to #{count} to its name")
-    return find_patterns(pieces[0], level, tracks)
+    return find_patterns(read_piece(path), level, tracks)
 
 
 def find_patterns(piece: Piece, level: str = "motif", tracks: Sequence[str | int] = ()) -> Patterns:

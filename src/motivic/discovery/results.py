@@ -67,8 +67,9 @@ class Patterns:
 
     def summary(self, grid: Grid | None = None) -> str:
         """A line for each pattern. Its places are bar numbers with a `grid`, and quarter notes without."""
+        source = self.piece.source.encode(errors="replace").decode()  # a file's name need not be valid text
         if not self.patterns:
-            return f"{self.piece.source}: no repeated patterns"
+            return f"{source}: no repeated patterns"
         rows = [("", "notes", "times", "begins", "at quarters" if grid is None else "at bars")]
         for label, occurrences in self:
             starts = np.array([occurrence[0, 0] for occurrence in occurrences])
@@ -80,7 +81,7 @@ class Patterns:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
         count = f"{len(self)} pattern{'s' * (len(self) > 1)}"
-        return "\n".join([f"{self.piece.source}: {count} at the {self.level} level", *lines])
+        return "\n".join([f"{source}: {count} at the {self.level} level", *lines])
 
 
 def _highest_notes(occurrence: Floats) -> list[str]:

@@ -16,8 +16,9 @@ from motivic.errors import MotivicError, UsageError
 from motivic.music.notes import DURATION, ONSET, PITCH, Notes
 from motivic.output import atomic_path
 from motivic.report.figures import FORMATS
-from motivic.report.plots import SETTINGS, _printable
+from motivic.report.plots import SETTINGS
 from motivic.report.style import COLOURS
+from motivic.report.text import printable
 from motivic.tunes import Comparison, Families
 
 MOST_FAMILIES = 40
@@ -34,7 +35,7 @@ def save_confusion(result: Families, path: str | Path) -> Path:
     for (given, predicted), count in sorted(confusion.items()):
         mistakes.update(dict.fromkeys((given, predicted), count * (given != predicted)))
     shown = {name: row for row, name in enumerate(sorted(dict(mistakes.most_common(MOST_FAMILIES))))}
-    names = [_printable(name, LONGEST_NAME) for name in shown]
+    names = [printable(name, LONGEST_NAME) for name in shown]
     if len(mistakes) > len(shown):
         names.append(f"{len(mistakes) - len(shown):,} other families")
     counts = np.zeros((len(names), len(names)), int)
@@ -77,7 +78,7 @@ def save_passages(comparison: Comparison, path: str | Path) -> Path:
                 colours[passage.equal_notes[:, side]] = COLOURS[number % len(COLOURS)]
             _draw_melody(axes, melodies[side], colours.tolist())
             axes.set_ylim(*pitch_range - side * comparison.transposition)
-            axes.set_xlabel(f"{_printable(comparison.tunes[side].name, 2 * LONGEST_NAME)}, in quarter notes")
+            axes.set_xlabel(f"{printable(comparison.tunes[side].name, 2 * LONGEST_NAME)}, in quarter notes")
         upper.xaxis.set(ticks_position="top", label_position="top")
         for number, passage in enumerate(comparison.passages):
             above, below = (

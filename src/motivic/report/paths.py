@@ -1,6 +1,7 @@
 """Names the files that a run writes."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,8 @@ from motivic.reading.sources import split_source
 
 # Leaves room for a suffix within the 255 bytes that file systems allow.
 LONGEST_STEM_BYTES = 200
+# Whoever ends a name so expects a file, and would not look for a folder.
+FILE_ENDINGS = re.compile(r"\.(html?|jsonl?|[ct]sv|txt|xlsx?|midi?|png|svg|jpe?g|pdf|parquet)", re.IGNORECASE)
 
 
 def report_paths(
@@ -30,12 +33,16 @@ def report_paths(
         target.suffix.lower() in (extension, extension.replace("html", "htm")) and not target.is_dir()
     )
     if out and not target.is_dir():
-        if _identity(target) in taken:
-            raise UsageError(f"{out} is an input, and would be overwritten: choose another name")
+        check_not_input(target, files)
         if names_file and len(files) > 1:
             raise UsageError(f"{out} names one file, but there are {len(files)} inputs: give a folder")
-        if not names_file and target.exists():
-            raise UsageError(f"{out} is a file: give a folder, or a name that ends in {extension}")
+        if not names_file:
+            check_folder_name(
+                target,
+                f"give a folder, or a name that ends in {extension}"
+                if FILE_ENDINGS.fullmatch(extension)
+                else "give a folder",
+            )
 
     def path_for(source: str) -> Path:
         if names_file:
@@ -47,6 +54,16 @@ def report_paths(
         return path
 
     return path_for
+
+
+def check_folder_name(out: Path, advice: str) -> None:
+    if not out.is_dir() and (out.exists() or FILE_ENDINGS.fullmatch(out.suffix)):
+        raise UsageError(f"{out} is a file's name: {advice}")
+
+
+def check_not_input(out: Path, inputs: Iterable[str | Path]) -> None:
+    if _identity(out) in {_identity(Path(split_source(file)[0])) for file in inputs}:
+        raise UsageError(f"{out} is an input, and would be overwritten: choose another name")
 
 
 def _stems(source: str) -> Iterator[str]:

@@ -16,6 +16,7 @@ from scipy.interpolate import pchip_interpolate
 from motivic.motifs.results import NO_MOTIF, PartAnalysis
 from motivic.report.projection import project
 from motivic.report.style import motif_colours, plotted_motifs
+from motivic.report.text import printable
 from motivic.song import Song
 
 SETTINGS: dict[Any, Any] = {
@@ -37,7 +38,7 @@ def save_plot(name: str, song: Song, part: PartAnalysis, path: Path, format: str
     with rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         axes = Figure(figsize=size, layout="compressed").add_subplot()
-        names = (_printable(text, LONGEST_TITLE) for text in (song.piece.title, part.part.name))
+        names = (printable(text, LONGEST_TITLE) for text in (song.piece.title, part.part.name))
         axes.set_title(f"{', '.join(names)}: {caption}")
         draw(axes, part, song.grid.numbers)
         axes.figure.canvas.print_figure(path, format=format, dpi=150, metadata={"Date": None})
@@ -109,12 +110,7 @@ def _legend(axes: Axes, handles: list[Artist], labels: list[str]) -> None:
 
 
 def _label(part: PartAnalysis, index: int) -> str:
-    return _printable(part.motifs[index].label, LONGEST_LABEL)
-
-
-def _printable(text: str, longest: int) -> str:
-    text = "".join(letter if letter.isprintable() else " " for letter in text)
-    return text if len(text) <= longest else text[: longest - 1] + "…"
+    return printable(part.motifs[index].label, LONGEST_LABEL)
 
 
 PLOTS = {

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from motivic.errors import MotivicError, UsageError
-from motivic.reading import find_files, read_pieces
+from motivic.reading import find_files
+from motivic.reading.batches import try_pieces, warn_of
 from motivic.tunes.family_labels import Labels, Rows, label_rows, match_labels
 from motivic.tunes.ranking import method_named
 from motivic.tunes.results import Families, Neighbour, Placement
@@ -33,13 +34,17 @@ def families(
     if not isinstance(top, Integral) or top < 1:
         raise UsageError(f"top must be a whole number of at least 1, not {top!r}")
     rows = None if labels is None else label_rows(labels)
-    tunes, failures = _read_tunes([paths] if isinstance(paths, str | PathLike) else paths, tracks)
+    tunes, failures = list[Tune](), list[str]()
+    for file in find_files([paths] if isinstance(paths, str | PathLike) else paths):
+        failures += try_pieces(file, lambda piece: tunes.append(make_tune(piece, tracks)))
     if not tunes:
         raise MotivicError(failures[0] if failures else "no files were given")
     result = replace(place_tunes(with_distinct_ids(tunes), rows, top, method), failures=failures)
-    for kind, problems in (("failures", failures), ("unmatched_labels", result.unmatched_labels)):
-        if problems:
-            warnings.warn(f"see the result's {kind} ({len(problems)}), such as {problems[0]}", stacklevel=2)
+    warn_of(failures)
+    if unmatched := result.unmatched_labels:
+        warnings.warn(
+            f"see the result's unmatched_labels ({len(unmatched)}), such as {unmatched[0]}", stacklevel=2
+        )
     return result
 
 
@@ -60,20 +65,3 @@ def place_tunes(tunes: Sequence[Tune], rows: Rows | None, top: int, method: str)
         neighbours = list(map(neighbour, others[:top], scores[:top]))
         placements.append(Placement(tune, tune.id, label, family, nearest, neighbours))
     return Families(placements, method, labels.unmatched)
-
-
-def _read_tunes(paths: Iterable[str | Path], tracks: Sequence[str | int]) -> tuple[list[Tune], list[str]]:
-    tunes = []
-    errors: list[MotivicError] = []
-    for file in find_files(paths):
-        try:
-            pieces = read_pieces(file, on_error=errors.append)
-        except MotivicError as error:
-            errors.append(error)
-            continue
-        for piece in pieces:
-            try:
-                tunes.append(make_tune(piece, tracks))
-            except MotivicError as error:
-                errors.append(error)
-    return tunes, [str(error) for error in errors]
