@@ -1,0 +1,49 @@
+"""Data flows one way through the package: a lower layer never imports a higher one."""
+
+import ast
+from pathlib import Path
+
+import motivic
+
+PACKAGE = Path(motivic.__file__).parent
+LAYERS = [
+    "errors output fetching music",
+    "reading",
+    "bars",
+    "song",
+    "model encoder",
+    "motifs symchm discovery tunes",
+    "report labels",
+    "collection api",
+    "corpus",
+    "evaluation",
+    "training hub",
+    "cli __main__",
+]
+HEIGHTS = {name: height for height, names in enumerate(LAYERS) for name in names.split()}
+
+
+def imported_names(file):
+    """Imports inside functions count too, and a lazy public name stands for its home."""
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = file.relative_to(PACKAGE.parent).parts[: -node.level] if node.level else ()
+            module = ".".join(filter(None, [*above, node.module]))
+            for alias in node.names:
+                lazy = module == "motivic" and motivic._HOMES.get(alias.name)
+                yield lazy or f"{module}.{alias.name}"
+
+
+def test_no_layer_imports_a_higher_one():
+    files = {file: Path(file.relative_to(PACKAGE).parts[0]).stem for file in PACKAGE.rglob("*.py")}
+    del files[PACKAGE / "__init__.py"]
+    assert set(files.values()) == set(HEIGHTS), "every module needs its place in LAYERS"
+    upward = [
+        f"{file.relative_to(PACKAGE)} imports {name}"
+        for file, layer in files.items()
+        for name in imported_names(file)
+        if name.startswith("motivic.") and HEIGHTS.get(name.split(".")[1], 0) > HEIGHTS[layer]
+    ]
+    assert upward == []
