@@ -182,3 +182,10 @@ def test_a_shard_that_is_damaged_within_fails_alone(cli, songs, place):
     result = cli("index", "shards", "--out", "sharded")
     assert result.exit_code == 1 and "1.parquet: damaged" in result.stderr
     assert held("sharded") == {"2.mid"}
+
+
+@pytest.mark.parametrize("names", [("book.abc", "book.abc#2"), ("book.abc#2", "book.abc")])
+def test_a_tune_is_held_once_beside_its_book(cli, names):
+    Path("book.abc").write_text("X:1\nM:4/4\nK:C\nCDEF GABc|\n\nX:2\nM:4/4\nK:C\nc2G2 E2C2|\n")
+    assert [cli("index", name, "--out", "index").exit_code for name in names] == [0, 0]
+    assert [hit.source for hit in motivic.search("index", "book.abc#2")] == ["book.abc#2", "book.abc#1"]

@@ -176,3 +176,17 @@ def test_the_hits_overwrite_neither_query_nor_index(cli, index):
     for out in ("figure.csv", index / "index.json"):
         result = cli("search", index, "figure.csv", "--out", out)
         assert result.exit_code == 2 and "overwritten" in result.stderr
+
+
+def test_a_figure_too_free_for_a_pulse_is_found_only_where_it_is_quoted(tmp_path, query):
+    def cadenza(seed):
+        random = np.random.default_rng(seed)
+        return [(onset, 0.2, random.integers(60, 80), 80) for onset in np.sort(random.uniform(0, 15.5, 40))]
+
+    song = write_midi(tmp_path / "song.mid", {"Piano": tune(1, 64), "Flute": moved(cadenza(1), bars=8)})
+    motivic.index(song, tmp_path / "index")
+    best = motivic.search(tmp_path / "index", query(moved(cadenza(1), 3)))[0]
+    assert (best.part, best.bar) == ("Flute", 9)
+    for notes, bars in ((cadenza(2), None), (cadenza(1), "1-2")):
+        with pytest.raises(motivic.MotivicError, match="no steady pulse"):
+            motivic.search(tmp_path / "index", query(notes), bars)

@@ -54,6 +54,10 @@ def compare(paths: list[Path], tracks: tuple[str, ...], known: dict[str, Indexed
         if not path.startswith(absent):
             jobs.setdefault(path, Job(Path(path), tuple(file.tracks)))
     for path, job in jobs.items():
+        book, number = split_source(path)
+        if number and book in jobs:  # the whole book holds this tune
+            changes.outdated += [path] if path in known else []
+            continue
         digest, held = _digest(path), known.get(path)
         if held and digest not in (held.digest, UNREADABLE):
             changes.outdated.append(path)

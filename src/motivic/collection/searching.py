@@ -13,8 +13,9 @@ from motivic.collection.query import BarRange, choose_passage, embed_in_every_ke
 from motivic.collection.quotations import find_quotations
 from motivic.collection.ranking import distinct_hits, near_candidates, quoted_candidates
 from motivic.collection.rows import bars_of
-from motivic.errors import UsageError
-from motivic.song import Song, load_song
+from motivic.errors import MotivicError, UsageError
+from motivic.reading import read_piece
+from motivic.song import Song, make_song
 
 # Quotations are sought in as many parts as hits are asked for, but never in fewer than this.
 FEWEST_QUOTING_PARTS = 10
@@ -47,13 +48,23 @@ def search(
     numbers = parse_bars(bars)
     manifest, snapshot = store.open_index(Path(index))
     encoder = common_encoder({Path(index): manifest.model}, model, device, trust_remote_code)
+    no_bars = None
     if not isinstance(query, Song):
-        query = load_song(query, tracks=as_tracks(tracks), beats=beats, metre=metre, downbeat=downbeat)
+        piece, tracks = read_piece(query), as_tracks(tracks)
+        try:
+            query = make_song(piece, tracks, beats, metre, downbeat)
+        except MotivicError as error:
+            if (numbers, beats, metre, downbeat) != (None,) * 4:
+                raise
+            # A figure may be too short to show its pulse. A quotation then proves the file's own tempo right.
+            query, no_bars = make_song(piece, tracks, metre="4/4", downbeat=0), error
     rows = choose_passage(query, numbers)
     passage = bars_of(rows)
     vectors = embed_in_every_key(passage, encoder)
     quotations = find_quotations(snapshot, passage, max(top, FEWEST_QUOTING_PARTS))
     quoted = quoted_candidates(snapshot, quotations, vectors)
+    if no_bars and not quoted:
+        raise no_bars
     for starts, distances in widening_searches(
         snapshot, vectors, int(passage.note_counts.argmax()), top, exact
     ):
