@@ -187,6 +187,7 @@ def test_what_belongs_to_earlier_weights_is_not_published(cli, encoder, corpus):
         ("config.json", "{", "damaged"),
         ("config.json", '{"model_type": "bert"}', "'bert'"),
         ("model.safetensors", None, "no model.safetensors"),
+        ("model.safetensors", "cut short", "model.safetensors is damaged"),
         ("padding.py", None, "padding.py"),
         ("README.md", "---\ntags: [\n---\n", "metadata is not valid"),
     ],

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from safetensors import SafetensorError, deserialize
+
 from motivic.corpus.folder import CARD_FILE, dataset_files, is_dataset
 from motivic.encoder.runtime import ONNX_FILE, WEIGHTS_FILE, fingerprint
 from motivic.errors import MotivicError
@@ -35,7 +37,7 @@ def list_contents(folder: str | Path, card: str | Path | None = None) -> Content
     model_type = read_config(folder).get("model_type")
     if model_type not in ("motivic", "symchm"):
         raise MotivicError(f"{folder} is not a Motivic model: its model_type is {model_type!r}")
-    _require(folder, WEIGHTS_FILE)
+    _check_weights(_require(folder, WEIGHTS_FILE))
     names = [CONFIG_FILE, WEIGHTS_FILE]
     if model_type == "symchm":
         return Contents("model", _files(folder, names, str(read_card(card or folder / CARD_FILE))))
@@ -54,6 +56,13 @@ def _require(folder: Path, name: str) -> Path:
     if not (folder / name).is_file():
         raise MotivicError(f"{folder} is incomplete: it has no {name}")
     return folder / name
+
+
+def _check_weights(file: Path) -> None:
+    try:
+        deserialize(file.read_bytes())
+    except (OSError, SafetensorError) as error:
+        raise MotivicError(f"{file} is damaged or unreadable: save the model again") from error
 
 
 def _dataset_card(folder: Path, other: Path | None) -> str:
