@@ -56,6 +56,57 @@ def test_plain_music_keeps_its_signature(grid_of, notes):
     assert_edges(grid, np.arange(len(grid) + 1) * 4)
 
 
+def looped(rhythms, form, length):
+    """A bar for each digit of `form`, from that rhythm's (onset, pitch) pairs. Notes last until the next."""
+    rows = [(length * bar + at, pitch) for bar, digit in enumerate(form) for at, pitch in rhythms[int(digit)]]
+    onsets, pitches = np.transpose(rows)
+    return np.column_stack([onsets, np.diff(onsets, append=length * len(form)), pitches, [80] * len(rows)])
+
+
+@pytest.mark.parametrize("form", ["0000110022220011", "000000000000", "0101010101010101"])
+@pytest.mark.parametrize("metre", [(4, 4), (3, 4), (6, 8), (2, 4)])
+def test_looped_riffs_keep_their_signature_whatever_they_stress(metre, form):
+    random, length = np.random.default_rng(0), 4 * metre[0] // metre[1]
+    for _ in range(12):
+        onsets = [np.unique([0, *random.integers(4 * length, size=5) / 4]) for _ in range(3)]
+        notes = looped([[(at, random.integers(55, 80)) for at in bar] for bar in onsets], form, length)
+        grid = find_grid(piece_of(notes, time_signatures=(TimeSignature(0, *metre),)))
+        assert grid.source == "notated"
+        assert_edges(grid, np.arange(len(form) + 1) * length)
+
+
+@pytest.mark.parametrize("rhythm", [(0, 1, 2), (0, 1, 2, 3), np.arange(8) / 2])
+def test_a_loop_without_a_signature_starts_on_its_first_note(grid_of, rhythm):
+    notes = looped([list(zip(rhythm, (60, 62, 64, 65, 67, 69, 71, 72), strict=False))], "0" * 16, 4)
+    assert_edges(grid_of(notes), np.arange(17) * 4)
+
+
+def test_a_round_without_a_signature_starts_on_its_first_note(grid_of):
+    frere_jacques = [
+        [(0, 60), (1, 62), (2, 64), (3, 60)],
+        [(0, 64), (1, 65), (2, 67)],
+        [(0, 67), (0.5, 69), (1, 67), (1.5, 65), (2, 64), (3, 60)],
+        [(0, 60), (1, 55), (2, 60)],
+    ]
+    assert_edges(grid_of(looped(frere_jacques, "00112233", 4)), np.arange(9) * 4)
+
+
+@pytest.mark.parametrize("halves", [[2, 3], [3, 2]])
+def test_five_beats_keep_their_signature_however_they_halve(grid_of, halves):
+    assert_edges(grid_of(oom_pah(halves * 12), [(0, 5, 4)]), np.arange(13) * 5)
+
+
+def test_offbeats_alone_keep_their_signature(grid_of):
+    chords = [(beat + 0.5, 0.4, root + beat // 4 % 3, 80) for beat in range(64) for root in (60, 64, 67)]
+    assert_edges(grid_of(chords, [(0, 4, 4)]), np.arange(17) * 4)
+
+
+def test_exact_cross_rhythms_are_no_performance(grid_of):
+    threes = looped([[(at, 60) for at in (0, 0.75, 1.5, 2.25, 3, 3.25)]], "0" * 16, 4)
+    assert grid_of(threes, [(0, 4, 4)]).source == "notated"
+    assert grid_of([(0.75 * i, 0.75, 60 + i % 8, 80) for i in range(64)], [(0, 6, 8)]).source == "notated"
+
+
 def test_playing_loosely_to_a_click_keeps_the_bars(grid_of):
     loose = MARCH.copy()
     loose[:, 0] += np.random.default_rng(0).normal(0.02, 0.035, len(loose))
@@ -167,6 +218,14 @@ def test_exact_playing_at_another_tempo_gets_its_own_bars(grid_of, tempo):
     stretch = 120 / tempo
     grid = grid_of(np.array(accompaniment("AABBAACC" * 2)) * (stretch, stretch, 1, 1), [(0, 4, 4)])
     assert_edges(grid, np.arange(17) * 4 * stretch, tolerance=0.1)
+
+
+def test_hours_of_silence_in_a_performance_move_no_bars():
+    take = played(MARCH, lambda quarters: 1 + 0.7 * quarters)
+    grid = find_grid(piece_of(np.vstack([take, later(take, 60_000)]), clock_time=True))
+    downbeats = 2 * (1 + 2.8 * np.arange(16))
+    assert np.abs(np.append(downbeats, 60_000 + downbeats)[:, None] - grid.edges).min(axis=1).max() < 0.1
+    assert len(grid) < 60
 
 
 def test_smpte_time_is_a_performance(tmp_path):

@@ -8,14 +8,15 @@ import numpy as np
 from motivic.bars.barlines import Barlines, check_bar_count, make_grid, regular_barlines
 from motivic.bars.downbeats import free_barlines, likely_metre, steady_barlines
 from motivic.bars.ensemble import Ensemble
-from motivic.bars.given import grid_from_beat_file
+from motivic.bars.given import grid_from_beat_file, grid_from_downbeat
 from motivic.bars.grid import Grid, GridSource
+from motivic.bars.loops import loops_as_well, loops_better
 from motivic.bars.metre import COMMON_TIME, Metre
 from motivic.bars.network import listen
 from motivic.bars.notation import sections_of, signature_barlines, written_grid
 from motivic.bars.performance import choose_beat_value, track_beats
-from motivic.bars.phase import eighth_phase, keeps_time, sits_on
-from motivic.bars.review import correct_barlines, heard_barlines
+from motivic.bars.phase import eighth_phase, is_exact, keeps_time, sits_on
+from motivic.bars.review import correct_barlines, heard_barlines, is_fitting
 from motivic.errors import MotivicError, UsageError
 from motivic.music.piece import Piece
 from motivic.reading.sources import naming
@@ -57,10 +58,12 @@ def find_grid(
 def _is_performance(piece: Piece, music: Ensemble) -> bool:
     if piece.written_bars is not None:
         return False
-    counts_sixteenths = any(section.metre.denominator > 8 for section in sections_of(piece))
-    return piece.clock_time or not (
-        len(music.attacks) < _FEW_ATTACKS or counts_sixteenths or keeps_time(music)
-    )
+    if piece.clock_time:
+        return True
+    metres = {section.metre for section in sections_of(piece)}
+    if len(music.attacks) < _FEW_ATTACKS or any(metre.denominator > 8 for metre in metres):
+        return False
+    return not (keeps_time(music) or (metres - {COMMON_TIME} and is_exact(music, 4)))
 
 
 def _stated_barlines(piece: Piece, music: Ensemble) -> Barlines | None:
@@ -78,18 +81,25 @@ def _own_barlines(piece: Piece, music: Ensemble) -> tuple[GridSource, Barlines]:
     is_short = len(music.attacks) < _FEW_ATTACKS
     if stated and piece.written_bars is not None:
         return "notated", stated
+    is_plain = len(sections_of(piece)) <= 1
     if stated and sits_on(music, edges := stated.covering(span)):
         if is_short or stated.metre.quarters % 0.5:  # the network hears nothing finer than eighths
             return "notated", stated
         hearing = listen(music.pitched, music.drums, edges[1])
-        corrected = correct_barlines(stated, hearing, span, is_plain=len(sections_of(piece)) == 1)
-        return ("inferred", corrected) if corrected else ("notated", stated)
-    if is_short:
+        if is_plain and is_fitting(stated, hearing, span):
+            return "notated", stated
+        heard = correct_barlines(stated, hearing, span, is_plain) or stated
+    elif is_short:
         return "inferred", regular_barlines(stated.metre if stated else COMMON_TIME, span.start, span)
-    hearing = listen(music.pitched, music.drums, eighth_phase(music))
-    if stated:
-        return "inferred", heard_barlines(stated.metre, hearing, span)
-    return "inferred", free_barlines(hearing, likely_metre(hearing))
+    else:
+        hearing = listen(music.pitched, music.drums, eighth_phase(music))
+        heard = heard_barlines(stated.metre if stated else None, hearing, span)
+    if stated and heard is not stated and loops_as_well(music, stated, heard):
+        return "notated", stated
+    from_first_note = regular_barlines((stated or heard).metre, span.start, span)
+    if is_plain and loops_better(music, from_first_note, heard):
+        heard = from_first_note
+    return ("notated" if heard is stated else "inferred"), heard
 
 
 def _given_grid(piece: Piece, music: Ensemble, metre: Metre | None, downbeat: float | None) -> Grid:
@@ -116,9 +126,7 @@ def _tracked_grid(piece: Piece, music: Ensemble, metre: Metre | None, downbeat: 
     beats, hearing = choose_beat_value(music, pulse, piece.tempo, metre)
     span = music.straightened(beats).span
     if downbeat is not None:
-        first = round(2 * float(beats.to_music(downbeat))) / 2
-        barlines = regular_barlines(metre or likely_metre(hearing), first, span)
-        return make_grid("given", barlines, span, beats, first)
+        return grid_from_downbeat(beats, downbeat, metre or likely_metre(hearing), span)
     if len(music.attacks) < _FEW_ATTACKS:
         barlines = regular_barlines(metre or COMMON_TIME, span.start, span)
     else:  # odd bars even in a given metre, as they make up for a beat that the tracker gained or lost

@@ -1,11 +1,11 @@
-"""Bars from the user's beat file."""
+"""Bars from the user's beat file or first downbeat."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from motivic.bars.barlines import Barlines, check_bar_count, make_grid, regular_barlines
+from motivic.bars.barlines import Barlines, Span, check_bar_count, make_grid, regular_barlines
 from motivic.bars.beat_files import BeatFile, read_beat_file
 from motivic.bars.downbeats import free_barlines, likely_metre, steady_barlines
 from motivic.bars.ensemble import Ensemble
@@ -45,10 +45,7 @@ def grid_from_beat_file(
 
     hearing = listen(straight.pitched, straight.drums, 0.0)
     if downbeat is not None:
-        first = round(2 * float(beats.to_music(downbeat))) / 2
-        return make_grid(
-            "given", regular_barlines(metre or likely_metre(hearing), first, span), span, beats, first
-        )
+        return grid_from_downbeat(beats, downbeat, metre or likely_metre(hearing), span)
     if len(downbeats):
         barlines = regular_barlines(metre or likely_metre(hearing), downbeats[0], span)
     else:
@@ -60,6 +57,12 @@ def grid_from_beat_file(
             else free_barlines(hearing, likely_metre(hearing, value))
         )
     return make_grid("given", barlines, span, beats)
+
+
+def grid_from_downbeat(beats: Beats, downbeat: float, metre: Metre, span: Span) -> Grid:
+    """Equal bars over the beats, with bar 1 on the eighth nearest to `downbeat`."""
+    first = round(2 * float(beats.to_music(downbeat))) / 2
+    return make_grid("given", regular_barlines(metre, first, span), span, beats, first)
 
 
 def _marks_bars(marks: BeatFile) -> bool:

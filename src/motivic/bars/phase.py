@@ -46,18 +46,27 @@ def regularity(music: Ensemble, window: float = np.inf) -> NDArray[np.float64]:
     return np.abs(np.fft.rfft(accents)).sum(axis=0) / music.weights.sum()
 
 
+def is_exact(music: Ensemble, *divisions: int) -> bool:
+    """Whether most attacks fall right on one of these divisions of the quarter, counted from the first."""
+    times = music.attacks - music.span.start
+    misses = np.min([np.abs(times - np.rint(times * n) / n) for n in divisions], axis=0)
+    return bool(np.mean(misses < 0.011) > 0.8)
+
+
 def keeps_time(music: Ensemble) -> bool:
     """Whether the notes keep to the file's own quarters, at whatever phase."""
+    # Syncopation can hide the beat. Only notes that are all a dotted eighth apart suggest another tempo.
+    dotted = np.diff(music.attacks) / 0.75
+    if is_exact(music, 4) and np.mean(np.abs(dotted - np.rint(dotted)) < 0.02) < 0.95:
+        return True
     divisions = regularity(music)
     if divisions[1:3].max() < 0.12 and _has_other_pulse(music):
         return False
     # Most sequenced music is exact, though florid music mixes too many divisions for any one to stand out.
-    times = music.attacks - music.span.start
-    misses = np.minimum(*(np.abs(times - np.rint(times * n) / n) for n in (8, 12)))
-    if np.mean(misses < 0.011) > 0.8:
+    if is_exact(music, 8, 12):
         return True
     whole, local = divisions[COMMON_DIVISIONS].max(), regularity(music, 12)[COMMON_DIVISIONS].max()
-    chance = min(2.8 / np.sqrt(len(times)), 0.8)
+    chance = min(2.8 / np.sqrt(len(music.attacks)), 0.8)
     return bool(whole > max(0.35, chance, 0.8 * local))
 
 

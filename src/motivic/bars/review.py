@@ -27,8 +27,14 @@ _FEW_BARS = 3.0  # divided by the number of bars, and added to a shift's
 _TWO_FOUR = Metre(2, 4)
 
 
-def heard_barlines(stated: Metre, hearing: Hearing, span: Span) -> Barlines:
-    """The bars of music whose stated barlines are wrong. A metre that somebody chose is kept."""
+def is_fitting(stated: Barlines, hearing: Hearing, span: Span) -> bool:
+    return _support(hearing, stated.metre, stated.covering(span)[:-1]) >= _FITTING
+
+
+def heard_barlines(stated: Metre | None, hearing: Hearing, span: Span) -> Barlines:
+    """The bars of music whose stated barlines are wrong or missing. A metre that somebody chose is kept."""
+    if stated is None:
+        return free_barlines(hearing, likely_metre(hearing))
     if stated == COMMON_TIME:
         return free_barlines(hearing, _instead_of_common_time(hearing))
     if stated == _TWO_FOUR and _chance(hearing, COMMON_TIME) > 0.98:
@@ -42,8 +48,6 @@ def correct_barlines(stated: Barlines, hearing: Hearing, span: Span, is_plain: b
         return _with_opening_moved(stated, hearing, span)
     metre, starts = stated.metre, stated.covering(span)[:-1]
     own = _support(hearing, metre, starts)
-    if own >= _FITTING:
-        return None
     heard = heard_barlines(metre, hearing, span)
     gain = _support(hearing, heard.metre, heard.covering(span)[:-1]) - own
     if metre == COMMON_TIME != heard.metre:
@@ -81,8 +85,14 @@ def _doubt(stated: float, other: float, metre: Metre, span: Span) -> float:
         doubt = _UNMARKED_PICKUP if shift < metre.quarters / 2 else _LONG_PICKUP
     else:
         doubt = _LEADING_SILENCE if span.start - other < EARLY else _OTHER_SHIFT
-    is_half_bar = abs(shift - metre.quarters / 2) < EARLY
-    return max(doubt, _HALF_BAR) if is_half_bar and metre.numerator % 2 == 0 else doubt
+    return max(doubt, _HALF_BAR) if _is_half_bar(shift, metre) else doubt
+
+
+def _is_half_bar(shift: float, metre: Metre) -> bool:
+    """Five beats halve as 3 + 2 or as 2 + 3, and seven likewise. Three and nine do not halve."""
+    beats = shift * metre.denominator / 4
+    halves = metre.numerator % 2 == 0 or metre.numerator % 3 != 0
+    return halves and abs(beats - metre.numerator / 2) < 0.5 * (metre.numerator % 2) + EARLY
 
 
 def _with_opening_moved(stated: Barlines, hearing: Hearing, span: Span) -> Barlines | None:

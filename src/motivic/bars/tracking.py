@@ -10,6 +10,7 @@ _FRAME = 0.02
 _WINDOW, _HOP = 500, 200  # frames over which the tempo is taken as steady, and between two estimates
 _PERIODS = np.geomspace(0.28, 1.4, 100)
 _USUAL_PERIOD = 0.6
+_LONGEST_SILENCE = 30.0
 _TEMPO_CHANGE_COST = 30.0  # times the squared log ratio of two neighbouring estimates
 
 _STEPS = 28  # to a beat of the estimated length
@@ -19,6 +20,15 @@ _UNEVEN_COST = 40.0  # times the squared log ratio of two neighbouring beats
 
 def track_pulse(onsets: Floats, weights: Floats) -> Floats:
     """The times of one steady level of the metre, which may be the beat, or half or twice it."""
+    # Long silences are cut short meanwhile, so that the work grows with the music alone.
+    times = np.sort(onsets)
+    cuts = np.append(0, np.cumsum(np.maximum(np.diff(times) - _LONGEST_SILENCE, 0)))
+    pulse = _track(onsets - cuts[np.searchsorted(times, onsets)], weights)
+    kept = times - cuts
+    return pulse + cuts[np.searchsorted((kept[1:] + kept[:-1]) / 2, pulse)]
+
+
+def _track(onsets: Floats, weights: Floats) -> Floats:
     start = onsets.min() - 1.0
     onsets = onsets - start
     centres, periods = _local_periods(_envelope(onsets / _FRAME, weights, 1.2))
