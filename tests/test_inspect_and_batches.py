@@ -122,3 +122,9 @@ def test_a_refusal_names_the_limit(cli, tmp_path, file, make, limit):
     result = cli("inspect", file)
     assert result.exit_code == 1
     assert f"limit of {limit}" in result.stderr
+
+
+def test_inspect_never_writes_over_a_song_without_an_ending(cli, tmp_path):
+    song = write_midi(tmp_path / "song", {"Piano": accompaniment("AB")})
+    assert cli("inspect", song, "--out", song).exit_code == 2
+    assert song.read_bytes().startswith(b"MThd")

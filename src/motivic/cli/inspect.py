@@ -31,7 +31,7 @@ def command(paths: tuple[Path, ...], as_json: bool, out: Path | None, **song_opt
     from motivic.output import write_json_lines
     from motivic.song import make_song
 
-    if out and out.suffix.lower() not in (".json", ".jsonl", ".ndjson", ""):
+    if out and out.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
         raise click.UsageError(f"--out is written as JSON Lines, so end {out} with .jsonl")
     results = []
 

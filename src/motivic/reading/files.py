@@ -15,6 +15,7 @@ from motivic.reading.sources import naming, split_source
 
 MIDI_SUFFIXES = (".mid", ".midi", ".kar", ".rmi", ".smf")
 TABLE_SUFFIXES = (".csv", ".tsv")
+_LABEL_MIDI_ENDING = ".labels.mid"
 _MUSICXML_SUFFIXES = (".musicxml", ".mxl", ".xml")
 _KERN_SUFFIXES = (".krn", ".kern")
 _FORMATS = "MIDI, ABC, MusicXML, kern or note-list CSV"
@@ -43,7 +44,10 @@ def _music_under(folder: Path) -> Iterator[Path]:
     unreadable: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=unreadable.append):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        yield from filter(_is_music, (Path(parent, name) for name in names if not name.startswith(".")))
+        music = list(filter(_is_music, (Path(parent, name) for name in names if not name.startswith("."))))
+        # A labelled copy beside its song is the same music again.
+        copies = {f"{file.stem}{_LABEL_MIDI_ENDING}" for file in music}
+        yield from (file for file in music if file.name not in copies)
     yield from (Path(error.filename) for error in unreadable)
 
 
