@@ -28,7 +28,7 @@ class Benchmark:
     def start(self) -> None:
         song = self.music.pieces[POP_SONG]
         self._at_most("`motivic --help`", 0.3, self.timer.command("--help", song, runs=5).seconds)
-        self._at_most("`import motivic`", 0.1, self.timer.call("import", song).cold)
+        self._at_most("`import motivic`, with Python's own start", 0.1, self.timer.bare_import().seconds)
         self._at_most(
             "`motivic inspect`, a pop song", 0.7, self.timer.command("inspect", song, runs=3).seconds
         )
@@ -95,8 +95,8 @@ class Benchmark:
         self._at_most("`motivic search` on POP909's index", 2, search.seconds)
 
     def throughput(self) -> None:
-        pop909, hundred, few = self.music.pop909(), self.music.pop909(100), self.music.pop909(6)
-        command = self.timer.command("embed", pop909, "PIANO")
+        pop909, hundred, few = self.music.pop909(), self.music.pop909(100), self.music.pop909(4)
+        command = self.timer.command("embed", pop909, "PIANO", runs=3)
         bars = pyarrow.parquet.read_metadata(command.folder / "bars.parquet").num_rows
         measured = {"`motivic embed`, whole process": (bars, command.seconds, command.megabytes)}
         for label, name, folder in [
@@ -141,7 +141,7 @@ class Benchmark:
             self.targets.append(Target(what, f"about {seconds} s, 1 GB", cost(slowest, largest), met))
 
     def families(self) -> None:
-        small, rows = self.music.mtc_ann(), []
+        small = self.music.mtc_ann()
         for name, folder, seconds in [("MTC-ANN", small, 10), ("MTC-FS-INST", self.music.mtc_fs_inst(), 180)]:
             done = self.timer.command("families", folder)
             what, measured = (
@@ -150,7 +150,7 @@ class Benchmark:
             )
             self.targets.append(Target(what, f"about {seconds} s", measured, done.seconds <= ABOUT * seconds))
         times = self.timer.call("families", small)
-        rows.append(["families", cost(times.cold, times.megabytes, times.warm)])
+        rows = [["families", cost(times.cold, times.megabytes, times.warm)]]
         self.tables.append(table("Tune families in Python: cold / warm, peak memory", ["", "MTC-ANN"], rows))
 
     @cached_property

@@ -25,7 +25,6 @@ def api(name: str, path: str, argument: str | None) -> Call:
 
     tracks = [argument] if argument else []
     return {
-        "import": lambda: None,
         "inspect": lambda: motivic.load_song(path),
         "analyze": lambda: motivic.analyze(path),
         "embed": lambda: motivic.embed(path, tracks=tracks).bar_count,

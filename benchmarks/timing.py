@@ -30,8 +30,10 @@ class Timer:
     def command(self, feature: str, path: Path, argument: str | Path | None = None, runs: int = 1) -> Run:
         """The median run. `argument` is the index for search, and otherwise a track."""
         self._prime(feature, argument)
-        done = [self._command(feature, path, argument) for _ in range(runs)]
-        return sorted(done, key=lambda each: each.seconds)[runs // 2]
+        return _median([self._command(feature, path, argument) for _ in range(runs)])
+
+    def bare_import(self) -> Run:
+        return _median([run([sys.executable, "-c", "import motivic"], self.music.scratch) for _ in range(5)])
 
     def call(self, name: str, path: Path, argument: str | Path | None = None, repeats: int = 15) -> CallTimes:
         arguments = [name, path, str(repeats), *([argument] if argument else [])]
@@ -60,3 +62,7 @@ class Timer:
             "families": ["families", path],
         }[feature]
         return run([MOTIVIC, *arguments], Path(tempfile.mkdtemp(dir=self.music.scratch)))
+
+
+def _median(runs: list[Run]) -> Run:
+    return sorted(runs, key=lambda each: each.seconds)[len(runs) // 2]
