@@ -26,7 +26,7 @@ SHELLS = ("", "sh", "bash", "shell", "console")
 NEEDS_THE_HUB = r"USER/NAME(?!.*--dry-run)|^motivic publish(?!.*--dry-run)"
 TRAINS = r"^motivic train "
 # data/pop909 has a stand-in, with labelled bars but no songs.
-NEEDS_PUBLIC_DATA = r"^motivic evaluate (bars|families|patterns) |--config synthetic"
+NEEDS_PUBLIC_DATA = r"^motivic evaluate (bars|families|patterns) |--config synthetic|--data data/(?!pop909)"
 NOT_RUN = re.compile("|".join([NEEDS_THE_HUB, TRAINS, NEEDS_PUBLIC_DATA]))
 
 
@@ -45,7 +45,8 @@ def readers_files(tmp_path_factory):
     (folder / "families.csv").write_text("id,family\n0,Reel\n1,Reel\n2,Jig\n")
     write_small_corpus(folder / "data" / "pop909")
     shutil.copytree(ROOT / "model_cards", folder / "model_cards")
-    # What training would have left.
+    # What `accelerate launch` and training would have left.
+    motivic.embed(folder / "songs", folder / "shards" / "bars.parquet")
     for name in ("tuned", "runs/mine"):
         shutil.copytree(motivic.DEFAULT_MODEL, folder / name)
         shutil.copy(ROOT / "model_cards" / "motif-encoder.md", folder / name / "README.md")
