@@ -13,6 +13,7 @@ from composing import accompaniment, write_midi
 from small_corpus import write_small_corpus
 
 import motivic
+from motivic.cli.evaluate import TASKS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("model_cards/*.md"))]
@@ -73,7 +74,9 @@ def arguments_of(command):
 
 
 def check_options(cli, arguments):
-    names = takewhile(str.isalpha, arguments[: 2 if arguments[0] == "evaluate" else 1])
+    names = arguments[:1]
+    if names == ["evaluate"]:
+        names.append(arguments[1] if arguments[1] in TASKS else "encoder")
     result = cli(*names, "--help")
     assert result.exit_code == 0, result.output
     option = re.compile(r"--[a-z][\w-]*")
