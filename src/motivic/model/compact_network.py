@@ -14,8 +14,8 @@ from .configuration_motif import MotifConfig
 STEPS = 16
 PITCH_BANDS, BASS_BANDS = 16, 12
 STEP_FEATURES = 3 * PITCH_BANDS + BASS_BANDS
-PLAIN_ONSET_BANDS, PLAIN_SUSTAIN_BANDS = 6, 4
-PLAIN_SIZE = STEPS * PLAIN_ONSET_BANDS + STEPS // 2 * PLAIN_SUSTAIN_BANDS
+PLAIN_ONSET_BANDS, PLAIN_SUSTAIN_BANDS = 6, 2
+PLAIN_SIZE = STEPS * PLAIN_ONSET_BANDS + STEPS // 2 * PLAIN_SUSTAIN_BANDS + STEPS
 
 
 class Texture(NamedTuple):
@@ -59,12 +59,23 @@ def bands(semitones: Tensor, low: float, high: float, count: int) -> Tensor:
 
 
 def plain_vectors(texture: Texture) -> Tensor:
-    """Where notes are struck and held, blurred along pitch: (bars, PLAIN_SIZE), of unit length."""
+    """Where notes are struck and held, blurred along pitch, and their contour: (bars, PLAIN_SIZE)."""
     onsets = texture.struck @ bands(texture.above_mean, -18, 18, PLAIN_ONSET_BANDS)
-    sustains = texture.held @ bands(texture.above_mean, -15, 15, PLAIN_SUSTAIN_BANDS)
+    sustains = texture.held @ bands(texture.above_mean, -7, 7, PLAIN_SUSTAIN_BANDS)
     sustains = sustains[:, ::2] + sustains[:, 1::2]
     # The root keeps thick chords from drowning single notes.
-    return _unit(torch.cat([_unit(onsets.sqrt()), 0.5 * _unit(sustains.sqrt())], dim=1))
+    rolls = _unit(torch.cat([_unit(onsets.sqrt()), 0.5 * _unit(sustains.sqrt())], dim=1))
+    return torch.cat([rolls, 0.8 * contour(texture)], dim=1)
+
+
+def contour(texture: Texture) -> Tensor:
+    """How a single line rises and falls, which the blur hides: (bars, STEPS). Chords have next to none."""
+    struck = texture.struck.sum(2)
+    pitches = (texture.struck * texture.above_mean[:, None]).sum(2) / struck.clamp(min=1)
+    steps = struck.clamp(max=1).sum(1, keepdim=True).clamp(min=1)
+    thinness = steps / struck.sum(1, keepdim=True).clamp(min=1)
+    # A narrow line counts nearly as much as a wide one.
+    return thinness.square() * pitches / (pitches.norm(dim=1, keepdim=True) + steps.sqrt())
 
 
 class StepMixer(nn.Module):
