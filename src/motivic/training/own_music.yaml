@@ -6,13 +6,15 @@ pretraining:
   every_beat: true
   min_notes: 2
   positives: nearby
-  bars_apart: 4
+  bars_apart: 2
+  augment: true
+  vary_dynamics: true
   loss: contrastive
-  temperature: 0.1
+  temperature: 0.07
   steps: 2000
   epochs: 8
   batch_size: 256
-  learning_rate: 2.0e-3
+  learning_rate: 5.0e-3
   warmup_steps: 100
   weight_decay: 0.05
   validate_every: 250
