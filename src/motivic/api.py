@@ -1,9 +1,8 @@
 """`motivic.analyze`: from a file to its motifs, and to every form in which they can be saved."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from motivic import EXAMPLE
 from motivic.encoder.runtime import Encoder, load_encoder
@@ -57,20 +56,23 @@ class Analysis(SongAnalysis):
 def analyze(
     path: str | Path = EXAMPLE,
     *,
+    tracks: Sequence[str | int] = (),
+    beats: str | Path | None = None,
+    metre: str | None = None,
+    downbeat: float | None = None,
     method: str = "linkage",
     detail: float = 0.5,
     labels: str | Path | None = None,
     model: str | Path | None = None,
     device: str = "cpu",
     trust_remote_code: bool = False,
-    **song_options: Any,
 ) -> Analysis:
     """Find the motifs in each part of a file.
 
     `detail` runs from 0 (a few broad motifs) to 1 (many strict ones). `labels` takes the motifs from a
     corrected MIDI or CSV file instead. `tracks`, `beats`, `metre` and `downbeat` are those of `load_song`.
     """
-    song = load_song(path, **song_options)
+    song = load_song(path, tracks=tracks, beats=beats, metre=metre, downbeat=downbeat)
     return analyze_song(song, load_encoder(model, device, trust_remote_code), method, detail, labels)
 
 

@@ -20,11 +20,13 @@ from motivic.bars.review import correct_barlines, heard_barlines, is_fitting
 from motivic.errors import MotivicError, UsageError
 from motivic.music.piece import Piece
 from motivic.reading.sources import naming
+from motivic.threads import one_blas_thread
 
 _FEW_ATTACKS = 17  # fewer say too little about the metre to overrule anything
 _LOYALTY = 0.5  # log odds a bar, for the phase that the file suggests, when the user gives only a metre
 
 
+@one_blas_thread()
 def find_grid(
     piece: Piece, beats: str | Path | None = None, metre: str | None = None, downbeat: float | None = None
 ) -> Grid:

@@ -53,6 +53,11 @@ def correct_barlines(stated: Barlines, hearing: Hearing, span: Span, is_plain: b
     if metre == COMMON_TIME != heard.metre:
         return heard if gain > _OTHER_METRE else None
 
+    # Short bars that merely halve the heard ones are no fault.
+    off_barline = np.abs((heard.times[1:-1] - starts[0] + EARLY) % metre.quarters - EARLY)
+    if heard.metre != metre and (off_barline < EARLY).all():
+        return None
+
     shifted = steady_barlines(hearing, metre, span, starts[0], 0.0).covering(span)[:-1]
     doubt = _doubt(starts[0], shifted[0], metre, span) + _FEW_BARS / len(starts)
     if _support(hearing, metre, shifted) - own > doubt:

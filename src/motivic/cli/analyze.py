@@ -69,6 +69,7 @@ def command(
     """Find each file's motifs, print a summary and write a report. With no PATHS, use an example piece."""
     from motivic.api import Analysis, analyze_song
     from motivic.encoder.runtime import load_encoder
+    from motivic.labels import songs_to_label
     from motivic.output import write_json_lines
     from motivic.report import report_paths
     from motivic.song import make_song
@@ -97,7 +98,7 @@ def command(
             save(analysis, path)
             click.echo(f"Wrote {click.format_filename(path)}", err=True)
 
-    failures = try_each_piece(paths, analyze)
+    failures = try_each_piece(songs_to_label(paths, labels), analyze)
     if json_file and results:
         write_json_lines(json_file, results)
     exit_on_failures(failures)

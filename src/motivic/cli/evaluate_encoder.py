@@ -98,7 +98,7 @@ def _own_tables(
     song_options: dict[str, Any],
 ) -> tuple[list["ScoreTable"], list[str]]:
     from motivic.evaluation.grouping import grouping_table, parts_of_song
-    from motivic.labels import find_labels
+    from motivic.labels import find_labels, songs_to_label
     from motivic.song import make_song
 
     parts = []
@@ -110,7 +110,7 @@ def _own_tables(
             raise MotivicError("has no labelled bars to score against; give them with --labels")
         parts.extend(labelled)
 
-    failures = try_each_piece(paths, collect)
+    failures = try_each_piece(songs_to_label(paths, labels), collect)
     return [
         grouping_table(parts, encoder, detail, "own-songs", "all", transpose=False)
     ] if parts else [], failures

@@ -8,7 +8,7 @@ import click
 from motivic import DEFAULT_MODEL
 from motivic.cli import options
 from motivic.cli.batch import exit_on_failures, try_each_piece
-from motivic.errors import MotivicError, UsageError, require_extra
+from motivic.errors import MotivicError, require_extra
 
 if TYPE_CHECKING:
     from motivic.music.piece import Piece
@@ -42,19 +42,11 @@ def command(
 ) -> None:
     """Train an encoder on your own music. The same command resumes a run that was stopped."""
     require_extra("train", "accelerate", "pydantic", "yaml", "tensorboard")
-    from motivic.labels import find_labels
-    from motivic.reading import find_files
+    from motivic.labels import find_labels, songs_to_label
     from motivic.song import make_song
     from motivic.training.own_music import OwnMusic
 
-    files = find_files([folder])
-    if labels and labels.resolve() != folder.resolve():
-        # Label files may lie among the songs, but they are not music.
-        files = [file for file in files if not file.resolve().is_relative_to(labels.resolve())]
-    if not files:
-        raise UsageError(f"{folder} holds no music outside --labels {labels}")
-    if labels and labels.is_file() and len(files) > 1:
-        raise UsageError(f"--labels {labels} can label one song only: give a folder of label files")
+    files = songs_to_label([folder], labels)
     music = OwnMusic()
 
     def add(piece: "Piece") -> None:

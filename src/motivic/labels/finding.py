@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from motivic.errors import MotivicError
+from motivic.errors import MotivicError, UsageError
 from motivic.labels.matching import BarLabels
 from motivic.labels.table import labels_from_table
 from motivic.labels.tracks import labels_from_midi, labels_from_tracks
+from motivic.reading import find_files
 from motivic.reading.files import MIDI_SUFFIXES, TABLE_SUFFIXES
 from motivic.reading.limits import read_bytes
 from motivic.reading.midi import read_midi
@@ -44,6 +46,18 @@ def find_labels(song: Song, labels: str | Path | None = None) -> list[BarLabels]
         return None
     with naming(song.piece.source):
         return labels_from_tracks(song.piece.label_tracks, song)
+
+
+def songs_to_label(paths: Sequence[Path], labels: Path | None) -> list[Path]:
+    """The music under `paths`. Label files may lie among it, but they are not music."""
+    files = find_files(paths)
+    if labels and not any(path.resolve().is_relative_to(labels.resolve()) for path in paths):
+        files = [file for file in files if not file.resolve().is_relative_to(labels.resolve())]
+    if not files:
+        raise UsageError(f"found no music outside --labels {labels}")
+    if labels and labels.is_file() and len(files) > 1:
+        raise UsageError(f"--labels {labels} can label one song only: give a folder of label files")
+    return files
 
 
 def _grouping(parts: list[BarLabels]) -> list[list[int | None]]:

@@ -44,6 +44,16 @@ def dbscan(vectors: Vectors, radius: float) -> Groups:
     return np.where(groups >= 0, groups, len(groups) + np.arange(len(groups)))
 
 
+def part_loose_pairs(groups: Groups, vectors: Vectors, threshold: float) -> Groups:
+    """Break up each group of just two rows that lie further apart than `threshold`."""
+    paired = np.flatnonzero(np.bincount(groups)[groups] == 2)
+    first, second = paired[np.argsort(groups[paired], kind="stable")].reshape(-1, 2).T
+    loose = second[np.linalg.norm(vectors[first] - vectors[second], axis=1) > threshold]
+    groups = groups.copy()
+    groups[loose] = groups.max() + 1 + np.arange(len(loose))
+    return groups
+
+
 def _link(vectors: Vectors, threshold: float) -> Groups:
     if len(vectors) == 1:
         return np.zeros(1, dtype=np.int64)

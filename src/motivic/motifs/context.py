@@ -3,8 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from motivic.bars import Bars
 from motivic.encoder.runtime import Vectors
+from motivic.music.notes import ONSET, PITCH
 
+CHORD_SPREAD = 0.05  # quarters: notes this close are struck together
 NEIGHBOUR_QUARTERS = 8
 MOST_NEIGHBOURS = 4
 NEIGHBOUR_REACH = 0.35  # a squared distance, in the part's own unit
@@ -23,6 +26,13 @@ def in_own_unit(vectors: Vectors, model_spread: float) -> Vectors:
 def spread(vectors: Vectors) -> float:
     """The mean squared distance between two rows."""
     return 2 * float(vectors.var(0).sum())
+
+
+def stepwise_share(bars: Bars) -> float:
+    """How much a part is like a tune: the share of its moves that are a step or a repeated note."""
+    moves = np.diff(bars.notes, axis=0)
+    steps = (np.abs(moves[:, PITCH]) <= 2) & (np.abs(moves[:, ONSET]) > CHORD_SPREAD)
+    return float(steps.sum() / max(len(steps), 1))
 
 
 def blend_with_neighbours(vectors: Vectors, bars: NDArray[np.int64], bar_quarters: float) -> Vectors:

@@ -8,21 +8,32 @@ import numpy as np
 from motivic.bars import Bars, cut_bars
 from motivic.encoder.runtime import Encoder, Vectors
 from motivic.errors import UsageError
-from motivic.motifs.clustering import average_linkage, dbscan, squared_distances
-from motivic.motifs.context import blend_with_neighbours, in_own_unit, share_among_repeats, spread
+from motivic.motifs.clustering import average_linkage, dbscan, part_loose_pairs, squared_distances
+from motivic.motifs.context import (
+    blend_with_neighbours,
+    in_own_unit,
+    share_among_repeats,
+    spread,
+    stepwise_share,
+)
 from motivic.motifs.results import Motif, PartAnalysis, SongAnalysis, letter_label
 from motivic.motifs.two_bar_figures import figure_places, join_alternating
 from motivic.music.piece import Part
 from motivic.song import Song
+from motivic.threads import one_blas_thread
 
 METHODS = ("linkage", "dbscan")
 # Distances in a part's own unit, at the middle setting of detail.
-LINKAGE_THRESHOLD, DBSCAN_RADIUS = 0.55, 0.6
+LINKAGE_THRESHOLD, PAIR_THRESHOLD, DBSCAN_RADIUS = 0.6, 0.6, 0.62
+BREADTHS = (1.4, 1, 0.35)  # what detail 0, 0.5 and 1 multiply those by
+# An accompaniment bends to each chord and stays the same figure, but a tune is its shape.
+TUNE_STRICTNESS = 0.5
 HALF_PRESENCE = 0.7
 
 BarLabels = Sequence[str | None]
 
 
+@one_blas_thread()
 def find_motifs(song: Song, encoder: Encoder, method: str = "linkage", detail: float = 0.5) -> SongAnalysis:
     """Group the bars of every part. `detail` runs from 0 (few, broad motifs) to 1 (many, strict ones)."""
     if method not in METHODS:
@@ -44,14 +55,17 @@ def describe_motifs(song: Song, part: Part, encoder: Encoder, labels: BarLabels)
 def group_bars(bars: Bars, vectors: Vectors, method: str, detail: float) -> BarLabels:
     """A letter for each bar that belongs to a motif, in order of first appearance."""
     sounding = np.flatnonzero(bars.note_counts)
-    own, breadth = vectors[sounding], 3 ** (1 - 2 * detail) if detail > 0.5 else 1.6 ** (1 - 2 * detail)
+    breadth = np.interp(detail, (0, 0.5, 1), BREADTHS) * (1 - TUNE_STRICTNESS * stepwise_share(bars))
+    own = vectors[sounding] / np.float32(breadth)
     # Each silent bar is a group of its own.
     groups = -1 - np.arange(len(bars))
     if method == "dbscan":
-        groups[sounding] = dbscan(own, DBSCAN_RADIUS * breadth)
+        groups[sounding] = dbscan(own, DBSCAN_RADIUS)
     else:
         blended = blend_with_neighbours(own, sounding, float(np.median(bars.quarters)))
-        groups[sounding] = average_linkage(share_among_repeats(blended, own), LINKAGE_THRESHOLD * breadth)
+        linked = average_linkage(share_among_repeats(blended, own), LINKAGE_THRESHOLD)
+        # Two bars are thin evidence of a motif, so they must be alike without their neighbours' help.
+        groups[sounding] = part_loose_pairs(linked, own, PAIR_THRESHOLD)
         groups = join_alternating(groups)
     kinds, firsts, sizes = np.unique(groups, return_index=True, return_counts=True)
     recurring = kinds[sizes > 1][np.argsort(firsts[sizes > 1])]

@@ -16,6 +16,7 @@ from motivic.report.pages import render_page
 from motivic.report.projection import project
 from motivic.report.style import COLOURS, MOST_PLOTTED, motif_colours, plotted_motifs
 from motivic.song import Song
+from motivic.threads import one_blas_thread
 
 Pattern = tuple[str, Sequence[ArrayLike]]
 
@@ -33,6 +34,7 @@ METHODS = {
 }
 
 
+@one_blas_thread()
 def render_report(song: Song, analysis: SongAnalysis | None = None, patterns: Iterable[Pattern] = ()) -> str:
     """One offline HTML page. A pattern is a label and its occurrences, each an array of (onset, pitch)."""
     data = {

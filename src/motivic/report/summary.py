@@ -21,10 +21,9 @@ def summarize(analysis: SongAnalysis) -> str:
 
 
 def _part_lines(part: PartAnalysis, numbers: NDArray[np.int64]) -> list[str]:
-    found = _count(len(part.motifs), "motif") if part.motifs else "no bar comes back, so no motifs"
     commonest = sorted(part.motifs, key=lambda motif: -len(motif.bars))[:MOST_MOTIFS]
     shown = {motif.label for motif in commonest}
-    lines = [f"{part.part.name}: {found}", _row("Form", part.form)]
+    lines = [f"{part.part.name}: {_count(len(part.motifs), 'motif')}", _row("Form", part.form)]
     lines += [_row(motif.label, _places(motif, numbers)) for motif in part.motifs if motif.label in shown]
     if len(part.motifs) > MOST_MOTIFS:
         lines.append(f"  and {len(part.motifs) - MOST_MOTIFS} rarer")
@@ -32,7 +31,10 @@ def _part_lines(part: PartAnalysis, numbers: NDArray[np.int64]) -> list[str]:
 
 
 def _places(motif: Motif, numbers: NDArray[np.int64]) -> str:
-    runs = np.split(numbers[motif.bars], np.flatnonzero(np.diff(motif.bars) > 1) + 1)
+    runs = np.split(
+        numbers[motif.bars],
+        np.flatnonzero((np.diff(motif.bars) > 1) | (np.diff(numbers[motif.bars]) != 1)) + 1,
+    )
     places = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
     figure = f" of a {motif.length_bars}-bar figure" if motif.length_bars > 1 else ""
     return f"{_count(len(motif.bars), 'bar')}{figure}: {places}"
