@@ -111,6 +111,6 @@ def _describe(part: Part, bars: Bars, vectors: Vectors, labels: BarLabels) -> Pa
         presence[index] = sounding * 0.5 ** np.square(distances / HALF_PRESENCE**2)
         starts = own[:-1][np.diff(places) == 1] if places.any() else own
         # Rounded, so that the first of equal statements wins.
-        misfit = sum(distances[starts + place] for place in range(len(centres))).round(4)
+        misfit = distances[starts[:, None] + np.arange(len(centres))].sum(1).round(4)
         motifs.append(Motif(label, own, int(starts[misfit.argmin()]), len(centres)))
     return PartAnalysis(part, motifs, sounding, vectors, presence)

@@ -64,7 +64,7 @@ class SongAnalysis:
 
     def to_dict(self) -> dict[str, Any]:
         """What `motivic analyze --json` prints."""
-        result = self.song.to_dict() | {"model": self.model, "method": self.method}
+        result: dict[str, Any] = self.song.to_dict() | {"model": self.model, "method": self.method}
         bars = result["bars"]
         for entry, part in zip(result["parts"], self.parts, strict=True):
             entry["form"] = part.form
