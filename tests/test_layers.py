@@ -7,7 +7,7 @@ import motivic
 
 PACKAGE = Path(motivic.__file__).parent
 LAYERS = [
-    "errors output fetching music",
+    "errors output fetching threads music",
     "reading",
     "bars",
     "song",

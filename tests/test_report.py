@@ -114,8 +114,8 @@ def test_a_second_run_replaces_its_own_report(files):
 
 
 def test_no_output_overwrites_an_input(files):
-    files("a/song.mid", "a/song.labels.mid")
-    assert report_paths(["a"], "a", ".labels.mid")("a/song.mid") == Path("a/a-song.labels.mid")
+    files("a/song.mid", "a/song.copy.mid")
+    assert report_paths(["a"], "a", ".copy.mid")("a/song.mid") == Path("a/a-song.copy.mid")
     with pytest.raises(UsageError, match="is an input"):
         report_paths(["a/song.mid"], "a/../a/song.mid", ".labels.mid")
 

@@ -16,11 +16,13 @@ from motivic.collection.rows import bars_of
 from motivic.errors import MotivicError, UsageError
 from motivic.reading import read_piece
 from motivic.song import Song, make_song
+from motivic.threads import one_blas_thread
 
 # Quotations are sought in as many parts as hits are asked for, but never in fewer than this.
 FEWEST_QUOTING_PARTS = 10
 
 
+@one_blas_thread()
 def search(
     index: str | Path,
     query: str | Path | Song,
