@@ -28,7 +28,7 @@ LINKAGE_THRESHOLD, PAIR_THRESHOLD, DBSCAN_RADIUS = 0.6, 0.6, 0.62
 BREADTHS = (1.4, 1, 0.35)  # what detail 0, 0.5 and 1 multiply those by
 # An accompaniment bends to each chord and stays the same figure, but a tune is its shape.
 TUNE_STRICTNESS = 0.5
-HALF_PRESENCE = 0.7
+HALF_PRESENCE = 0.6
 
 BarLabels = Sequence[str | None]
 
