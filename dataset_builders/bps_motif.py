@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from motivic.bars import cut_bars
+from motivic.cli.script import Script
 from motivic.corpus.download import read_files
 from motivic.corpus.folder import write_dataset
 from motivic.corpus.rows import NOTES_TYPE
@@ -65,7 +66,7 @@ def labelled_bars(source: Path, movements: pa.Table) -> pa.Table:
     return pa.Table.from_pylist([dict(zip(BAR_SCHEMA.names, row, strict=True)) for row in rows], BAR_SCHEMA)
 
 
-@click.command(epilog=f"BPS-Motif is at {ORIGIN}")
+@click.command(cls=Script, epilog=f"BPS-Motif is at {ORIGIN}")
 @click.option(
     "--bps-motif",
     type=click.Path(exists=True, path_type=Path),
@@ -75,12 +76,9 @@ def labelled_bars(source: Path, movements: pa.Table) -> pa.Table:
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="The folder to write.")
 def main(bps_motif: Path, out: Path) -> None:
     """Build the BPS-Motif data set from a local copy."""
-    try:
-        table = movements_table(bps_motif)
-        configs = {MOTIF_CONFIG: {SPLIT: table}, "labeled": {SPLIT: labelled_bars(bps_motif, table)}}
-        write_dataset(out, configs, CARD.read_text("utf-8"))
-    except MotivicError as error:
-        raise click.ClickException(str(error)) from error
+    table = movements_table(bps_motif)
+    configs = {MOTIF_CONFIG: {SPLIT: table}, "labeled": {SPLIT: labelled_bars(bps_motif, table)}}
+    write_dataset(out, configs, CARD.read_text("utf-8"))
     click.echo(f"Wrote {out}: {len(table)} movements")
 
 

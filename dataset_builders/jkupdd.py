@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 import pyarrow as pa
 
+from motivic.cli.script import Script
 from motivic.corpus.download import read_files
 from motivic.corpus.folder import write_dataset
 from motivic.errors import MotivicError
@@ -36,18 +37,15 @@ def version_table(source: Path, version: str) -> pa.Table:
     return pa.Table.from_pylist(rows, SCHEMA)
 
 
-@click.command(epilog=f"JKUPDD-Aug2013 is linked from {ORIGIN}")
+@click.command(cls=Script, epilog=f"JKUPDD-Aug2013 is linked from {ORIGIN}")
 @click.option(
     "--jkupdd", type=click.Path(exists=True, path_type=Path), required=True, help="Its folder or zip."
 )
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="The folder to write.")
 def main(jkupdd: Path, out: Path) -> None:
     """Build the JKUPDD data set from a local copy."""
-    try:
-        tables = {version: version_table(jkupdd, version) for version in THEME_CONFIGS}
-        write_dataset(out, {name: {SPLIT: table} for name, table in tables.items()}, CARD.read_text("utf-8"))
-    except MotivicError as error:
-        raise click.ClickException(str(error)) from error
+    tables = {version: version_table(jkupdd, version) for version in THEME_CONFIGS}
+    write_dataset(out, {name: {SPLIT: table} for name, table in tables.items()}, CARD.read_text("utf-8"))
     click.echo(
         f"Wrote {out}: " + ", ".join(f"{name} ({len(table)} pieces)" for name, table in tables.items())
     )

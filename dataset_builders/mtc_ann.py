@@ -10,6 +10,7 @@ import click
 import numpy as np
 import pyarrow as pa
 
+from motivic.cli.script import Script
 from motivic.corpus.download import read_files
 from motivic.corpus.folder import write_dataset
 from motivic.errors import MotivicError
@@ -18,11 +19,11 @@ from motivic.music.notes import merge_notes
 from motivic.reading.midi import read_midi
 from motivic.reading.sources import naming
 from motivic.reading.tables import parse_rows
+from motivic.reading.tracks import SCORE_VELOCITY
 
 CARD = Path(__file__).parents[1] / "model_cards" / "mtc-ann.md"
 ORIGIN = "MTC-ANN 2.0.1 is at https://www.liederenbank.nl/mtc, behind a form"
 LABELS = "MTC-ANN-tune-family-labels.csv"
-FLAT_VELOCITY = 80
 
 
 def annotated_rows(source: Path) -> list[dict[str, Any]]:
@@ -47,7 +48,12 @@ def tuning_rows(source: Path) -> list[dict[str, Any]]:
     try:
         with gzip.open(source) as lines:
             for tune in map(json.loads, lines):
-                columns = tune["onset"], tune["duration"], tune["pitch"], [FLAT_VELOCITY] * len(tune["pitch"])
+                columns = (
+                    tune["onset"],
+                    tune["duration"],
+                    tune["pitch"],
+                    [SCORE_VELOCITY] * len(tune["pitch"]),
+                )
                 names = {key: str(tune[key]) for key in ("id", "family", "type")}
                 rows.append(names | {"notes": np.array(columns, float).T.tolist()})
     except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError) as error:
@@ -58,7 +64,7 @@ def tuning_rows(source: Path) -> list[dict[str, Any]]:
     return rows
 
 
-@click.command(epilog=f"{ORIGIN}.")
+@click.command(cls=Script, epilog=f"{ORIGIN}.")
 @click.option("--mtc-ann", type=click.Path(exists=True, path_type=Path), help="Its folder or zip.")
 @click.option(
     "--mtc-fs-inst",
@@ -71,12 +77,9 @@ def main(mtc_ann: Path | None, mtc_fs_inst: Path | None, out: Path) -> None:
     if not mtc_ann and not mtc_fs_inst:
         raise click.UsageError(f"give --mtc-ann PATH. {ORIGIN}")
     sources = {"mtc-ann": (annotated_rows, mtc_ann), "mtc-fs-inst": (tuning_rows, mtc_fs_inst)}
-    try:
-        rows = {name: read(source) for name, (read, source) in sources.items() if source}
-        configs = {name: {SPLITS[name]: pa.Table.from_pylist(each, SCHEMA)} for name, each in rows.items()}
-        write_dataset(out, configs, CARD.read_text("utf-8"))
-    except MotivicError as error:
-        raise click.ClickException(str(error)) from error
+    rows = {name: read(source) for name, (read, source) in sources.items() if source}
+    configs = {name: {SPLITS[name]: pa.Table.from_pylist(each, SCHEMA)} for name, each in rows.items()}
+    write_dataset(out, configs, CARD.read_text("utf-8"))
     click.echo(f"Wrote {out}: " + ", ".join(f"{name} ({len(each):,} tunes)" for name, each in rows.items()))
 
 

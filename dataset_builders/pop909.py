@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from motivic.bars import Bars
+from motivic.cli.script import Script
 from motivic.corpus.chunks import CHUNK_QUARTERS, UNLABELED, covering_motifs, cut_chunks
 from motivic.corpus.download import Files, download_files, read_files, unzip
 from motivic.corpus.folder import check_destination, write_dataset
@@ -223,17 +224,14 @@ def build(out: Path, pop909: Path | None = None, labels: Path | None = None, see
     return {name: len(table) for name, table in tables.items()}
 
 
-@click.command()
+@click.command(cls=Script)
 @click.option("--pop909", type=click.Path(exists=True, path_type=Path), help="A copy of POP909.")
 @click.option("--labels", type=click.Path(exists=True, path_type=Path), help="The thesis's data.zip.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="The folder to write.")
 @click.option("--seed", type=click.IntRange(0, 2**63), default=0, show_default=True, help="For the views.")
 def main(pop909: Path | None, labels: Path | None, out: Path, seed: int) -> None:
     """Build the POP909 motif data sets. What is not given is downloaded."""
-    try:
-        rows = build(out, pop909, labels, seed)
-    except MotivicError as error:
-        raise click.ClickException(str(error)) from error
+    rows = build(out, pop909, labels, seed)
     click.echo(f"Wrote {out}: " + ", ".join(f"{name} ({count:,} rows)" for name, count in rows.items()))
 
 

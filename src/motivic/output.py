@@ -1,4 +1,4 @@
-"""Writing users' files safely."""
+"""Writing users' files and text."""
 
 import json
 import os
@@ -33,3 +33,8 @@ def write_json_lines(path: str | Path, objects: Iterable[object]) -> None:
 def spreadsheet_text(text: str) -> str:
     """A CSV cell that a spreadsheet shows as text and never runs as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as "1 bar" or "1,200 notes"."""
+    return f"{count:,g} {noun}{'s' * (count != 1)}"

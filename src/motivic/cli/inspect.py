@@ -8,6 +8,7 @@ import click
 
 from motivic.cli import options
 from motivic.cli.batch import exit_on_failures, try_each_piece
+from motivic.output import counted, write_json_lines
 
 if TYPE_CHECKING:
     from motivic.music.piece import Piece
@@ -28,7 +29,6 @@ _GRID_SOURCES = {
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write JSON Lines to this file.")
 def command(paths: tuple[Path, ...], as_json: bool, out: Path | None, **song_options: Any) -> None:
     """Show parts, tracks, metre, pickup and bars, and where the barlines came from."""
-    from motivic.output import write_json_lines
     from motivic.song import make_song
 
     if out and out.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
@@ -53,13 +53,13 @@ def _summary(facts: dict[str, Any]) -> str:
     sections = {
         "Title": [facts["title"]] if facts["title"] != Path(facts["source"]).stem else [],
         "Metre": [facts["metre"]],
-        "Pickup": [_count(round(pickup, 3), "quarter") if pickup else "none"],
+        "Pickup": [counted(round(pickup, 3), "quarter") if pickup else "none"],
         "Bars": [span],
         "Barlines": [f"{facts['grid']}, {_GRID_SOURCES[facts['grid']]}"],
-        "Parts": [f"{part['name']}, {_count(part['note_count'], 'note')}" for part in facts["parts"]],
+        "Parts": [f"{part['name']}, {counted(part['note_count'], 'note')}" for part in facts["parts"]],
         "Tracks": [
             f"{track['number']} {track['name']}{' (drums)' * track['drums']}, "
-            + _count(track["note_count"], "note")
+            + counted(track["note_count"], "note")
             for track in facts["tracks"]
         ],
     }
@@ -67,7 +67,3 @@ def _summary(facts: dict[str, Any]) -> str:
         f"  {'' if i else name:<10}{text}" for name, texts in sections.items() for i, text in enumerate(texts)
     ]
     return "\n".join([click.format_filename(facts["source"]), *rows])
-
-
-def _count(count: float, noun: str) -> str:
-    return f"{count:,g} {noun}{'s' * (count != 1)}"

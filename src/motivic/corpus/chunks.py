@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from motivic.bars import Bars
 from motivic.music.notes import DURATION, ONSET, Notes, as_notes
 
+LABELLED_TRACK = "PIANO"
 CHUNK_QUARTERS, STEPS_PER_QUARTER = 4.0, 32
 LEAST_COVER, UNLABELED = 0.75, -1
 

@@ -10,6 +10,7 @@ from motivic.bars import Grid
 from motivic.bars.grid import EARLY
 from motivic.discovery.timing import Floats
 from motivic.music.piece import Piece
+from motivic.output import counted
 
 FORMAT_VERSION = 1
 NOTE_NAMES = ("C", "C#", "D", "Eb", "E", "F", "F#", "G", "Ab", "A", "Bb", "B")
@@ -80,7 +81,7 @@ class Patterns:
             rows.append((label, str(len(occurrences[0])), str(len(occurrences)), *cells))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        count = f"{len(self)} pattern{'s' * (len(self) > 1)}"
+        count = counted(len(self), "pattern")
         return "\n".join([f"{source}: {count} at the {self.level} level", *lines])
 
 

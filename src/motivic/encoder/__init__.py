@@ -1,1 +1,1 @@
-"""Running, saving and registering encoders. Of these, only `runtime` is quick to import."""
+"""Running, saving and registering encoders. `auto` and `saving` import torch, which is slow."""

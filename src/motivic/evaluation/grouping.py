@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import adjusted_rand_score, pair_confusion_matrix
 
 from motivic.bars import Bars
+from motivic.corpus.chunks import LABELLED_TRACK
 from motivic.encoder.runtime import Encoder, Vectors
 from motivic.evaluation.baselines import blurred_roll
 from motivic.evaluation.intervals import bootstrap_interval
@@ -21,7 +22,6 @@ from motivic.music.notes import PITCH, VELOCITY
 from motivic.reading.midi import read_midi
 from motivic.song import Song, make_song
 
-LABELLED_TRACK = "PIANO"
 MEASURES = {"ari": "ARI", "pairwise_f1": "Pairwise F1", "transposed_ari": "ARI with its transposition"}
 TRANSPOSITIONS = (-6, 1, -4, 3, -2, 5, 6, -1, 4, -3, 2, -5)
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, linkage
 
+from motivic.encoder.distances import squared_distances
 from motivic.encoder.runtime import Vectors
 
 Groups = NDArray[np.int64]
@@ -11,10 +12,6 @@ Groups = NDArray[np.int64]
 # Linkage takes the square of its input's size in time and memory, so a long piece goes in rounds.
 BARS_PER_ROUND = 1000
 DBSCAN_LEAST_BARS = 6
-
-
-def squared_distances(rows: Vectors, columns: Vectors) -> Vectors:
-    return np.maximum(np.square(rows).sum(1)[:, None] + np.square(columns).sum(1) - 2 * rows @ columns.T, 0)
 
 
 def average_linkage(vectors: Vectors, threshold: float) -> Groups:

@@ -6,9 +6,10 @@ from functools import lru_cache
 import numpy as np
 
 from motivic.bars import Bars, cut_bars
+from motivic.encoder.distances import squared_distances
 from motivic.encoder.runtime import Encoder, Vectors
 from motivic.errors import UsageError
-from motivic.motifs.clustering import average_linkage, dbscan, part_loose_pairs, squared_distances
+from motivic.motifs.clustering import average_linkage, dbscan, part_loose_pairs
 from motivic.motifs.context import (
     blend_with_neighbours,
     in_own_unit,

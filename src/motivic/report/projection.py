@@ -7,6 +7,8 @@ Here a bounded number of bars is laid out exactly, and each other bar is put amo
 import numpy as np
 from numpy.typing import NDArray
 
+from motivic.encoder.distances import squared_distances
+
 Matrix = NDArray[np.float32]
 
 MOST_LANDMARKS = 200
@@ -23,16 +25,12 @@ def project(vectors: Matrix) -> Matrix:
     random = np.random.default_rng(0)
     vectors = vectors - vectors.mean(axis=0)
     chosen = random.permutation(len(vectors))[:MOST_LANDMARKS]
-    distances = _squared_distances(vectors, vectors[chosen])
+    distances = squared_distances(vectors, vectors[chosen])
     landmarks = _descend(_affinities(distances[chosen]), random)
     points = _among_nearest(distances, landmarks)
     points[chosen] = landmarks
     points = _fit_square(points) + random.normal(0, JITTER, points.shape).astype(np.float32)
     return _fit_square(points)
-
-
-def _squared_distances(rows: Matrix, columns: Matrix) -> Matrix:
-    return np.maximum((rows**2).sum(1)[:, None] + (columns**2).sum(1) - 2 * rows @ columns.T, 0)
 
 
 def _affinities(distances: Matrix) -> Matrix:
@@ -59,7 +57,7 @@ def _descend(affinities: Matrix, random: np.random.Generator) -> Matrix:
     velocity = np.zeros_like(points)
     for step in range(STEPS):
         exaggeration, momentum = (4, 0.5) if step < EXAGGERATED_STEPS else (1, 0.8)
-        kernel = 1 / (1 + _squared_distances(points, points))
+        kernel = 1 / (1 + squared_distances(points, points))
         np.fill_diagonal(kernel, 0)
         pull = (exaggeration * affinities - kernel / kernel.sum()) * kernel
         gradient = pull.sum(1, keepdims=True) * points - pull @ points

@@ -11,6 +11,7 @@ from motivic.bars.grid import EARLY
 from motivic.motifs.results import PartAnalysis, SongAnalysis
 from motivic.music.notes import ONSET, PITCH, Notes, merge_notes
 from motivic.music.piece import Part
+from motivic.output import counted
 from motivic.report.packing import pack, pack_fractions, pack_notes, pack_timing
 from motivic.report.pages import render_page
 from motivic.report.projection import project
@@ -61,15 +62,11 @@ def _facts(song: Song) -> list[str]:
     minutes, seconds = divmod(round(float(np.ptp(song.piece.tempo.seconds(grid.edges)))), 60)
     return [
         f"{grid.metre} time",
-        _counted(bars, "bar"),
-        f"a pickup of {_counted(round(grid.pickup, 2), 'quarter note')}" if grid.pickup else "no pickup",
+        counted(bars, "bar"),
+        f"a pickup of {counted(round(grid.pickup, 2), 'quarter note')}" if grid.pickup else "no pickup",
         f"{minutes}:{seconds:02}",
         BARLINES[grid.source],
     ]
-
-
-def _counted(count: float, noun: str) -> str:
-    return f"{count:,g} {noun}{'' if count == 1 else 's'}"
 
 
 def _part_data(song: Song, part: Part, analysis: PartAnalysis | None) -> dict[str, Any]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from motivic.bars import Grid
-from motivic.corpus.chunks import UNLABELED, covering_motifs
+from motivic.corpus.chunks import LABELLED_TRACK, UNLABELED, covering_motifs
 from motivic.corpus.folder import read_split
 from motivic.corpus.rows import table_bars
 from motivic.errors import UsageError
@@ -16,8 +16,6 @@ from motivic.training.loop import Result, Stage, train
 from motivic.training.models import load_start
 from motivic.training.pool import Pool, join_pools, pool_in_other_metre, pool_of_bars, pool_of_part
 from motivic.training.recipe import Recipe
-
-LABELLED_TRACK = "PIANO"
 
 
 def run_recipe(recipe: Recipe, data: str | Path, out: Path, model: str | Path | None = None) -> Result:
