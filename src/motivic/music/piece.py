@@ -1,6 +1,7 @@
 """A piece as its file states it. Every reader yields this, so nothing downstream knows the format."""
 
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,14 +9,48 @@ from numpy.typing import ArrayLike, NDArray
 from motivic.music.notes import Notes
 
 
+class Clef(NamedTuple):
+    start: float
+    sign: str  # "G", "F", "C", "percussion" or "TAB"
+    line: int  # from the lowest, which is 1
+    octave: int = 0  # -1 for the tenor's treble clef
+
+
+class KeySignature(NamedTuple):
+    start: float
+    fifths: int  # sharps, or minus the flats, at concert pitch
+    mode: str | None = None  # "major", "minor", "dorian" and so on, where the file says
+
+
+class Mark(NamedTuple):
+    """A sign that divides the music. A fermata has the time at which its note ends."""
+
+    time: float
+    kind: Literal["repeat", "double barline", "fermata", "rehearsal mark", "movement"]
+
+
+class Replay(NamedTuple):
+    """A stretch of the score that is played again because of a repeat sign or a jump."""
+
+    start: float
+    end: float
+    first_start: float  # when it was first played
+
+
 @dataclass(frozen=True)
 class Track:
+    """A staff of a score, or a channel of a MIDI track."""
+
     number: int  # from 1, in the file's order
     name: str
     notes: Notes
     program: int = 0  # General MIDI, from 0
     is_drum: bool = False
     instrument: int | None = None  # shared by the staves of one instrument, where the format says so
+    # What a score wrote, for each row of `notes`.
+    spellings: NDArray[np.int64] | None = None  # fifths above C, as sounding: F is -1, G♯ is 8, A♭ is -4
+    voices: NDArray[np.int64] | None = None  # equal within one voice of this staff
+    clefs: tuple[Clef, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,6 +103,8 @@ def _piecewise_linear(
 
 @dataclass(frozen=True)
 class Piece:
+    """All times are in quarter notes, as the piece is played, with its repeats taken."""
+
     source: str  # the path as given, with "#2" and so on where one file holds several pieces
     title: str
     tracks: tuple[Track, ...]
@@ -77,3 +114,8 @@ class Piece:
     clock_time: bool = False  # the file counts seconds, so its quarter notes mean nothing musically
     ticks_per_quarter: int = 960  # a MIDI resolution that holds its times
     label_tracks: tuple[Track, ...] = ()  # motif labels, never music; each has the name of its part
+    keys: tuple[KeySignature, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    replays: tuple[Replay, ...] = ()  # in order of time; none overlaps another, or is another's original
+    pedal: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))  # rows of (down, up)
+    doubts: tuple[str, ...] = ()  # a sentence for each guess that the reader had to make
