@@ -1,0 +1,134 @@
+"""The default encoder: a small network over a bar's texture, joined to a plain blurred picture of the bar.
+
+Pitch is measured from the bar's own mean and lowest note, so a transposed bar has the same vector.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .configuration_motif import MotifConfig
+
+STEPS = 16
+PITCH_BANDS, BASS_BANDS = 16, 12
+STEP_FEATURES = 3 * PITCH_BANDS + BASS_BANDS
+PLAIN_ONSET_BANDS, PLAIN_SUSTAIN_BANDS = 6, 2
+PLAIN_SIZE = STEPS * PLAIN_ONSET_BANDS + STEPS // 2 * PLAIN_SUSTAIN_BANDS + STEPS
+
+
+class Texture(NamedTuple):
+    """A batch of bars. Rows of padding weigh nothing in `struck` and `held`."""
+
+    struck: Tensor  # (bars, steps, notes): the step at which each note starts
+    held: Tensor  # (bars, steps, notes): how much of each step it fills
+    above_mean: Tensor  # (bars, notes), in semitones
+    above_bass: Tensor  # (bars, notes)
+    loudness: Tensor  # (bars, notes), near 1
+
+
+def read_texture(notes: Tensor, bar_quarters: Tensor) -> Texture:
+    onset, duration, pitch, velocity = notes.unbind(-1)
+    sounds = (velocity > 0).to(notes.dtype)
+    scale = STEPS / bar_quarters[:, None]
+    start, end = (onset * scale)[:, None], ((onset + duration) * scale)[:, None]
+    steps = torch.arange(STEPS, device=notes.device, dtype=notes.dtype)[:, None]
+    # Time runs in a circle, since a note just before the barline stands for the downbeat.
+    # A note between two steps, as in a triplet, is shared by both.
+    away = (start - steps).abs()
+    struck = (1.25 - 1.5 * torch.minimum(away, (STEPS - away).abs())).clamp(0, 1) * sounds[:, None]
+    held = (torch.minimum(end, steps + 1) - torch.maximum(start, steps)).relu() * sounds[:, None]
+
+    def lowest(values: Tensor) -> Tensor:
+        return (values + 1000 * (1 - sounds)).amin(1, keepdim=True)
+
+    above_bass = (pitch - lowest(pitch)) * sounds
+    above_mean = above_bass - above_bass.sum(1, keepdim=True) / sounds.sum(1, keepdim=True).clamp(min=1)
+    # One velocity throughout says nothing about the playing, whichever it is.
+    is_played = velocity.amax(1, keepdim=True) > lowest(velocity)
+    return Texture(struck, held, above_mean, above_bass, 1 + is_played * (velocity / 80 - 1))
+
+
+def bands(semitones: Tensor, low: float, high: float, count: int) -> Tensor:
+    """Each note's share in `count` overlapping bands. The outer bands also take whatever lies beyond them."""
+    place = (semitones.clamp(low, high) - low) * ((count - 1) / (high - low))
+    away = place[..., None] - torch.arange(count, device=place.device, dtype=place.dtype)
+    # The bound spares the processor its slow path for very small numbers.
+    return torch.exp(-away.square().clamp(max=20))
+
+
+def plain_vectors(texture: Texture) -> Tensor:
+    """Where notes are struck and held, blurred along pitch, and their contour: (bars, PLAIN_SIZE)."""
+    onsets = texture.struck @ bands(texture.above_mean, -18, 18, PLAIN_ONSET_BANDS)
+    sustains = texture.held @ bands(texture.above_mean, -7, 7, PLAIN_SUSTAIN_BANDS)
+    sustains = sustains[:, ::2] + sustains[:, 1::2]
+    # The root keeps thick chords from drowning single notes.
+    rolls = _unit(torch.cat([_unit(onsets.sqrt()), 0.5 * _unit(sustains.sqrt())], dim=1))
+    return torch.cat([rolls, 0.8 * contour(texture)], dim=1)
+
+
+def contour(texture: Texture) -> Tensor:
+    """How a single line rises and falls, which the blur hides: (bars, STEPS). Chords have next to none."""
+    struck = texture.struck.sum(2)
+    pitches = (texture.struck * texture.above_mean[:, None]).sum(2) / struck.clamp(min=1)
+    steps = struck.clamp(max=1).sum(1, keepdim=True).clamp(min=1)
+    thinness = steps / struck.sum(1, keepdim=True).clamp(min=1)
+    # A narrow line counts nearly as much as a wide one.
+    return thinness.square() * pitches / (pitches.norm(dim=1, keepdim=True) + steps.sqrt())
+
+
+class StepMixer(nn.Module):
+    """A residual convolution over each step and the two that lie `reach` steps away, round the bar."""
+
+    def __init__(self, width: int, reach: int) -> None:
+        super().__init__()
+        self.norm, self.mix, self.reach = nn.LayerNorm(width), nn.Linear(3 * width, width), reach
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        steps = self.norm(hidden)
+        around = torch.cat([steps.roll(self.reach, 1), steps, steps.roll(-self.reach, 1)], dim=-1)
+        return hidden + self.mix(around).relu()
+
+
+class CompactNetwork(nn.Module):
+    def __init__(self, config: MotifConfig) -> None:
+        super().__init__()
+        width, learned_size = config.hidden_size, config.embedding_size - PLAIN_SIZE
+        step_size = learned_size // 2 // STEPS
+        if step_size < 1:
+            raise ValueError(
+                f"the compact network needs an embedding_size of {PLAIN_SIZE + 2 * STEPS} or more"
+            )
+        self.plain_weight = config.plain_weight
+        self.steps = nn.Sequential(
+            nn.Linear(STEP_FEATURES, width),
+            *(StepMixer(width, 2 ** (layer % 3)) for layer in range(config.num_hidden_layers)),
+            nn.LayerNorm(width),
+        )
+        self.per_step = nn.Linear(width, step_size)
+        self.whole_bar = nn.Sequential(
+            nn.Linear(2 * width, 4 * width), nn.ReLU(), nn.Linear(4 * width, learned_size - STEPS * step_size)
+        )
+
+    def forward(self, notes: Tensor, bar_quarters: Tensor) -> Tensor:
+        texture = read_texture(notes, bar_quarters)
+        learned = self._learned_vectors(texture)
+        if self.training:
+            # Trained beside the plain half, the learned one would mostly learn to tell songs apart.
+            return functional.pad(learned, (0, PLAIN_SIZE))
+        return _unit(torch.cat([learned, self.plain_weight * plain_vectors(texture)], dim=1))
+
+    def _learned_vectors(self, texture: Texture) -> Tensor:
+        pitches = bands(texture.above_mean, -25, 25, PITCH_BANDS)
+        over_bass = bands(texture.above_bass, 0, 33, BASS_BANDS)
+        onsets = texture.struck @ torch.cat(
+            [pitches, pitches * texture.loudness[..., None], over_bass], dim=-1
+        )
+        hidden = self.steps(torch.cat([onsets, texture.held @ pitches], dim=-1).log1p())
+        whole_bar = self.whole_bar(torch.cat([hidden.mean(1), hidden.amax(1)], dim=-1))
+        return _unit(torch.cat([_unit(self.per_step(hidden)), 0.8 * _unit(whole_bar)], dim=1))
+
+
+def _unit(values: Tensor) -> Tensor:
+    return functional.normalize(values.flatten(1), dim=1, eps=1e-6)

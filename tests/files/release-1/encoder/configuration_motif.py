@@ -1,0 +1,40 @@
+"""The motif encoder's configuration."""
+
+from typing import Any
+
+from transformers import PreTrainedConfig
+
+FORMAT_VERSION = 1
+
+DEFAULT_SIZES = {
+    "compact": {"embedding_size": 256, "hidden_size": 64, "num_hidden_layers": 3},
+    "thesis": {"embedding_size": 128, "hidden_size": 256, "num_hidden_layers": 6},
+}
+
+
+class MotifConfig(PreTrainedConfig):
+    """`MotifConfig()` is the small default encoder, and `MotifConfig(network="thesis")` that of Wu (2023)."""
+
+    model_type = "motivic"
+
+    format_version: int = FORMAT_VERSION
+    network: str = "compact"
+    # A size of 0 stands for the network's default.
+    embedding_size: int = 0
+    hidden_size: int = 0
+    num_hidden_layers: int = 0
+    # The compact network only: the length of the plain half of a vector, where the learned half has 1.
+    plain_weight: float | int = 0.9
+    # The thesis's transformer only.
+    num_attention_heads: int = 8
+    intermediate_size: int = 1024
+    dropout: float | int = 0.1
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(f"this model has format {self.format_version}: upgrade Motivic to load it")
+        if self.network not in DEFAULT_SIZES:
+            raise ValueError(f"unknown network {self.network!r}: choose {' or '.join(DEFAULT_SIZES)}")
+        for name, size in DEFAULT_SIZES[self.network].items():
+            setattr(self, name, getattr(self, name) or size)
+        super().__post_init__(**kwargs)
