@@ -53,6 +53,18 @@ SAME_MUSIC = {
     "junk.mid": PLAIN + b"downloaded from somewhere",
     "chunk_after.mid": PLAIN + chunk(b"XFIH", b"abc"),
     "chunk_before.mid": PLAIN[:14] + chunk(b"XFIH", b"abc") + PLAIN[14:],
+    "too_many_tracks.mid": PLAIN[:11] + b"\x05" + PLAIN[12:],
+    "too_few_tracks.mid": PLAIN[:11] + b"\x01" + PLAIN[12:],
+    "no_count.mid": PLAIN[:11] + b"\x00" + PLAIN[12:],
+    "header_length.mid": PLAIN[:7] + b"\x00" + PLAIN[8:],
+    "junk_between.mid": PLAIN.replace(b"\x00MTrk", b"\x00\x00\x00\xffMTrk"),
+    "tag_in_a_text.mid": midi([(0, meta(1, b"MTrk, MThd")), *play(SCALE)]),
+    "no_last_byte.mid": PLAIN[:-1],
+    **{
+        f"track_at_{at}_claims_{size}.mid": PLAIN[: at + 4] + struct.pack(">I", size) + PLAIN[at + 8 :]
+        for at in (14, PLAIN.rindex(b"MTrk"))
+        for size in (0, 5, 15, len(PLAIN) - 22, 2**32 - 1)
+    },
     "no_end.mid": midi(play(SCALE), end=b""),
     "far_end.mid": midi(play(SCALE), end=b"\xff\xff\xff\x7f\xff\x2f\x00"),
     "bad_key.mid": midi([(0, meta(0x59, b"\x63\x09")), *play(SCALE)]),
@@ -104,6 +116,10 @@ def test_smpte_time_counts_seconds_whatever_the_tempo(read):
         (PLAIN[:10], "truncated"),
         (PLAIN[:-9], "truncated"),
         (PLAIN[: PLAIN.rindex(b"MTrk")], "truncated"),
+        *(
+            (midi(play(SCALE), play(LOW))[: len(midi(play(SCALE))) + kept], "truncated")
+            for kept in (2, 6, 20)
+        ),
         (midi([(0, b"\x3c\x40")]), "damaged"),
         (midi([tempo(0, 90)]), "no pitched notes"),
         (midi(play(SCALE, channel=9)), "only drums"),
@@ -151,6 +167,26 @@ def test_signatures_are_passed_on_as_stated(read):
 def test_tempo_changes_count_in_any_track(read):
     piece = read(midi([tempo(0, 60), tempo(6, 240)], [tempo(4, 120), *play(SCALE)]))
     assert piece.tempo.seconds([4, 6, 8]) == pytest.approx([4, 5, 5.5])
+
+
+def test_a_count_of_tracks_that_is_too_high_is_mentioned(read):
+    assert "2 of its 5 tracks" in read(SAME_MUSIC["too_many_tracks.mid"]).doubts[0]
+
+
+def test_the_pedal_is_down_while_any_channel_holds_it(read):
+    def pedal(channel, *moves):
+        return [(quarter, bytes([0xB0 | channel, 64, value])) for quarter, value in moves]
+
+    right = pedal(0, (0, 0), (1, 70), (1.5, 127), (2, 10), (2, 127), (3, 0), (7, 127))
+    piece = read(midi([*right, *play(SCALE)], pedal(1, (2.5, 127), (4, 0))))
+    assert piece.pedal.round(2).tolist() == [[1, 2], [2, 4], [7, 8]]
+    assert read(PLAIN).pedal.shape == (0, 2)
+
+
+def test_key_signatures_are_kept(read):
+    keys = [(0, meta(0x59, b"\xfd\x01")), (2, meta(0x59, b"\xfd\x01")), (4, meta(0x59, b"\x02\x00"))]
+    assert read(midi(keys, play(SCALE))).keys == ((0, -3, "minor"), (4, 2, "major"))
+    assert read(SAME_MUSIC["bad_key.mid"]).keys == ()
 
 
 def band(*names, programs=()):
@@ -233,7 +269,7 @@ def test_every_public_form_reads_or_says_why_not(public_data):
             assert str(error).count(path.name) == 1
             if "no pitched notes" not in str(error):
                 refused.add(path.stem)
-    assert refused == {"empty", "header_only", "ntracks_too_many", "truncated", "truncated_1byte"}
+    assert refused == {"empty", "header_only", "truncated"}
     scales = [
         read_pieces(forms / f"jazz-soft/test-{form}.mid")[0]
         for form in ("c-major-scale", "running-status-sysex")

@@ -5,6 +5,7 @@ import pytest
 
 from motivic import MotivicError, load_song
 from motivic.reading import choose_parts, read_pieces
+from motivic.reading.note_list import is_note_list
 from motivic.reading.tables import read_rows
 
 
@@ -240,13 +241,70 @@ HEADER = "onset,midi_number,morphetic_number,duration,staff_number\n"
         "\ufeffSonata;;;;\r\n;;;;\r\n"
         + (HEADER.upper() + LIST).replace(",", ";").replace(".", ",")
         + ";;;;\r\n",
+        ("Mélodie für Élise\n" + HEADER + LIST).encode("cp1252"),
+        "Sonata,2,2024\n" + HEADER + LIST,
+        "Sonata,2,2024\n" + LIST,
+        "Sonata,2,2024\n-1,60,1\n0,64,0.333\n0.333,48,1.5\n",
+        "0,1,2,3,4\n" + LIST,
+        "onset,pitch,offset\n-1,60,0\n0,64,0.333\n0.333,48,1.833333\n",
+        "offset,midi,quarterLength\n-1,60,1\n0,64,0.333\n0.333,48,1.5\n",
         "sep=;\n" + LIST.replace(",", ";"),
         (HEADER + LIST).replace(",", "\t"),
         'type,Duration,Pitch,Onset (quarters)\na,1,60,-1\n,"0,333",64,0\nb,1.5,48,0.33333\n',
     ],
 )
 def test_note_lists_as_people_save_them(write, text):
-    assert notes_of(write("notes.csv", text)) == [(-1, 1, 60), (0, 0.333, 64), (0.333, 1.5, 48)]
+    path = write("notes.csv", text)
+    assert notes_of(path) == [(-1, 1, 60), (0, 0.333, 64), (0.333, 1.5, 48)]
+    assert is_note_list(path.read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("cells", "onsets"),
+    [
+        (["999", "1,000", "1,001"], [999, 1000, 1001]),
+        (["999.5", "1,000.5", "2,000"], [999.5, 1000.5, 2000]),
+        (["999,5", "1.000", "1.000,5"], [999.5, 1000, 1000.5]),
+        (["999", "1 000", "1'001"], [999, 1000, 1001]),
+        (["1", "1,125", "2"], [1, 1.125, 2]),
+        (["0,000", "1,000", "2,500"], [0, 1, 2.5]),
+        (["1.000", "2.000", "2.125"], [1, 2, 2.125]),
+    ],
+)
+def test_thousands_are_told_from_decimals(write, cells, onsets):
+    text = "onset,pitch,duration\n" + "".join(f'"{cell}",60,1\n' for cell in cells)
+    assert [onset for onset, *_ in notes_of(write("notes.csv", text))] == onsets
+
+
+def test_velocities_from_0_to_1_are_scaled(write):
+    (piece,) = read_pieces(write("notes.csv", "onset,pitch,velocity\n0,60,0.63\n1,62,1\n"))
+    assert piece.tracks[0].notes[:, 3].tolist() == [80, 127]
+
+
+def test_morphetic_pitches_spell_the_notes(write):
+    (piece,) = read_pieces(write("notes.csv", "1,68,65,1,0\n0,68,64,1,0\n0,59,60,1,0\n0,39,48,1,1\n"))
+    assert [track.spellings.tolist() for track in piece.tracks] == [[-7, 8, -4], [-3]]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_meant"),
+    [
+        *((text.encode(code), True) for text in (LIST, HEADER + LIST) for code in ("utf-16", "utf-16-be")),
+        (b"start_seconds,pitch,duration\n0,60,1\n", True),
+        (b"pitch,duration\n60,1\n", True),
+        (b"time,note\n0,C4\n", True),
+        (b"0,C4,1\n1,D4,1\n", True),
+        (b"0,1,60\n1,1,62\n", True),
+        (("n/a,60,60,1,0\n" + LIST).encode(), True),
+        (b"part,bar,start,end,label,note\nPiano,14,52,56,A,check this\n", False),
+        (b"part,bar,start,end,label\nPiano,14,52,56,A\nPiano,15,56,60,A\n", False),
+        ("".join(f"{beat / 2},{beat % 4 + 1},{beat // 4 + 1}\n" for beat in range(99)).encode(), False),
+        (b"id,family\n1,12\n2,12\n", False),
+        (b"", False),
+    ],
+)
+def test_a_faulty_note_list_is_still_known_from_other_tables(text, is_meant):
+    assert is_note_list(text) == is_meant
 
 
 @pytest.mark.parametrize(
@@ -262,7 +320,11 @@ def test_note_lists_as_people_save_them(write, text):
         ("n/a,60,60,1,0\n" + LIST, "line 1, column 1"),
         ("0,60,1,80\n1,62,1,80\n", "not a note list"),
         ("0,1,60\n1,1,62\n", "not a note list"),
-        (LIST.encode("utf-16"), "UTF-8"),
+        (LIST.encode("utf-16"), "is UTF-16 text"),
+        ('onset,pitch\n0,60\n"1,250",62\n', "line 3, column 1: the comma in '1,250' could mark"),
+        ("onset,pitch,offset\n4,60,1\n", "line 2, column 3: '1' is not an end after the onset"),
+        ("onset,pitch,duration\n0,60,480\n480,62,480\n", "ticks"),
+        ("onset,pitch,duration (s)\n0,60,1\n", "quarter notes"),
     ],
 )
 def test_a_doubtful_note_list_is_refused(write, text, cause):

@@ -8,7 +8,7 @@ from typing import Any
 from motivic.bars import Grid, find_grid
 from motivic.music.piece import Part, Piece
 from motivic.reading import choose_parts, read_piece
-from motivic.reading.instruments import track_title
+from motivic.reading.parts import track_title
 
 FORMAT_VERSION = 1
 

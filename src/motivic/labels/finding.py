@@ -12,8 +12,7 @@ from motivic.labels.tracks import labels_from_midi, labels_from_tracks
 from motivic.reading import find_files
 from motivic.reading.files import MIDI_SUFFIXES, TABLE_SUFFIXES
 from motivic.reading.limits import read_bytes
-from motivic.reading.midi import read_midi
-from motivic.reading.midi_chunks import is_midi
+from motivic.reading.midi import is_midi, read_midi
 from motivic.reading.sources import naming, split_source
 from motivic.song import Song
 

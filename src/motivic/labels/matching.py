@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from motivic.errors import MotivicError
-from motivic.reading.instruments import track_title
-from motivic.reading.parts import group_tracks
+from motivic.reading.parts import group_tracks, track_title
 from motivic.song import Song
 
 BarLabels = list[str | None]  # one part's label, or None, for each bar of the grid

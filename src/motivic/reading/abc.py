@@ -8,7 +8,7 @@ from motivic.errors import MotivicError
 from motivic.music.piece import Piece
 from motivic.reading import abc_fields
 from motivic.reading.abc_voice import NOTE, Voice
-from motivic.reading.limits import MAX_NOTES, check_length, check_note_count
+from motivic.reading.limits import MAX_NOTES, check_length, check_note_count, decode_text
 from motivic.reading.repeats import follow_repeats, follow_sections
 from motivic.reading.score import Measure, Staff, play_score
 
@@ -36,9 +36,7 @@ _SYMBOL = re.compile(
 
 def read_abc(data: bytes, source: str) -> list[Piece | MotivicError]:
     """Each tune, or what is wrong with it. The notes are ASCII, so any encoding gives the same music."""
-    text = "\n".join(
-        line.strip() for line in re.split(r"\r\n?|\n", data.decode("utf-8-sig", errors="replace"))
-    )
+    text = "\n".join(line.strip() for line in re.split(r"\r\n?|\n", decode_text(data)))
     preamble, *tunes = re.split(r"^X ?:.*", text, flags=re.MULTILINE)
     if re.search("^K:", preamble, re.MULTILINE) and (not tunes or "|" in preamble):
         preamble, tunes = "", [preamble, *tunes]  # a first tune without its X: line

@@ -8,8 +8,7 @@ from pathlib import Path
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece
 from motivic.reading.limits import MAX_BYTES, MAX_MUSICXML_BYTES, read_bytes
-from motivic.reading.midi import read_midi
-from motivic.reading.midi_chunks import is_midi
+from motivic.reading.midi import is_midi, read_midi
 from motivic.reading.note_list import is_note_list, read_note_list
 from motivic.reading.sources import naming, split_source
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece
-from motivic.reading.limits import MAX_NOTES, check_note_count
+from motivic.reading.limits import MAX_NOTES, check_note_count, decode_text
 from motivic.reading.repeats import follow_repeats, follow_sections
 from motivic.reading.score import EPSILON, SEMITONES, Measure, Staff, WrittenNote, play_score
 
@@ -35,7 +35,7 @@ class _Spine:
 
 def read_kern(data: bytes, source: str) -> list[Piece]:
     """One piece, or one for each movement where several files were joined."""
-    text = data.decode("utf-8-sig", errors="replace")
+    text = decode_text(data)
     if len(text) > 2 * MAX_NOTES:
         check_note_count(len(re.findall(r"\d\.*[a-gA-G]", text[: 20 * MAX_NOTES])))
     title = re.search(r"^!!!OTL[^:\n]*:(.+)", text, re.MULTILINE)

@@ -13,6 +13,7 @@ MAX_MIDI_TRACKS = 2_000
 
 
 def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
+    """The bytes of a regular file of at most `limit` bytes. Errors give the cause, but not the path."""
     try:
         status = Path(path).stat()
         if not stat.S_ISREG(status.st_mode):
@@ -21,6 +22,14 @@ def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise MotivicError(error.strerror or str(error)) from error
+
+
+def decode_text(data: bytes, errors: str = "replace") -> str:
+    """UTF-8 text. Music is written in ASCII, so an 8-bit encoding spoils only the titles."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")) or data[:8].count(0) >= 4:
+        encoding = "UTF-32" if b"\0\0" in data[:4] else "UTF-16"
+        raise MotivicError(f"is {encoding} text; save it as UTF-8")
+    return data.decode("utf-8-sig", errors)
 
 
 def check_size(size: int, limit: int) -> None:

@@ -12,7 +12,8 @@ from motivic.errors import MotivicError
 from motivic.reading.limits import MAX_MIDI_TRACKS
 from motivic.reading.tracks import clean_name
 
-_NAME, _INSTRUMENT, _MARKER, _END, _TEMPO, _SIGNATURE = 0x03, 0x04, 0x06, 0x2F, 0x51, 0x58
+_NAME, _INSTRUMENT, _MARKER, _END, _TEMPO, _SIGNATURE, _KEY = 0x03, 0x04, 0x06, 0x2F, 0x51, 0x58, 0x59
+_TRACK_TAG, _END_OF_TRACK = b"MTrk", b"\xff\x2f\x00"
 _META, _SYSEX, _PROGRAM_CHANGE, _NOTE_ON = 0xFF, (0xF0, 0xF7), 0xC0, 0x90
 _NOTHING = b"\xff\x01\x00"  # an empty text, which keeps an event's delta time and the running status
 _SYSTEM_DATA_BYTES = {0xF1: 1, 0xF2: 2, 0xF3: 1}
@@ -27,6 +28,7 @@ class MidiFile:
     kind: int  # 0, 1 or 2
     division: int  # ticks per quarter, or negative for SMPTE time
     chunks: list[bytes]
+    missing_tracks: int  # how many more the header counts
 
 
 @dataclass
@@ -39,43 +41,62 @@ class TidyTrack:
     least_ticks: int = 0  # the sum of the long waits, which could overflow symusic's clock
 
 
-def is_midi(data: bytes) -> bool:
-    return data.startswith(b"MThd") or (data.startswith(b"RIFF") and data[8:12] == b"RMID")
-
-
 def split_midi(data: bytes) -> MidiFile:
+    """A file's header and tracks. Lengths and counts are often wrong, so tracks are found by their tags."""
     # RIFF and MacBinary wrappers come before the header.
     start = data.find(b"MThd", 0, 4096)
     if start < 0:
         raise MotivicError("is not a MIDI file: it has no MThd header")
     if len(data) < start + 14:
-        raise _truncated("in its header")
-    header_size, kind, track_count, division = struct.unpack_from(">IHHh", data, start + 4)
-    if header_size < 6 or kind > 2 or division == 0 or (division < 0 and division & 0xFF == 0):
+        raise truncated("in its header")
+    kind, track_count, division = struct.unpack_from(">HHh", data, start + 8)
+    if kind > 2 or division == 0 or (division < 0 and division & 0xFF == 0):
         raise MotivicError("has a damaged MIDI header; export it again")
     chunks: list[bytes] = []
-    position = start + 8 + header_size
-    while position + 8 <= len(data):
-        tag, size = struct.unpack_from(">4sI", data, position)
-        position += 8 + size
-        if tag == b"MTrk":
-            if position > len(data):
-                raise _truncated(f"in track {len(chunks) + 1}")
-            chunks.append(data[position - size : position])
-            if len(chunks) > MAX_MIDI_TRACKS:
-                raise MotivicError(f"has more than the limit of {MAX_MIDI_TRACKS:,} tracks; split it")
-        elif len(chunks) >= track_count:
-            break
-    if len(chunks) < track_count:
-        raise _truncated(f"after {len(chunks)} of its {track_count} tracks")
-    return MidiFile(kind, division, chunks)
+    position = start + 14
+    while (tag := data.find(_TRACK_TAG, position)) >= 0:
+        if len(chunks) >= track_count and data.find(b"MThd", position, tag) >= 0:
+            break  # another file was appended
+        end = _track_end(data, tag + 8)
+        if end is None:
+            if 0 < track_count <= len(chunks):
+                break  # junk after the last track
+            raise truncated(f"in track {len(chunks) + 1}")
+        chunks.append(data[tag + 8 : end])
+        position = end
+        if len(chunks) > MAX_MIDI_TRACKS:
+            raise MotivicError(f"has more than the limit of {MAX_MIDI_TRACKS:,} tracks; split it")
+    if len(chunks) < track_count and data[position:] in (b"M", b"MT", b"MTr"):
+        raise truncated(f"in track {len(chunks) + 1}")
+    return MidiFile(kind, division, chunks, max(track_count - len(chunks), 0))
 
 
-def _truncated(where: str) -> MotivicError:
+def _track_end(data: bytes, start: int) -> int | None:
+    """Where the events that begin at `start` end, or None if the file ends first."""
+    claimed = start + int.from_bytes(data[start - 4 : start], "big")
+    joint = data.find(_END_OF_TRACK + _TRACK_TAG, start, claimed)
+    if joint >= 0:
+        return joint + len(_END_OF_TRACK)
+    is_whole = claimed <= len(data) and data.endswith(_END_OF_TRACK, start, claimed)
+    if is_whole or claimed == len(data) or data.startswith(_TRACK_TAG, claimed):
+        return claimed
+    next_track = data.find(_TRACK_TAG, start)
+    limit = len(data) if next_track < 0 else next_track
+    last_event = data.rfind(_END_OF_TRACK[:2], start, limit)
+    if last_event >= 0 and data[last_event + 2 : last_event + 3] in (b"\0", b""):
+        return last_event + len(_END_OF_TRACK)
+    if next_track >= 0:
+        return min(claimed, next_track) if claimed > start else next_track
+    return claimed if start < claimed < len(data) else None
+
+
+def truncated(where: str) -> MotivicError:
+    """The error for a file that ends too soon."""
     return MotivicError(f"is truncated: it ends {where}; download or export it again")
 
 
 def tidy_track(chunk: bytes) -> TidyTrack:
+    """A track's events in the form that symusic reads whole, and what symusic would not tell."""
     try:
         return _tidy_track(chunk)
     except (IndexError, ValueError) as error:
@@ -130,6 +151,7 @@ def _tidy_meta(track: TidyTrack, kind: int, body: bytes) -> bytes:
     elif (
         (kind == _TEMPO and len(body) == 3 and any(body))
         or (kind == _SIGNATURE and len(body) >= 2 and body[1] < 8)
+        or (kind == _KEY and len(body) == 2 and not 7 < body[0] < 256 - 7 and body[1] < 2)
         or (kind == _MARKER and len(body) < 128 and body.isascii())
     ):
         body = body[:2] + b"\x18\x08" if kind == _SIGNATURE else body

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from motivic.errors import MotivicError
-from motivic.reading.limits import read_bytes
+from motivic.reading.limits import decode_text, read_bytes
 from motivic.reading.sources import naming
 
 # The comma comes last, since a table with other separators may hold decimal commas in every row.
@@ -22,10 +22,18 @@ def read_rows(path: str | Path) -> list[list[str]]:
         return list(parse_rows(read_bytes(path)).values())
 
 
-def parse_rows(data: bytes) -> dict[int, list[str]]:
-    """The rows of `read_rows` by their line numbers, for messages that point to a line."""
+def parse_rows(data: bytes, errors: str = "strict") -> dict[int, list[str]]:
+    """Split a table into cells.
+
+    Args:
+        data: The file's bytes, in UTF-8.
+        errors: As for `bytes.decode`. "replace" suits a table in which only the numbers matter.
+
+    Returns:
+        The stripped cells of each row that is not blank, by its line number from 1.
+    """
     try:
-        text = _SEPARATOR_HINT.sub("", data.decode("utf-8-sig"))
+        text = _SEPARATOR_HINT.sub("", decode_text(data, errors))
         separator = max(_SEPARATORS, key=lambda mark: sum(len(row) > 1 for row in _split(text[:8000], mark)))
         return {
             line: [cell[1:] if cell.startswith(_GUARDED_FORMULA) else cell for cell in map(str.strip, row)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from motivic.errors import MotivicError
 from motivic.music.notes import DURATION, ONSET, PITCH, Notes, as_notes
@@ -13,6 +13,14 @@ from motivic.reading.limits import check_length, check_note_count
 
 SCORE_VELOCITY = 80  # for formats that have none
 ZERO_LENGTH_QUARTERS = 0.125  # what a note of no length is given, so that it sounds
+# For the letters from C to B.
+LETTER_SEMITONES = (0, 2, 4, 5, 7, 9, 11)
+LETTER_FIFTHS = (0, 2, 4, -1, 1, 3, 5)
+
+
+def note_order(notes: Notes) -> NDArray[np.intp]:
+    """The order that `checked_notes` puts rows in, for what must stay parallel to them."""
+    return np.lexsort((notes[:, PITCH], notes[:, ONSET]))
 
 
 def checked_notes(rows: ArrayLike) -> Notes:
