@@ -73,12 +73,12 @@ def run(label: str, *arguments: str | Path) -> None:
 
 
 def describe(index: Path) -> None:
-    snapshot = open_index(index)[1]
-    sounding = np.flatnonzero(snapshot.sounding)
-    distinct = len({hash(snapshot.vectors[row].tobytes()) for row in sounding})
+    tables = open_index(index)[1]
+    sounding = np.flatnonzero(tables.sounding)
+    distinct = len({hash(tables.vectors[row].tobytes()) for row in tables.vector_rows[sounding]})
     size = sum(file.stat().st_size for file in index.rglob("*") if file.is_file())
-    print(f"bars: {snapshot.bar_count:,}, with notes {len(sounding):,}, distinct {distinct:,}")
-    print(f"size: {size / 1e6:.0f} MB, at {snapshot.vectors.shape[1]} dimensions")
+    print(f"bars: {len(tables.bars):,}, with notes {len(sounding):,}, distinct {distinct:,}")
+    print(f"size: {size / 1e6:.0f} MB, at {tables.vectors.shape[1]} dimensions")
 
 
 def measure_queries(index: Path, files: list[Path], length: int, checked: int) -> None:

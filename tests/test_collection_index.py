@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from collection_songs import tune, write_tunes
+from collection_songs import moved, tune, write_tunes
 from composing import write_midi
 
 import motivic
@@ -78,9 +78,8 @@ def test_a_wrong_track_loses_nothing_but_a_spoilt_file_goes(cli, songs):
 
 
 def test_an_index_can_be_emptied_and_filled_again(cli, songs):
-    for file in songs.iterdir():
-        file.unlink()
-    cli("index", songs, "--out", "index")
+    assert cli("index", "--remove", songs, "--out", "index").exit_code == 0
+    shutil.rmtree(songs)
     assert held("index") == set()
     assert cli("index", write_tunes(songs, [5]), "--out", "index").exit_code == 0
     assert held("index") == {"5.mid"}
@@ -140,7 +139,7 @@ def test_a_newer_format_is_refused(cli, songs):
     assert list(Path("index").glob("snapshot-*"))
 
 
-@pytest.mark.parametrize("name", ["index.json", "vectors.f16", "parts.arrow", "sounding.npy"])
+@pytest.mark.parametrize("name", ["index.json", "vectors", "notes", "names", "sizes.json"])
 def test_a_damaged_index_says_so(cli, songs, name):
     os.truncate(next(Path("index").rglob(name)), 20)
     result = cli("search", "index", songs / "1.mid")
@@ -172,6 +171,67 @@ def test_a_missing_folder_is_an_error_and_empties_nothing(cli, songs):
     assert len(held("index")) == 3
 
 
+def unplug(disk):
+    disk.rename("elsewhere")
+
+
+def leave_a_mount_point(disk):
+    unplug(disk)
+    disk.mkdir()
+    (disk / "NOT_MOUNTED").touch()
+
+
+def leave_a_dangling_link(disk):
+    unplug(disk)
+    disk.symlink_to("nowhere")
+
+
+@pytest.mark.parametrize("named", [["local"], ["local", "disk"], ["."]])
+@pytest.mark.parametrize("lose", [unplug, leave_a_mount_point, leave_a_dangling_link])
+def test_music_that_is_out_of_reach_stays_until_it_is_removed(cli, lose, named):
+    motivic.index([write_tunes(Path("local"), [1]), write_tunes(Path("disk/a"), [2, 3]).parent], "index")
+    lose(Path("disk"))
+    Path("elsewhere").rename(".hidden")
+    result = cli("index", write_tunes(Path("local"), [4]), *named, "--out", "index")
+    assert result.exit_code == ("disk" in named) or named == ["."]
+    assert f"Kept, though absent: {Path.cwd() / 'disk/a/2.mid'}" in result.stderr
+    assert held("index") == {"1.mid", "2.mid", "3.mid", "4.mid"}
+    result = cli("index", "--remove", "disk", "--out", "index")
+    assert f"Dropped {Path.cwd() / 'disk/a/2.mid'}" in result.stderr
+    assert held("index") == {"1.mid", "4.mid"}
+    assert cli("index", "--remove", "disk", "--out", "index").exit_code == 2
+
+
+def test_a_link_to_an_unplugged_disk_loses_nothing(cli, songs):
+    (songs / "9.mid").symlink_to(write_tunes(Path("disk"), [9]).resolve() / "9.mid")
+    motivic.index(songs, "index")
+    unplug(Path("disk"))
+    update = motivic.index(songs, "index")
+    assert (update.dropped, update.absent) == ([], [str(Path.cwd() / "disk/9.mid")])
+
+
+def test_a_deleted_subfolder_goes_and_a_renamed_folder_is_held_once(cli, songs):
+    motivic.index(write_tunes(songs / "album", [4]).parent, "index")
+    shutil.rmtree(songs / "album")
+    assert motivic.index(write_tunes(Path("more"), [5]), "index").dropped == [str(songs / "album/4.mid")]
+    update = motivic.index(songs.rename("renamed"), "index")
+    assert (len(update.added), len(update.dropped), update.absent) == (3, 3, [])
+
+
+@pytest.mark.parametrize("by_shard", [False, True])
+def test_silent_bars_cost_next_to_nothing(cli, by_shard):
+    notes = tune(1, 2) + moved(tune(2, 2), bars=40) + moved(tune(3, 2), bars=9000)
+    song = write_midi(Path("sparse.mid"), {"Flute": notes, "Oboe": tune(4, 2)})
+    if by_shard:
+        assert motivic.embed(song, "bars.parquet").bar_count == 2 * 9002
+        assert Path("bars.parquet").stat().st_size < 1e6
+    motivic.index("bars.parquet" if by_shard else song, "index")
+    assert sum(file.stat().st_size for file in Path("index").rglob("*")) < 1e5
+    for first, last in ((1, 64), (42, 105), (8938, 9001)):
+        best = motivic.search("index", song, (first, last), tracks="Flute")[0]
+        assert (best.bar, best.last_bar, best.start, best.score) == (first, last, 4 * (first - 1), 1)
+
+
 @pytest.mark.parametrize("place", [0, 0.5, 0.7])
 def test_a_shard_that_is_damaged_within_fails_alone(cli, songs, place):
     for seed in (1, 2):
@@ -189,3 +249,22 @@ def test_a_tune_is_held_once_beside_its_book(cli, names):
     Path("book.abc").write_text("X:1\nM:4/4\nK:C\nCDEF GABc|\n\nX:2\nM:4/4\nK:C\nc2G2 E2C2|\n")
     assert [cli("index", name, "--out", "index").exit_code for name in names] == [0, 0]
     assert [hit.source for hit in motivic.search("index", "book.abc#2")] == ["book.abc#2", "book.abc#1"]
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_a_released_index_keeps_absent_music_through_its_upgrade(cli, monkeypatch, large):
+    released = Path(__file__).parent / "files/release-1"
+    shutil.copytree(released / "index", "index")
+    if large:
+        monkeypatch.setattr("motivic.collection.store.BARS_WORTH_KEEPING", 0)
+
+    def hits():
+        found = motivic.search("index", released / "songs/song.mid", "1-2", top=100)
+        return [hit for hit in found if "songs" in hit.source]
+
+    before = hits()
+    assert len(list(Path("index").glob("*/format-2"))) == large
+    update = motivic.index(write_tunes(Path("local"), [1]), "index")
+    assert (len(update.absent), update.dropped) == (3, [])
+    assert json.loads(Path("index/index.json").read_text())["format_version"] == 2
+    assert hits() == before and len(before) > 10

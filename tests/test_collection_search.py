@@ -9,9 +9,8 @@ from collection_songs import excerpt, moved, tune, write_tunes
 from composing import accompaniment, write_midi
 
 import motivic
-from motivic.bars import cut_bars
 from motivic.collection.nearest import SMALL_INDEX_BARS
-from motivic.collection.query import embed_in_every_key
+from motivic.collection.passages import choose_passage, embed_in_every_key
 from motivic.encoder.runtime import load_encoder
 
 
@@ -143,6 +142,8 @@ def test_a_large_index_finds_the_one_true_place_among_copies_of_its_bars(tmp_pat
     for seed in range(300, 303):
         found, exact = (motivic.search(index, query(tune(seed, 4)), exact=exact) for exact in (False, True))
         assert sum(hit.score >= exact[-1].score for hit in found) >= 9
+        longer = motivic.search(index, query(tune(seed, 4)), top=200)
+        assert longer[:10] == found[:] and longer[:] == sorted(longer, key=lambda hit: -hit.score)
 
 
 @pytest.mark.parametrize("beats_late", [0, 1, 2, 3])
@@ -166,9 +167,36 @@ def test_bar_numbers_that_recur_in_a_score(cli, tmp_path):
         assert (query.bars, query.start) == (numbers, start)
 
 
+def test_a_bar_played_twice_is_one_bar(cli):
+    bars = "".join(f"={number}\n2{pitch}\n2c\n" for number, pitch in enumerate("defdab", 1))
+    Path("score.krn").write_text(f"**kern\n*M4/4\n{bars}==:|!\n*-\n")
+    motivic.index("score.krn", "index")
+    assert motivic.search("index", "score.krn", 1)[0].repeats == [4]
+    for passage in ("1", "2-3", "1-6"):
+        hits = motivic.search("index", "score.krn", passage, top=100)
+        firsts = [bar for hit in hits for bar in (hit.bar, *hit.repeats)]
+        assert len(firsts) == len(set(firsts)) and hits[0].start < 24
+
+
+def test_a_shorter_list_is_the_start_of_a_longer_one(tmp_path, query):
+    # Thirty songs quote the bar, and only the last does so with the same note lengths.
+    bar = tune(1, 1)
+    for song in range(30):
+        notes = [(onset, length if song == 29 else 0.1, *rest) for onset, length, *rest in bar]
+        write_midi(tmp_path / f"songs/{song:02}.mid", {"Piano": tune(song + 2, 4) + moved(notes, bars=4)})
+    write_midi(
+        tmp_path / "songs/near.mid", {"Piano": [(*note[:2], note[2] + (note == bar[0]), 80) for note in bar]}
+    )
+    motivic.index(tmp_path / "songs", tmp_path / "index")
+    hits = list(motivic.search(tmp_path / "index", query(bar), top=60))
+    assert place(hits[0]) == ("29", 5) and sum(hit.bar == 5 and hit.score > 0.98 for hit in hits) == 30
+    for top in (1, 10, 25):
+        assert list(motivic.search(tmp_path / "index", query(bar), top=top)) == hits[:top]
+
+
 def test_keys_that_give_the_same_vectors_are_searched_once():
     song = motivic.load_song(motivic.EXAMPLE)
-    assert len(embed_in_every_key(cut_bars(song.parts[0].notes, song.grid), load_encoder())) == 1
+    assert len(embed_in_every_key(choose_passage(song, (1, 4)), load_encoder())) == 1
 
 
 def test_the_hits_overwrite_neither_query_nor_index(cli, index):

@@ -9,7 +9,7 @@ from motivic.cli import options
 from motivic.cli.batch import exit_on_failures
 
 if TYPE_CHECKING:
-    import pyarrow as pa
+    from motivic.collection.parts import BarredPart
 
 
 @click.command("embed")
@@ -46,11 +46,21 @@ def command(paths: tuple[Path, ...], out: Path | None, as_json: bool, **settings
     exit_on_failures(result.failures)
 
 
-def _print_json(rows: "pa.Table") -> None:
+def _print_json(parts: list["BarredPart"]) -> None:
+    """A line for each piece, printed bar by bar, since one with long rests may run to gigabytes."""
     import json
+    import sys
     from itertools import groupby
 
+    from motivic.collection.parts import BAR_COLUMNS
     from motivic.collection.shards import FORMAT_VERSION
 
-    for source, bars in groupby(rows.drop_columns("notes").to_pylist(), lambda bar: bar.pop("source")):
-        click.echo(json.dumps({"format_version": FORMAT_VERSION, "source": source, "bars": list(bars)}))
+    for source, piece in groupby(parts, lambda part: part.source):
+        before = f'{{"format_version": {FORMAT_VERSION}, "source": {json.dumps(source)}, "bars": ['
+        for part in piece:
+            vectors = [json.dumps(vector) for vector in part.vectors.tolist()]
+            for bar, row in zip(part.bars.tolist(), part.vector_rows, strict=True):
+                fields = json.dumps({"part": part.name, **dict(zip(BAR_COLUMNS, bar, strict=False))})
+                sys.stdout.write(f'{before}{fields[:-1]}, "embedding": {vectors[row]}}}')
+                before = ", "
+        click.echo("]}")

@@ -1,5 +1,6 @@
 """motivic index"""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,23 @@ import click
 from motivic.cli import options
 from motivic.cli.batch import exit_on_failures
 
+FILES_NAMED = 20
+
 
 @click.command("index")
-@options.paths
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
 @click.option(
     "--out",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
     help="The index's folder.",
+)
+@click.option(
+    "--remove",
+    multiple=True,
+    type=click.Path(path_type=Path, readable=False),
+    help="Take this file or folder out of the index, even if it is gone.",
 )
 @options.track
 @options.encoder
@@ -28,10 +37,13 @@ def command(paths: tuple[Path, ...], out: Path, as_json: bool, **settings: Any) 
     PATHS are music files, the Parquet shards of `motivic embed`, or folders of either. Indexing again adds
     new files, replaces changed ones and drops deleted ones.
     """
+    if not paths and not settings["remove"]:
+        raise click.UsageError("name the files or folders to index, or those to --remove")
     import json
     import warnings
 
     from motivic.collection import SkippedFileWarning, index
+    from motivic.report.text import printable
 
     with warnings.catch_warnings(action="ignore", category=SkippedFileWarning):
         update = index(paths, out, progress=True, **settings)
@@ -39,5 +51,16 @@ def command(paths: tuple[Path, ...], out: Path, as_json: bool, **settings: Any) 
         for outcome, sources in update.outcomes.items():
             for source in sources:
                 click.echo(json.dumps({"source": source, "status": outcome}))
+    for verb, files in (("Dropped", update.dropped), ("Kept, though absent:", update.absent)):
+        for file in files[:FILES_NAMED]:
+            click.echo(printable(f"{verb} {file}"), err=True)
+        if more := files[FILES_NAMED:]:
+            folders = Counter(Path(file).parent for file in more)
+            for folder, count in folders.most_common(FILES_NAMED):
+                click.echo(printable(f"{verb} {count:,} more in {folder}"), err=True)
+            if len(folders) > FILES_NAMED:
+                click.echo(f"{verb} others too: {len(files):,} in all, which --json names", err=True)
+    if update.absent:
+        click.echo("If their disk is not just unplugged, take them out by --remove FOLDER.", err=True)
     click.echo(update, err=True)
     exit_on_failures(update.failures)

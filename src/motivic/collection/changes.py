@@ -2,13 +2,15 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from motivic.collection.shards import SUFFIX, is_shard
-from motivic.collection.snapshot import IndexedFile
+from motivic.collection.store import IndexedFile
 from motivic.collection.streaming import Job
+from motivic.errors import UsageError
 from motivic.reading import find_files
 from motivic.reading.sources import split_source
 
@@ -17,14 +19,10 @@ UNREADABLE = ""
 
 @dataclass
 class Changes:
-    to_read: dict[Job, str] = field(default_factory=dict)  # new and changed files, with their digests
+    to_read: dict[Job, IndexedFile] = field(default_factory=dict)  # new and changed files
     unchanged: list[str] = field(default_factory=list)
-    outdated: list[str] = field(default_factory=list)  # keys of the files that are gone or have other content
-
-
-def key(job: Job) -> str:
-    """What identifies a file, however its path was spelled."""
-    return os.path.realpath(job.path)
+    outdated: list[str] = field(default_factory=list)  # held files that are deleted or have other content
+    absent: list[str] = field(default_factory=list)  # held files that may only be out of reach
 
 
 def follow_move(files: list[IndexedFile], old_home: str, home: str) -> list[IndexedFile]:
@@ -33,39 +31,72 @@ def follow_move(files: list[IndexedFile], old_home: str, home: str) -> list[Inde
         return files
     held = {file.path for file in files}
 
+    def moved(path: str) -> str:
+        return path and os.path.realpath(Path(home, os.path.relpath(path, old_home)))
+
     def follow(file: IndexedFile) -> IndexedFile:
         with suppress(ValueError):  # on Windows, no relative path leads to another drive
-            path = os.path.realpath(Path(home, os.path.relpath(file.path, old_home)))
-            if path not in held and _digest(path) == file.digest:
+            if (path := moved(file.path)) not in held and _digest(path) == file.digest:
                 held.add(path)
-                return replace(file, path=path)
+                return replace(file, path=path, folder=moved(file.folder))
         return file
 
     return list(map(follow, files))
 
 
-def compare(paths: list[Path], tracks: tuple[str, ...], known: dict[str, IndexedFile]) -> Changes:
-    changes = Changes()
-    given = (Job(file, () if is_shard(file) else tracks) for file in _find_inputs(paths))
-    jobs = {key(job): job for job in given}
-    # A folder that was asked for and is not there is an error, such as an unplugged disk, and no deletion.
-    absent = tuple(os.path.realpath(path) + os.sep for path in paths if not os.path.lexists(path))
+def compare(
+    paths: list[Path], tracks: tuple[str, ...], known: dict[str, IndexedFile], remove: list[Path]
+) -> Changes:
+    """What indexing `paths` changes in an index that holds `known`, which goes by real paths."""
+    changes, named = Changes(), {Path(os.path.realpath(path)) for path in paths}
+    jobs = {
+        os.path.realpath(file): Job(file, () if is_shard(file) else tracks) for file in _find_inputs(paths)
+    }
     for path, file in known.items():
-        if not path.startswith(absent):
-            jobs.setdefault(path, Job(Path(path), tuple(file.tracks)))
+        jobs.setdefault(path, Job(Path(path), tuple(file.tracks)))
+    removed = {path for unwanted in remove for path in _files_under(unwanted, jobs)}
+    digests = {path: _digest(path) for path in jobs if path not in removed}
+    occupied = {folder for path, digest in digests.items() if digest for folder in Path(path).parents}
     for path, job in jobs.items():
         book, number = split_source(path)
-        if number and book in jobs:  # the whole book holds this tune
-            changes.outdated += [path] if path in known else []
-            continue
-        digest, held = _digest(path), known.get(path)
-        if held and digest not in (held.digest, UNREADABLE):
-            changes.outdated.append(path)
-        if held and (held.digest, tuple(held.tracks)) == (digest, job.tracks):
+        digest, held = digests.get(path), known.get(path)
+        if path in removed or (number and book in jobs):  # the whole book holds this tune
+            changes.outdated += [path] if held else []
+        elif held and digest is None:
+            deleted = _is_deleted(Path(path), Path(held.folder or _indexed_folder(path, named)), occupied)
+            (changes.outdated if deleted else changes.absent).append(path)
+        elif held and (held.digest, tuple(held.tracks)) == (digest, job.tracks):
             changes.unchanged.append(str(job.path))
-        elif digest is not None or not held:
-            changes.to_read[job] = digest or UNREADABLE
+        else:
+            changes.outdated += [path] if held and digest not in (held.digest, UNREADABLE) else []
+            folder = _indexed_folder(path, named)
+            changes.to_read[job] = IndexedFile(path, digest or UNREADABLE, list(job.tracks), folder)
     return changes
+
+
+def _indexed_folder(path: str, named: Collection[Path]) -> str:
+    """The named folder that holds the file, or the file's own disk if that is mounted inside it."""
+    folders = Path(path).parents
+    if not any(folder in named for folder in folders):
+        return str(Path(path).parent)
+    return str(next(folder for folder in folders if folder in named or os.path.ismount(folder)))
+
+
+def _is_deleted(missing: Path, indexed_folder: Path, occupied: Collection[Path]) -> bool:
+    """Whether the file's folder is plainly there without it. An empty one may be a disk's mount point."""
+    nearest = next((folder for folder in missing.parents if os.path.lexists(folder)), missing)
+    return nearest in occupied and nearest.is_relative_to(indexed_folder)
+
+
+def _files_under(unwanted: Path, paths: Collection[str]) -> list[str]:
+    # A link may since have taken the place of what was indexed.
+    places = {Path(os.path.realpath(unwanted)), Path(os.path.realpath(unwanted.parent), unwanted.name)}
+    under = [
+        path for path in paths if places & {Path(path), Path(split_source(path)[0]), *Path(path).parents}
+    ]
+    if not under:
+        raise UsageError(f"cannot remove {unwanted}: the index holds nothing from there")
+    return under
 
 
 def _find_inputs(paths: list[Path]) -> list[Path]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 from motivic.collection.arguments import Paths, Tracks, as_paths, as_tracks
 from motivic.collection.launch import Launch
 from motivic.collection.models import ModelStamp
-from motivic.collection.rows import NO_ROWS, column, with_embeddings
-from motivic.collection.shards import is_shard, stamped, write_shard
+from motivic.collection.parts import BarredPart, embedding_size
+from motivic.collection.shards import column, is_shard, part_to_rows, shard_schema, write_shard
 from motivic.collection.streaming import Job, embed_files
 from motivic.encoder.runtime import Vectors, load_encoder
 from motivic.errors import UsageError
@@ -27,13 +27,16 @@ class Embeddings:
     file_count: int = 0
     bar_count: int = 0
     failures: list[str] = field(default_factory=list)
-    _rows: pa.Table | None = field(default=None, repr=False)
+    _schema: pa.Schema = field(default=None, repr=False)
+    _parts: list[BarredPart] = field(default_factory=list, repr=False)
 
     @property
     def table(self) -> pa.Table:
         from pyarrow.parquet import read_table
 
-        return read_table(self.path) if self.path else self._rows
+        if self.path:
+            return read_table(self.path)
+        return pa.Table.from_batches([part_to_rows(part, self._schema) for part in self._parts], self._schema)
 
     @property
     def vectors(self) -> Vectors:
@@ -50,7 +53,7 @@ def embed(
     trust_remote_code: bool = False,
     workers: int | None = None,
     progress: bool = False,
-    on_file: Callable[[pa.Table], None] | None = None,
+    on_file: Callable[[list[BarredPart]], None] | None = None,
 ) -> Embeddings:
     """One row for each bar of each part of the files and folders in `paths`.
 
@@ -63,25 +66,25 @@ def embed(
     files = find_files(as_paths(paths))[launch.rank :: launch.size]
     jobs, device = [Job(file, as_tracks(tracks)) for file in files], launch.device(device)
     encoder = load_encoder(model, device, trust_remote_code)
-    schema = stamped(with_embeddings(NO_ROWS, encoder).schema, ModelStamp.of(encoder))
-    result = Embeddings(_rows=pa.Table.from_batches([], schema))
+    schema = shard_schema(ModelStamp.of(encoder), embedding_size(encoder))
+    result = Embeddings(_schema=schema)
 
-    def stream() -> Iterator[pa.Table]:
+    def stream() -> Iterator[BarredPart]:
         for done in embed_files(jobs, encoder, device, trust_remote_code, workers, progress):
             result.failures += done.failures
-            if len(done.rows):
+            if done.parts:
                 result.file_count += 1
-                result.bar_count += len(done.rows)
+                result.bar_count += sum(len(part.bars) for part in done.parts)
                 if on_file:
-                    on_file(done.rows)
-                yield done.rows
+                    on_file(done.parts)
+                yield from done.parts
 
-    tables = stream()
+    parts = stream()
     if out is None:
-        result._rows = pa.concat_tables([result._rows, *(rows for rows in tables if not on_file)])
+        result._parts = [part for part in parts if not on_file]
     # A run in which every file fails leaves the last run's output alone.
-    elif (first := next(tables, None)) is not None or launch.size > 1:
+    elif (first := next(parts, None)) is not None or launch.size > 1:
         result.path = launch.shard_path(Path(out))
-        write_shard(result.path, schema, tables if first is None else chain([first], tables))
+        write_shard(result.path, schema, parts if first is None else chain([first], parts))
     warn_of(result.failures)
     return result

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
-import pyarrow as pa
 
-from motivic.collection.rows import bars_of, column, joined_bars
+from motivic.collection.parts import BarredPart, joined_bars
 from motivic.errors import UsageError
 from motivic.music.piece import TempoMap
 from motivic.output import atomic_path, spreadsheet_text
@@ -34,23 +33,27 @@ class Place:
     end: float
     start_seconds: float
     end_seconds: float
-    rows: pa.Table = field(repr=False, compare=False)
+    excerpt: BarredPart = field(repr=False, compare=False)
 
     @staticmethod
-    def fields_of(rows: pa.Table) -> dict[str, Any]:
-        first, last = (rows.drop_columns("notes")[row : row + 1].to_pylist()[0] for row in (0, len(rows) - 1))
-        return {name: first[name] for name in ("source", "part", "bar", "start")} | {
-            "last_bar": last["bar"],
-            "end": last["end"],
-            "start_seconds": round(first["start_seconds"], 3),
-            "end_seconds": round(last["end_seconds"], 3),
-            "rows": rows,
+    def fields_of(excerpt: BarredPart) -> dict[str, Any]:
+        first, last = excerpt.bars[0], excerpt.bars[-1]
+        return {
+            "source": excerpt.source,
+            "part": excerpt.name,
+            "bar": int(first["bar"]),
+            "last_bar": int(last["bar"]),
+            "start": float(first["start"]),
+            "end": float(last["end"]),
+            "start_seconds": round(float(first["start_seconds"]), 3),
+            "end_seconds": round(float(last["end_seconds"]), 3),
+            "excerpt": excerpt,
         }
 
     @property
     def bars(self) -> str:
         """Such as "9-12", or "7-8, 1-2" across a score's repeat sign."""
-        numbers = column(self.rows, "bar")
+        numbers = self.excerpt.bars["bar"]
         runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
         return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
 
@@ -60,10 +63,10 @@ class Place:
         return f"{minutes}:{seconds:02}"
 
     def __str__(self) -> str:
-        return f"{self.source}, {self.part}, {'bar' if len(self.rows) == 1 else 'bars'} {self.bars}"
+        return f"{self.source}, {self.part}, {'bar' if len(self.excerpt.bars) == 1 else 'bars'} {self.bars}"
 
     def to_dict(self) -> dict[str, Any]:
-        return {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.name != "rows"}
+        return {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.name != "excerpt"}
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ class Hits(Sequence[Hit]):
     def _write_csv(self, path: Path) -> None:
         # The byte order mark tells Excel that this is UTF-8.
         with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
-            writer = csv.DictWriter(file, [entry.name for entry in fields(Hit) if entry.name != "rows"])
+            writer = csv.DictWriter(file, [entry.name for entry in fields(Hit) if entry.name != "excerpt"])
             writer.writeheader()
             for hit in self.hits:
                 cells = hit.to_dict() | {"repeats": " ".join(map(str, hit.repeats))}
@@ -154,9 +157,9 @@ def _detail(hit: Hit) -> str:
 def _passage(place: Place, detail: str) -> "Passage":
     from motivic.report import Passage
 
-    bars = bars_of(place.rows)
+    bars = place.excerpt.cut()
     # The longest bar sets the tempo, since a pickup lasts less than its length in quarters.
-    seconds = column(place.rows, "end_seconds") - column(place.rows, "start_seconds")
+    seconds = place.excerpt.bars["end_seconds"] - place.excerpt.bars["start_seconds"]
     tempo = TempoMap(np.zeros(1), np.full(1, (60 * bars.quarters / seconds).min()))
     heading = str(replace(place, source=Path(place.source).name))
     if (folder := Path(place.source).parent) != Path():

@@ -1,95 +1,135 @@
-"""Finds the runs of bars that lie nearest to a passage.
+"""Finds the runs of bars whose vectors lie nearest to a passage's.
 
 The passage comes in several keys, as vectors (keys, bars, size). A run's distance is the sum of its bars'
-squared distances, in the key that suits it best. A small index is compared in full. In a large one, every
-run is first judged by its bars' cells, and the best are then compared in full. Looking up each bar's
-neighbours instead would fail on common bars, where thousands of copies come before the one in the right run.
+squared distances, in the key that suits it best. A small index is compared in full. A large one sorts its
+bars into cells by k-means: every run is first judged by its bars' cells, and the best are then compared in
+full. A library's search for each bar's neighbours would fail on common bars, where thousands of copies come
+before the one in the right run.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from motivic.collection.cells import Cells, Halves, widen
-from motivic.collection.snapshot import Snapshot
+from motivic.collection.parts import Rows
+from motivic.collection.tables import Tables
 from motivic.encoder.runtime import Vectors
 
-Rows = NDArray[np.int64]
 Distances = NDArray[np.float32]
 
 # An index of up to this many bars has no cells.
 SMALL_INDEX_BARS = 65_536
-SHORTLIST_BARS, SHORTLIST_RUNS_PER_HIT, WIDENING = 32_768, 400, 3
+MOST_CELLS, CELLS_PER_ROOT_OF_BARS, SAMPLES_PER_CELL, ITERATIONS = 8192, 3, 24, 8
+SHORTLIST_BARS, FEWEST_SHORTLIST_RUNS, FEWEST_TRUSTED_RUNS, WIDENING = 32_768, 4000, 20, 3
 # Blocks of these sizes stay in the processor's cache.
 BARS_PER_BLOCK, RUNS_PER_SCAN = 1024, 16_384
 SAMPLE_SIZE = 65_536
 
 
-def widening_searches(
-    snapshot: Snapshot, passage: Vectors, anchor: int, top: int, exact: bool
-) -> Iterator[tuple[Rows, Distances]]:
-    """The first rows of near runs, nearest first, with their distances; then more of them, and at last all.
+def fit_centres(tables: Tables) -> Vectors:
+    """The centres of the cells, of which the last is silence."""
+    import faiss
 
-    Only runs count that have notes in their bar number `anchor`.
+    rows = np.random.default_rng(0).permutation(tables.vector_rows[tables.sounding])
+    wanted = SAMPLES_PER_CELL * min(int(CELLS_PER_ROOT_OF_BARS * len(rows) ** 0.5), MOST_CELLS)
+    # Copies of one bar would draw the centres away from all the others.
+    distinct: dict[bytes, int] = {}
+    for row in rows:
+        distinct.setdefault(tables.vectors[row].tobytes(), row)
+        if len(distinct) == wanted:
+            break
+    sample = _widen(tables.vectors[list(distinct.values())])
+    count = max(len(sample) // SAMPLES_PER_CELL, 1)
+    kmeans = faiss.Kmeans(sample.shape[1], count, niter=ITERATIONS, min_points_per_centroid=1)
+    kmeans.train(sample)
+    return np.concatenate(
+        [kmeans.centroids, _widen(tables.vectors[tables.vector_rows[~tables.sounding][:1]])]
+    )
+
+
+def nearest_cells(tables: Tables, row_count: int, centres: Vectors) -> NDArray[np.uint16]:
+    """The cell of each of the first rows."""
+    import faiss
+
+    rows = tables.vector_rows[:row_count]
+    cells = np.empty(rows.max(initial=0) + 1, dtype=np.uint16)
+    for first in range(0, len(cells), SAMPLE_SIZE):
+        block = slice(first, min(first + SAMPLE_SIZE, len(cells)))
+        cells[block] = faiss.knn(_widen(tables.vectors[block]), centres, 1)[1][:, 0]
+    return cells[rows]
+
+
+def nearest_runs(tables: Tables, passage: Vectors, anchor: int, exact: bool) -> Iterator[tuple[float, int]]:
+    """The distance and first row of each run that has notes in its bar `anchor`, nearest first.
+
+    The shortlist widens as runs are taken, in steps that do not depend on how many will be. A run that the
+    cells misjudged, so that it turns up after farther ones were given, is left out.
     """
-    eligible = _eligible_runs(snapshot, passage.shape[1], anchor)
-    starts, distances = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.float32)
-
-    def compare(chosen: NDArray[np.bool_]) -> tuple[Rows, Distances]:
-        fresh = np.flatnonzero(chosen)
-        eligible[fresh] = False
-        both = np.concatenate([distances, run_distances(snapshot.vectors, fresh, passage)])
-        order = np.argsort(both, kind="stable")
-        return np.concatenate([starts, fresh])[order], both[order]
-
-    if snapshot.cells and not exact:
-        estimates = _estimates(snapshot.cells, passage, len(eligible))
+    eligible = _eligible_runs(tables, passage.shape[1], anchor)
+    starts, distances, reached = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.float32), -np.inf
+    estimates, cutoffs = np.zeros(len(eligible), dtype=np.float32), []
+    if len(tables.cells) and not exact:
+        estimates = _estimates(tables, passage, len(eligible))
         # A sample gives the cut-offs. Runs that tie with one all stay, so none is crowded out by its likes.
         step = len(estimates) // SAMPLE_SIZE + 1
-        cutoffs = np.sort(estimates[::step][eligible[::step]])
-        rank = max(SHORTLIST_BARS // passage.shape[1], SHORTLIST_RUNS_PER_HIT * top) // step
-        while 0 < rank < len(cutoffs):
-            starts, distances = compare(eligible & (estimates <= cutoffs[rank]))
-            # Good runs in the shortlist's second half mean that there are more beyond it.
-            if (estimates[starts[: 2 * top]] <= cutoffs[rank // 2]).all():
-                yield starts, distances
+        sample = np.sort(estimates[::step][eligible[::step]])
+        rank = max(SHORTLIST_BARS // passage.shape[1], FEWEST_SHORTLIST_RUNS) // step + 1
+        while rank < len(sample):
+            cutoffs.append((sample[rank // 2], sample[rank]))
             rank *= WIDENING
-    yield compare(eligible)
+    for halfway, cutoff in [*cutoffs, (np.inf, np.inf)]:
+        fresh = np.flatnonzero(eligible & (estimates <= cutoff))
+        eligible[fresh] = False
+        distances = np.concatenate([distances, run_distances(tables, fresh, passage)])
+        order = np.argsort(distances, kind="stable")
+        order = order[distances[order] >= reached]
+        starts, distances = np.concatenate([starts, fresh])[order], distances[order]
+        # A good run from the shortlist's second half means that there are more beyond it.
+        trusted = int(np.append(estimates[starts] > halfway, True).argmax())
+        if trusted >= FEWEST_TRUSTED_RUNS or cutoff == np.inf:
+            for reached, start in zip(distances[:trusted], starts, strict=False):
+                yield float(reached), int(start)
+            starts, distances = starts[trusted:], distances[trusted:]
 
 
-def _eligible_runs(snapshot: Snapshot, length: int, anchor: int) -> NDArray[np.bool_]:
+def run_distances(tables: Tables, starts: Rows, passage: Vectors) -> Distances:
+    keys, length, size = passage.shape
+    distances, step = np.empty(len(starts), dtype=np.float32), max(BARS_PER_BLOCK // length, 1)
+    for first in range(0, len(starts), step):
+        rows = tables.vector_rows[starts[first : first + step, None] + np.arange(length)]
+        block = _widen(tables.vectors.take(rows, axis=0).reshape(-1, length * size))
+        distances[first : first + step] = _squared_distances(passage.reshape(keys, -1), block).min(0)
+    return distances
+
+
+def _eligible_runs(tables: Tables, length: int, anchor: int) -> NDArray[np.bool_]:
     """For each row, whether a run may start there. It must end in the same part."""
-    eligible = snapshot.sounding[anchor:][: max(snapshot.bar_count - length + 1, 0)].copy()
-    crossing = (snapshot.part_edges[1:-1, None] - np.arange(1, length)).ravel()
+    eligible = tables.sounding[anchor:][: max(len(tables.bars) - length + 1, 0)].copy()
+    crossing = (tables.part_edges[1:-1, None] - np.arange(1, length)).ravel()
     eligible[crossing[(crossing >= 0) & (crossing < len(eligible))]] = False
     return eligible
 
 
-def _estimates(cells: Cells, passage: Vectors, count: int) -> Distances:
-    # (bars, cells): the distance from each bar of the passage, in any key, to each centre.
-    tables = np.stack([_squared_distances(keys, cells.centres).min(0) for keys in passage.swapaxes(0, 1)])
+def _estimates(tables: Tables, passage: Vectors, count: int) -> Distances:
+    # For each bar of the passage, its distance in any key to each centre.
+    to_centres = [_squared_distances(keys, tables.centres).min(0) for keys in passage.swapaxes(0, 1)]
     estimates = np.zeros(count, dtype=np.float32)
     for first in range(0, len(estimates), RUNS_PER_SCAN):
         block = estimates[first : first + RUNS_PER_SCAN]
-        labels = cells.labels[first : first + len(block) + len(tables) - 1].astype(np.intp)
-        for bar, table in enumerate(tables):
-            block += table.take(labels[bar : bar + len(block)], mode="wrap")
+        cells = tables.cells[first : first + len(block) + len(to_centres) - 1].astype(np.intp)
+        for bar, to_centre in enumerate(to_centres):
+            block += to_centre.take(cells[bar : bar + len(block)], mode="wrap")
     return estimates
-
-
-def run_distances(vectors: Halves, starts: Rows, passage: Vectors) -> Distances:
-    keys, length, size = passage.shape
-    distances = np.empty(len(starts), dtype=np.float32)
-    if len(starts):
-        runs = sliding_window_view(vectors.ravel(), length * size)[::size]
-        step = max(BARS_PER_BLOCK // length, 1)
-        for first in range(0, len(starts), step):
-            block = widen(runs[starts[first : first + step]])
-            distances[first : first + step] = _squared_distances(passage.reshape(keys, -1), block).min(0)
-    return distances
 
 
 def _squared_distances(some: Vectors, others: Vectors) -> Distances:
     return np.vecdot(some, some)[:, None] + np.vecdot(others, others) - 2 * some @ others.T
+
+
+def _widen(vectors: NDArray[np.float16]) -> Vectors:
+    """As `astype(float32)`, which is several times slower."""
+    import faiss
+
+    codec = faiss.ScalarQuantizer(vectors.shape[1], faiss.ScalarQuantizer.QT_fp16)
+    return codec.decode(np.ascontiguousarray(vectors).view(np.uint8))

@@ -1,21 +1,22 @@
 """Finds the places that quote a passage: its onsets and intervals, or nearly all of them.
 
-Vectors alone miss many. The encoder hears loudness and articulation, which a typed figure lacks, and it sees
-other bars altogether where a file's barlines fall on another beat. So the passage is also barred in every
-likely way, its bars' shapes are looked up, and the places where most agree are compared note by note.
+Vectors alone miss many. The encoder weighs loudness and articulation, which a typed passage lacks, and it
+sees other bars altogether where a file's barlines fall on another beat. So the passage is also barred in
+every likely way, its bars' shapes are looked up, and the places where most agree are compared note by note.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from motivic.bars import Bars
-from motivic.collection.rows import bars_of, joined_bars
-from motivic.collection.shapes import ROUNDING, STEPS_PER_QUARTER, ShapeTable, bar_shapes
-from motivic.collection.snapshot import Snapshot
-from motivic.music.notes import ONSET, PITCH, Notes
+from motivic.collection.parts import Rows, joined_bars, ranges
+from motivic.collection.tables import ROUNDING, STEPS_PER_QUARTER, Tables, bar_shapes
+from motivic.music.notes import ONSET, PITCH
+
+Floats = NDArray[np.float64]
 
 LEAST_SHARE = 0.75
 COMMON_BAR_QUARTERS = (2, 3, 4)
@@ -23,50 +24,55 @@ COMMON_BAR_QUARTERS = (2, 3, 4)
 TOLERANCE = 0.14
 # A shape that more bars have than this says too little about where a passage is.
 COMMONEST_SHAPE = 2000
-PLACES_PER_PART = 8
+MOST_COMPARED_NOTES = 100_000
 # Places pack into one integer, as (row, barring, semitones).
 MOST_BARRINGS = SEMITONE_RANGE = 256
 
 
-@dataclass(frozen=True)
-class Quotation:
-    start: int  # the rows that it touches
-    length: int
-    same_bars: bool  # its barlines fall as the passage's do
-    semitones: int
-    share: float  # of the notes on both sides, those that have a partner
+class Quotations(NamedTuple):
+    starts: Rows  # the first of the rows that each touches
+    lengths: Rows
+    same_bars: NDArray[np.bool_]  # its barlines fall as the passage's do
+    semitones: Rows
+    shares: Floats  # of the notes on both sides, those that have a partner
 
 
-@dataclass(frozen=True)
-class Barring:
-    bars: Bars
-    lead: float  # from the first barline to the passage's start, in quarters
+def find_quotations(tables: Tables, passage: Bars) -> Quotations:
+    barrings, leads = zip(*_barrings(passage), strict=True)
+    wanted, edges = joined_bars(passage)
+    rows, choices, shifts = _likely_places(tables, barrings)
+    times = tables.bar_times[rows] + np.array(leads)[choices]
+    part_stops = tables.part_edges[tables.part_of(rows) + 1]
+    stops = np.minimum(tables.bar_times.searchsorted(times + edges[-1] - TOLERANCE), part_stops)
+    counts = tables.note_edges[stops] - tables.note_edges[rows]
+    compared = np.flatnonzero(counts >= len(wanted) * LEAST_SHARE / (2 - LEAST_SHARE))
+    compared = compared[np.cumsum(counts[compared]) - counts[compared] < MOST_COMPARED_NOTES]
+    rows, stops, choices, shifts, times = (each[compared] for each in (rows, stops, choices, shifts, times))
+
+    # The notes of all these places, as if each stood where the passage does.
+    bars, bar_places = ranges(rows, stops), np.repeat(np.arange(len(rows)), stops - rows)
+    firsts, note_stops = tables.note_edges[bars], tables.note_edges[bars + 1]
+    notes, places = tables.notes[ranges(firsts, note_stops)], np.repeat(bar_places, note_stops - firsts)
+    onsets = notes[:, ONSET] + np.repeat(tables.bar_times[bars], note_stops - firsts) - times[places]
+    inside = (onsets >= -TOLERANCE) & (onsets < edges[-1] - TOLERANCE)
+    # On this line, different pitches lie far apart.
+    theirs, places = ((notes[:, PITCH] - shifts[places]) * 1e5 + onsets)[inside], places[inside]
+    ours = np.sort(wanted[:, PITCH] * 1e5 + wanted[:, ONSET])
+    low, high = ours.searchsorted(theirs - TOLERANCE), ours.searchsorted(theirs + TOLERANCE)
+    partnered = np.zeros((len(rows), len(ours)), dtype=bool)
+    partnered[np.repeat(places, high - low), ranges(low, high)] = True
+    agreeing = partnered.sum(axis=1) + np.bincount(places[low < high], minlength=len(rows))
+    shares = agreeing / (len(ours) + np.bincount(places, minlength=len(rows)))
+    found = (rows, stops - rows, (choices == 0) & (stops - rows == len(passage)), shifts, shares)
+    return Quotations(*(each[shares >= LEAST_SHARE] for each in found))
 
 
-def find_quotations(snapshot: Snapshot, passage: Bars, part_count: int) -> Iterator[Quotation]:
-    """Those in the `part_count` likeliest parts."""
-    barrings = list(_barrings(passage))
-    wanted, wanted_edges = joined_bars(passage)
-    rows, choices, shifts = _likely_places(snapshot.shapes, barrings, snapshot.bar_count)
-    parts = snapshot.part_of(rows)
-    for part in list(dict.fromkeys(parts.tolist()))[:part_count]:
-        notes, edges = joined_bars(bars_of(snapshot.part(part)[0]))
-        first_row = int(snapshot.part_edges[part])
-        for place in np.flatnonzero(parts == part)[:PLACES_PER_PART]:
-            start = edges[rows[place] - first_row] + barrings[choices[place]].lead
-            onsets = notes[:, ONSET] - start + TOLERANCE
-            found = notes[(onsets >= 0) & (onsets < wanted_edges[-1])] - (start, 0, shifts[place], 0)
-            share = (_partnered(wanted, found) + _partnered(found, wanted)) / (len(wanted) + len(found))
-            if share >= LEAST_SHARE:
-                stop = min(np.searchsorted(edges, start + wanted_edges[-1] - TOLERANCE), len(edges) - 1)
-                length = int(first_row + stop - rows[place])
-                same_bars = choices[place] == 0 and length == len(passage)
-                yield Quotation(int(rows[place]), length, same_bars, int(shifts[place]), share)
+def _barrings(passage: Bars) -> Iterator[tuple[Bars, float]]:
+    """The passage as it is, and then starting on each eighth of its own metre and of the common ones.
 
-
-def _barrings(passage: Bars) -> Iterator[Barring]:
-    """The passage as it is, and then starting on each eighth of its own metre and of the common ones."""
-    yield Barring(passage, 0)
+    With each comes the time from its first barline to the passage's start, in quarters.
+    """
+    yield passage, 0
     notes, edges = joined_bars(passage)
     notes = notes[np.argsort(notes[:, ONSET], kind="stable")]
     early = ROUNDING / STEPS_PER_QUARTER
@@ -78,31 +84,23 @@ def _barrings(passage: Bars) -> Iterator[Barring]:
                 local = notes.copy()
                 local[:, ONSET] += lead - numbers * quarters
                 offsets = np.append(np.searchsorted(numbers, np.arange(count)), len(notes))
-                yield Barring(Bars(local, offsets, np.full(count, quarters)), lead)
+                yield Bars(local, offsets, np.full(count, quarters)), lead
 
 
-def _likely_places(table: ShapeTable, barrings: list[Barring], bar_count: int) -> tuple[NDArray, ...]:
+def _likely_places(tables: Tables, barrings: tuple[Bars, ...]) -> tuple[Rows, ...]:
     """First rows, barrings and semitones, with those first where bars of the same shape hold most notes."""
     places, weights = [np.empty(0, dtype=np.int64)], [np.empty(0)]
-    sizes = (bar_count + 1, MOST_BARRINGS, SEMITONE_RANGE)
-    for choice, barring in enumerate(barrings):
-        counts, (shapes, lowest) = barring.bars.note_counts, bar_shapes(barring.bars)
-        firsts, stops = table.shapes.searchsorted(shapes), table.shapes.searchsorted(shapes, side="right")
+    sizes = (len(tables.bars) + 1, MOST_BARRINGS, SEMITONE_RANGE)
+    for choice, bars in enumerate(barrings):
+        counts, (shapes, lowest) = bars.note_counts, bar_shapes(bars)
+        firsts, stops = tables.shapes.searchsorted(shapes), tables.shapes.searchsorted(shapes, side="right")
         for bar, pitch, first, stop in zip(np.flatnonzero(counts), lowest, firsts, stops, strict=True):
             if 0 < stop - first <= COMMONEST_SHAPE:
-                rows = table.rows[first:stop] - bar
-                shifts = table.lowest_pitches[first:stop].astype(np.int64) - pitch + SEMITONE_RANGE // 2
+                rows = tables.shape_rows[first:stop] - bar
+                shifts = tables.lowest_pitches[first:stop].astype(np.int64) - pitch + SEMITONE_RANGE // 2
                 places.append(np.ravel_multi_index((rows, choice, shifts), sizes, mode="clip")[rows >= 0])
                 weights.append(np.full(len(places[-1]), counts[bar]))
     distinct, inverse = np.unique(np.concatenate(places), return_inverse=True)
     order = np.argsort(-np.bincount(inverse, np.concatenate(weights)), kind="stable")
     rows, choices, shifts = np.unravel_index(distinct[order], sizes)
     return rows, choices, shifts - SEMITONE_RANGE // 2
-
-
-def _partnered(notes: Notes, others: Notes) -> int:
-    """How many of `notes` have one of `others` at the same pitch and time."""
-    # On this line, different pitches lie far apart.
-    mine, theirs = (each[:, PITCH] * 1e5 + each[:, ONSET] for each in (notes, others))
-    theirs.sort()
-    return int((theirs.searchsorted(mine - TOLERANCE) < theirs.searchsorted(mine + TOLERANCE)).sum())

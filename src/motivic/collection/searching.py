@@ -1,6 +1,5 @@
 """motivic.search"""
 
-from heapq import merge
 from itertools import islice
 from pathlib import Path
 
@@ -8,18 +7,12 @@ from motivic.collection import store
 from motivic.collection.arguments import Tracks, as_tracks
 from motivic.collection.hits import Hits, Place
 from motivic.collection.models import common_encoder
-from motivic.collection.nearest import widening_searches
-from motivic.collection.query import BarRange, choose_passage, embed_in_every_key, parse_bars
+from motivic.collection.passages import BarRange, choose_passage, embed_in_every_key, parse_bars, passage_hits
 from motivic.collection.quotations import find_quotations
-from motivic.collection.ranking import distinct_hits, near_candidates, quoted_candidates
-from motivic.collection.rows import bars_of
 from motivic.errors import MotivicError, UsageError
 from motivic.reading import read_piece
 from motivic.song import Song, make_song
 from motivic.threads import one_blas_thread
-
-# Quotations are sought in as many parts as hits are asked for, but never in fewer than this.
-FEWEST_QUOTING_PARTS = 10
 
 
 @one_blas_thread()
@@ -48,7 +41,7 @@ def search(
     if top < 1 or (per_piece is not None and per_piece < 1):
         raise UsageError("--top and --per-piece must ask for at least one hit")
     numbers = parse_bars(bars)
-    manifest, snapshot = store.open_index(Path(index))
+    manifest, tables = store.open_index(Path(index))
     encoder = common_encoder({Path(index): manifest.model}, model, device, trust_remote_code)
     no_bars = None
     if not isinstance(query, Song):
@@ -60,19 +53,9 @@ def search(
                 raise
             # A figure may be too short to show its pulse. A quotation then proves the file's own tempo right.
             query, no_bars = make_song(piece, tracks, metre="4/4", downbeat=0), error
-    rows = choose_passage(query, numbers)
-    passage = bars_of(rows)
-    vectors = embed_in_every_key(passage, encoder)
-    quotations = find_quotations(snapshot, passage, max(top, FEWEST_QUOTING_PARTS))
-    quoted = quoted_candidates(snapshot, quotations, vectors)
-    if no_bars and not quoted:
+    passage = choose_passage(query, numbers)
+    quoted = find_quotations(tables, passage.cut())
+    if no_bars and not len(quoted.starts):
         raise no_bars
-    for starts, distances in widening_searches(
-        snapshot, vectors, int(passage.note_counts.argmax()), top, exact
-    ):
-        candidates = merge(quoted, near_candidates(starts, distances, vectors))
-        hits = list(islice(distinct_hits(snapshot, candidates, passage, per_piece), top))
-        # Repeats can use up a shortlist.
-        if len(hits) == top:
-            break
-    return Hits(Place(**Place.fields_of(rows)), hits, manifest.model.name)
+    hits = passage_hits(tables, passage.cut(), embed_in_every_key(passage, encoder), quoted, per_piece, exact)
+    return Hits(Place(**Place.fields_of(passage)), list(islice(hits, top)), manifest.model.name)

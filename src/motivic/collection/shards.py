@@ -1,22 +1,29 @@
-"""The Parquet files that `embed` writes. Each records its model, so that `index` can take it as a shard."""
+"""The Parquet files that `embed` writes. Each records its model, so that `index` can take it as a shard.
+
+Arrays cross between numpy and Arrow as buffers. Arrow's own converters import pandas wherever it is
+installed, which takes longer than embedding a song.
+"""
 
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from motivic.collection.models import ModelStamp
-from motivic.collection.rows import SCHEMA, bars_of, column
+from motivic.collection.parts import BAR, BAR_COLUMNS, BarredPart, bar_table, owners
 from motivic.errors import MotivicError
 from motivic.output import atomic_path
 
 FORMAT_VERSION = 1
 SUFFIX = ".parquet"
 METADATA_KEY = b"motivic"
-# A row group ends with a file, so that a reader of one group sees whole parts.
+# A row group ends with a part, so that a reader of one group sees whole parts.
 BARS_PER_ROW_GROUP = 16_384
 
 
@@ -24,31 +31,62 @@ def is_shard(path: Path) -> bool:
     return path.suffix.lower() == SUFFIX
 
 
-def stamped(schema: pa.Schema, model: ModelStamp) -> pa.Schema:
+def shard_schema(model: ModelStamp, embedding_size: int) -> pa.Schema:
+    columns = {
+        "source": pa.string(),
+        "part": pa.string(),
+        **{name: pa.from_numpy_dtype(BAR[name]) for name in BAR_COLUMNS},
+        "notes": pa.list_(pa.list_(pa.float32(), 4)),
+        "embedding": pa.list_(pa.float32(), embedding_size),
+        "title": pa.string(),
+    }
     stamp = {"format_version": FORMAT_VERSION, "model": asdict(model)}
-    return schema.with_metadata({METADATA_KEY: json.dumps(stamp)})
+    return pa.schema(columns, {METADATA_KEY: json.dumps(stamp)})
 
 
-def write_shard(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+def part_to_rows(part: BarredPart, schema: pa.Schema) -> pa.RecordBatch:
+    """One row for every bar, silent ones too."""
+    columns = [
+        *(_repeated(text, len(part.bars)) for text in (part.source, part.name)),
+        *(_to_arrow(part.bars[name]) for name in BAR_COLUMNS),
+        pa.ListArray.from_arrays(_to_arrow(part.cut().offsets.astype(np.int32)), _to_arrow(part.notes)),
+        _to_arrow(part.vectors[part.vector_rows]),
+        _repeated(part.title, len(part.bars)),
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def rows_to_part(rows: pa.Table) -> BarredPart:
+    """The part that has these consecutive bars, without vectors."""
+    source, title, name = (
+        rows[name][0].as_py() if name in rows.schema.names else "" for name in ("source", "title", "part")
+    )
+    bars, lists = bar_table(*(column(rows, name) for name in BAR_COLUMNS)), rows["notes"].combine_chunks()
+    offsets = _to_numpy(lists.offsets)
+    notes = _to_numpy(lists.values)[offsets[0] : offsets[-1]]
+    return BarredPart(source, title, name, bars, notes, owners(offsets))
+
+
+def write_shard(path: Path, schema: pa.Schema, parts: Iterable[BarredPart]) -> None:
     from pyarrow.parquet import ParquetWriter
 
-    names = ["source", "part"]
+    names = ["source", "part", "title"]
+    # Unlike the default, zstd shrinks the vectors of silent bars to next to nothing.
+    options = {"compression": "zstd", "use_dictionary": names, "write_statistics": names}
     with (
         atomic_path(path) as partial,
         partial.open("wb") as file,
-        ParquetWriter(
-            file, schema, use_dictionary=names, write_statistics=names, write_page_checksum=True
-        ) as writer,
+        ParquetWriter(file, schema, write_page_checksum=True, **options) as writer,
     ):
         waiting, count = [], 0
-        for rows in tables:
-            waiting.append(rows)
-            count += len(rows)
+        for part in parts:
+            waiting.append(part_to_rows(part, schema))
+            count += len(part.bars)
             if count >= BARS_PER_ROW_GROUP:
-                writer.write_table(pa.concat_tables(waiting))
+                writer.write_table(pa.Table.from_batches(waiting))
                 waiting, count = [], 0
         if count:
-            writer.write_table(pa.concat_tables(waiting))
+            writer.write_table(pa.Table.from_batches(waiting))
 
 
 def checked_shard_model(path: Path) -> ModelStamp:
@@ -58,21 +96,31 @@ def checked_shard_model(path: Path) -> ModelStamp:
         stamp = dict(json.loads((schema.metadata or {}).get(METADATA_KEY, "{}")))
         if stamp.get("format_version", 0) > FORMAT_VERSION:
             raise MotivicError(f"{path} has format {stamp['format_version']}: upgrade Motivic to read it")
-        if not stamp or not {*SCHEMA.names, "embedding"} <= set(schema.names):
+        if not stamp or not {"source", "part", *BAR_COLUMNS, "notes", "embedding"} <= set(schema.names):
             raise MotivicError(
                 f"{path}: not a shard as `motivic embed` writes it, with its model and columns"
             )
-        for rows in read_shard(path):
-            rows.validate(full=True)
-            bars_of(rows)
-            column(rows, "embedding")
+        for _ in read_shard(path):
+            pass
         return ModelStamp(**stamp["model"])
 
 
-def read_shard(path: Path) -> Iterator[pa.Table]:
+def read_shard(path: Path) -> Iterator[BarredPart]:
+    """Each run of consecutive bars of one part."""
     with _opened(path) as file:
         for group in range(file.num_row_groups):
-            yield file.read_row_group(group, [*SCHEMA.names, "embedding"])
+            rows = file.read_row_group(group)
+            rows.validate(full=True)
+            names = zip(rows["source"].to_pylist(), rows["part"].to_pylist(), strict=True)
+            renamed = np.array([before != after for before, after in pairwise(names)], dtype=bool)
+            breaks = np.flatnonzero(renamed | (column(rows, "start")[1:] != column(rows, "end")[:-1])) + 1
+            vectors = column(rows, "embedding")
+            for first, stop in pairwise(sorted({0, *breaks.tolist(), len(rows)})):
+                yield rows_to_part(rows[first:stop]).with_vectors(vectors[first:stop])
+
+
+def column(rows: pa.Table, name: str) -> NDArray:
+    return _to_numpy(rows[name].combine_chunks())
 
 
 @contextmanager
@@ -85,3 +133,22 @@ def _opened(path: Path) -> Iterator["pa.parquet.ParquetFile"]:
     except (OSError, ValueError, KeyError, TypeError, pa.ArrowException) as error:
         reason = getattr(error, "strerror", None) or "damaged, or not a Parquet file"
         raise MotivicError(f"{path}: {reason}") from error
+
+
+def _to_arrow(values: NDArray) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    flat = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, buffer])
+    return flat if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+
+
+def _to_numpy(values: pa.Array) -> NDArray:
+    if not pa.types.is_fixed_size_list(values.type):
+        return np.from_dlpack(values)
+    return _to_numpy(values.values).reshape(-1, values.type.list_size)[values.offset :][: len(values)]
+
+
+def _repeated(text: str, count: int) -> pa.Array:
+    # A file's name need not be valid Unicode.
+    encoded = text.encode(errors="backslashreplace")
+    offsets = np.arange(count + 1, dtype=np.int32) * len(encoded)
+    return pa.StringArray.from_buffers(count, pa.py_buffer(offsets), pa.py_buffer(encoded * count))

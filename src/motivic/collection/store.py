@@ -1,4 +1,4 @@
-"""An index folder: a manifest that names the current snapshot.
+"""An index folder: a manifest that names the current snapshot, which is a folder of tables.
 
 A writer builds a whole new snapshot, and then replaces the manifest in one step. However it ends, the
 manifest names a snapshot that is complete, and readers need no lock.
@@ -10,18 +10,23 @@ import shutil
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from motivic.collection.models import ModelStamp
-from motivic.collection.snapshot import Snapshot, reading
+from motivic.collection.tables import Tables, TableWriter, map_array, map_arrays
 from motivic.errors import MotivicError
 from motivic.output import atomic_path
 
-FORMAT_VERSION = 1
-MANIFEST, LOCK = "index.json", ".lock"
+FORMAT_VERSION = 2
+MANIFEST, LOCK, FILES = "index.json", ".lock", "files.json"
+# Below this many bars, converting an index of format 1 is too quick to be worth keeping.
+BARS_WORTH_KEEPING = 2000
 SNAPSHOT_PREFIX, SNAPSHOT_DIGITS = "snapshot-", 32
 
 
@@ -32,18 +37,35 @@ class Manifest:
     snapshot: str
     bars_since_fitting: int  # how many came after the cells were last fitted
     home: str  # where the index lay when its files' paths were recorded
+    format_version: int = FORMAT_VERSION
 
 
-def open_index(folder: Path) -> tuple[Manifest, Snapshot]:
+@dataclass(frozen=True)
+class IndexedFile:
+    path: str  # absolute
+    digest: str
+    tracks: list[str] = field(default_factory=list)
+    folder: str = ""  # the folder through which it was indexed; format 1 does not say
+    first_part: int = 0
+    stop_part: int = 0
+
+
+def open_index(folder: Path) -> tuple[Manifest, Tables]:
     while True:
         manifest = _read_manifest(folder)
         try:
-            with reading(folder):
-                return manifest, _open_snapshot(folder.resolve() / manifest.snapshot, manifest.embedding_size)
+            with _reading(folder):
+                snapshot = folder.resolve() / manifest.snapshot
+                return manifest, _open_snapshot(snapshot, manifest.embedding_size, manifest.format_version)
         except MotivicError:
             # A writer may just have replaced this snapshot.
             if _read_manifest(folder) == manifest:
                 raise
+
+
+def read_files(folder: Path, manifest: Manifest) -> list[IndexedFile]:
+    with _reading(folder):
+        return [IndexedFile(**file) for file in json.loads((folder / manifest.snapshot / FILES).read_bytes())]
 
 
 def has_index(folder: Path) -> bool:
@@ -79,31 +101,76 @@ def new_snapshot_folder(folder: Path) -> Path:
     return snapshot
 
 
-def commit(folder: Path, manifest: Manifest) -> None:
+def commit(folder: Path, manifest: Manifest, files: list[IndexedFile]) -> None:
+    (folder / manifest.snapshot / FILES).write_text(json.dumps([asdict(file) for file in files]))
     # The snapshot must be on the disk before the manifest names it, even if the power fails.
-    for file in (folder / manifest.snapshot).iterdir():
-        _flush(file)
+    _flush(*(folder / manifest.snapshot).iterdir())
     with atomic_path(folder / MANIFEST) as partial:
-        partial.write_text(json.dumps({"format_version": FORMAT_VERSION} | asdict(manifest), indent=2))
+        partial.write_text(json.dumps(asdict(manifest), indent=2))
         _flush(partial)
 
 
 def _read_manifest(folder: Path) -> Manifest:
     if not has_index(folder):
         raise MotivicError(f"{folder}: no index here; build one by `motivic index PATH --out {folder}`")
-    with reading(folder):
+    with _reading(folder):
         fields = json.loads((folder / MANIFEST).read_bytes())
         if (version := fields["format_version"]) > FORMAT_VERSION:
             raise MotivicError(f"{folder} is an index of format {version}: upgrade Motivic to open it")
-        model = ModelStamp(**fields["model"])
-        return Manifest(
-            model, fields["embedding_size"], fields["snapshot"], fields["bars_since_fitting"], fields["home"]
-        )
+        return Manifest(**fields | {"model": ModelStamp(**fields["model"])})
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise MotivicError(
+            f"{folder}: the index is damaged or unreadable; build it in a new folder"
+        ) from error
 
 
 @lru_cache(maxsize=2)
-def _open_snapshot(folder: Path, embedding_size: int) -> Snapshot:
-    return Snapshot(folder, embedding_size)
+def _open_snapshot(snapshot: Path, embedding_size: int, version: int) -> Tables:
+    if version == FORMAT_VERSION:
+        return Tables(map_arrays(snapshot), embedding_size)
+    # Format 1 has one vector for every row, which serves as it is, and so do its cells.
+    count = len(np.load(snapshot / "sounding.npy"))
+    vectors = map_array(snapshot / "vectors.f16", "<f2", count * embedding_size)
+    arrays = _converted_parts(snapshot, count) | {"vectors": vectors, "vector_rows": np.arange(count)}
+    if (snapshot / "centres.npy").exists():
+        arrays |= {"centres": np.load(snapshot / "centres.npy"), "cells": np.load(snapshot / "labels.npy")}
+    return Tables(arrays, embedding_size)
+
+
+def _converted_parts(snapshot: Path, bar_count: int) -> dict[str, NDArray]:
+    """The tables of a snapshot of format 1. They are kept within it, where its own release ignores them."""
+
+    def convert(folder: Path | None) -> dict[str, NDArray]:
+        import pyarrow as pa
+
+        from motivic.collection.shards import rows_to_part
+
+        with (snapshot / "parts.arrow").open("rb") as file, TableWriter(folder) as writer:
+            parts = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+            for number in range(parts.num_record_batches):
+                batch, metadata = parts.get_batch_with_custom_metadata(number)
+                writer.add([rows_to_part(pa.Table.from_batches([batch]))], json.loads(metadata[b"path"]))
+            writer.finish_parts()
+            return writer.arrays()
+
+    kept = snapshot / f"format-{FORMAT_VERSION}"
+    if bar_count >= BARS_WORTH_KEEPING and not kept.exists():
+        # The index may be read-only, or another search may get there first.
+        with suppress(OSError):
+            partial = new_snapshot_folder(snapshot)
+            try:
+                convert(partial)
+                _flush(*partial.iterdir())
+                partial.rename(kept)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+    return map_arrays(kept) if kept.exists() else convert(None)
 
 
 def _remove_unused_snapshots(folder: Path) -> None:
@@ -115,6 +182,7 @@ def _remove_unused_snapshots(folder: Path) -> None:
             shutil.rmtree(snapshot, ignore_errors=True)
 
 
-def _flush(path: Path) -> None:
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
+def _flush(*paths: Path) -> None:
+    for path in paths:
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())

@@ -6,13 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import pyarrow as pa
-
 from motivic.collection.launch import Launch
-from motivic.collection.rows import NO_ROWS, part_rows, with_embeddings
+from motivic.collection.parts import BarredPart, barred_parts, embed_parts
 from motivic.collection.workers import core_count, map_in_processes
 from motivic.encoder.runtime import ONNX_FILE, Encoder, load_encoder
-from motivic.music.piece import Piece
 from motivic.reading.batches import try_pieces
 from motivic.song import make_song
 
@@ -31,7 +28,7 @@ class Job:
 @dataclass(frozen=True)
 class Done:
     job: Job
-    rows: pa.Table
+    parts: list[BarredPart]
     failures: list[str]
 
 
@@ -87,20 +84,11 @@ def _read(jobs: list[Job]) -> list[Done]:
 
 
 def _read_file(job: Job) -> Done:
-    tables = [NO_ROWS]
-
-    def add(piece: Piece) -> None:
-        song = make_song(piece, job.tracks)
-        tables.extend([part_rows(song, part) for part in song.parts])
-
-    failures = try_pieces(job.path, add)
-    return Done(job, pa.concat_tables(tables), failures)
+    parts: list[BarredPart] = []
+    failures = try_pieces(job.path, lambda piece: parts.extend(barred_parts(make_song(piece, job.tracks))))
+    return Done(job, parts, failures)
 
 
 def _embed(group: list[Done], encoder: Encoder) -> list[Done]:
-    rows = with_embeddings(pa.concat_tables(done.rows for done in group), encoder)
-    embedded, first = [], 0
-    for done in group:
-        embedded.append(replace(done, rows=rows[first : first + len(done.rows)]))
-        first += len(done.rows)
-    return embedded
+    embedded = iter(embed_parts([part for done in group for part in done.parts], encoder))
+    return [replace(done, parts=[next(embedded) for _ in done.parts]) for done in group]

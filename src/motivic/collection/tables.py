@@ -1,0 +1,160 @@
+"""The parts of a whole collection, laid end to end in flat arrays.
+
+A *row* is a bar. A part's rows are consecutive, so a passage is a run of rows. In an index each array is a
+file, which is written once and then mapped into memory, so that opening costs the same at any size.
+"""
+
+import io
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from motivic.bars import Bars
+from motivic.collection.parts import BAR, BarredPart, Rows, owners
+from motivic.music.notes import ONSET, PITCH
+
+ARRAYS: dict[str, DTypeLike] = {
+    "names": "u1",  # JSON: for each part, its source, title and name, and the path of its file
+    "part_edges": "<i8",  # each part's first row, then the number of rows
+    "bars": BAR,
+    "bar_times": "<f8",  # each row's start, in musical quarters that count on from part to part
+    "note_edges": "<i8",  # each row's first note, then the number of notes
+    "notes": "<f4",  # rows of onset in the bar, duration, pitch and velocity
+    "vector_rows": "<u4",  # each row's vector; identical bars of a part share one
+    "vectors": "<f2",
+    # The rows that have notes, ordered by shape.
+    "shapes": "<u4",
+    "shape_rows": "<u4",
+    "lowest_pitches": "u1",
+    # Only a large index has cells.
+    "centres": "<f4",
+    "cells": "<u2",  # each row's nearest centre
+}
+SIZES = "sizes.json"
+
+# Shapes round onsets to sixteenths: by just under a half, so that no thirty-second lies between two steps.
+STEPS_PER_QUARTER, ROUNDING = 4, 0.45
+GOLDEN_RATIO_BITS = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Tables:
+    """The arrays that ARRAYS describes."""
+
+    def __init__(self, arrays: Mapping[str, NDArray], embedding_size: int) -> None:
+        self.names: list[list[str]] = json.loads(arrays["names"].tobytes())
+        self.part_edges, self.note_edges = arrays["part_edges"], arrays["note_edges"]
+        self.bars, self.bar_times = arrays["bars"], arrays["bar_times"]
+        self.notes = arrays["notes"].reshape(-1, 4)
+        self.vector_rows, self.vectors = arrays["vector_rows"], arrays["vectors"].reshape(-1, embedding_size)
+        self.shapes, self.shape_rows = arrays["shapes"], arrays["shape_rows"]
+        self.lowest_pitches = arrays["lowest_pitches"]
+        self.centres, self.cells = arrays["centres"].reshape(-1, embedding_size), arrays["cells"]
+
+    @cached_property
+    def sounding(self) -> NDArray[np.bool_]:
+        """Whether any note starts in each row."""
+        return self.note_edges[1:] > self.note_edges[:-1]
+
+    def part_of(self, rows: ArrayLike) -> Rows:
+        return np.asarray(self.part_edges.searchsorted(rows, side="right") - 1)
+
+    def part(self, number: int) -> BarredPart:
+        first, stop = self.part_edges[number : number + 2]
+        edges, rows = self.note_edges[first : stop + 1], self.vector_rows[first:stop]
+        source, title, name, _ = self.names[number]
+        notes, vectors = self.notes[edges[0] : edges[-1]], self.vectors[rows.min() : rows.max() + 1]
+        bars = self.bars[first:stop]
+        return BarredPart(source, title, name, bars, notes, owners(edges), vectors, rows - rows.min())
+
+
+class TableWriter(ExitStack):
+    """A context that streams parts to the files in `folder` or, without one, to memory."""
+
+    def __init__(self, folder: Path | None) -> None:
+        super().__init__()
+        self._folder, self._time, self._vector_count = folder, 0.0, 0
+        self._sizes = dict.fromkeys(ARRAYS, 0)
+        self._files: dict[str, BinaryIO] = {
+            name: self.enter_context((folder / name).open("wb")) if folder else io.BytesIO()
+            for name in ARRAYS
+        }
+        self._shapes: list[tuple[NDArray, ...]] = []
+        self.names: list[list[str]] = []
+        self.append("part_edges", [0])
+        self.append("note_edges", [0])
+
+    def add(self, parts: Iterable[BarredPart], path: str) -> None:
+        """Add the parts of the file at `path`."""
+        for part in parts:
+            bars, times = part.cut(), part.bars["time"] - part.bars["time"][0] + self._time
+            rows = self._sizes["bars"] + np.flatnonzero(bars.note_counts)
+            self._shapes.append((*bar_shapes(bars), rows.astype(np.uint32)))
+            self.names.append([part.source, part.title, part.name, path])
+            self.append("bars", part.bars)
+            self.append("part_edges", [self._sizes["bars"]])
+            self.append("bar_times", times)
+            self.append("note_edges", self._sizes["notes"] // 4 + bars.offsets[1:])
+            self.append("notes", part.notes)
+            self.append("vector_rows", self._vector_count + part.vector_rows.astype(np.int64))
+            self.append("vectors", part.vectors)
+            self._time = np.ceil(times[-1] + bars.quarters[-1])
+            self._vector_count += len(part.vectors)
+
+    def append(self, name: str, values: Any) -> None:
+        array = np.ascontiguousarray(values, dtype=ARRAYS[name])
+        self._files[name].write(array.ravel().view(np.uint8).data)
+        self._sizes[name] += array.size
+
+    def finish_parts(self) -> None:
+        self.append("names", bytearray(json.dumps(self.names).encode()))
+        if self._shapes:
+            shapes, lowest_pitches, rows = map(np.concatenate, zip(*self._shapes, strict=True))
+            order = np.argsort(shapes, kind="stable")
+            self.append("shapes", shapes[order])
+            self.append("lowest_pitches", lowest_pitches[order])
+            self.append("shape_rows", rows[order])
+
+    def arrays(self) -> dict[str, NDArray]:
+        """Saves what has been written so far, and returns it."""
+        files: dict[str, Any] = self._files
+        if not self._folder:
+            return {name: np.frombuffer(file.getvalue(), ARRAYS[name]) for name, file in files.items()}
+        for file in files.values():
+            file.flush()
+        (self._folder / SIZES).write_text(json.dumps(self._sizes))
+        return map_arrays(self._folder)
+
+
+def map_arrays(folder: Path) -> dict[str, NDArray]:
+    sizes = json.loads((folder / SIZES).read_bytes())
+    return {name: map_array(folder / name, dtype, sizes[name]) for name, dtype in ARRAYS.items()}
+
+
+def map_array(path: Path, dtype: DTypeLike, size: int) -> NDArray:
+    # An empty file cannot be mapped.
+    return np.asarray(np.memmap(path, dtype, mode="r", shape=size)) if size else np.empty(0, dtype)
+
+
+def bar_shapes(bars: Bars) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
+    """The shape and the lowest pitch of each bar that has notes.
+
+    A *shape* is a hash of onsets and intervals, whatever the key, loudness and articulation. Indexes store
+    shapes, so a change here needs a new index format.
+    """
+    counts = bars.note_counts
+    firsts, counts = bars.offsets[:-1][counts > 0], counts[counts > 0]
+    pitches = np.rint(bars.notes[:, PITCH]).astype(np.int64)
+    lowest = np.minimum.reduceat(pitches, firsts)
+    steps = np.floor(bars.notes[:, ONSET] * STEPS_PER_QUARTER + ROUNDING).astype(np.int64)
+    hashes = (steps * 256 + pitches - np.repeat(lowest, counts) + 1).view(np.uint64)
+    for _ in range(2):
+        hashes = hashes * GOLDEN_RATIO_BITS
+        hashes ^= hashes >> 32
+    # A sum, since the notes of a played chord come in any order.
+    return np.add.reduceat(hashes, firsts).astype(np.uint32), lowest.astype(np.uint8)
