@@ -124,7 +124,9 @@ def _estimates(tables: Tables, passage: Vectors, count: int) -> Distances:
 
 
 def _squared_distances(some: Vectors, others: Vectors) -> Distances:
-    return np.vecdot(some, some)[:, None] + np.vecdot(others, others) - 2 * some @ others.T
+    # A matrix product rounds each row in its own way, which would order identical runs by chance.
+    products = np.vecdot(some[:, None], others)
+    return np.vecdot(some, some)[:, None] + np.vecdot(others, others) - 2 * products
 
 
 def _widen(vectors: NDArray[np.float16]) -> Vectors:
