@@ -5,6 +5,7 @@ import pytest
 
 # Tests never reach the Hub, and parallel workers must not fight over the cores.
 os.environ.setdefault("HF_HUB_OFFLINE", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 

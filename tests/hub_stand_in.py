@@ -37,6 +37,8 @@ def serving_hub():
 class Repo:
     private: bool
     files: dict = field(default_factory=dict)
+    commits: list = field(default_factory=list)  # their titles
+    branches: dict = field(default_factory=dict)  # those beside main, each a Repo
 
     @property
     def sha(self):
@@ -57,14 +59,18 @@ class Hub(BaseHTTPRequestHandler):
             return self.send({"name": USER})
         if path == "/api/repos/create":
             return self.create(json.loads(body))
-        route = re.fullmatch(r"(?:/api)?(?:/(models|datasets))?/([^/]+/[^/]+)/?([^/]*)/?[^/]*/?(.*)", path)
-        kind, repo_id, action, name = route.groups() if route else [None] * 4
+        route = re.fullmatch(r"(?:/api)?(?:/(models|datasets))?/([^/]+/[^/]+)/?([^/]*)/?([^/]*)/?(.*)", path)
+        kind, repo_id, action, revision, name = route.groups() if route else [None] * 5
         repo = self.server.repos.get(f"{kind or 'models'}/{repo_id}")
         if repo is None or (repo.private and not signed_in):
             return self.send({"error": "Repository not found"}, 404, {"X-Error-Code": "RepoNotFound"})
         if self.command in ("POST", "PUT"):
             return self.write(repo, action, body)
-        return self.read(repo, repo_id, action, name)
+        versions = {"": repo, "main": repo, **repo.branches}
+        versions |= {each.sha: each for each in versions.values()}
+        if revision not in versions:
+            return self.send({"error": "No such revision"}, 404, {"X-Error-Code": "RevisionNotFound"})
+        return self.read(versions[revision], repo_id, action, name)
 
     do_GET = do_HEAD = do_POST = do_PUT = answer
 
@@ -86,7 +92,9 @@ class Hub(BaseHTTPRequestHandler):
         if self.server.full:
             return self.send({"error": "Storage limit reached"}, 413)
         for line in map(json.loads, body.splitlines()):
-            if line["key"] == "file":
+            if line["key"] == "header":
+                repo.commits.append(line["value"]["summary"])
+            elif line["key"] == "file":
                 repo.files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
             elif line["key"] == "deletedFile":
                 del repo.files[line["value"]["path"]]
@@ -99,6 +107,14 @@ class Hub(BaseHTTPRequestHandler):
         if action in ("", "revision"):
             siblings = [{"rfilename": path} for path in repo.files]
             return self.send({"id": repo_id, "sha": repo.sha, "private": repo.private, "siblings": siblings})
+        if action == "commits":
+            commit = {"id": repo.sha, "authors": [], "date": "2024-01-01T00:00:00.000Z", "message": ""}
+            return self.send([commit | {"title": title} for title in [*repo.commits, "initial commit"]])
+        if action == "refs":
+            refs = [
+                {"name": each, "ref": each, "targetCommit": repo.sha} for each in ["main", *repo.branches]
+            ]
+            return self.send({"branches": refs, "converts": [], "tags": [], "pullRequests": []})
         if action == "tree":
             paths = [path for path in repo.files if path.startswith(name)]
             entries = [{"type": "file", "path": p, "size": len(repo.files[p]), "oid": oids[p]} for p in paths]

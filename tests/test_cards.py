@@ -1,12 +1,14 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
-from small_corpus import write_small_corpus
+from small_corpus import labeled_rows, write_small_corpus
 
 import motivic
+from motivic.corpus.folder import write_dataset
 from motivic.hub.cards import write_model_card
 
 
@@ -21,14 +23,14 @@ def test_a_card_states_the_recipe_and_the_data_but_no_local_path(encoder, tmp_pa
     text = card.read_text()
     for fact in (
         "loss: triplet",
-        "started from `base`",
-        "`tunes`",
+        "started from an earlier encoder",
+        "`Small`",
         "By Ada.",
         "> CC0, all of it.",
         "## Limits",
     ):
         assert fact in text
-    assert str(tmp_path) not in text
+    assert not any(name in text for name in (tmp_path.name, "# mine", "`base`", "tunes"))
     assert ModelCard.load(card).data.pipeline_tag == "feature-extraction"
 
 
@@ -70,6 +72,15 @@ def test_results_of_other_weights_leave_the_card(cli, encoder, tmp_path):
     cli("evaluate", "--data", corpus, "--model", encoder, "--write-card", card)
     assert {result.dataset_split for result in ModelCard.load(card).data.eval_results} == {"validation"}
     assert "(labeled, train)" not in card.read_text()
+
+
+def test_results_name_no_folder_and_two_local_data_sets_stay_apart(cli, encoder, tmp_path):
+    write_dataset(tmp_path / "secret", {"labeled": {"validation": labeled_rows(3)}}, "No title.")
+    for data in (write_small_corpus(tmp_path / "private"), tmp_path / "secret"):
+        cli("evaluate", "--data", data, "--model", encoder, "--write-card", "card.md")
+    card = ModelCard.load("card.md")
+    assert len({result.dataset_name for result in card.data.eval_results}) == 2
+    assert not re.search(r"\b(secret|private|mine)\b", card.content)
 
 
 def test_the_bundled_card_belongs_to_the_bundled_weights(cli):

@@ -1,14 +1,16 @@
-"""The Hub clients read their address on import, so whatever talks to the stand-in runs in its own process."""
+"""Publishing and fetching, against a stand-in for the Hub on a loopback port."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hub_stand_in import TOKEN, Repo, serving_hub
+from huggingface_hub import ModelCard
 from small_corpus import labeled_rows, write_small_corpus
 
 import motivic
@@ -39,7 +41,27 @@ def hub():
 
 
 @pytest.fixture
+def online(cli, hub, tmp_path, monkeypatch):
+    """`cli`, signed in to the stand-in."""
+    from huggingface_hub import constants
+
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, hub.url)
+    settings = {
+        "ENDPOINT": hub.url,
+        "HUGGINGFACE_CO_URL_TEMPLATE": template,
+        "HF_HUB_CACHE": str(tmp_path / "cache"),
+    }
+    for name, value in (settings | {"HF_HUB_OFFLINE": False, "HF_HUB_DISABLE_XET": True}).items():
+        monkeypatch.setattr(constants, name, value)
+    return cli
+
+
+@pytest.fixture
 def python(hub, tmp_path):
+    """Runs code in a process of its own, whose libraries all take the stand-in for the Hub."""
+
     def run(code, *args, token=TOKEN):
         env = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "HUGGING"))}
         env |= {
@@ -148,19 +170,120 @@ def test_a_failed_upload_changes_nothing_and_can_be_repeated(python, hub, corpus
     assert (repo.private, len(repo.files)) == (False, 4)
 
 
-def test_an_existing_public_repository_needs_asking_for(python, hub, corpus):
-    earlier = {"labeled/train-00000-of-00001.parquet": b"old", "LICENSE": b"mine"}
-    repo = hub.repos["datasets/ada/corpus"] = Repo(False, dict(earlier))
+def test_an_existing_public_repository_needs_asking_for(online, hub, corpus):
+    repo = hub.repos["datasets/ada/corpus"] = Repo(
+        False, {"LICENSE": b"mine", "README.md": b"---\nlicense: mit\n---\n"}
+    )
+    assert "--public" in online("publish", corpus, "ada/corpus").stderr
+    assert len(repo.files) == 2
+    assert online("publish", corpus, "ada/corpus", "--public").exit_code == 0
+    assert len(repo.files) == 5
+
+
+def test_only_an_earlier_uploads_files_are_deleted_and_they_are_shown(online, hub, corpus):
+    online("publish", corpus, "ada/corpus")
+    files = hub.repos["datasets/ada/corpus"].files
+    files["data/train-00000-of-00001.parquet"] = b"from push_to_hub"
     write_dataset(corpus, {"labeled": {"validation": labeled_rows()}}, "# Smaller")
-    assert "--public" in error_line(python(MOTIVIC, "publish", corpus, "ada/corpus"))
-    assert repo.files == earlier
-    output(python(MOTIVIC, "publish", corpus, "ada/corpus", "--public"))
-    assert set(repo.files) == {
-        "LICENSE",
-        "README.md",
-        "motivic.json",
+    assert "deleted  labeled/train-00000-of-00001.parquet" in online("publish", corpus, "ada/corpus").stdout
+    assert {name for name in files if "/" in name} == {
+        "data/train-00000-of-00001.parquet",
         "labeled/validation-00000-of-00001.parquet",
     }
+    write_dataset(corpus, {"data": {"train": labeled_rows()}}, "# In its way")
+    assert "data/train" in online("publish", corpus, "ada/corpus").stderr
+    assert files["data/train-00000-of-00001.parquet"] == b"from push_to_hub"
+
+
+def test_an_export_is_deleted_only_if_motivic_made_it(online, hub, encoder):
+    online("publish", encoder, "ada/encoder")
+    files = hub.repos["models/ada/encoder"].files
+    (encoder / "model.onnx").unlink()
+    assert "deleted  model.onnx" in online("publish", encoder, "ada/encoder").stdout
+    files["model.onnx"] = b"mine"
+    assert (online("publish", encoder, "ada/encoder").exit_code, files["model.onnx"]) == (0, b"mine")
+
+
+@pytest.mark.parametrize(
+    ("kind", "files"),
+    [
+        ("models", {"config.json": b'{"model_type": "bert"}', "model.safetensors": b"mine"}),
+        ("models", {"config.json": b'{"model_type": "symchm"}'}),
+        ("models", {"config.json": b"{"}),
+        ("models", {"weights.pt": b"mine"}),
+        ("models", {"README.md": b"# My notes"}),
+        ("datasets", {"data/train-00000-of-00001.parquet": b"mine"}),
+    ],
+)
+def test_a_repository_of_something_else_is_refused(online, hub, encoder, corpus, kind, files):
+    hub.repos[f"{kind}/ada/mine"] = Repo(True, dict(files))
+    result = online("publish", encoder if kind == "models" else corpus, "ada/mine")
+    assert result.exit_code == 1 and min(files) in result.stderr
+    assert hub.repos[f"{kind}/ada/mine"] == Repo(True, files)
+
+
+def test_a_repository_goes_public_only_if_all_of_it_is_motivics(online, hub, corpus):
+    def refusal():
+        result = online("publish", corpus, "ada/corpus", "--public")
+        assert (result.exit_code, repo.private) == ((1, True) if "expose" in result.stderr else (0, False))
+        return result.stderr
+
+    online("publish", corpus, "ada/corpus")
+    repo = hub.repos["datasets/ada/corpus"]
+    repo.files["diary.txt"], repo.branches["draft"] = b"private", Repo(True)
+    repo.commits.append("Delete keys.txt")
+    assert "diary.txt" in refusal()
+    del repo.files["diary.txt"]
+    assert "Delete keys.txt" in refusal()
+    repo.commits.pop()
+    assert "branch draft" in refusal()
+    repo.branches.clear()
+    assert "expose" not in refusal()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "runs/mine",
+        "data/pop909",
+        "here/mine",
+        "./a/b",
+        "/no/such",
+        "~/no-such",
+        "a/b/c",
+        "a/b/",
+        "mine",
+        "a\\b",
+    ],
+)
+def test_a_missing_folder_is_not_sought_on_the_hub(online, hub, tmp_path, name):
+    (tmp_path / "here").mkdir()
+    for result in (online("analyze", "--model", name), online("evaluate", "--data", name)):
+        assert result.exit_code == 1 and "no such folder" in result.stderr
+    for missing in (name, Path("ada/patterns")):
+        with pytest.raises(motivic.MotivicError, match="no such folder"):
+            motivic.SymCHM.from_pretrained(missing)
+    assert hub.requests == []
+
+
+def test_a_download_is_announced_and_a_revision_holds(online, hub, encoder):
+    online("publish", encoder, "runs/encoder")
+    repo = hub.repos["models/runs/encoder"]
+    indexed = online("index", motivic.EXAMPLE, "--out", "index", "--model", "runs/encoder@main")
+    assert f"Fetching the model runs/encoder@main from {hub.url}" in indexed.stderr
+    repo.branches["v1"] = Repo(True, dict(repo.files))
+    repo.files["config.json"] = repo.files["config.json"].replace(b"0.9", b"0.1")
+    search = "search", "index", motivic.EXAMPLE, "--bars", "1-2"
+    assert online(*search).exit_code == online(*search, "--model", "runs/encoder@v1").exit_code == 0
+    assert "differs" in online(*search, "--model", "runs/encoder@main").stderr
+    assert "did not supply it" in online(*search, "--model", "runs/encoder@v2").stderr
+
+
+def test_results_name_a_data_set_on_the_hub_by_its_id(online, corpus):
+    online("publish", corpus, "ada/corpus")
+    online("evaluate", "--data", "ada/corpus@main", "--write-card", "card.md")
+    result = ModelCard.load("card.md").data.eval_results[0]
+    assert (result.dataset_type, result.dataset_revision) == ("ada/corpus", "main")
 
 
 def test_only_what_loading_needs_is_listed(cli, encoder):

@@ -67,6 +67,8 @@ def test_an_encoder_keeps_its_export_and_its_results(cli):
     card = Path("encoder/README.md").read_text()
     assert "(labeled, train)" in card
     assert "| P@5                  | 27.9 (22.5 to 33.3)" in card
+    cli("evaluate", "--data", "dataset", "--model", "encoder", "--write-card", "encoder/README.md")
+    assert Path("encoder/README.md").read_text().count("(labeled, validation)") == 1
 
 
 def test_a_data_set_gives_its_rows_and_scores(cli):

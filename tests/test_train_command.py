@@ -50,16 +50,33 @@ def test_a_folder_of_any_metres_becomes_an_encoder_despite_a_bad_file(cli):
     assert result.exit_code == 1 and "broken.mid" in result.stderr
     assert "Read 4 pieces, 0 with labels" in result.stdout and "4-bar phrase" in result.stdout
     assert re.search(r"Held out: songs.\w+\.mid\n", result.stdout) and len(rows(result.stdout)) == 3
-    assert "(3 of 4 pieces)" in Path("songs-encoder/README.md").read_text("utf-8")
+    card = Path("songs-encoder/README.md").read_text("utf-8")
+    assert "(3 of 4 pieces)" in card and "tracks:" not in card and "songs-encoder" not in card
     assert load_encoder("songs-encoder").fingerprint != load_encoder().fingerprint
 
 
 def test_labels_add_fine_tuning_and_a_stop_in_it_changes_nothing(cli, monkeypatch):
     write_songs(3, labels="songs/labels")
-    call = "train", "songs", "--labels", "songs/labels", "--model", "bundled", "--steps", 3, "--out"
+    call = (
+        "train",
+        "songs",
+        "--labels",
+        "songs/labels",
+        "--model",
+        "bundled",
+        "--steps",
+        3,
+        "--track",
+        "Piano",
+        "--out",
+    )
     unbroken = cli(*call, "unbroken")
     assert unbroken.exit_code == 0
     assert "Read 3 pieces, 3 with labels" in unbroken.stdout and "6 steps, fine-tuning" in unbroken.stdout
+    recipe = own_music.yaml.safe_load(
+        Path("unbroken/README.md").read_text("utf-8").split("```yaml")[1].split("```")[0]
+    )
+    assert (recipe["pretraining"]["tracks"], recipe["fine-tuning"]["positives"]) == (["Piano"], "labels")
     assert "with its label" in unbroken.stdout
     assert rows(unbroken.stdout)["Before"] == rows(unbroken.stdout)["Bundled encoder"]
 

@@ -190,6 +190,25 @@ def test_a_nan_loss_stops_the_run_and_saves_nothing_spoilt(data, tmp_path):
     assert {file.name for file in contents(tmp_path)} == {"run.json"}
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+@pytest.mark.parametrize(
+    ("room", "settings"),
+    [(2_000, {"trackers": ["tensorboard"], "steps": 20}), (20_000, {"checkpoint_seconds": 0}), (20_000, {})],
+    ids=["logs", "checkpoint", "model"],
+)
+def test_a_full_disk_is_named_and_the_run_can_go_on(data, tmp_path, room, settings, capsys):
+    resource = pytest.importorskip("resource")
+    recipe, limits = QUIET.changed(log_every=1, **settings), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(MotivicError, match=r"cannot write .*File too large"):
+            run_recipe(recipe, data, tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.rglob("*model.safetensors"))
+    assert run_recipe(recipe, data, tmp_path).steps == recipe.steps
+
+
 def test_no_other_run_or_folder_is_overwritten(data, tmp_path):
     out = tmp_path / "run"
     result = run_recipe(QUIET, data, out)
@@ -248,6 +267,8 @@ def test_held_out_songs_are_scored_and_not_trained_on(data, config):
         ("steps: 5\nhold_out: [021]", "in quotes"),
         ("steps: 5\ntrackers: [tensorbored]", "tensorbored"),
         ("steps: 5\ndata: songs\ntracks: [PAINO]", "choose among MELODY, PIANO"),
+        ("steps: 5\nseed: 1\nsteps: 6", "line 3 gives 'steps' a second time"),
+        ("steps: 5\nmodel: {dropout: 0, dropout: 1}", "'dropout' a second time"),
         ("batch_size: 8", "give steps or epochs"),
         ("steps: [", "not valid YAML"),
         ("", "lines of 'key: value'"),

@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 import numpy as np
 import pyarrow.compute as pc
-import yaml
 
 from motivic.cli.script import Script
 from motivic.corpus.folder import read_split
@@ -18,7 +17,7 @@ from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.retrieval import score_retrieval
 from motivic.evaluation.score_table import Score
 from motivic.training.experiment import run_recipe
-from motivic.training.recipe import Recipe, read_recipe
+from motivic.training.recipe import Recipe, parse_settings, read_recipe
 
 # Twenty songs each, as in the validation set, since P@5 falls as songs are added.
 FOLDS = 3
@@ -81,7 +80,7 @@ def describe(measure: str, results: list[tuple[float, str]]) -> str:
 def main(files: tuple[Path, ...], data: str, changes: str, out: Path | None) -> None:
     """Cross-validate over the labelled training songs. A fold's songs are kept out of all its training."""
     recipes = [read_recipe(file) for file in files]
-    recipes[0] = recipes[0].changed(**yaml.safe_load(changes))
+    recipes[0] = recipes[0].changed(**parse_settings(changes, "--set"))
     songs = sorted(read_split(data, "labeled", "train")["song"].unique().to_pylist())
     # Without the people's labels, one model that has seen none of these songs serves every fold.
     uses_labels = any(

@@ -3,6 +3,7 @@
 Public names load on first use, since torch and transformers take seconds to import.
 """
 
+import os
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,10 @@ from typing import Any
 from motivic.errors import MotivicError
 
 __version__ = "0.1.0"
+
+# These libraries report their use unless told otherwise before they load. Worker processes inherit this.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 DEFAULT_MODEL = str(Path(__file__).parent / "model")
 EXAMPLE = str(Path(__file__).parent / "example.mid")

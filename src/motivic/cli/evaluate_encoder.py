@@ -66,9 +66,9 @@ def command(
             json.dumps(table.to_dict() | {"model": encoder.name}) if as_json else f"{table.to_markdown()}\n"
         )
     if card and tables:
-        from motivic.hub.card_results import write_results
+        from motivic.hub.cards import write_results
 
-        write_results(card, tables, encoder.folder)
+        write_results(card, tables, encoder, data)
         click.echo(f"Wrote the results to {card}", err=True)
     exit_on_failures(failures)
 

@@ -17,15 +17,17 @@ import click
 @click.option("--dry-run", is_flag=True, help="List what would be uploaded, and send nothing.")
 def command(folder: Path, repo_id: str, card: Path | None, public: bool, dry_run: bool) -> None:
     """Upload a saved model or a data set, with its card, to the Hugging Face Hub."""
-    from motivic.hub.contents import list_contents
-    from motivic.hub.publishing import check_repo_id, publish
+    from motivic.hub.publishing import check_repo_id, list_contents, publish
 
     check_repo_id(repo_id)
-    contents = list_contents(folder, card)
+    contents, deleted = list_contents(folder, card), list[str]()
     target = f"{'public' if public else 'private'} {contents.repo_type} repository"
     if dry_run:
         click.echo(f"Would upload to the {target} {repo_id}:")
     else:
-        click.echo(f"Uploaded to the {target} {publish(contents, repo_id, public)}:")
-    for name, size in contents.sizes().items():
-        click.echo(f"{size:>14,} bytes  {name}")
+        url, deleted = publish(contents, repo_id, public)
+        click.echo(f"Uploaded to the {target} {url}:")
+    for name, file in contents.files.items():
+        click.echo(f"{len(file) if isinstance(file, bytes) else file.stat().st_size:>14,} bytes  {name}")
+    for name in deleted:
+        click.echo(f"{'deleted':>20}  {name}")

@@ -47,7 +47,7 @@ def command(
     from motivic.training.own_music import OwnMusic
 
     files = songs_to_label([folder], labels)
-    music = OwnMusic()
+    music = OwnMusic(tracks)
 
     def add(piece: "Piece") -> None:
         song = make_song(piece, tracks)

@@ -66,7 +66,7 @@ def embed(
     files = find_files(as_paths(paths))[launch.rank :: launch.size]
     jobs, device = [Job(file, as_tracks(tracks)) for file in files], launch.device(device)
     encoder = load_encoder(model, device, trust_remote_code)
-    schema = shard_schema(ModelStamp.of(encoder), embedding_size(encoder))
+    schema = shard_schema(ModelStamp.of(encoder).shared(), embedding_size(encoder))
     result = Embeddings(_schema=schema)
 
     def stream() -> Iterator[BarredPart]:

@@ -1,28 +1,57 @@
 """Which encoder made a set of vectors. Those of different encoders cannot be compared."""
 
-from dataclasses import dataclass
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from motivic import DEFAULT_MODEL
+from motivic.encoder.identity import same_model
 from motivic.encoder.runtime import Encoder, load_encoder
-from motivic.errors import MotivicError
+from motivic.errors import MotivicError, UsageError
+from motivic.fetching import is_hub_id
 
-BUNDLED = "bundled"
+BUNDLED, LOCAL = "bundled", "local"
 
 
 @dataclass(frozen=True)
 class ModelStamp:
-    name: str  # "bundled", a Hub id or an absolute path
+    name: str  # "bundled", a Hub id with its commit, an absolute path or, in a shard, "local"
     fingerprint: str
 
     @classmethod
     def of(cls, encoder: Encoder) -> "ModelStamp":
+        if not encoder.fingerprint:
+            raise UsageError(f"{encoder.name} is a function, and a collection needs a saved encoder")
         if encoder.folder == Path(DEFAULT_MODEL).resolve():
             return cls(BUNDLED, encoder.fingerprint)
-        return cls(str(encoder.folder) if Path(encoder.name).exists() else encoder.name, encoder.fingerprint)
+        pinned = f"{encoder.name.partition('@')[0]}@{encoder.folder.name}"
+        return cls(pinned if is_hub_id(encoder.name) else str(encoder.folder), encoder.fingerprint)
+
+    def shared(self) -> "ModelStamp":
+        """The stamp for a shard, which gets shared. A local model's path stays in the user's cache."""
+        if not Path(self.name).is_absolute():
+            return self
+        with suppress(OSError, RuntimeError):
+            self._path_file.parent.mkdir(parents=True, exist_ok=True)
+            self._path_file.write_bytes(os.fsencode(self.name))
+        return replace(self, name=LOCAL)
+
+    def located(self) -> "ModelStamp":
+        """With the path that `shared` took out, if this machine knows it."""
+        with suppress(OSError, RuntimeError):
+            if self.name == LOCAL and self.fingerprint.isalnum():
+                return replace(self, name=os.fsdecode(self._path_file.read_bytes()))
+        return self
+
+    @property
+    def _path_file(self) -> Path:
+        return Path(
+            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "motivic", "models", self.fingerprint
+        )
 
     def __str__(self) -> str:
-        return f"{self.name} (weights {self.fingerprint[:8]})"
+        return f"{self.located().name} (fingerprint {self.fingerprint})"
 
 
 def common_encoder(
@@ -32,17 +61,16 @@ def common_encoder(
     if not stamps:
         return load_encoder(model, device, trust_remote_code)
     holder, stamp = next(iter(stamps.items()))
-    for path, other in stamps.items():
-        if other.fingerprint != stamp.fingerprint:
-            raise MotivicError(f"{path} was made with the model {other}, but {holder} with {stamp}")
     if model is None and stamp.name != BUNDLED:
-        model = stamp.name
-        if Path(model).is_absolute() and not Path(model).exists():
+        model = stamp.located().name
+        if model == LOCAL or not (is_hub_id(model) or Path(model).exists()):
             raise MotivicError(f"{holder} was made with the model {stamp}: say by --model where that is now")
     encoder = load_encoder(model, device, trust_remote_code)
-    if encoder.fingerprint != stamp.fingerprint:
-        raise MotivicError(
-            f"{holder} was made with the model {stamp}, not {ModelStamp.of(encoder)}: "
-            "give that one by --model, or index the music again in a new folder"
-        )
+    for holder, stamp in stamps.items():
+        if not same_model(encoder.fingerprint, stamp.fingerprint):
+            raise MotivicError(
+                f"{holder} was made with the model {stamp}, which differs in weights, settings or code from "
+                f"{ModelStamp.of(encoder)}: give the same --model and --trust-remote-code throughout, "
+                "or index the music again in a new folder"
+            )
     return encoder

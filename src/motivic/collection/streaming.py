@@ -9,7 +9,8 @@ from pathlib import Path
 from motivic.collection.launch import Launch
 from motivic.collection.parts import BarredPart, barred_parts, embed_parts
 from motivic.collection.workers import core_count, map_in_processes
-from motivic.encoder.runtime import ONNX_FILE, Encoder, load_encoder
+from motivic.encoder.identity import ONNX_FILE
+from motivic.encoder.runtime import Encoder, load_encoder
 from motivic.reading.batches import try_pieces
 from motivic.song import make_song
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,11 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from motivic.errors import MotivicError
-from motivic.fetching import local_folder
+from motivic.fetching import CARD_FILE, is_hub_id, local_folder
 from motivic.output import atomic_path
 
 FORMAT_VERSION = 1
-MANIFEST_FILE, CARD_FILE = "motivic.json", "README.md"
+MANIFEST_FILE = "motivic.json"
 
 Configs = Mapping[str, Mapping[str, pa.Table]]
 
@@ -65,6 +66,19 @@ def list_splits(folder_or_hub_id: str | Path) -> dict[str, list[str]]:
     return {
         config: list(splits) for config, splits in _read_hashes(_dataset_folder(folder_or_hub_id)).items()
     }
+
+
+def dataset_title(name: str | Path) -> str:
+    """What a data set is called in results and cards, which get shared: never by its folder's name.
+
+    That is its Hub id, or else its card's `pretty_name`, or else the start of its content's hash.
+    """
+    if is_hub_id(name):
+        return str(name)
+    folder = _dataset_folder(name)
+    card = (folder / CARD_FILE).read_text("utf-8", "replace") if (folder / CARD_FILE).is_file() else ""
+    title = re.search(r"^pretty_name: *['\"]?(.+?)['\"]?\s*$", card, re.MULTILINE)
+    return title[1] if title else f"data set {_hash(_read_hashes(folder))[:8]}"
 
 
 def is_dataset(folder: Path) -> bool:
@@ -119,7 +133,7 @@ def _card_with_configs(card_text: str, hashes: dict[str, dict[str, str]]) -> str
     configs: list[dict[str, Any]] = [
         {
             "config_name": config,
-            "description": f"Content hash {hashlib.sha256(json.dumps(splits).encode()).hexdigest()[:16]}",
+            "description": f"Content hash {_hash(splits)}",
             "data_files": [{"split": split, "path": _split_file(config, split)} for split in splits],
         }
         for config, splits in hashes.items()
@@ -128,6 +142,10 @@ def _card_with_configs(card_text: str, hashes: dict[str, dict[str, str]]) -> str
     card = DatasetCard(card_text if card_text.startswith("---") else f"---\n{{}}\n---\n{card_text}")
     card.data["configs"] = configs
     return str(card)
+
+
+def _hash(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
 def _dataset_folder(name: str | Path, *files: str) -> Path:

@@ -1,100 +1,137 @@
 """Runs an encoder on bars. A folder with a current ONNX export runs without importing torch."""
 
-import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from motivic import DEFAULT_MODEL
 from motivic.bars import Bars
+from motivic.encoder.identity import (
+    EXTRACTOR_FILE,
+    ONNX_FILE,
+    export_is_current,
+    fingerprint,
+    has_own_code,
+    read_config,
+)
 from motivic.errors import MotivicError, UsageError, first_line
-from motivic.fetching import local_folder
+from motivic.fetching import CONFIG_FILE, WEIGHTS_FILE, local_folder
 from motivic.model.padding import pad_bars
 from motivic.music.notes import VELOCITY
 from motivic.reading.tracks import SCORE_VELOCITY
 
-WEIGHTS_FILE, ONNX_FILE = "model.safetensors", "model.onnx"
 # Small batches stay in the processor's cache; dense bars go in smaller ones still, to bound memory.
 BARS_PER_BATCH, NOTES_PER_BATCH = 256, 16_384
 
 Vectors = NDArray[np.float32]
-Forward = Callable[[NDArray[np.float32], NDArray[np.float32]], Vectors]
+EmbedBars = Callable[[Bars], ArrayLike]
+# What `model=` takes: a folder, a Hub id, a function, or None for the bundled encoder.
+Model = str | Path | EmbedBars | None
 
 
 @dataclass(frozen=True)
 class Encoder:
+    """A loaded encoder. One made from a function has neither folder nor fingerprint."""
+
     name: str
     folder: Path
-    fingerprint: str  # of the weights: equal fingerprints mean comparable vectors
-    forward: Forward
+    fingerprint: str  # equal fingerprints mean comparable vectors
+    forward: EmbedBars
 
     def embed(self, bars: Bars, flat_velocity: bool = False) -> Vectors:
-        """One row per bar, silent ones included. `flat_velocity` hears every note as equally loud."""
-        notes = bars.notes.astype(np.float32)
+        """Embed bars. One that recurs, silence above all, goes through the network once.
+
+        Args:
+            bars: The bars, which may be silent.
+            flat_velocity: Make every note equally loud, as a score does.
+
+        Returns:
+            One row for each bar.
+        """
         if flat_velocity:
-            notes[:, VELOCITY] = SCORE_VELOCITY
-        counts, quarters = bars.note_counts, bars.quarters.astype(np.float32)
-        # Bars of like density go together, so that little of a batch is padding.
-        order = np.argsort(-counts, kind="stable")
-        batches, done = [], 0
-        while done < len(order):
-            size = min(BARS_PER_BATCH, NOTES_PER_BATCH // max(counts[order[done]], 1) + 1)
-            batch = order[done : done + size]
-            batches.append(self.forward(pad_bars(notes, bars.offsets[batch], counts[batch]), quarters[batch]))
-            done += size
-        return np.concatenate(batches)[np.argsort(order)]
+            bars = replace(bars, notes=np.where(np.arange(4) == VELOCITY, SCORE_VELOCITY, bars.notes))
+        seen: dict[tuple[float, bytes], int] = {}
+        firsts = [seen.setdefault((length, bars[i].tobytes()), i) for i, length in enumerate(bars.quarters)]
+        distinct, places = np.unique(firsts, return_inverse=True)
+        vectors = np.asarray(self.forward(_take(bars, distinct)), dtype=np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(distinct) or not np.isfinite(vectors).all():
+            raise MotivicError(
+                f"the encoder {self.name} must give one row of finite numbers for each bar, silent ones too"
+            )
+        return vectors[places]
 
 
 def load_encoder(
-    model: str | Path | None = None, device: str = "cpu", trust_remote_code: bool = False, threads: int = 0
+    model: Model = None, device: str = "cpu", trust_remote_code: bool = False, threads: int = 0
 ) -> Encoder:
-    """The encoder in a folder or on the Hub, or the bundled one. `threads=0` uses every core."""
-    name = str(model or DEFAULT_MODEL)
-    folder = local_folder(name, ["*.json", "*.py", WEIGHTS_FILE, ONNX_FILE])
+    """Load an encoder.
+
+    Args:
+        model: A folder, a Hub id (USER/NAME or USER/NAME@REVISION), None for the bundled encoder, or a
+            function from `Bars` to one vector for each.
+        device: Where torch runs it, such as "cuda".
+        trust_remote_code: Run the code that is stored beside the weights, in place of Motivic's.
+        threads: How many to run on. 0 uses every core.
+    """
+    if callable(model):
+        return Encoder(getattr(model, "__name__", type(model).__name__), Path(), "", model)
+    folder = local_folder(model or DEFAULT_MODEL, ["*.json", "*.py", WEIGHTS_FILE, ONNX_FILE])
     if not (folder / WEIGHTS_FILE).is_file():
-        raise MotivicError(f"{name}: not a saved encoder, as it has no {WEIGHTS_FILE}")
-    changed = (folder / WEIGHTS_FILE).stat().st_mtime_ns
+        raise MotivicError(f"{model}: not a saved encoder, as it has no {WEIGHTS_FILE}")
+    name = "bundled" if str(model or DEFAULT_MODEL) == DEFAULT_MODEL else str(model)
+    files = folder.iterdir() if trust_remote_code else (folder / each for each in (WEIGHTS_FILE, CONFIG_FILE))
+    changed = tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file())
     return _load(name, folder.resolve(), changed, device, trust_remote_code, threads)
 
 
-def fingerprint(folder: Path) -> str:
-    return hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()[:16]
+def run_model(model: Any, bars: Bars, extractor: Any = None) -> Vectors:
+    """Embed bars with a torch model, which `extractor` feeds if it is given."""
+    import torch
+
+    @torch.inference_mode()
+    def forward(batch: Bars) -> Vectors:
+        own = extractor and extractor(bars=[batch[i] for i in range(len(batch))], bar_quarters=batch.quarters)
+        inputs = {
+            name: torch.as_tensor(each, device=model.device) for name, each in (own or _pad(batch)).items()
+        }
+        return model(**inputs).pooler_output.float().cpu().numpy()
+
+    return _in_batches(forward, bars)
 
 
 @lru_cache(maxsize=4)
-def _load(
-    name: str, folder: Path, changed: int, device: str, trust_remote_code: bool, threads: int
-) -> Encoder:
-    weights = fingerprint(folder)
-    forward = _onnx_forward(folder, weights, threads) if device == "cpu" and not trust_remote_code else None
-    forward = forward or _torch_forward(name, folder, device, trust_remote_code, threads)
-    return Encoder("bundled" if name == DEFAULT_MODEL else name, folder, weights, forward)
+def _load(name: str, folder: Path, changed: object, device: str, trusted: bool, threads: int) -> Encoder:
+    """`changed` only keeps the cache from serving a folder whose files have changed."""
+    own_code = trusted and has_own_code(folder)
+    if device == "cpu" and not own_code and export_is_current(folder):
+        forward = _load_export(folder / ONNX_FILE, threads)
+    else:
+        forward = _load_weights(name, folder, device, own_code, threads)
+    return Encoder(name, folder, fingerprint(folder, own_code), forward)
 
 
-def _onnx_forward(folder: Path, weights: str, threads: int) -> Forward | None:
-    if not (folder / ONNX_FILE).is_file():
-        return None
+def _load_export(file: Path, threads: int) -> EmbedBars:
     import onnxruntime
 
+    # Importing Motivic sets ORT_DISABLE_TELEMETRY, which comes too late if onnxruntime was there first.
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     # Spinning threads would take the cores from the numpy work between calls.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
-        session = onnxruntime.InferenceSession(folder / ONNX_FILE, options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors share no base class
-        raise MotivicError(f"{folder / ONNX_FILE}: cannot load it ({first_line(error)})") from error
-    # New weights saved into the folder leave the export behind.
-    if session.get_modelmeta().custom_metadata_map.get("fingerprint") != weights:
-        return None
-    return lambda notes, quarters: session.run(None, {"notes": notes, "bar_quarters": quarters})[0]
+        raise MotivicError(f"{file}: cannot load it ({first_line(error)})") from error
+    return partial(_in_batches, lambda batch: session.run(None, _pad(batch))[0])
 
 
-def _torch_forward(name: str, folder: Path, device: str, trust_remote_code: bool, threads: int) -> Forward:
+def _load_weights(name: str, folder: Path, device: str, own_code: bool, threads: int) -> EmbedBars:
     import torch
     from transformers import AutoModel
     from transformers.utils.logging import disable_progress_bar
@@ -104,25 +141,55 @@ def _torch_forward(name: str, folder: Path, device: str, trust_remote_code: bool
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
-        raise UsageError(f"--device {device}: not available here ({first_line(error)})") from error
+        raise UsageError(f"the device {device} is not available here ({first_line(error)})") from error
     if threads:
         torch.set_num_threads(threads)
     disable_progress_bar()
+    options: dict[str, Any] = {"dtype": torch.float32, "output_loading_info": True}
+    extractor = None
     try:
-        model, loading = AutoModel.from_pretrained(
-            folder, trust_remote_code=trust_remote_code, output_loading_info=True
-        )
+        if own_code:
+            model, loading = _own_class(folder, CONFIG_FILE, "AutoModel").from_pretrained(folder, **options)
+            if (folder / EXTRACTOR_FILE).exists():
+                extractor = _own_class(folder, EXTRACTOR_FILE, "AutoFeatureExtractor").from_pretrained(folder)
+        else:
+            model, loading = AutoModel.from_pretrained(folder, trust_remote_code=False, **options)
     except Exception as error:  # a broken folder fails in transformers, safetensors or json
-        raise MotivicError(f"--model {name}: cannot load it ({first_line(error)})") from error
-    if loading["missing_keys"] or not (trust_remote_code or isinstance(model, MotifModel)):
+        raise MotivicError(f"cannot load the model {name} ({first_line(error)})") from error
+    if loading["missing_keys"] or not (own_code or isinstance(model, MotifModel)):
         raise MotivicError(
-            f"--model {name}: not a Motivic encoder; if it has its own code, see --trust-remote-code"
+            f"{name} lacks weights that its config.json needs, or is not a Motivic encoder;"
+            " if it has its own code, see --trust-remote-code"
         )
-    model.to(device)
+    return partial(run_model, model.to(device), extractor=extractor)
 
-    @torch.inference_mode()
-    def forward(notes: NDArray[np.float32], quarters: NDArray[np.float32]) -> Vectors:
-        inputs = torch.from_numpy(notes).to(device), torch.from_numpy(quarters).to(device)
-        return model(*inputs).pooler_output.float().cpu().numpy()
 
-    return forward
+def _own_class(folder: Path, config_file: str, auto_class: str) -> Any:
+    """An Auto class would prefer the class that Motivic registered, even under `trust_remote_code`."""
+    from transformers.dynamic_module_utils import get_class_from_dynamic_module
+
+    return get_class_from_dynamic_module(read_config(folder, config_file)["auto_map"][auto_class], folder)
+
+
+def _in_batches(forward: Callable[[Bars], Vectors], bars: Bars) -> Vectors:
+    # Bars of like density go together, so that little of a batch is padding.
+    counts = bars.note_counts
+    order = np.argsort(-counts, kind="stable")
+    batches, done = [], 0
+    while done < len(order):
+        size = min(BARS_PER_BATCH, NOTES_PER_BATCH // max(counts[order[done]], 1) + 1)
+        batches.append(forward(_take(bars, order[done : done + size])))
+        done += size
+    return np.concatenate(batches)[np.argsort(order)]
+
+
+def _take(bars: Bars, rows: NDArray[np.intp]) -> Bars:
+    counts = bars.offsets[rows + 1] - bars.offsets[rows]
+    offsets = np.concatenate([[0], np.cumsum(counts)])
+    notes = bars.notes[np.arange(offsets[-1]) + np.repeat(bars.offsets[rows] - offsets[:-1], counts)]
+    return Bars(notes, offsets, bars.quarters[rows])
+
+
+def _pad(bars: Bars) -> dict[str, NDArray[np.float32]]:
+    notes = pad_bars(bars.notes, bars.offsets[:-1], bars.note_counts)
+    return {"notes": notes, "bar_quarters": bars.quarters.astype(np.float32)}

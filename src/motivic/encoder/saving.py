@@ -5,26 +5,43 @@ import logging
 import shutil
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
+from safetensors import SafetensorError
 
 from motivic.encoder.auto import MotifFeatureExtractor, MotifModel
-from motivic.encoder.runtime import ONNX_FILE, WEIGHTS_FILE, fingerprint
-from motivic.errors import require_extra
+from motivic.encoder.identity import ONNX_FILE, fingerprint
+from motivic.errors import MotivicError, require_extra
+from motivic.fetching import CONFIG_FILE, WEIGHTS_FILE
 
 
 def save_model(model: MotifModel, folder: str | Path, onnx: bool = False) -> None:
-    model.save_pretrained(folder)
-    MotifFeatureExtractor().save_pretrained(folder)
-    # safetensors makes its file private, whatever the user's usual permissions.
-    shutil.copymode(Path(folder, "config.json"), Path(folder, WEIGHTS_FILE))
-    if onnx:
-        _export_onnx(model, Path(folder))
+    """Save an encoder with its feature extractor and code. No file is replaced until all are written.
+
+    Args:
+        model: The encoder.
+        folder: Where it goes. Other files there stay.
+        onnx: Also export it, so that commands start without torch. This needs the `train` extra.
+    """
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".saving-", dir=folder) as partial:
+            model.save_pretrained(partial)
+            MotifFeatureExtractor().save_pretrained(partial)
+            # safetensors makes its file private, whatever the user's usual permissions.
+            shutil.copymode(Path(partial, CONFIG_FILE), Path(partial, WEIGHTS_FILE))
+            if onnx:
+                _export_onnx(model, Path(partial))
+            for file in Path(partial).iterdir():
+                file.replace(Path(folder, file.name))
+    except (OSError, SafetensorError) as error:
+        raise MotivicError(f"cannot write {folder}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def _export_onnx(model: MotifModel, folder: Path) -> None:
     require_extra("train", "onnx", "onnxscript")
-    network = copy.deepcopy(model.network).cpu().eval()
+    network = copy.deepcopy(model.network).cpu().float().eval()
     bars, notes = torch.export.Dim("bars"), torch.export.Dim("notes")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -43,5 +60,5 @@ def _export_onnx(model: MotifModel, folder: Path) -> None:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()
     program.model.graph.metadata_props.clear()
-    program.model.metadata_props["fingerprint"] = fingerprint(folder)
+    program.model.metadata_props["fingerprint"] = fingerprint(folder, own_code=True)
     program.save(folder / ONNX_FILE, external_data=False)

@@ -1,8 +1,7 @@
 """Scores the motifs that `analyze` finds against labelled ones, by the adjusted Rand index (ARI)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.metrics import adjusted_rand_score, pair_confusion_matrix
 
-from motivic.bars import Bars
 from motivic.corpus.chunks import LABELLED_TRACK
-from motivic.encoder.runtime import Encoder, Vectors
+from motivic.encoder.runtime import Encoder, load_encoder
 from motivic.evaluation.baselines import blurred_roll
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.score_table import Score, ScoreTable
 from motivic.motifs.finding import BarLabels, find_motifs
 from motivic.motifs.results import NO_MOTIF
-from motivic.music.notes import PITCH, VELOCITY
+from motivic.music.notes import PITCH
 from motivic.reading.midi import read_midi
 from motivic.song import Song, make_song
 
@@ -100,7 +98,7 @@ def grouping_table(
     methods = {
         "Encoder": score_grouping(parts, encoder, "linkage", detail),
         "With DBSCAN": score_grouping(parts, encoder, "dbscan", detail),
-        "Blurred roll": score_grouping(parts, as_encoder(blurred_roll), "linkage", detail),
+        "Blurred roll": score_grouping(parts, load_encoder(blurred_roll), "linkage", detail),
     }
     if transpose:
         methods["Encoder"]["transposed_ari"] = [
@@ -120,12 +118,3 @@ def grouping_table(
     )
     measures = {measure: MEASURES[measure] for measure in scores["Encoder"]}
     return ScoreTable("motif-grouping", dataset, "songs", split, caption, measures, scores)
-
-
-def as_encoder(baseline: Callable[[Bars], Vectors]) -> Encoder:
-    def forward(padded: NDArray[np.float32], quarters: NDArray[np.float32]) -> Vectors:
-        sounds = padded[..., VELOCITY] > 0
-        offsets = np.concatenate([[0], sounds.sum(1).cumsum()])
-        return baseline(Bars(padded[sounds].astype(np.float64), offsets, quarters.astype(np.float64)))
-
-    return Encoder(baseline.__name__, Path(), "", forward)

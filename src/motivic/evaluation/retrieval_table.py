@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from motivic.corpus.folder import read_split
+from motivic.corpus.folder import dataset_title, read_split
 from motivic.corpus.rows import table_bars
 from motivic.encoder.runtime import Encoder
 from motivic.errors import MotivicError
@@ -43,7 +43,7 @@ def retrieval_table(
         **BASELINES,
     }
     scores = {name: _scores(score_retrieval(embed(bars), labels, songs)) for name, embed in methods.items()}
-    dataset = Path(data).resolve().name if Path(data).exists() else str(data)
+    dataset = dataset_title(data)
     caption = (
         f"Bar retrieval on {dataset} ({config}, {split}): {len(bars):,} bars from {len(np.unique(songs))}"
         " songs, each bar embedded alone.\nIn brackets: the 95% interval, by bootstrap over songs."

@@ -30,11 +30,6 @@ class ScoreTable:
     measures: dict[str, str]  # each one's key, and its name for people
     scores: dict[str, dict[str, Score]]  # by method, then by measure; the first method is the model itself
 
-    @property
-    def key(self) -> str:
-        """Tables with one key measure the same thing, so on a card the later replaces the earlier."""
-        return f"{self.task}/{self.dataset}/{self.config}/{self.split}"
-
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION} | asdict(self)
 

@@ -1,45 +1,124 @@
-"""Uploads to the Hugging Face Hub in one commit, so that a repository never holds half a model."""
+"""Uploads a folder to the Hugging Face Hub.
 
-from fnmatch import fnmatch
+Only what loading needs goes: no logs, no training state. It goes in one commit, so that a repository never
+holds half a model. Nothing that Motivic did not upload is replaced, deleted or made public.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id
+from safetensors import SafetensorError, deserialize
 
 from motivic import __version__
-from motivic.encoder.runtime import ONNX_FILE
+from motivic.corpus.folder import MANIFEST_FILE, dataset_files, is_dataset
+from motivic.encoder.identity import (
+    EXTRACTOR_FILE,
+    ONNX_FILE,
+    code_files,
+    export_fingerprint,
+    export_is_current,
+    read_config,
+)
 from motivic.errors import MotivicError, UsageError
-from motivic.hub.contents import Contents
+from motivic.fetching import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, hub_client
+from motivic.hub.cards import has_stale_results, model_card, read_card
 
-# What an earlier upload may have left that would contradict this one. Other files in the repository stay.
-OUTDATED = (ONNX_FILE, "*/*-00000-of-00001.parquet")
+_COMMIT_TITLE = "Upload with Motivic"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What an upload holds."""
+
+    kind: str  # "dataset", or a model's `model_type`
+    files: dict[str, Path | bytes]  # by their names in the repository
+
+    @property
+    def repo_type(self) -> str:
+        return "dataset" if self.kind == "dataset" else "model"
+
+
+def list_contents(folder: Path, card: Path | None = None) -> Contents:
+    """Check an encoder, a SymCHM or a data set, and list what to upload. `card` replaces its README.md."""
+    card_file = card or folder / CARD_FILE
+    if is_dataset(folder):
+        kind, names, text = "dataset", dataset_files(folder), read_card(card_file)
+        # `load_dataset` finds the files through this list.
+        text.data["configs"] = read_card(folder / CARD_FILE).data.get("configs")
+        return _contents(kind, folder, names, str(text))
+    if not (folder / CONFIG_FILE).is_file():
+        raise MotivicError(f"{folder} is neither a saved model nor a Motivic data set")
+    kind, names = read_config(folder).get("model_type", ""), [CONFIG_FILE, WEIGHTS_FILE]
+    if kind not in ("motivic", "symchm"):
+        raise MotivicError(f"{folder} is not a Motivic model: its model_type is {kind!r}")
+    try:
+        deserialize(_require(folder, WEIGHTS_FILE).read_bytes())
+    except (OSError, SafetensorError) as error:
+        raise MotivicError(
+            f"{folder / WEIGHTS_FILE} is damaged or unreadable: save the model again"
+        ) from error
+    if kind == "symchm":
+        return _contents(kind, folder, names, str(read_card(card_file)))
+    card_text = str(read_card(card_file)) if card or card_file.exists() else model_card(folder)
+    if has_stale_results(card_text, folder):
+        raise MotivicError(
+            f"{card_file} has the results of other weights or settings: run motivic evaluate --write-card"
+        )
+    exported = export_is_current(folder) or export_is_current(folder, own_code=True)
+    return _contents(
+        kind, folder, [*names, EXTRACTOR_FILE, *code_files(folder), *[ONNX_FILE] * exported], card_text
+    )
 
 
 def check_repo_id(repo_id: str) -> None:
+    """Raise `UsageError` unless the Hub would take this name."""
     try:
         validate_repo_id(repo_id)
     except HFValidationError as error:
         raise UsageError(f"{repo_id!r} is not a Hub id, which looks like USER/NAME") from error
 
 
-def publish(contents: Contents, repo_id: str, public: bool = False) -> str:
-    """Upload `contents`, and return the repository's address. It is private unless `public` is set."""
-    check_repo_id(repo_id)
+def publish(contents: Contents, repo_id: str, public: bool = False) -> tuple[str, list[str]]:
+    """Upload to a new or empty repository, or to one that holds an earlier upload of the same kind.
+
+    Args:
+        contents: From `list_contents`.
+        repo_id: USER/NAME, or a name in the token's own account.
+        public: Let everyone see the repository. Without it, one that is already public is refused.
+
+    Returns:
+        The repository's address, and the files of an earlier upload that were deleted.
+    """
     if not get_token():
         raise MotivicError(
             "publishing needs a Hub token with write access: run hf auth login, or set HF_TOKEN"
         )
     try:
-        return _upload(HfApi(), contents, repo_id, public)
+        return _upload(hub_client(), contents, repo_id, public)
     except MotivicError:
         raise
     except Exception as error:  # the client raises its own, its HTTP library's and plain ValueErrors
         raise MotivicError(f"could not publish {repo_id}: {_reason(error)}") from error
 
 
-def _upload(hub: HfApi, contents: Contents, repo_id: str, public: bool) -> str:
-    repo_type = contents.repo_type
-    earlier = None
+def _contents(kind: str, folder: Path, names: list[str], card_text: str) -> Contents:
+    files = {name: _require(folder, name) for name in names if name != CARD_FILE}
+    return Contents(kind, {CARD_FILE: card_text.encode(), **files})
+
+
+def _require(folder: Path, name: str) -> Path:
+    if not (folder / name).is_file():
+        raise MotivicError(f"{folder} is incomplete: it has no {name}")
+    return folder / name
+
+
+def _upload(hub: HfApi, contents: Contents, repo_id: str, public: bool) -> tuple[str, list[str]]:
+    repo_type, earlier, outdated = contents.repo_type, None, []
     try:
         repo_id = hub.create_repo(repo_id, repo_type=repo_type, private=not public).repo_id
     except HfHubHTTPError as refusal:
@@ -49,23 +128,87 @@ def _upload(hub: HfApi, contents: Contents, repo_id: str, public: bool) -> str:
         if not hub.repo_exists(repo_id, repo_type=repo_type):
             raise refusal
         earlier = hub.dataset_info(repo_id) if repo_type == "dataset" else hub.model_info(repo_id)
+    if earlier:
         if not earlier.private and not public:
-            raise MotivicError(f"{repo_id} is already public: add --public to upload to it") from None
-
-    present = [file.rfilename for file in earlier.siblings or []] if earlier else []
-    outdated = [
-        name for name in present if name not in contents.files and any(fnmatch(name, p) for p in OUTDATED)
-    ]
-    operations: list[CommitOperationAdd | CommitOperationDelete] = [
-        *(CommitOperationAdd(name, file) for name, file in contents.files.items()),
-        *(CommitOperationDelete(name) for name in outdated),
-    ]
+            raise MotivicError(f"{repo_id} is already public: add --public to upload to it")
+        present = {file.rfilename for file in earlier.siblings or []} - {".gitattributes"}
+        ours = _earlier_upload(hub, contents, repo_id, present)
+        # Another's files may stand beside an earlier upload, but not in its way.
+        if (
+            foreign := (present - ours) & contents.files.keys()
+            if ours - {CARD_FILE}
+            else present - ours - {"LICENSE"}
+        ):
+            raise MotivicError(
+                f"{repo_id} holds files that are not from an upload of this kind ({_some(sorted(foreign))}):"
+                " publish under another name"
+            )
+        if (
+            public
+            and earlier.private
+            and (hidden := sorted(present - ours) or _other_history(hub, repo_id, repo_type))
+        ):
+            raise MotivicError(
+                f"{repo_id} is private, and --public would also expose what Motivic did not upload"
+                f" ({_some(hidden)}): publish under another name, or make it public on the Hub"
+            )
+        outdated = sorted(ours - contents.files.keys())
     hub.create_commit(
-        repo_id, operations, repo_type=repo_type, commit_message=f"Upload with Motivic {__version__}"
+        repo_id,
+        [
+            *(CommitOperationAdd(*file) for file in contents.files.items()),
+            *map(CommitOperationDelete, outdated),
+        ],
+        repo_type=repo_type,
+        commit_message=f"{_COMMIT_TITLE} {__version__}",
+        # The Hub refuses the commit if the repository has changed since it was checked.
+        parent_commit=earlier.sha if earlier else None,
     )
     if public and earlier and earlier.private:
         hub.update_repo_settings(repo_id, repo_type=repo_type, private=False)
-    return f"{hub.endpoint}/{'datasets/' if repo_type == 'dataset' else ''}{repo_id}"
+    return f"{hub.endpoint}/{'datasets/' if repo_type == 'dataset' else ''}{repo_id}", outdated
+
+
+def _earlier_upload(hub: HfApi, contents: Contents, repo_id: str, present: set[str]) -> set[str]:
+    """Those of a repository's files that an upload of the same kind left there."""
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+
+        def fetch(name: str) -> bool:
+            if name in present:
+                hub.hf_hub_download(repo_id, name, repo_type=contents.repo_type, local_dir=folder)
+            return name in present
+
+        # A damaged manifest or configuration shows nothing to be ours.
+        with suppress(MotivicError):
+            if contents.kind == "dataset" and fetch(MANIFEST_FILE):
+                return present & set(dataset_files(folder))
+            if fetch(CONFIG_FILE) and read_config(folder).get("model_type") == contents.kind:
+                exported = fetch(ONNX_FILE) and export_fingerprint(folder / ONNX_FILE)
+                return present & (contents.files.keys() - {ONNX_FILE} | ({ONNX_FILE} if exported else set()))
+        # The Hub's form for a new repository writes a card with no text.
+        return {CARD_FILE} if fetch(CARD_FILE) and not read_card(folder / CARD_FILE).text.strip() else set()
+
+
+def _other_history(hub: HfApi, repo_id: str, repo_type: str) -> list[str]:
+    """The commits and branches that others made. They go public too, with any files deleted since."""
+    try:
+        titles = [commit.title for commit in hub.list_repo_commits(repo_id, repo_type=repo_type)]
+        refs = hub.list_repo_refs(repo_id, repo_type=repo_type, include_pull_requests=True)
+    except HfHubHTTPError as error:
+        if error.response.status_code == 404:  # it has no history
+            return []
+        raise
+    commits = [
+        f"commit {title!r}" for title in titles if not title.startswith((_COMMIT_TITLE, "initial commit"))
+    ]
+    return commits + [
+        f"branch {ref.name}" for ref in refs.branches + (refs.pull_requests or []) if ref.name != "main"
+    ]
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:3]) + f" and {len(names) - 3} more" * (len(names) > 3)
 
 
 def _reason(error: Exception) -> str:

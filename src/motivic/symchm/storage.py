@@ -9,14 +9,13 @@ import numpy as np
 import safetensors.numpy
 
 from motivic.errors import MotivicError
-from motivic.fetching import local_folder
+from motivic.fetching import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, local_folder
 from motivic.output import atomic_path
 from motivic.symchm.config import SymCHMConfig
 from motivic.symchm.events import STRIDE, Ints, split_offsets
 from motivic.symchm.layer import GROUND, Layer
 
 MODEL_TYPE, FORMAT_VERSION = "symchm", 1
-CONFIG_FILE, WEIGHTS_FILE, CARD_FILE = "config.json", "model.safetensors", "README.md"
 
 CARD = """\
 ---

@@ -2,8 +2,10 @@
 
 import math
 import sys
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -13,6 +15,7 @@ from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 from tqdm import tqdm
 
+from motivic.encoder.identity import WEIGHTS_DIGITS
 from motivic.errors import MotivicError, UsageError
 from motivic.training.learner import Learner
 from motivic.training.models import Start
@@ -58,16 +61,29 @@ def train(
         raise UsageError(f"batch_size must divide evenly among the {accelerator.num_processes} processes")
     samplers = [Sampler(stage.pool, stage.recipe, accelerator.device) for stage in stages]
     run = _Run(accelerator, RunFolder(out), validation)
-    try:
+    with _writing_logs(accelerator, out), closing(run.folder):
         run.on_main(lambda: run.folder.claim(_identity(start, stages)))
         if (finished := run.on_main(run.folder.result)) is not None:
             run.say(f"{out} holds this run, finished")
             return Result(**finished)
         return run.train(start, [stage.name for stage in stages], samplers, card)
+
+
+@contextmanager
+def _writing_logs(accelerator: Accelerator, out: Path) -> Iterator[None]:
+    """Closes the trackers, and reports their failure to write in one line."""
+    # TensorBoard's thread would print a traceback, and then raise the same error in ours.
+    hook = threading.excepthook
+    threading.excepthook = lambda failure: isinstance(failure.exc_value, OSError) or hook(failure)
+    try:
+        yield
+    except OSError as error:
+        raise MotivicError(f"cannot write {out}: {error.strerror or error}") from error
     finally:
         for tracker in accelerator.trackers:
-            tracker.finish()
-        run.folder.release()
+            with suppress(OSError):
+                tracker.finish()
+        threading.excepthook = hook
 
 
 class _Run:
@@ -102,6 +118,16 @@ class _Run:
         after = self.on_main(lambda: validate(model, self.validation))
         self.accelerator.log({f"validation/{name}": value for name, value in after.items()}, first)
         result = Result(first, self.accelerator.num_processes, before, after)
+        # A saved model keeps its own configuration, whatever the recipe says.
+        stages = {
+            name: {
+                key: value
+                for key, value in each.recipe.in_effect().items()
+                if key != "model" or not start.fingerprint
+            }
+            for name, each in zip(names, samplers, strict=True)
+        }
+        card = card | {"recipe": stages if len(stages) > 1 else stages[names[0]]}
         self.on_main(lambda: self.folder.finish(learner, samplers[0].recipe, card, asdict(result)))
         return result
 
@@ -165,9 +191,17 @@ def _make_accelerator(recipe: Recipe, out: Path, on_cpu: bool) -> Accelerator:
 
 
 def _identity(start: Start, stages: Sequence[Stage]) -> dict[str, Any]:
-    identity: dict[str, Any] = {"starting model": start.fingerprint, "stages": len(stages)}
+    model = start.fingerprint
+    identity: dict[str, Any] = {
+        "starting model": model and model[:WEIGHTS_DIGITS],
+        "starting model's settings": model and model[WEIGHTS_DIGITS:],
+        "stages": len(stages),
+    }
     for number, stage in enumerate(stages, 1):
-        settings = stage.recipe.model_dump(exclude=FREE_KEYS) | {"bars": stage.pool.fingerprint()}
+        # The bars stand for the tracks.
+        settings = stage.recipe.model_dump(exclude=FREE_KEYS | {"tracks"}) | {
+            "bars": stage.pool.fingerprint()
+        }
         identity |= {key if number == 1 else f"{key} of stage {number}": settings[key] for key in settings}
     return identity
 

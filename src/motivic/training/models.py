@@ -33,7 +33,9 @@ def load_start(recipe: Recipe, saved: str | Path | None = None) -> Start:
     encoder = load_encoder(saved)
     expander = encoder.folder / OBJECTIVE_FILE
     objective = load_file(expander) if expander.is_file() else {}
-    return Start(MotifModel.from_pretrained(encoder.folder), encoder.fingerprint, objective)
+    return Start(
+        MotifModel.from_pretrained(encoder.folder, dtype=torch.float32), encoder.fingerprint, objective
+    )
 
 
 def _new_model(settings: dict[str, Any]) -> MotifModel:

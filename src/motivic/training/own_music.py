@@ -14,7 +14,7 @@ from motivic.song import Song
 from motivic.training.loop import Result, Stage, train
 from motivic.training.models import load_start
 from motivic.training.pool import Integers, Pool, join_pools, pool_of_part
-from motivic.training.recipe import Recipe, make_recipe
+from motivic.training.recipe import Recipe
 from motivic.training.sampling import find_anchors
 from motivic.training.validation import Scores, validate
 
@@ -51,9 +51,10 @@ class Outcome:
 class OwnMusic:
     """Collects songs, and then trains on them."""
 
-    def __init__(self) -> None:
+    def __init__(self, tracks: Sequence[str] = ()) -> None:
+        """`tracks` are those that the songs were read with, if any were chosen."""
         self._sections = yaml.safe_load(RECIPE_FILE.read_bytes())
-        self._recipe = make_recipe(self._sections["pretraining"], str(RECIPE_FILE))
+        self._recipe = Recipe(**self._sections["pretraining"], tracks=list(tracks))
         self._songs: dict[str, CutSong] = {}
 
     def __len__(self) -> int:

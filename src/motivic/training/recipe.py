@@ -23,6 +23,14 @@ from motivic.errors import UsageError
 
 # These leave the weights as they are, rounding apart, so a run may resume with other values.
 FREE_KEYS = {"compile", "cuda_graph", "log_every", "validate_every", "checkpoint_seconds", "trackers", "onnx"}
+# The keys that have an effect only with some values of another.
+_APPLIES_WITH = {
+    **dict.fromkeys(["tracks", "every_beat", "other_bar_lengths"], ("data", ["songs"])),
+    **dict.fromkeys(["bars_apart", "label_weight"], ("positives", ["nearby"])),
+    **dict.fromkeys(["vicreg_weights", "expander_size"], ("loss", ["vicreg"])),
+    "margin": ("loss", ["triplet", "enhanced_triplet"]),
+    "temperature": ("loss", ["contrastive"]),
+}
 
 
 class Recipe(BaseModel):
@@ -97,7 +105,15 @@ class Recipe(BaseModel):
         return self
 
     def changed(self, **settings: Any) -> "Recipe":
-        return make_recipe(self.model_dump() | settings)
+        return _make_recipe(self.model_dump() | settings)
+
+    def in_effect(self) -> dict[str, Any]:
+        """The settings that shape the weights, without those of other data, positives and losses."""
+        idle = {
+            key for key, (setting, values) in _APPLIES_WITH.items() if getattr(self, setting) not in values
+        }
+        settings = self.model_dump(mode="json", exclude=idle | FREE_KEYS)
+        return {key: value for key, value in settings.items() if value not in (None, [], {})}
 
     def with_steps(self, steps: int) -> "Recipe":
         """The same recipe at another length, with its warm-up in proportion."""
@@ -121,18 +137,36 @@ class Recipe(BaseModel):
 
 
 def read_recipe(path: str | Path) -> Recipe:
+    """The recipe in a YAML file. An unknown or repeated key is an error."""
     try:
-        settings = yaml.safe_load(Path(path).read_bytes())
+        return _make_recipe(parse_settings(Path(path).read_bytes(), str(path)), str(path))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from error
+
+
+def parse_settings(text: str | bytes, source: str) -> dict[str, Any]:
+    """The keys and values in YAML text. `source` is what an error calls the text."""
+    try:
+        settings = yaml.load(text, _UniqueKeyLoader)
     except yaml.YAMLError as error:
-        raise UsageError(f"{path}: not valid YAML ({' '.join(str(error).split())})") from error
-    return make_recipe(settings, str(path))
-
-
-def make_recipe(settings: Any, source: str = "recipe") -> Recipe:
+        raise UsageError(f"{source}: not valid YAML ({' '.join(str(error).split())})") from error
     if not isinstance(settings, dict):
         raise UsageError(f"{source}: a recipe is lines of 'key: value'")
+    return settings
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """PyYAML would silently keep the last of two values."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for place, (key, _) in enumerate(node.value):
+            if key.value in keys[:place]:
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives {key.value!r} a second time")
+        return super().construct_mapping(node, deep)
+
+
+def _make_recipe(settings: dict[str, Any], source: str = "recipe") -> Recipe:
     try:
         return Recipe.model_validate(settings)
     except ValidationError as error:

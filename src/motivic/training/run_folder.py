@@ -1,5 +1,6 @@
 """The folder of one run: who owns it, its checkpoint, and in the end its model."""
 
+import io
 import json
 import os
 import pickle
@@ -45,7 +46,7 @@ class RunFolder:
             partial.unlink()
         self._write(RUN_FILE, _json({"format_version": FORMAT_VERSION} | identity))
 
-    def release(self) -> None:
+    def close(self) -> None:
         self._lock.release()
 
     def result(self) -> dict[str, Any] | None:
@@ -60,10 +61,9 @@ class RunFolder:
             raise MotivicError(f"{file} is damaged: delete it to start this run again") from error
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
-        with atomic_path(self.path / CHECKPOINT_FILE) as partial, partial.open("wb") as file:
-            torch.save(state, file)
-            file.flush()
-            os.fsync(file.fileno())
+        # Through memory, since torch hides the cause of a failed write.
+        torch.save(state, content := io.BytesIO())
+        self._write(CHECKPOINT_FILE, content.getvalue())
 
     def finish(self, learner: Learner, recipe: Recipe, card: dict[str, Any], result: dict[str, Any]) -> None:
         """The result comes last: until it is there, resuming writes everything again."""
@@ -73,7 +73,7 @@ class RunFolder:
             self._write(OBJECTIVE_FILE, save(expander))
         settings = recipe.model_dump(mode="json")
         self._write(RECIPE_FILE, yaml.safe_dump(settings, sort_keys=False).encode())
-        write_model_card(self.path, recipe=settings, **card)
+        write_model_card(self.path, **card)
         self._write(RESULT_FILE, _json({"format_version": FORMAT_VERSION} | result))
         (self.path / CHECKPOINT_FILE).unlink(missing_ok=True)
 
@@ -101,8 +101,10 @@ class RunFolder:
         return content
 
     def _write(self, name: str, content: bytes) -> None:
-        with atomic_path(self.path / name) as partial:
-            partial.write_bytes(content)
+        with atomic_path(self.path / name) as partial, partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def _json(content: dict[str, Any]) -> bytes:
