@@ -16,7 +16,7 @@ from motivic.errors import MotivicError
 from motivic.evaluation.patterns_data import MOTIF_CONFIG, SCHEMA, SPLIT, mirex_columns, piece_row
 from motivic.music.notes import merge_notes
 from motivic.reading.note_list import read_note_list
-from motivic.song import make_song
+from motivic.song import load_song
 
 ORIGIN = "https://github.com/Wiilly07/Beethoven_motif"
 CARD = Path(__file__).resolve().parent.parent / "model_cards" / "bps-motif.md"
@@ -49,7 +49,7 @@ def labelled_bars(source: Path, movements: pa.Table) -> pa.Table:
     rows, labels, seen = [], dict[tuple[str, str], int](), set()
     for movement in movements.to_pylist():
         name = movement["piece"]
-        song = make_song(read_note_list(files[name], name)[0])
+        song = load_song(read_note_list(files[name], name)[0])
         bars = cut_bars(merge_notes(part.notes for part in song.parts), song.grid)
         counts = np.zeros((len(bars), len(movement["patterns"])), dtype=np.int64)
         for column, pattern in enumerate(movement["patterns"]):

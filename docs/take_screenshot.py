@@ -9,18 +9,14 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import motivic
-from motivic.encoder.runtime import load_encoder
-from motivic.motifs.finding import find_motifs
-from motivic.report import render_report
 
 PICTURE = Path(__file__).parent / "images" / "report.png"
 
 if __name__ == "__main__":
-    song = motivic.load_song(motivic.EXAMPLE)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1360, "height": 850}, device_scale_factor=1.5)
-        page.set_content(render_report(song, find_motifs(song, load_encoder())))
+        page.set_content(motivic.analyze().to_html())
         page.wait_for_timeout(500)
         bottom = page.evaluate("document.getElementById('music').getBoundingClientRect().bottom")
         page.screenshot(

@@ -3,8 +3,9 @@
 import numpy as np
 from composing import accompaniment
 
+from motivic import Analysis
 from motivic.bars import Grid, cut_bars
-from motivic.motifs.results import Motif, PartAnalysis, SongAnalysis
+from motivic.layers.motifs import Motif, PartAnalysis
 from motivic.music.notes import as_notes
 from motivic.music.piece import Part, Piece, TempoMap
 from motivic.song import Song
@@ -36,10 +37,11 @@ def analysed(forms, title="Song", names=None, doubtful=(), two_bar=(), tempo=Non
                 np.flatnonzero(row),
                 int(row.argmax()),
                 1 + (letter in two_bar),
+                [],
             )
             for letter, row in zip(letters, members, strict=True)
         ]
         sounding = cut_bars(part.notes, grid).note_counts > 0
-        parts.append(PartAnalysis(part, motifs, sounding, vectors.astype(np.float32), presence))
+        parts.append(PartAnalysis(part, motifs, sounding, vectors[sounding].astype(np.float32), presence))
     song = Song(Piece("song.mid", title, (), tempo or TempoMap()), [part.part for part in parts], grid)
-    return SongAnalysis(song, parts, "bundled", "linkage")
+    return Analysis(song, parts, "bundled", "linkage")

@@ -8,6 +8,7 @@ import pytest
 import symusic
 from composing import accompaniment, write_midi
 
+import motivic
 from motivic.encoder.runtime import load_encoder
 from motivic.training import own_music
 
@@ -108,3 +109,70 @@ def test_each_pass_of_a_repeated_bar_keeps_its_own_correction(cli):
         for motif in result["parts"][0]["motifs"]
     }
     assert places == {"First": [(1, 0), (2, 4)], "Again": [(1, 8), (2, 12)]}
+
+
+@pytest.mark.parametrize("option", ["--csv", "--midi", "--out"])
+def test_the_labels_of_one_song_never_go_to_its_namesake(cli, option):
+    write_midi(Path("p/song.mid"), {"Piano": accompaniment(FORM)})
+    write_midi(Path("q/song.mid"), {"Piano": accompaniment(FORM[4:] + FORM[:4])})
+    cli("analyze", "p/song.mid", option, "L/song.json" if option == "--out" else "L")
+    assert forms(cli("analyze", "p/song.mid", "--labels", "L", "--json")) == [FOUND]
+    for labels in ("L", next(Path("L").iterdir())):
+        result = cli("analyze", "q/song.mid", "--labels", labels, "--json")
+        assert result.exit_code == 1 and "other music" in result.stderr
+
+
+def test_corrections_outlive_a_mended_note(cli, editor):
+    correct_songs(cli, editor, "L")
+    notes = accompaniment(FORM)
+    write_midi(Path("songs/0.mid"), {"Piano": [*notes[:40], (*notes[40][:2], 90, 80), *notes[41:]]})
+    assert forms(cli("analyze", "songs/0.mid", "--labels", "L", "--json")) == [CORRECTED]
+
+
+def test_a_corrected_midi_file_is_drawn_with_its_own_labels(cli):
+    correct_songs(cli, ("--midi", merge_in_sequencer), "L")
+    assert forms(cli("analyze", "L", "--json")) == [CORRECTED] * 3
+
+
+def test_an_export_is_known_by_its_content(cli):
+    Path("book").mkdir()
+    Path("book/tunes.abc").write_text("X:1\nK:C\nCDEF GABc|\n\nX:2\nK:C\ncBAG FEDC|\n")
+    write_midi(
+        Path("book/labelled.mid"), {"Piano": accompaniment("AB"), "Motif labels: Piano": [(0, 4, 60, 1)]}
+    )
+    assert cli("analyze", "book/tunes.abc", "--json", "--midi", "book").exit_code == 0
+    Path("book/tunes-1.labels.mid").rename("book/my favourite.mid")
+    ids = [json.loads(line)["id"] for line in cli("families", "book", "--json").stdout.splitlines()]
+    assert ids == ["labelled", "tunes#1", "tunes#2"]
+
+
+@pytest.mark.parametrize("file", ["song.csv", "song.json"])
+def test_corrections_bring_their_own_bars(cli, file):
+    write_midi(Path("song.mid"), {"Piano": accompaniment(FORM)})
+    made = motivic.analyze("song.mid", metre="3/4", downbeat=1)
+    again = motivic.analyze("song.mid", labels=made.save(file))
+    assert again.to_dict()["bars"] == made.to_dict()["bars"]
+    assert again.parts[0].form == made.parts[0].form
+
+
+@pytest.mark.parametrize("options", [{}, {"tracks": ["Piano", 2], "metre": "3/4"}, {"detail": 1}])
+def test_an_analysis_is_read_back_as_it_was_saved(tmp_path, options):
+    analysis = motivic.analyze(**options)
+    again = motivic.load_analysis(analysis.save(tmp_path / "example.json"))
+    assert again.to_dict() == analysis.to_dict()
+    assert str(again) == str(analysis)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{", "not valid JSON"),
+        ("[1]", "damaged"),
+        ('{"format_version": 9}', "upgrade"),
+        ('{"format_version": 1, "method": "", "bars": [], "source": "gone.mid"}', "gone.mid, is not there"),
+    ],
+)
+def test_a_faulty_analysis_file_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "a.json").write_text(text)
+    with pytest.raises(motivic.MotivicError, match=f"a.json: .*{cause}"):
+        motivic.load_analysis(tmp_path / "a.json")

@@ -11,9 +11,9 @@ from composing import write_midi
 
 import motivic
 from motivic.errors import MotivicError, UsageError
+from motivic.music.piece import Piece, Track
 from motivic.report.families import save_confusion, save_passages
-from motivic.tunes.placing import place_tunes
-from motivic.tunes.tune import Tune
+from motivic.song import open_song
 
 SCALE = [62 + 12 * octave + step for octave in range(2) for step in (0, 2, 4, 5, 7, 9, 11)]
 
@@ -126,8 +126,8 @@ def test_the_melody_is_taken_from_an_arrangement(tmp_path):
 
 def test_a_large_collection_is_shortlisted_and_still_reaches_its_few_labels():
     forms = [variant(strain(number // 2, 12), number, 0.05) for number in range(640)]
-    collection = [Tune(f"t{i}", f"t{i}.mid", "", played(form, key=i % 5)) for i, form in enumerate(forms)]
-    result = place_tunes(collection, [["t0", "first"], ["t2", "second"]], 1, "alignment")
+    pieces = (Piece(f"t{i}", "", (Track(1, "", played(form, key=i % 5)),)) for i, form in enumerate(forms))
+    result = motivic.families(map(open_song, pieces), {"t0": "first", "t2": "second"}, top=1)
     assert np.mean([each.neighbours[0].id == f"t{i ^ 1}" for i, each in enumerate(result)]) > 0.99
     assert all(each.nearest_labelled for each in result)
     assert [each.family for each in result.placements[1:4:2]] == ["first", "second"]

@@ -128,3 +128,13 @@ def test_inspect_never_writes_over_a_song_without_an_ending(cli, tmp_path):
     song = write_midi(tmp_path / "song", {"Piano": accompaniment("AB")})
     assert cli("inspect", song, "--out", song).exit_code == 2
     assert song.read_bytes().startswith(b"MThd")
+
+
+def test_linked_folders_are_read_once_and_a_broken_link_is_named(cli, tmp_path):
+    write_midi(tmp_path / "disk/a.mid", SONG)
+    write_midi(tmp_path / "songs/own/b.mid", SONG)
+    for name, target in {"linked": "disk", "again": "songs/own", "up": ".", "unplugged": "gone"}.items():
+        (tmp_path / "songs" / name).symlink_to(tmp_path / target)
+    result = cli("inspect", "songs", "--json")
+    assert sources(result) == ["songs/linked/a.mid", "songs/own/b.mid"]
+    assert result.exit_code == 1 and "songs/unplugged" in result.stderr

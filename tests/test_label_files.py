@@ -7,11 +7,10 @@ import pytest
 from composing import accompaniment, write_midi
 from test_reading_scores import TUNE
 
-from motivic import MotivicError, load_song
+from motivic import Analysis, MotivicError, load_song
 from motivic.encoder.runtime import load_encoder
-from motivic.labels import find_labels, read_labels, write_bars_csv, write_label_midi
-from motivic.motifs.finding import describe_motifs
-from motivic.motifs.results import SongAnalysis
+from motivic.labels import find_labels
+from motivic.layers.motifs import find_motifs
 
 TRACKS = {"Lead": accompaniment("AAAAAA"), "Piano": accompaniment("BBCCDB"), "Drums": [(0, 1, 36, 80)]}
 
@@ -24,19 +23,19 @@ LABELS = [letters("AAAAAA"), letters("AABB.A")]
 
 
 def analysis_of(song, labels):
-    encoder = load_encoder()
-    parts = [
-        describe_motifs(song, part, encoder, bars) for part, bars in zip(song.parts, labels, strict=True)
-    ]
-    return SongAnalysis(song, parts, encoder.name, "labels")
+    return Analysis(song, find_motifs(song, load_encoder(), labels=labels), "bundled", "labels")
+
+
+def read_labels(path, song):
+    return find_labels(song, path)
 
 
 @pytest.fixture
 def song(tmp_path):
     """A song, with its labels written as out/song.mid and out/song.csv."""
     song = load_song(write_midi(tmp_path / "song.mid", TRACKS, tempo=90))
-    write_label_midi(analysis_of(song, LABELS), tmp_path / "out/song.mid")
-    write_bars_csv(analysis_of(song, LABELS), tmp_path / "out/song.csv")
+    analysis_of(song, LABELS).save(tmp_path / "out/song.mid")
+    analysis_of(song, LABELS).save(tmp_path / "out/song.csv")
     return song
 
 
@@ -76,8 +75,8 @@ def test_any_song_comes_back_with_its_parts_bars_and_labels(tmp_path, file, text
     (tmp_path / file).write_text(text) if text else write_midi(tmp_path / file, TRACKS)
     song = load_song(tmp_path / file, **options)
     labels = [letters("AB.A".ljust(len(song.grid), "B")) for _ in song.parts]
-    write_label_midi(analysis_of(song, labels), tmp_path / "out.mid")
-    write_bars_csv(analysis_of(song, labels), tmp_path / "out.csv")
+    analysis_of(song, labels).save(tmp_path / "out.mid")
+    analysis_of(song, labels).save(tmp_path / "out.csv")
     again = load_song(tmp_path / "out.mid", tracks=options.get("tracks", ()))
     assert again.to_dict()["parts"] == song.to_dict()["parts"]
     assert again.grid.numbers.tolist() == song.grid.numbers.tolist()
@@ -102,7 +101,7 @@ def test_a_file_of_labels_alone_is_for_the_piano(song, tmp_path):
 
 def test_a_song_without_motifs_keeps_its_empty_label_track(song, tmp_path):
     nothing = [letters("......")] * 2
-    write_label_midi(analysis_of(song, nothing), tmp_path / "none.mid")
+    analysis_of(song, nothing).save(tmp_path / "none.mid")
     assert read_labels(tmp_path / "none.mid", song) == nothing
 
 
@@ -128,7 +127,7 @@ def test_labels_of_parts_left_out_are_ignored(song, tmp_path, file):
 @pytest.mark.parametrize("delimiter", ",;\t")
 def test_a_spreadsheet_edit(song, tmp_path, delimiter):
     def edit(rows):
-        rows[9][-1], rows[10][-1], rows[12][-1] = " Refrain, süß", "Refrain, süß ", ""
+        rows[9][6], rows[10][6], rows[12][6] = " Refrain, süß", "Refrain, süß ", ""
         rows[8][0] = "PIANO"
         body = [[cell.replace(".", ",") for cell in reversed(row)] for row in reversed(rows[1:])]
         return [["My labels"], [], [cell.title() for cell in reversed(rows[0])], *body, [""] * 7]
@@ -139,7 +138,7 @@ def test_a_spreadsheet_edit(song, tmp_path, delimiter):
 
 def test_formulas_stay_text(song, tmp_path):
     labels = [["=1+1"] * 6, ["@x"] * 6]
-    write_bars_csv(analysis_of(song, labels), tmp_path / "bars.csv")
+    analysis_of(song, labels).save(tmp_path / "bars.csv")
     assert ",'=1+1" in (tmp_path / "bars.csv").read_text(encoding="utf-8")
     assert read_labels(tmp_path / "bars.csv", song) == labels
 

@@ -7,14 +7,15 @@ import motivic
 
 PACKAGE = Path(motivic.__file__).parent
 LAYERS = [
-    "errors output fetching threads music",
+    "errors arrays text output fetching threads compiled music",
     "reading",
-    "bars",
+    "bars melody",
     "song",
-    "model encoder",
-    "motifs symchm discovery tunes",
+    "batch destinations",
+    "model encoder symchm",
+    "layers tunes",
     "report labels",
-    "collection api",
+    "analysis tune_families collection",
     "corpus",
     "evaluation",
     "training hub",

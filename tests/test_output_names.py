@@ -1,15 +1,56 @@
+"""Where outputs go, what they may replace, and how a run ends when it cannot write."""
+
 import json
+import os
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from collection_songs import write_tunes
+from composing import accompaniment, write_midi
+
+import motivic
+
+BOOK = "X:1\nL:1/4\nK:C\nCDEF|CDEF|\n\nX:2\nL:1/4\nK:C\nGABc|GABc|\n"
+MOTIVIC = [sys.executable, "-m", "motivic"]
 
 
-@pytest.mark.parametrize("command", ["patterns", "families"])
-def test_a_name_that_ends_like_a_file_never_becomes_a_folder(cli, command):
-    result = cli(command, write_tunes(Path("songs"), [1, 2]), "--out", "results.csv")
-    assert result.exit_code == 2 and "give a folder" in result.stderr
-    assert not Path("results.csv").exists()
+def song(path="song.mid"):
+    return write_midi(Path(path), {"Piano": accompaniment("AABB")})
+
+
+def names(folder):
+    return {path.name for path in Path(folder).iterdir()}
+
+
+def test_no_output_overwrites_another(cli):
+    inputs = [*map(song, ["a/song.mid", "b/Song.mid", "b/song.midi", "tunes-2.mid"]), "tunes.abc"]
+    Path("tunes.abc").write_text(BOOK)
+    assert cli("analyze", *inputs, "--out", "out").exit_code == 0
+    stems = ["song", "b-Song", "b-song-2", "tunes-1", "tunes-2", "tunes#2"]
+    assert names("out") == {f"{stem}.motifs.html" for stem in stems}
+
+
+def test_out_may_name_the_file_for_one_input(cli):
+    Path("tunes.abc").write_text(BOOK)
+    assert cli("analyze", "tunes.abc", "--out", "out/my.HTML").exit_code == 0
+    assert names("out") == {"my.HTML", "my-2.HTML"}
+    assert "2 inputs" in cli("analyze", "tunes.abc", song(), "--out", "my.html").stderr
+
+
+@pytest.mark.parametrize("command", ["analyze", "patterns", "families", "inspect"])
+@pytest.mark.parametrize("out", ["results.csv", "results.docx"])
+def test_a_name_that_ends_like_a_file_never_becomes_a_folder(cli, command, out):
+    assert cli(command, write_tunes(Path("songs"), [1, 2]), "--out", out).exit_code == 2
+    assert not Path(out).exists()
+
+
+@pytest.mark.parametrize("out", ["v1.2", "reports.old/"])
+def test_a_folder_may_have_a_dot_in_its_name(cli, out):
+    assert cli("analyze", song(), "--out", out).exit_code == 0
+    assert names(out) == {"song.motifs.html"}
 
 
 def test_one_json_file_holds_the_patterns_of_every_good_input(cli):
@@ -17,3 +58,138 @@ def test_one_json_file_holds_the_patterns_of_every_good_input(cli):
     result = cli("patterns", "songs", "--json", "--out", "all.jsonl")
     assert result.exit_code == 1 and Path("all.jsonl").read_text() == result.stdout
     assert [Path(json.loads(line)["source"]).stem for line in result.stdout.splitlines()] == ["1", "2"]
+
+
+def test_the_longest_file_name_still_gets_its_outputs(cli):
+    assert cli("analyze", song("é" * 125 + ".mid"), "--out", "out", "--midi", "out").exit_code == 0
+    assert len(names("out")) == 2
+
+
+def test_no_output_replaces_an_input(cli):
+    beats = "".join(f"{beat / 2}\n" for beat in range(17))
+    Path("b.txt").write_text(beats)
+    result = cli("patterns", song(), "--beats", "b.txt", "--out", "./b.txt")
+    assert result.exit_code == 2 and "is an input" in result.stderr
+    assert cli("analyze", "song.mid", "--midi", "song.mid", "--overwrite").exit_code == 2
+    assert Path("b.txt").read_text() == beats
+
+
+@pytest.mark.parametrize(
+    ("command", "out"),
+    [
+        ("analyze", "song.motifs.html"),
+        ("analyze", "a.json"),
+        ("inspect", "a.json"),
+        ("patterns", "a.json"),
+        ("patterns", "a.txt"),
+    ],
+)
+def test_an_output_replaces_only_an_earlier_one_of_its_kind(cli, command, out):
+    options = ["--out", out] * (not out.endswith(".html"))
+    Path(out).write_text("my own work")
+    refused = cli(command, song(), *options)
+    assert refused.exit_code == 1 and f"{out} exists" in refused.stderr
+    assert Path(out).read_text() == "my own work"
+    Path(out).unlink()
+    for metre in ("4/4", "2/4"):
+        assert cli(command, "song.mid", "--metre", metre, *options).exit_code == 0
+
+
+def test_the_json_of_one_command_is_not_that_of_another(cli):
+    commands = ["analyze", "inspect", "patterns"]
+    for first in commands:
+        cli(first, song(), "--out", f"{first}.json")
+        statuses = [cli(then, "song.mid", "--out", f"{first}.json").exit_code for then in commands]
+        assert statuses == [then != first for then in commands]
+
+
+def test_every_result_saves_itself_and_shows_in_a_notebook(tmp_path):
+    tunes = write_tunes(tmp_path / "songs", [1, 2])
+    families = motivic.families(tunes, {"1": "Air", "2": "Air"})
+    results = {
+        "song": (motivic.load_song(motivic.EXAMPLE), "json html"),
+        "analysis": (motivic.analyze(), "json html csv mid"),
+        "patterns": (motivic.patterns(motivic.EXAMPLE), "json html txt"),
+        "families": (families, "jsonl html csv svg"),
+        "pair": (families.compare("1", "2"), "json html png"),
+    }
+    for name, (result, endings) in results.items():
+        assert json.loads(json.dumps(result.to_dict()))["format_version"] == 1
+        assert result._repr_html_().startswith(("<pre>", "<iframe"))
+        for ending in 2 * endings.split():
+            assert result.save(tmp_path / f"{name}.{ending}").stat().st_size
+        with pytest.raises(motivic.MotivicError, match="must end in"):
+            result.save(tmp_path / f"{name}.docx")
+    with pytest.raises(motivic.MotivicError, match="exists"):
+        families.save(tmp_path / "analysis.csv")
+
+
+@pytest.mark.parametrize("command", ["analyze", "inspect", "patterns", "families"])
+def test_escape_codes_in_names_never_reach_the_terminal(tmp_path, monkeypatch, command):
+    from click.testing import CliRunner
+
+    from motivic.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    song("songs/\x1b[31mred\x9b.mid").with_name("\x1b]0;bad\x07.mid").write_text("not music")
+    result = CliRunner().invoke(main, [command, "songs"], color=True)
+    assert "red" in result.stdout and "bad" in result.stderr
+    assert not {"\x1b", "\x07", "\x9b"} & set(result.output)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("inspect song.mid --json >/dev/full", "standard output: No space"),
+        ("inspect song.mid >&-", "standard output: it is closed"),
+        ("--help >/dev/full", "No space"),
+    ],
+)
+def test_a_full_or_closed_standard_output_gives_one_line(tmp_path, arguments, message):
+    song(tmp_path / "song.mid")
+    run = subprocess.run(f"{' '.join(MOTIVIC)} {arguments}", shell=True, cwd=tmp_path, capture_output=True)
+    (line,) = run.stderr.decode().splitlines()
+    assert run.returncode == 1 and message in line
+
+
+def test_a_killed_run_leaves_no_partial_file_for_good(tmp_path):
+    code = """if True:
+        import os, signal, sys
+        from motivic.output import atomic_path
+        with atomic_path(sys.argv[1]) as partial:
+            partial.write_text("half")
+            os.kill(os.getpid(), signal.SIGKILL)"""
+    assert (
+        subprocess.run([sys.executable, "-c", code, tmp_path / "bars.parquet"]).returncode == -signal.SIGKILL
+    )
+    assert len(names(tmp_path)) == 1
+    motivic.load_song(motivic.EXAMPLE).save(tmp_path / "next.json")
+    assert names(tmp_path) == {"next.json"}
+
+
+def test_compiled_loops_run_where_no_cache_folder_is_writable(tmp_path):
+    # With only this locator, numba finds no place for its cache.
+    nowhere = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    code = "import motivic.symchm, motivic.layers.patterns, motivic.tune_families"
+    run = subprocess.run([sys.executable, "-c", code], env=nowhere, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+
+
+def test_processes_under_a_launcher_share_the_files_and_agree_on_names(cli, monkeypatch):
+    for folder in "abc":
+        song(f"songs/{folder}/song.mid")
+    for rank in "01":
+        for name, value in {"RANK": rank, "LOCAL_RANK": "0", "WORLD_SIZE": "2"}.items():
+            monkeypatch.setenv(name, value)
+        assert cli("analyze", "songs", "--out", "out/all.jsonl", "--csv", "out").exit_code == 0
+    shards = [Path(f"out/all-0000{rank}-of-00002.jsonl").read_text().splitlines() for rank in "01"]
+    assert [[json.loads(line)["source"][6] for line in shard] for shard in shards] == [["a", "c"], ["b"]]
+    assert {"song.bars.csv", "b-song.bars.csv", "c-song.bars.csv"} < names("out")
+
+
+def test_workers_give_the_results_of_one_process_in_order(cli):
+    (write_tunes(Path("songs"), range(6)) / "3b.mid").write_text("not music")
+    alone, shared = (cli("analyze", "songs", "--json", "--workers", count) for count in (1, 2))
+    assert (shared.stdout, shared.stderr, shared.exit_code) == (alone.stdout, alone.stderr, 1)
+    assert len(shared.stdout.splitlines()) == 6

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from motivic.discovery.ranking import bundled_weights, find_motifs
 from motivic.evaluation.patterns import mirex_scores, three_layer_f1
 from motivic.evaluation.patterns_data import read_annotated
+from motivic.layers.patterns.ranking import bundled_weights, find_motifs
 
 
 def build(builder, option, source, out):

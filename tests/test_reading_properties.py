@@ -5,9 +5,7 @@ from composing import accompaniment
 from midi_bytes import midi, name, play, program, signature, tempo
 from test_reading_scores import HEADER, LIST, TUNE
 
-from motivic import MotivicError, load_song
-from motivic.encoder.runtime import load_encoder
-from motivic.motifs.finding import find_motifs
+from motivic import MotivicError, analyze, load_song
 from motivic.reading import choose_parts, read_pieces
 
 
@@ -22,7 +20,7 @@ def test_how_a_song_is_saved_changes_no_motif(tmp_path, seed):
         events = play([(onset + 4 * silent_bars, *rest) for onset, *rest in notes])
         tracks = [conductor, events] if kind == 1 else [conductor + events]
         (tmp_path / "song.mid").write_bytes(midi(*tracks, kind=kind, ticks=ticks))
-        analysis = find_motifs(load_song(tmp_path / "song.mid"), load_encoder())
+        analysis = analyze(tmp_path / "song.mid")
         starts = analysis.song.grid.edges - 4 * silent_bars
         return {motif.label: starts[motif.bars].tolist() for motif in analysis.parts[0].motifs}
 

@@ -130,3 +130,15 @@ def test_corrections_label_the_same_bars(song, starts, ending):
         [[occurrence["start"] for occurrence in motif["occurrences"]] for motif in part["motifs"]]
         for part in analysis["parts"]
     ]
+
+
+@pytest.mark.parametrize("file", sorted((RELEASED / "analysis").iterdir()), ids=lambda file: file.name)
+def test_an_analysis_opens_whole(file):
+    def places(analysis):
+        return [
+            [part["name"], part["form"], analysis["metre"], [bar["start"] for bar in analysis["bars"]]]
+            + [(each["start"], each["presence"]) for motif in part["motifs"] for each in motif["occurrences"]]
+            for part in analysis["parts"]
+        ]
+
+    assert places(motivic.load_analysis(file).to_dict()) == places(json.loads(file.read_text()))

@@ -1,4 +1,4 @@
-"""The report, the figures and the names of their files, as far as no browser is needed."""
+"""The report and the figures, as far as no browser is needed."""
 
 import subprocess
 import sys
@@ -12,34 +12,25 @@ from reporting import HOSTILE, analysed
 
 import motivic
 from motivic.errors import UsageError
-from motivic.report import render_report, report_paths, save_figures
 from motivic.report.projection import project
 
 
 def test_the_page_states_metre_pickup_and_barlines():
-    html = render_report(analysed({"Piano": "AABB"}, pickup=1.5).song)
-    for fact in (
-        "4/4 time",
-        "3 bars",
-        "a pickup of 1.5 quarter notes",
-        "0:08",
-        "barlines inferred from the notes",
-    ):
+    html = analysed({"Piano": "AABB"}, pickup=1.5).to_html()
+    for fact in (" major", "4/4 time", "3 bars and a pickup", "0:08", "barlines from the notes"):
         assert fact in html
-    assert "no pickup" in render_report(analysed({"Piano": "AABB"}).song)
+    assert "<li>4 bars</li>" in analysed({"Piano": "AABB"}).to_html()
 
 
-def test_a_title_from_an_undecodable_file_name_can_be_saved():
-    assert b"caf?" in render_report(analysed({"Piano": "AA"}, title="caf\udce9").song).encode()
+def test_a_title_from_an_undecodable_file_name_can_be_saved(tmp_path):
+    assert b"caf?" in analysed({"Piano": "AA"}, title="caf\udce9").save(tmp_path / "a.html").read_bytes()
 
 
 def test_a_report_needs_no_slow_library():
     code = """if True:
         import sys
         from reporting import analysed
-        from motivic.report import render_report
-        analysis = analysed({"Piano": "AABB"})
-        render_report(analysis.song, analysis)
+        analysed({"Piano": "AABB"}).to_html()
         print({"matplotlib", "sklearn", "torch"} & set(sys.modules))"""
     run = subprocess.run(
         [sys.executable, "-c", code], cwd=Path(__file__).parent, capture_output=True, text=True
@@ -69,7 +60,7 @@ def test_figures_are_saved_for_each_part_with_labels_as_text(tmp_path):
     analysis = analysed(
         {"../Piano": "AAB.B ", "../Piano ": "..... "}, title=HOSTILE, names={"A": "_$\\x$ <b> 主题"}
     )
-    paths = save_figures(analysis, tmp_path / "figures", "svg")
+    paths = analysis.save_figures(tmp_path / "figures", "svg")
     assert sorted(paths) == sorted((tmp_path / "figures").iterdir())
     assert [path.name for path in paths[:3]] == [
         f"1-Piano.{name}.svg" for name in ("scatter", "heat-map", "tendency")
@@ -81,59 +72,9 @@ def test_figures_are_saved_for_each_part_with_labels_as_text(tmp_path):
 
 def test_figures_of_one_bar_are_saved_as_png(tmp_path):
     analysis = analysed({"Piano": "A"})
-    assert [path.read_bytes()[1:4] for path in save_figures(analysis, tmp_path)] == [b"PNG"] * 3
+    assert [path.read_bytes()[1:4] for path in analysis.save_figures(tmp_path)] == [b"PNG"] * 3
     with pytest.raises(UsageError, match="png or svg"):
-        save_figures(analysis, tmp_path, "gif")
-
-
-@pytest.fixture
-def files(tmp_path, monkeypatch):
-    """Makes files of these names in an empty current folder."""
-    monkeypatch.chdir(tmp_path)
-
-    def make(*names):
-        for name in names:
-            Path(name).parent.mkdir(exist_ok=True)
-            Path(name).write_bytes(Path(motivic.EXAMPLE).read_bytes())
-        return names
-
-    return make
-
-
-def test_no_output_overwrites_another(files):
-    inputs = files("a/song.mid", "b/Song.mid", "b/song.midi", "tunes.abc", "tunes-2.mid")
-    path_for = report_paths(inputs, "out")
-    names = [path_for(source) for source in (*inputs[:3], "tunes.abc#1", "tunes.abc#2", "tunes-2.mid")]
-    stems = ["song", "b-Song", "b-song-2", "tunes-1", "tunes-2", f"{Path.cwd().name}-tunes-2"]
-    assert names == [Path(f"out/{stem}.motifs.html") for stem in stems]
-
-
-def test_a_second_run_replaces_its_own_report(files):
-    files("a/v1.2 C#3.mid", "v1.2 C#3.motifs.html")
-    assert report_paths(["a"])("a/v1.2 C#3.mid") == Path("v1.2 C#3.motifs.html")
-
-
-def test_no_output_overwrites_an_input(files):
-    files("a/song.mid", "a/song.copy.mid")
-    assert report_paths(["a"], "a", ".copy.mid")("a/song.mid") == Path("a/a-song.copy.mid")
-    with pytest.raises(UsageError, match="is an input"):
-        report_paths(["a/song.mid"], "a/../a/song.mid", ".labels.mid")
-
-
-def test_out_may_name_the_file_for_one_input(files):
-    files("tunes.abc", "song.mid", "notes.txt")
-    path_for = report_paths(["tunes.abc"], "my.HTML")
-    assert [path_for("tunes.abc#1"), path_for("tunes.abc#2")] == [Path("my.HTML"), Path("my-2.HTML")]
-    with pytest.raises(UsageError, match="2 inputs"):
-        report_paths(["tunes.abc", "song.mid"], "my.html")
-    with pytest.raises(UsageError, match="is a file"):
-        report_paths(["song.mid"], "notes.txt")
-
-
-def test_the_longest_file_name_still_gets_a_report(files):
-    (name,) = files("é" * 125 + ".mid")
-    report_paths([name])(name).touch()
-    assert len(list(Path().glob("*.motifs.html"))) == 1
+        analysis.save_figures(tmp_path, "gif")
 
 
 def test_the_example_is_what_its_script_composes():

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from reporting import HOSTILE, analysed
 
+from motivic.analysis import Patterns
+from motivic.layers.patterns import Pattern
 from motivic.music.piece import TempoMap
-from motivic.report import Passage, notebook_html, render_hits, render_report
+from motivic.report.hits import Passage, render_hits
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on the PATH")
 playwright = pytest.importorskip("playwright.sync_api")
@@ -59,8 +61,7 @@ def show(browser, tmp_path):
 
 
 def report(forms=FORMS, **options):
-    analysis = analysed(forms, **options)
-    return render_report(analysis.song, analysis)
+    return analysed(forms, **options).to_html()
 
 
 def settle(page):
@@ -221,9 +222,14 @@ def test_users_text_stays_text(show):
 
 def test_a_pattern_across_parts_plays_only_its_own_notes(show):
     song = analysed(FORMS, tempo=FAST).song
-    # The piano's first two notes, and one of the strings'. Onsets may have been rounded.
-    occurrences = [np.array([(0, 48), (0.501, 55), (1.5, 64)]), np.array([(4, 53), (4.5, 60), (5.5, 69)])]
-    page = show(render_report(song, patterns=[("A", occurrences)]))
+    # The piano's first two notes, and one of the strings'.
+    rows = {(onset, pitch): row for row, (onset, _, pitch, _) in reversed(list(enumerate(song.notes)))}
+    rows[1.5, 64], rows[5.5, 69] = (
+        np.flatnonzero((song.notes[:, [0, 2]] == note).all(axis=1))[-1] for note in [(1.5, 64), (5.5, 69)]
+    )
+    played = [[(0, 48), (0.5, 55), (1.5, 64)], [(4, 53), (4.5, 60), (5.5, 69)]]
+    statements = [song.occurrence_of_notes(np.array([rows[note] for note in notes])) for notes in played]
+    page = show(Patterns(song, "motif", [Pattern("A", statements, [])]).to_html())
     expect(page.get_by_role("tab")).to_have_text(["All parts", "Piano", "Strings"])
     expect(page.locator(".count")).to_have_text("2 times · 3 notes")
     click_bar(page, 1.7, "#pattern-rows")
@@ -233,7 +239,8 @@ def test_a_pattern_across_parts_plays_only_its_own_notes(show):
 
 
 def test_reports_share_a_notebook_without_meeting(show):
-    page = show("<!doctype html>" + notebook_html(report(title=HOSTILE)) + notebook_html(report()))
+    frames = (analysed(FORMS, title=title)._repr_html_() for title in (HOSTILE, "Song"))
+    page = show("<!doctype html>" + "".join(frames))
     first, second = page.frame_locator("iframe >> nth=0"), page.frame_locator("iframe >> nth=1")
     first.get_by_role("button", name="Play").click()
     expect(first.locator("#play")).to_have_text("Stop")

@@ -21,16 +21,19 @@ EXAMPLE = str(Path(__file__).parent / "example.mid")
 
 _HOMES = {
     "load_song": "motivic.song",
-    "analyze": "motivic.api",
-    "Analysis": "motivic.api",
+    "analyze": "motivic.analysis",
+    "Analysis": "motivic.analysis",
+    "load_analysis": "motivic.analysis",
+    "Song": "motivic.song",
+    "Occurrence": "motivic.music.occurrence",
     "MotifConfig": "motivic.encoder.auto",
     "MotifModel": "motivic.encoder.auto",
     "MotifFeatureExtractor": "motivic.encoder.auto",
     "embed": "motivic.collection",
     "index": "motivic.collection",
     "search": "motivic.collection",
-    "patterns": "motivic.discovery",
-    "families": "motivic.tunes",
+    "patterns": "motivic.analysis",
+    "families": "motivic.tune_families",
     "SymCHM": "motivic.symchm",
 }
 

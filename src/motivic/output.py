@@ -1,40 +1,195 @@
-"""Writing users' files and text."""
+"""How results are saved: whole or not at all, and never over anything but an earlier output of their kind."""
 
+import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import platform
+import re
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from html import escape
 from pathlib import Path
+from typing import Any, ClassVar
 
-from motivic.errors import MotivicError
+from motivic.errors import MotivicError, UsageError
+
+PICTURE_ENDINGS = (".png", ".svg")
+
+# How much of a file is searched for the mark of its format.
+_MARK_BYTES = 8_000_000
+# A partial file bears its writer's machine and process, so that one left by a killed run can be told.
+_PARTIAL_PREFIX = f".motivic-{zlib.crc32(platform.node().encode()):08x}-"
+_partial_numbers = itertools.count()
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of file that a result can be saved as.
+
+    Attributes:
+        name: What messages call it, such as "a report".
+        endings: Those that its files may have, the usual one first.
+        render: Gives the contents for a result.
+        mark: A regular expression that matches the start of every such file and of no other. It is None where
+            people edit the file, which is then replaced only on request.
+    """
+
+    name: str
+    endings: tuple[str, ...]
+    render: Callable[[Any], Any]
+    mark: bytes | None
+
+    def check_replaceable(self, path: Path, contents: bytes | None = None) -> None:
+        """Refuse a `path` that holds anything but an earlier output of this kind, `contents` or nothing."""
+        with _naming_failure(path):
+            if not path.exists():
+                return
+            if not path.is_file():
+                raise MotivicError(f"{path} is not a file: choose another name")
+            with path.open("rb") as file:
+                held = file.read(max(_MARK_BYTES, len(contents or b"") + 1))
+        if held not in (b"", contents) and not (self.mark and re.match(self.mark, held)):
+            cause = f"is not {self.name} as Motivic wrote it" if self.mark else "may hold corrections"
+            raise MotivicError(f"{path} exists and {cause}: choose another name, or remove it")
+
+    def write(self, path: str | Path, contents: bytes, overwrite: bool = False) -> Path:
+        if not overwrite:
+            self.check_replaceable(Path(path), contents)
+        with atomic_path(path) as unfinished:
+            unfinished.write_bytes(contents)
+        return Path(path)
+
+    def save(self, result: Any, path: str | Path, overwrite: bool = False) -> Path:
+        return self.write(path, self.render(result), overwrite)
+
+
+def json_format(name: str, mark: str) -> Format:
+    """JSON Lines, whose first line has a match of the regular expression `mark` after its version."""
+    start = r'\{"format_version": \d+, '
+    return Format(name, (".json", ".jsonl", ".ndjson"), json_line, (start + mark).encode())
+
+
+def json_line(result: "Result") -> bytes:
+    return "".join(json.dumps(entry) + "\n" for entry in result.json_objects()).encode()
+
+
+def picture_format(ending: str, draw: Callable[..., Any]) -> Format:
+    """For a function that draws a result, given the `ending`."""
+    if (ending := ending.lower()) not in PICTURE_ENDINGS:
+        raise UsageError(f"pictures are saved as png or svg, not as {ending[1:]!r}")
+    return Format("a picture", (ending,), partial(draw, ending=ending), rb"(?s).{0,2000}?Matplotlib")
+
+
+def _page(result: "Result") -> bytes:
+    # A file name that is not UTF-8 leaves lone surrogates in a title.
+    return result.to_html().encode(errors="replace")
+
+
+PAGE = Format(
+    "a report", (".html", ".htm"), _page, rb"(?s)<!doctype html>.{0,4000}? \xc2\xb7 Motivic</title>"
+)
+
+
+class Result:
+    """What every function returns: it prints as a summary, shows in a notebook, and saves itself."""
+
+    formats: ClassVar[tuple[Format, ...]]
+
+    def summary(self) -> str:
+        """What the command prints."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with --json."""
+        raise NotImplementedError
+
+    def json_objects(self) -> list[dict[str, Any]]:
+        """The lines of its JSON file. A result about many inputs has one for each."""
+        return [self.to_dict()]
+
+    def to_html(self) -> str:
+        """One page that needs no network."""
+        head = '<!doctype html>\n<meta charset="utf-8">\n<title>Summary · Motivic</title>\n'
+        return head + self._repr_html_()
+
+    def save(self, path: str | Path, overwrite: bool = False) -> Path:
+        """Save the result in the format that the ending of `path` names.
+
+        Args:
+            path: The file to write. Its folder is made if need be.
+            overwrite: Replace the file whatever it holds. Otherwise only an earlier output of the same kind
+                is replaced, and never one that may hold corrections.
+
+        Returns:
+            The path.
+        """
+        return self.format_of(path).save(self, path, overwrite)
+
+    @classmethod
+    def format_of(cls, path: str | Path) -> Format:
+        for format in cls.formats:
+            if Path(path).suffix.lower() in format.endings:
+                return format
+        endings = ", ".join(format.endings[0] for format in cls.formats)
+        raise UsageError(f"{path}: the name must end in one of {endings}")
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(self.summary())}</pre>"
+
+
+class PlayableResult(Result):
+    """A result whose `to_html` draws and plays its music."""
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, a page shares no style, script or key with the notebook.
+        return (
+            '<iframe title="Motivic" sandbox="allow-scripts" allow="autoplay" '
+            f'style="width: 100%; height: 760px; border: 0" srcdoc="{escape(_page(self).decode())}"></iframe>'
+        )
 
 
 @contextmanager
 def atomic_path(path: str | Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` once it is written whole."""
     path = Path(path)
-    partial = path.with_name(f".{os.getpid()}-{path.name[-100:]}")
-    try:
+    unfinished = path.with_name(f"{_PARTIAL_PREFIX}{os.getpid()}-{next(_partial_numbers)}{path.suffix[:16]}")
+    with _naming_failure(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(path.parent.absolute(), int(time.monotonic()))
         try:
-            yield partial
-            partial.replace(path)
+            yield unfinished
+            unfinished.replace(path)
         finally:
-            partial.unlink(missing_ok=True)
+            unfinished.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming_failure(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:  # standard output's, while a file is being streamed
+        raise
     except OSError as error:
         raise MotivicError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def write_json_lines(path: str | Path, objects: Iterable[object]) -> None:
-    with atomic_path(path) as partial:
-        partial.write_text("".join(json.dumps(entry) + "\n" for entry in objects), encoding="utf-8")
-
-
-def spreadsheet_text(text: str) -> str:
-    """A CSV cell that a spreadsheet shows as text and never runs as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
-
-
-def counted(count: float, noun: str) -> str:
-    """Such as "1 bar" or "1,200 notes"."""
-    return f"{count:,g} {noun}{'s' * (count != 1)}"
+@lru_cache(maxsize=8)
+def _remove_abandoned(folder: Path, second: int) -> None:
+    """Remove the partial files of killed runs. With `second`, a large folder is not listed for every file."""
+    for file in folder.glob(f"{_PARTIAL_PREFIX}[0-9]*-*"):
+        with suppress(OSError, ValueError):
+            try:
+                # Windows has no such test, but refuses to remove a file that is being written.
+                if os.name == "posix":
+                    os.kill(int(file.name.split("-")[2]), 0)
+                    continue
+            except ProcessLookupError:
+                pass
+            file.unlink()

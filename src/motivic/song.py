@@ -1,38 +1,350 @@
-"""A piece with its parts and bars: where every job starts."""
+"""A piece with its parts, notes and bars: where every job starts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from motivic.bars import Grid, find_grid
+import numpy as np
+
+from motivic.arrays import NONE, Floats, Ints, find_sorted
+from motivic.bars import Grid, cut_bars, find_grid
+from motivic.errors import MotivicError
+from motivic.melody.texture import Texture
+from motivic.music.notes import DURATION, ONSET, PITCH, STRIDE, TICKS_PER_QUARTER, Notes
+from motivic.music.occurrence import Occurrence
 from motivic.music.piece import Part, Piece
+from motivic.music.quantising import quantise
+from motivic.music.tonality import Key, find_key, note_name, spell
+from motivic.output import PAGE, Result, json_format
 from motivic.reading import choose_parts, read_piece
 from motivic.reading.parts import track_title
+from motivic.text import aligned, clock_time, counted, printable
 
 FORMAT_VERSION = 1
+BARLINE_SOURCES = {
+    "notated": "as the file states them",
+    "inferred": "from the notes",
+    "tracked": "from the pulse of a performance",
+    "given": "by you",
+}
+_EPSILON = 1e-4  # in quarter notes
+
+# A path, bytes, an open file, a symusic.Score, a PrettyMIDI or a Song.
+Source = Any
 
 
-@dataclass(frozen=True)
-class Song:
+class SongOptions(TypedDict, total=False):
+    """What every function that takes a piece takes with it. `load_song` explains them."""
+
+    tracks: Sequence[str | int]
+    beats: str | Path | None
+    metre: str | None
+    downbeat: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Song(Result):
+    """A piece, ready for analysis. Everything beyond its parts is worked out when it is first needed.
+
+    A note is known by its row in `notes`. `note_parts`, `staves`, `voices`, `spellings`, `ticks` and
+    `first_heard` have one entry for each row.
+
+    Attributes:
+        piece: What the file states: its tracks, tempo, signatures, clefs and repeats.
+        parts: The instruments, or the tracks that were chosen.
+        fixed_grid: Bars that stand in for those that the options and the piece would give.
+        options: Those that it was loaded with.
+    """
+
     piece: Piece
     parts: list[Part]
-    grid: Grid
+    fixed_grid: Grid | None = None
+    options: SongOptions = field(default_factory=lambda: SongOptions())
+
+    formats = (json_format("a description of pieces", r'(?!.*"motifs": )"source": .*"grid": '), PAGE)
+
+    # Bars
+
+    @property
+    def grid(self) -> Grid:
+        """The bars, as they are played. Raises MotivicError if none can be found."""
+        if isinstance(self._grid_or_error, MotivicError):
+            raise self._grid_or_error
+        return self._grid_or_error
+
+    @property
+    def has_bars(self) -> bool:
+        return isinstance(self._grid_or_error, Grid)
+
+    @property
+    def overrules_bars(self) -> bool:
+        """Whether it was loaded with `beats`, `metre` or `downbeat`."""
+        return bool(self.options.keys() - {"tracks"})
+
+    @cached_property
+    def _grid_or_error(self) -> Grid | MotivicError:
+        options = self.options
+        try:
+            return self.fixed_grid or find_grid(
+                self.piece, options.get("beats"), options.get("metre"), options.get("downbeat")
+            )
+        except MotivicError as error:
+            if self.overrules_bars:
+                raise
+            return error
+
+    def ruled(self) -> "Song":
+        """The song itself or, if no bars can be found, with bars of four quarters from the file's start."""
+        return self if self.has_bars else open_song(self, metre="4/4", downbeat=0)
+
+    @cached_property
+    def first_heard_bars(self) -> Ints:
+        """For each played bar, the index of the one in which its written bar was first played."""
+        starts = self.grid.edges[:-1]
+        first = self._first_heard_at(starts)
+        bars = np.searchsorted(starts, first - _EPSILON).clip(max=len(starts) - 1)
+        return np.where(np.abs(starts[bars] - first) < _EPSILON, bars, np.arange(len(starts)))
+
+    @property
+    def bar_count(self) -> int:
+        """The length as a musician counts it: written bars, without a pickup."""
+        return max(len(np.unique(self.first_heard_bars)) - bool(self.grid.pickup), 1)
+
+    @cached_property
+    def _bar_offsets(self) -> list[Ints]:
+        """For each part, the row of the first note of each bar, and then the row after its last."""
+        starts = np.cumsum([0, *(len(part.notes) for part in self.parts)])
+        return [at + cut_bars(part.notes, self.grid).offsets for at, part in zip(starts, self.parts)]  # noqa: B905
+
+    @cached_property
+    def note_bars(self) -> Ints:
+        """The index in `grid` of the bar in which each note starts."""
+        bars = np.arange(len(self.grid))
+        return np.concatenate([np.repeat(bars, np.diff(offsets)) for offsets in self._bar_offsets])
+
+    # Notes
+
+    @cached_property
+    def notes(self) -> Notes:
+        """Rows of (onset, duration, pitch, velocity): the first part's, then the second's, and so on."""
+        return np.concatenate([part.notes for part in self.parts])
+
+    @cached_property
+    def note_parts(self) -> Ints:
+        """Each note's index in `parts`."""
+        return np.repeat(np.arange(len(self.parts)), [len(part.notes) for part in self.parts])
+
+    @cached_property
+    def staves(self) -> Ints:
+        """The number of each note's track."""
+        staves = self._written("number")
+        return self.note_parts + 1 if staves is None else staves
+
+    @cached_property
+    def voices(self) -> Ints:
+        """A number that is equal within a voice: the score's voices, or else those heard in the texture."""
+        if (written := self._written("voices")) is not None:
+            return np.unique(np.column_stack([self.staves, written]), axis=0, return_inverse=True)[1]
+        texture = self.texture
+        heard = np.empty(len(texture), np.int64)
+        for number, voice in enumerate(texture.voices):
+            heard[voice] = number
+        keys = self._written_ticks[self.first_heard, 0] * STRIDE + self._pitches
+        return heard[np.searchsorted(texture.keys, keys).clip(max=len(texture) - 1)]
+
+    @cached_property
+    def key(self) -> Key:
+        """The key of the whole piece. It prints as "F minor"."""
+        notes, written = self.piece.pitched_notes, self._written("spellings")
+        return find_key(notes if len(notes) else self.notes, written, next(iter(self.piece.keys), None))
+
+    @cached_property
+    def spellings(self) -> Ints:
+        """Fifths above C, so that G♯ is 8 and A♭ is -4: as the score writes them, or else estimated."""
+        if (written := self._written("spellings")) is not None:
+            return written
+        order = np.lexsort((self.notes[:, PITCH], self.notes[:, ONSET]))
+        return spell(self.notes[order], self.key)[np.argsort(order)]
+
+    def note_names(self, notes: Ints) -> list[str]:
+        """Such as ["G♯4", "A4"], for rows of `notes`."""
+        return list(map(note_name, self._pitches[notes].tolist(), self.spellings[notes].tolist()))
+
+    @cached_property
+    def ticks(self) -> Ints:
+        """(notes, 2): the quantised start and end, in 48ths of a quarter note from the first onset.
+
+        Notes that are struck together have the same start.
+        """
+
+        def in_beats(times: Floats) -> Floats | None:
+            return self.grid.beats.to_music(times) if self.has_bars and self.grid.beats else None
+
+        order = np.argsort(self.notes[:, ONSET], kind="stable")
+        ticks = quantise(self.notes[order], self.piece.tempo, in_beats, "beats" in self.options)
+        return ticks[np.argsort(order)]
+
+    @cached_property
+    def first_heard(self) -> Ints:
+        """For each note, the row at which it is first played: its own, but after a repeat sign or a jump."""
+        rows = np.arange(len(self.notes))
+        if not self.piece.replays:
+            return rows
+        first = self._first_heard_at(self.notes[:, ONSET])
+        found = self._same_notes_at(rows, first)
+        return np.where((found == NONE) | (first == self.notes[:, ONSET]), rows, found)
+
+    @cached_property
+    def texture(self) -> Texture:
+        """The distinct notes as they are written, once through. Its `ids` are rows of `notes`."""
+        onsets = self.notes[:, ONSET]
+        once = np.flatnonzero(self._first_heard_at(onsets) == onsets)
+        return Texture.of(once, self._written_ticks[once], self._pitches[once], self.note_parts[once])
+
+    def each_time_played(self, notes: Ints) -> list[Ints]:
+        """The rows of some first-heard `notes`, and again for each time that a repeat plays them all."""
+        onsets = self.notes[notes, ONSET]
+        again = (
+            self._same_notes_at(notes, onsets + start - first_start)
+            for start, end, first_start in self.piece.replays
+            if -_EPSILON < onsets.min() - first_start < end - start - _EPSILON
+        )
+        return [
+            notes,
+            *(rows for rows in again if (self.first_heard[rows] == notes).all() and rows.min() >= 0),
+        ]
+
+    def is_replay(self, occurrence: Occurrence) -> bool:
+        """Whether all its notes were heard before, and only a repeat sign or a jump plays them again."""
+        return bool((self.first_heard[occurrence.notes] != occurrence.notes).all())
+
+    @cached_property
+    def _pitches(self) -> Ints:
+        return np.rint(self.notes[:, PITCH]).astype(np.int64)
+
+    def _written(self, name: str) -> Ints | None:
+        """An attribute of the tracks, for each note. None unless every track has it."""
+        columns = []
+        for part in self.parts:
+            if not part.tracks or any(getattr(track, name) is None for track in part.tracks):
+                return None
+            notes = np.concatenate([track.notes for track in part.tracks])
+            values = [np.broadcast_to(getattr(track, name), len(track.notes)) for track in part.tracks]
+            columns.append(np.concatenate(values)[np.lexsort((notes[:, PITCH], notes[:, ONSET]))])
+        return np.concatenate(columns)
+
+    def _first_heard_at(self, times: Floats) -> Floats:
+        starts, ends, first_starts = np.array([(-np.inf, -np.inf, 0), *self.piece.replays]).T
+        replay = np.searchsorted(starts, times + _EPSILON) - 1
+        return times + np.where(times < ends[replay] - _EPSILON, (first_starts - starts)[replay], 0)
+
+    @cached_property
+    def _written_ticks(self) -> Ints:
+        """`ticks`, with the replays cut out of time."""
+        starts, ends, _ = np.array([(0, 0, 0), *self.piece.replays]).T
+        cuts = np.rint(np.cumsum(ends - starts) * TICKS_PER_QUARTER).astype(np.int64)
+        return self.ticks - cuts[np.searchsorted(ends[1:], self.notes[:, ONSET] + _EPSILON), None]
+
+    def _same_notes_at(self, notes: Ints, onsets: Floats) -> Ints:
+        """The row with the part and pitch of each of `notes` that starts at `onsets`, or NONE."""
+        return find_sorted(self._note_keys, self._keys_at(notes, onsets))
+
+    @cached_property
+    def _note_keys(self) -> Ints:
+        return self._keys_at(np.arange(len(self.notes)), self.notes[:, ONSET])
+
+    def _keys_at(self, notes: Ints, onsets: Floats) -> Ints:
+        """Integers that rise as the rows do."""
+        steps = np.rint(onsets * 6720 + 0.01).astype(np.int64)  # this many hold tuplets of up to eight notes
+        return (self.note_parts[notes] << 44) + steps * STRIDE + self._pitches[notes]
+
+    # Places
+
+    def occurrence_of_notes(self, notes: Ints) -> Occurrence:
+        """From the first onset of some rows of `notes` to their last release."""
+        onsets = self.notes[notes, ONSET]
+        times = np.array([onsets.min(), (onsets + self.notes[notes, DURATION]).max()])
+        bars = self.note_bars[notes] if self.has_bars else None
+        numbers = () if bars is None else tuple(self.grid.numbers[bars.min() : bars.max() + 1].tolist())
+        names = tuple(self.parts[part].name for part in sorted(set(self.note_parts[notes].tolist())))
+        seconds = self.piece.tempo.seconds(times).tolist()
+        return Occurrence(self.piece.source, names, numbers, *times.tolist(), *seconds, notes)  # type: ignore[call-arg]
+
+    def occurrence_of_bars(self, first: int, stop: int, part: int | None = None) -> Occurrence:
+        """The bars of `grid` from the index `first` up to `stop`, in the part of that index or in all."""
+        parts = range(len(self.parts)) if part is None else [part]
+        rows = [np.arange(self._bar_offsets[each][first], self._bar_offsets[each][stop]) for each in parts]
+        numbers, edges, seconds = self._bar_lists
+        return Occurrence(
+            self.piece.source,
+            tuple(self.parts[each].name for each in parts),
+            tuple(numbers[first:stop]),
+            edges[first],
+            edges[stop],
+            seconds[first],
+            seconds[stop],
+            np.concatenate(rows) if part is None else rows[0],
+        )
+
+    @cached_property
+    def _bar_lists(self) -> tuple[list[int], list[float], list[float]]:
+        grid = self.grid
+        return grid.numbers.tolist(), grid.edges.tolist(), self.piece.tempo.seconds(grid.edges).tolist()
+
+    # As a result
+
+    @property
+    def facts(self) -> list[str]:
+        """The key, metre and length, as every summary and page gives them."""
+        grid, (_, _, seconds) = self.grid, self._bar_lists
+        length = counted(self.bar_count, "bar") + " and a pickup" * bool(grid.pickup)
+        repeats = " with repeats" * bool(self.piece.replays)
+        return [str(self.key), f"{grid.metre} time", length, clock_time(seconds[-1] - seconds[0]) + repeats]
+
+    @property
+    def cautions(self) -> list[str]:
+        """Sentences on what may have been misjudged, which every summary and page shows."""
+        return list(self.piece.doubts)
+
+    def summary(self) -> str:
+        piece, grid = self.piece, self.grid
+        played = f", {len(grid) - bool(grid.pickup):,} with repeats" * bool(piece.replays)
+        headings = {
+            "Title": [piece.title] * (piece.title != Path(piece.source).stem),
+            "Key": [str(self.key)],
+            "Metre": [grid.metre],
+            "Pickup": [counted(round(grid.pickup, 3), "quarter") if grid.pickup else "none"],
+            "Bars": [f"{self.bar_count:,} ({grid.numbers.min()} to {grid.numbers.max()}){played}"],
+            "Barlines": [f"{grid.source}, {BARLINE_SOURCES[grid.source]}"],
+            "Parts": [f"{part.name}, {counted(len(part.notes), 'note')}" for part in self.parts],
+            "Tracks": [
+                f"{track.number} {track_title(track)}{' (drums)' * track.is_drum}, "
+                + counted(len(track.notes), "note")
+                for track in piece.tracks
+            ],
+            "Caution": self.cautions,
+        }
+        rows = [("" if i else name, text) for name, texts in headings.items() for i, text in enumerate(texts)]
+        return "\n".join([printable(piece.source), *aligned(rows, "  ")])
 
     def to_dict(self) -> dict[str, Any]:
-        """What `motivic inspect --json` prints."""
-        edges, seconds = self.grid.edges.tolist(), self.piece.tempo.seconds(self.grid.edges).tolist()
+        (numbers, edges, seconds), first_heard = self._bar_lists, self.first_heard_bars.tolist()
         return {
             "format_version": FORMAT_VERSION,
             "source": self.piece.source,
             "title": self.piece.title,
+            "key": str(self.key),
             "grid": self.grid.source,
             "metre": self.grid.metre,
             "pickup": float(self.grid.pickup),
+            "bar_count": self.bar_count,
             "bars": [
-                {"number": number, "start": edges[i], "end": edges[i + 1]}
-                | {"start_seconds": seconds[i], "end_seconds": seconds[i + 1]}
-                for i, number in enumerate(self.grid.numbers.tolist())
+                {"number": number, "start": edges[bar], "end": edges[bar + 1]}
+                | {"start_seconds": seconds[bar], "end_seconds": seconds[bar + 1]}
+                | ({} if first_heard[bar] == bar else {"first_heard": edges[first_heard[bar]]})
+                for bar, number in enumerate(numbers)
             ],
             "parts": [{"name": part.name, "note_count": len(part.notes)} for part in self.parts],
             "tracks": [
@@ -40,19 +352,50 @@ class Song:
                 | {"program": track.program, "drums": track.is_drum}
                 for track in self.piece.tracks
             ],
+            "chosen_tracks": list(self.options.get("tracks", ())),
+            "cautions": self.cautions,
         }
 
 
-def make_song(
-    piece: Piece,
-    tracks: Sequence[str | int] = (),
-    beats: str | Path | None = None,
-    metre: str | None = None,
-    downbeat: float | None = None,
-) -> Song:
-    return Song(piece, choose_parts(piece, tracks), find_grid(piece, beats, metre, downbeat))
+def load_song(source: Source, **options: Unpack[SongOptions]) -> Song:
+    """Read a piece, and find its parts and bars.
+
+    Args:
+        source: A path, bytes, an open file, a `symusic.Score`, a `PrettyMIDI` or a `Song`. "tunes.abc#2"
+            is the second piece in a file. A `Song` keeps those of its options that are not given here.
+        tracks: The names or numbers of tracks, which are merged into the only part. By default each pitched
+            instrument is a part.
+        beats: A file of beats in seconds, from which the bars are taken.
+        metre: Such as "6/8", in place of the file's.
+        downbeat: Where bar 1 starts, in quarter notes from the file's start.
+
+    Raises:
+        MotivicError: The piece cannot be read, or no bars can be found in it.
+    """
+    song = open_song(source, **options)
+    song.grid  # noqa: B018
+    return song
 
 
-def load_song(path: str | Path, **options: Any) -> Song:
-    """The one piece in a file, or the one that "tunes.abc#2" names. The options are those of `make_song`."""
-    return make_song(read_piece(path), **options)
+def open_song(source: Source | Piece, **options: Unpack[SongOptions]) -> Song:
+    """As `load_song`, for jobs that can do without bars: they are sought only when they are asked for."""
+    options = given_options(options)
+    if not isinstance(source, Song):
+        piece = source if isinstance(source, Piece) else read_piece(source)
+        return Song(piece, choose_parts(piece, options.get("tracks", ())), None, options)
+    if not options:
+        return source
+    parts = choose_parts(source.piece, options["tracks"]) if "tracks" in options else source.parts
+    grid = source.fixed_grid if options.keys() == {"tracks"} else None
+    return replace(source, parts=parts, fixed_grid=grid, options=source.options | options)
+
+
+def given_options(options: SongOptions) -> SongOptions:
+    """Only those that say something, with `tracks` as a tuple of texts."""
+    if unknown := options.keys() - SongOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    given: Any = {name: value for name, value in options.items() if value is not None}
+    tracks = given.pop("tracks", ())
+    if tracks := tuple(map(str, [tracks] if isinstance(tracks, str | int) else tracks)):
+        given["tracks"] = tracks
+    return given

@@ -7,28 +7,32 @@ import click
 from motivic import __version__
 from motivic.cli.script import Script
 
-COMMANDS = (
-    "analyze",
-    "inspect",
-    "embed",
-    "index",
-    "search",
-    "patterns",
-    "families",
-    "train",
-    "evaluate",
-    "publish",
-)
+# The module and the name of each command.
+COMMANDS = {
+    "analyze": ("pieces", "analyze"),
+    "inspect": ("pieces", "inspect"),
+    "patterns": ("pieces", "patterns"),
+    "embed": ("embed", "command"),
+    "index": ("index", "command"),
+    "search": ("search", "command"),
+    "families": ("families", "command"),
+    "train": ("train", "command"),
+    "evaluate": ("evaluate", "command"),
+    "publish": ("publish", "command"),
+}
 
 
 class Commands(Script, click.Group):
-    """Loads `motivic.cli.NAME.command` on demand."""
+    """Loads each command on demand."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"motivic.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        module, name = COMMANDS[cmd_name]
+        return getattr(import_module(f"motivic.cli.{module}"), name)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from motivic.cli import options
-from motivic.cli.batch import exit_on_failures
+from motivic.cli.script import exit_on_failures
 
 if TYPE_CHECKING:
     from motivic.collection.parts import BarredPart
@@ -33,8 +33,8 @@ def command(paths: tuple[Path, ...], out: Path | None, as_json: bool, **settings
         raise click.UsageError("say where the vectors go: --out FILE.parquet, or --json")
     import warnings
 
+    from motivic.batch import Launch
     from motivic.collection import SkippedFileWarning, embed
-    from motivic.collection.launch import Launch
 
     with warnings.catch_warnings(action="ignore", category=SkippedFileWarning):
         result = embed(paths, out, progress=True, on_file=_print_json if as_json else None, **settings)

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from motivic.cli import options
-from motivic.cli.batch import exit_on_failures, try_each_piece
-from motivic.errors import MotivicError
+from motivic.cli.script import exit_on_failures
 
 if TYPE_CHECKING:
     from motivic.encoder.runtime import Encoder
     from motivic.evaluation.score_table import ScoreTable
-    from motivic.music.piece import Piece
 
 
 @click.command("encoder")
@@ -26,8 +24,7 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, path_type=Path),
     help="The labels of PATHS: a corrected MIDI or CSV file, or a folder.  [default: their own label tracks]",
 )
-@options.track
-@options.grid
+@options.song
 @options.detail
 @options.encoder
 @click.option(
@@ -98,19 +95,16 @@ def _own_tables(
     song_options: dict[str, Any],
 ) -> tuple[list["ScoreTable"], list[str]]:
     from motivic.evaluation.grouping import grouping_table, parts_of_song
-    from motivic.labels import find_labels, songs_to_label
-    from motivic.song import make_song
+    from motivic.labels.corrections import labelled_songs
 
+    songs, failures = labelled_songs(paths, labels, options.song_options(song_options))
     parts = []
-
-    def collect(piece: "Piece") -> None:
-        song = make_song(piece, **song_options)
-        given = find_labels(song, labels)
+    for song, given in songs:
         if not (labelled := parts_of_song(song, given) if given else []):
-            raise MotivicError("has no labelled bars to score against; give them with --labels")
-        parts.extend(labelled)
-
-    failures = try_each_piece(songs_to_label(paths, labels), collect)
+            failures.append(
+                f"{song.piece.source}: has no labelled bars to score against; give them with --labels"
+            )
+        parts += labelled
     return [
         grouping_table(parts, encoder, detail, "own-songs", "all", transpose=False)
     ] if parts else [], failures

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from motivic.cli import options
-from motivic.cli.batch import exit_on_failures
+from motivic.cli.script import exit_on_failures
 
 FILES_NAMED = 20
 
@@ -43,7 +43,7 @@ def command(paths: tuple[Path, ...], out: Path, as_json: bool, **settings: Any) 
     import warnings
 
     from motivic.collection import SkippedFileWarning, index
-    from motivic.report.text import printable
+    from motivic.text import printable
 
     with warnings.catch_warnings(action="ignore", category=SkippedFileWarning):
         update = index(paths, out, progress=True, **settings)

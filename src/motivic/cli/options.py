@@ -8,7 +8,9 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-paths = click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, readable=False))
+INPUT = click.Path(path_type=Path, readable=False)  # one that is missing is a failure, and stops no other
+
+paths = click.argument("paths", nargs=-1, required=True, type=INPUT)
 track = click.option(
     "--track",
     "tracks",
@@ -22,7 +24,7 @@ trust_remote_code = click.option(
     "--trust-remote-code", is_flag=True, help="Run the code that comes with --model, not Motivic's own."
 )
 workers = click.option(
-    "--workers", type=click.IntRange(1), help="Processes that read files. [default: one for each core]"
+    "--workers", type=click.IntRange(1), help="How many processes work. [default: one for each core]"
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one object per input.")
 detail = click.option(
@@ -42,9 +44,14 @@ _metre = click.option("--metre", "--meter", metavar="3/4", help="Overrule the me
 _downbeat = click.option("--downbeat", type=float, metavar="QUARTERS", help="Where bar 1 starts.")
 
 
-def grid(command: Command) -> Command:
-    """Adds `beats`, `metre` and `downbeat`."""
-    return _beats(_metre(_downbeat(command)))
+def song(command: Command) -> Command:
+    """Adds the options of `load_song`."""
+    return track(_beats(_metre(_downbeat(command))))
+
+
+def song_options(given: dict[str, Any]) -> Any:
+    """Those of `load_song`, from all that a command was given."""
+    return {name: given[name] for name in ("tracks", "beats", "metre", "downbeat")}
 
 
 def encoder(command: Command) -> Command:

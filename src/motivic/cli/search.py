@@ -25,8 +25,7 @@ REPEATS_SHOWN = 6
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write the hits as a page that plays them (.html), as .csv or as .json.",
 )
-@options.track
-@options.grid
+@options.song
 @options.encoder
 @options.as_json
 def command(index: Path, file: Path, out: Path | None, as_json: bool, **settings: Any) -> None:
@@ -36,14 +35,11 @@ def command(index: Path, file: Path, out: Path | None, as_json: bool, **settings
     """
     import json
 
-    from motivic.collection import search
-    from motivic.collection.hits import checked_suffix
-    from motivic.collection.store import MANIFEST
-    from motivic.report.paths import check_not_input
+    from motivic.collection import Hits, search
+    from motivic.destinations import Destinations
 
     if out:
-        checked_suffix(out)
-        check_not_input(out, filter(None, [file, index / MANIFEST, settings["beats"]]))
+        Destinations([file], index / "index.json", settings["beats"]).file(out, Hits.format_of(out))
     hits = search(index, file, **settings)
     if out:
         hits.save(out)
@@ -52,7 +48,7 @@ def command(index: Path, file: Path, out: Path | None, as_json: bool, **settings
 
 
 def _table(hits: "Hits") -> str:
-    from motivic.report.text import printable
+    from motivic.text import printable
 
     if not hits:
         return printable(f"Nothing in the index is long enough to compare with {hits.query}")

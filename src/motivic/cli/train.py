@@ -7,11 +7,10 @@ import click
 
 from motivic import DEFAULT_MODEL
 from motivic.cli import options
-from motivic.cli.batch import exit_on_failures, try_each_piece
+from motivic.cli.script import exit_on_failures
 from motivic.errors import MotivicError, require_extra
 
 if TYPE_CHECKING:
-    from motivic.music.piece import Piece
     from motivic.training.own_music import Outcome
 
 _SONGS_NAMED = 3
@@ -42,18 +41,13 @@ def command(
 ) -> None:
     """Train an encoder on your own music. The same command resumes a run that was stopped."""
     require_extra("train", "accelerate", "pydantic", "yaml", "tensorboard")
-    from motivic.labels import find_labels, songs_to_label
-    from motivic.song import make_song
+    from motivic.labels.corrections import labelled_songs
     from motivic.training.own_music import OwnMusic
 
-    files = songs_to_label([folder], labels)
     music = OwnMusic(tracks)
-
-    def add(piece: "Piece") -> None:
-        song = make_song(piece, tracks)
-        music.add(song, find_labels(song, labels))
-
-    failures = try_each_piece(files, add)
+    songs, failures = labelled_songs([folder], labels, {"tracks": tracks})
+    for song, given in songs:
+        music.add(song, given)
     out = out or Path(f"{folder.resolve().stem}-encoder")
     if model == "bundled" and not Path(model).exists():
         model = DEFAULT_MODEL

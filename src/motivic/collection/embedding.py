@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from motivic.batch import Launch, warn_of
 from motivic.collection.arguments import Paths, Tracks, as_paths, as_tracks
-from motivic.collection.launch import Launch
 from motivic.collection.models import ModelStamp
 from motivic.collection.parts import BarredPart, embedding_size
 from motivic.collection.shards import column, is_shard, part_to_rows, shard_schema, write_shard
@@ -16,7 +16,6 @@ from motivic.collection.streaming import Job, embed_files
 from motivic.encoder.runtime import Vectors, load_encoder
 from motivic.errors import UsageError
 from motivic.reading import find_files
-from motivic.reading.batches import warn_of
 
 
 @dataclass

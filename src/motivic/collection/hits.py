@@ -1,7 +1,5 @@
 """What a search finds, and its forms as JSON, CSV and a page."""
 
-import csv
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -10,15 +8,14 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from motivic.collection.parts import BarredPart, joined_bars
-from motivic.errors import UsageError
 from motivic.music.piece import TempoMap
-from motivic.output import atomic_path, spreadsheet_text
+from motivic.output import PAGE, Format, PlayableResult, json_format
+from motivic.text import csv_bytes
 
 if TYPE_CHECKING:
-    from motivic.report import Passage
+    from motivic.report.hits import Passage
 
 FORMAT_VERSION = 1
-SUFFIXES = (".html", ".csv", ".json")
 
 
 @dataclass(frozen=True)
@@ -77,13 +74,24 @@ class Hit(Place):
     file: str  # the absolute path of the file or shard that was indexed
 
 
-@dataclass(frozen=True)
-class Hits(Sequence[Hit]):
+def _table(hits: "Hits") -> bytes:
+    names = [entry.name for entry in fields(Hit) if entry.name != "excerpt"]
+    rows = (hit.to_dict() | {"repeats": " ".join(map(str, hit.repeats))} for hit in hits)
+    return csv_bytes([names, *(row.values() for row in rows)])
+
+
+TABLE = Format("a table of hits", (".csv",), _table, rb"\xef\xbb\xbfsource,part,bar,last_bar,")
+
+
+@dataclass(frozen=True, repr=False)
+class Hits(PlayableResult, Sequence[Hit]):
     """The hits, best first. A notebook shows them as a page."""
 
     query: Place
     hits: list[Hit]
     model: str
+
+    formats = (PAGE, json_format("a list of hits", '"model": '), TABLE)
 
     def __len__(self) -> int:
         return len(self.hits)
@@ -105,43 +113,13 @@ class Hits(Sequence[Hit]):
         }
 
     def to_html(self) -> str:
-        from motivic.report import render_hits
+        from motivic.report.hits import render_hits
 
         query = _passage(self.query, f"at {self.query.time}")
         return render_hits(query, [_passage(hit, _detail(hit)) for hit in self.hits])
 
-    def save(self, path: str | Path) -> None:
-        """Write a page, CSV or JSON, as the name's ending says."""
-        suffix = checked_suffix(path)
-        with atomic_path(path) as partial:
-            if suffix == ".csv":
-                self._write_csv(partial)
-            else:
-                text = self.to_html() if suffix == ".html" else json.dumps(self.to_dict()) + "\n"
-                partial.write_text(text, encoding="utf-8")
-
-    def _write_csv(self, path: Path) -> None:
-        # The byte order mark tells Excel that this is UTF-8.
-        with path.open("w", newline="", encoding="utf-8-sig", errors="backslashreplace") as file:
-            writer = csv.DictWriter(file, [entry.name for entry in fields(Hit) if entry.name != "excerpt"])
-            writer.writeheader()
-            for hit in self.hits:
-                cells = hit.to_dict() | {"repeats": " ".join(map(str, hit.repeats))}
-                writer.writerow(
-                    {k: spreadsheet_text(v) if isinstance(v, str) else v for k, v in cells.items()}
-                )
-
-    def _repr_html_(self) -> str:
-        from motivic.report import notebook_html
-
-        return notebook_html(self.to_html())
-
-
-def checked_suffix(path: str | Path) -> str:
-    suffix = Path(path).suffix.lower()
-    if suffix not in SUFFIXES:
-        raise UsageError(f"--out {path}: the name must end in one of {', '.join(SUFFIXES)}")
-    return suffix
+    def summary(self) -> str:
+        return "\n".join(map(str, self.hits))
 
 
 def _detail(hit: Hit) -> str:
@@ -155,7 +133,7 @@ def _detail(hit: Hit) -> str:
 
 
 def _passage(place: Place, detail: str) -> "Passage":
-    from motivic.report import Passage
+    from motivic.report.hits import Passage
 
     bars = place.excerpt.cut()
     # The longest bar sets the tempo, since a pickup lasts less than its length in quarters.

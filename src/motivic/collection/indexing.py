@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from motivic.batch import warn_of
 from motivic.collection import store
 from motivic.collection.arguments import Paths, Tracks, as_paths, as_tracks
 from motivic.collection.changes import compare, follow_move
@@ -17,7 +18,6 @@ from motivic.collection.store import IndexedFile
 from motivic.collection.streaming import Done, Job, embed_files
 from motivic.collection.tables import Tables, TableWriter
 from motivic.errors import MotivicError
-from motivic.reading.batches import warn_of
 
 # The cells are fitted again once this share of the bars has come since they last were.
 REFIT_SHARE = 1 / 3

@@ -42,6 +42,10 @@ class Encoder:
     folder: Path
     fingerprint: str  # equal fingerprints mean comparable vectors
     forward: EmbedBars
+    suits_workers: bool = False  # it runs without torch, so each worker process can load its own
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _load, (self.name, self.folder, self.fingerprint, "cpu", False, 1)
 
     def embed(self, bars: Bars, flat_velocity: bool = False) -> Vectors:
         """Embed bars. One that recurs, silence above all, goes through the network once.
@@ -108,11 +112,11 @@ def run_model(model: Any, bars: Bars, extractor: Any = None) -> Vectors:
 def _load(name: str, folder: Path, changed: object, device: str, trusted: bool, threads: int) -> Encoder:
     """`changed` only keeps the cache from serving a folder whose files have changed."""
     own_code = trusted and has_own_code(folder)
-    if device == "cpu" and not own_code and export_is_current(folder):
+    if exported := device == "cpu" and not own_code and export_is_current(folder):
         forward = _load_export(folder / ONNX_FILE, threads)
     else:
         forward = _load_weights(name, folder, device, own_code, threads)
-    return Encoder(name, folder, fingerprint(folder, own_code), forward)
+    return Encoder(name, folder, fingerprint(folder, own_code), forward, exported)
 
 
 def _load_export(file: Path, threads: int) -> EmbedBars:

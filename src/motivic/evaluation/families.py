@@ -11,8 +11,10 @@ from motivic.corpus.rows import NOTES_TYPE
 from motivic.errors import MotivicError
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.music.notes import as_notes
-from motivic.tunes.melody import top_line
-from motivic.tunes.ranking import method_named
+from motivic.music.piece import Part, Piece
+from motivic.song import Song
+from motivic.tunes.neighbours import method_named
+from motivic.tunes.tune import top_line
 
 SPLITS = {"mtc-ann": "test", "mtc-fs-inst": "train"}
 SCHEMA = pa.schema({"id": pa.string(), "family": pa.string(), "type": pa.string(), "notes": NOTES_TYPE})
@@ -40,7 +42,8 @@ def score_families(data: str | Path, config: str, method: str) -> list[FamilySco
     relatives = np.bincount(families)[families] - 1
     if not relatives.any():
         raise MotivicError(f"{data}: no family has two tunes, so there is nothing to find")
-    melodies = [top_line(as_notes(row["notes"])) for row in rows]
+    songs = (Song(Piece("", "", ()), [Part("", as_notes(row["notes"]))]) for row in rows)
+    melodies = [song.notes[top_line(song, 0)] for song in songs]
     measures = np.full((len(rows), 3), np.nan)
     for tune, (others, _) in enumerate(ranker.rank(melodies, 1, np.arange(0))):
         if relatives[tune]:

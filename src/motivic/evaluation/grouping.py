@@ -9,16 +9,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.metrics import adjusted_rand_score, pair_confusion_matrix
 
+from motivic.arrays import NONE
 from motivic.corpus.chunks import LABELLED_TRACK
 from motivic.encoder.runtime import Encoder, load_encoder
 from motivic.evaluation.baselines import blurred_roll
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.score_table import Score, ScoreTable
-from motivic.motifs.finding import BarLabels, find_motifs
-from motivic.motifs.results import NO_MOTIF
+from motivic.layers.motifs import BarLabels, find_motifs
 from motivic.music.notes import PITCH
 from motivic.reading.midi import read_midi
-from motivic.song import Song, make_song
+from motivic.song import Song, load_song
 
 MEASURES = {"ari": "ARI", "pairwise_f1": "Pairwise F1", "transposed_ari": "ARI with its transposition"}
 TRANSPOSITIONS = (-6, 1, -4, 3, -2, 5, 6, -1, 4, -3, 2, -5)
@@ -36,10 +36,10 @@ class LabelledPart:
 
     def predict(self, encoder: Encoder, method: str, detail: float) -> Integers:
         """The motif found at each moment. A bar in no motif is a group of its own."""
-        found = find_motifs(self.song, encoder, method, detail).parts[0].motif_of_bar
+        found = find_motifs(self.song, encoder, method, detail)[0].motif_of_bar
         # The time before the first bar and after the last counts as two more such bars.
-        found = np.pad(found, 1, constant_values=NO_MOTIF)
-        groups = np.where(found == NO_MOTIF, -1 - np.arange(len(found)), found)
+        found = np.pad(found, 1, constant_values=NONE)
+        groups = np.where(found == NONE, -1 - np.arange(len(found)), found)
         return groups[np.searchsorted(self.song.grid.edges, self.times, "right")]
 
     def transposed(self, semitones: int) -> "LabelledPart":
@@ -49,7 +49,7 @@ class LabelledPart:
         tracks = tuple(
             each if each.is_drum else replace(each, notes=each.notes + shift) for each in piece.tracks
         )
-        return replace(self, song=make_song(replace(piece, tracks=tracks), [LABELLED_TRACK]))
+        return replace(self, song=load_song(replace(piece, tracks=tracks), tracks=[LABELLED_TRACK]))
 
 
 def parts_of_rows(songs: pa.Table) -> list[LabelledPart]:
@@ -57,7 +57,7 @@ def parts_of_rows(songs: pa.Table) -> list[LabelledPart]:
     parts = []
     for row in songs.select(["song", "midi", "labels"]).to_pylist():
         if row["labels"]:
-            song = make_song(read_midi(row["midi"], row["song"])[0], [LABELLED_TRACK])
+            song = load_song(read_midi(row["midi"], row["song"])[0], tracks=[LABELLED_TRACK])
             spans = [np.arange(np.ceil(span["start"] - 0.5) + 0.5, span["end"]) for span in row["labels"]]
             motifs = np.repeat([span["motif"] for span in row["labels"]], [len(span) for span in spans])
             parts.append(LabelledPart(song, np.concatenate(spans), motifs))
@@ -71,7 +71,9 @@ def parts_of_song(song: Song, labels: Sequence[BarLabels]) -> list[LabelledPart]
         bars = [bar for bar, name in enumerate(names) if name is not None]
         if len(bars) > 1:
             parts.append(
-                LabelledPart(replace(song, parts=[part]), song.grid.edges[bars], np.array(names)[bars])
+                LabelledPart(
+                    Song(song.piece, [part], song.grid), song.grid.edges[bars], np.array(names)[bars]
+                )
             )
     return parts
 

@@ -9,9 +9,6 @@ from pathlib import Path
 import numpy as np
 from mir_eval import pattern as mirex
 
-from motivic.discovery.overlap import coincidence
-from motivic.discovery.ranking import Occurrences, bundled_weights, find_motifs
-from motivic.discovery.themes import ThemeCandidates, ThemeSettings
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.patterns_data import (
     MOTIF_CONFIG,
@@ -22,6 +19,9 @@ from motivic.evaluation.patterns_data import (
 )
 from motivic.evaluation.patterns_fitting import fit_weights
 from motivic.evaluation.score_table import Score, ScoreTable
+from motivic.layers.patterns.overlap import coincidence
+from motivic.layers.patterns.ranking import Occurrences, bundled_weights, find_motifs
+from motivic.layers.patterns.themes import ThemeCandidates, ThemeSettings
 from motivic.output import atomic_path
 
 MEASURES = {

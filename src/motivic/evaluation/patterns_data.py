@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from motivic.arrays import Floats
 from motivic.corpus.folder import read_split
-from motivic.discovery.figures import Figures, repeated_figures
-from motivic.discovery.ranking import Occurrences
-from motivic.discovery.texture import Texture
-from motivic.discovery.timing import Floats
 from motivic.errors import MotivicError
-from motivic.music.notes import as_notes
+from motivic.layers.patterns.figures import Figures, repeated_figures
+from motivic.layers.patterns.ranking import Occurrences
+from motivic.melody.texture import Texture
+from motivic.music.notes import TICKS_PER_QUARTER, as_notes
 from motivic.music.piece import Part, Piece
-from motivic.symchm.events import TICKS_PER_QUARTER
+from motivic.song import Song
 
 SPLIT = "test"
 MOTIF_CONFIG, THEME_CONFIGS = "movements", ("polyphonic", "monophonic")
@@ -75,8 +75,8 @@ def read_annotated(data: str, config: str) -> list[AnnotatedPiece]:
 
 def _annotated_piece(row: dict[str, Any]) -> AnnotatedPiece:
     part = Part("", as_notes([(*note, 64) for note in row["notes"]]))
-    texture = Texture.of(Piece(row["piece"], row["piece"], ()), [part])
-    points = [_rounded(*point) for point in texture.points.tolist()]
+    texture = Song(Piece(row["piece"], row["piece"], ()), [part]).texture
+    points = [_rounded(onset, pitch) for onset, _, pitch, _ in part.notes[texture.ids].tolist()]
     indexes = {point: index for index, point in enumerate(points)}
 
     def index(onset: float, pitch: float) -> int:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.linear_model import PoissonRegressor
 
-from motivic.discovery.figures import Figures
-from motivic.discovery.overlap import coincidence
-from motivic.discovery.ranking import Weights, scores, shortlist
-from motivic.discovery.timing import Floats
-from motivic.discovery.traits import traits
-from motivic.discovery.variants import with_variants
+from motivic.arrays import Floats
 from motivic.evaluation.patterns_data import AnnotatedPiece
+from motivic.layers.patterns.figures import Figures
+from motivic.layers.patterns.overlap import coincidence
+from motivic.layers.patterns.ranking import Weights, scores, shortlist
+from motivic.layers.patterns.traits import traits
+from motivic.layers.patterns.variants import with_variants
 
 SAMPLE = 2000  # figures of each piece that the shortlist's weights are fitted on
 SHRINKAGE = 1e-3

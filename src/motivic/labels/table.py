@@ -1,21 +1,27 @@
-"""The bars of an analysis as CSV, and their labels read back from it."""
+"""A table with a row for each bar of each part, whose label is the cell to correct."""
 
-import csv
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from motivic.arrays import Floats, Ints
 from motivic.errors import MotivicError
-from motivic.labels.matching import BarLabels, labels_by_part
-from motivic.motifs.results import NO_MOTIF, ONE_OFF, SILENCE, SongAnalysis
-from motivic.output import atomic_path, spreadsheet_text
+from motivic.labels.matching import (
+    OTHER_MUSIC,
+    is_same_music,
+    labels_by_part,
+    music_fingerprint,
+    on_stored_bars,
+)
+from motivic.layers.motifs.parts import ONE_OFF, SILENCE, BarLabels
 from motivic.reading.tables import column_name, parse_number, parse_rows
 from motivic.reading.tracks import clean_name
 from motivic.song import Song
+from motivic.text import csv_bytes
 
-_COLUMNS = ("part", "bar", "start", "end", "start_seconds", "end_seconds", "label")
+_COLUMNS = ("part", "bar", "start", "end", "start_seconds", "end_seconds", "label", "music")
 _SYNONYMS = {"motif": "label", "measure": "bar"}
 _NO_LABEL = ("", "-", ONE_OFF, SILENCE)
 
@@ -24,30 +30,25 @@ class _Row(NamedTuple):
     line: int
     bar: str
     start: str
+    end: str
     label: str
 
 
-def write_bars_csv(analysis: SongAnalysis, path: str | Path) -> None:
-    """A row for each bar of each part. Its `label` is the cell to correct."""
-    grid = analysis.song.grid
-    edges, seconds = (
-        grid.edges.round(4).tolist(),
-        analysis.song.piece.tempo.seconds(grid.edges).round(3).tolist(),
+def label_table(song: Song, labels: Sequence[BarLabels]) -> bytes:
+    """The CSV file for each part's `labels`."""
+    grid, music = song.grid, music_fingerprint(song)
+    edges, seconds = grid.edges.round(4).tolist(), song.piece.tempo.seconds(grid.edges).round(3).tolist()
+    rows = (
+        [part.name, grid.numbers[bar], *edges[bar : bar + 2], *seconds[bar : bar + 2], label, music]
+        for part, bars in zip(song.parts, labels, strict=True)
+        for bar, label in enumerate(bars)
     )
-    # The byte order mark tells Excel that names are UTF-8.
-    with atomic_path(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(_COLUMNS)
-        for part in analysis.parts:
-            for bar, motif in enumerate(part.motif_of_bar):
-                label = "" if motif == NO_MOTIF else part.motifs[motif].label
-                times = *edges[bar : bar + 2], *seconds[bar : bar + 2]
-                writer.writerow(
-                    [spreadsheet_text(part.part.name), grid.numbers[bar], *times, spreadsheet_text(label)]
-                )
+    return csv_bytes([_COLUMNS, *rows])
 
 
-def labels_from_table(data: bytes, song: Song) -> list[BarLabels]:
+def labels_from_table(data: bytes, song: Song) -> tuple[Song, list[BarLabels]]:
+    """The song, on the table's bars if it lists them all, and each part's labels."""
+    fingerprints = set()
     header: list[str] = []
     rows = defaultdict(list)
     spellings: dict[str, str] = {}
@@ -62,22 +63,38 @@ def labels_from_table(data: bytes, song: Song) -> list[BarLabels]:
                 raise MotivicError(f"line {line} has more cells than the header; quote a label with a comma")
             row = defaultdict(str, zip(header, map(clean_name, cells), strict=False))
             part = spellings.setdefault(row["part"].casefold(), row["part"])
-            rows[part].append(_Row(line, row["bar"], row["start"], row["label"]))
+            rows[part].append(_Row(line, row["bar"], row["start"], row["end"], row["label"]))
+            fingerprints.add(row["music"])
     if not header:
         raise MotivicError("has no header row with the columns bar and label")
     if not rows:
         raise MotivicError("has no rows under its header")
     if "" in rows and len(rows) > 1:
         raise MotivicError(f"line {rows[''][0].line} names no part; fill it in, or delete the row")
-    return labels_by_part(song, rows, lambda part_rows: _bar_labels(part_rows, song))
+    fingerprints.discard("")
+    if fingerprints and not any(is_same_music(each, song) for each in fingerprints):
+        raise MotivicError(f"{OTHER_MUSIC}; to use it all the same, delete its column 'music'")
+    song = _on_listed_bars(song, next(iter(rows.values())))
+    return song, labels_by_part(song, rows, lambda part_rows: _bar_labels(part_rows, song))
+
+
+def _on_listed_bars(song: Song, rows: list[_Row]) -> Song:
+    cells = np.array([[parse_number(cell) for cell in (row.start, row.end, row.bar)] for row in rows], float)
+    starts, ends, numbers = cells[np.argsort(cells[:, 0])].T
+    if np.isnan(cells).any() or (starts[1:] != ends[:-1]).any():
+        return song
+    return on_stored_bars(song, [*starts, ends[-1]], numbers.astype(int).tolist())
 
 
 def _bar_labels(rows: list[_Row], song: Song) -> BarLabels:
-    labels: BarLabels = [None] * len(song.grid)
+    labels: list[str | None] = [None] * len(song.grid)
+    numbers = song.grid.numbers
+    if song.piece.replays and max(parse_number(row.bar) or 0 for row in rows) > numbers.max():
+        numbers = numbers[0] + np.arange(len(numbers))  # counted as they are played
     for row in rows:
         if row.label in _NO_LABEL:
             continue
-        for bar in _find_bars(row, song):
+        for bar in _find_bars(row, numbers, song.grid.edges):
             if labels[bar] not in (None, row.label):
                 raise MotivicError(
                     f"line {row.line}: bar {row.bar} is both '{labels[bar]}' and '{row.label}'"
@@ -86,20 +103,20 @@ def _bar_labels(rows: list[_Row], song: Song) -> BarLabels:
     return labels
 
 
-def _find_bars(row: _Row, song: Song) -> list[int]:
+def _find_bars(row: _Row, numbers: Ints, edges: Floats) -> list[int]:
     """The bar with the row's number. A repeated bar is told by its start, or else labelled each time."""
-    grid, number, start = song.grid, parse_number(row.bar), parse_number(row.start)
-    bars = np.flatnonzero(grid.numbers == number)
+    number, start = parse_number(row.bar), parse_number(row.start)
+    bars = np.flatnonzero(numbers == number)
     if not len(bars):
-        numbers = f"{grid.numbers.min()} to {grid.numbers.max()}"
-        raise MotivicError(f"line {row.line}: '{row.bar}' is not one of the song's bars, {numbers}")
+        span = f"{numbers.min()} to {numbers.max()}"
+        raise MotivicError(f"line {row.line}: '{row.bar}' is not one of the song's bars, {span}")
     if start is None:
         return bars.tolist()
-    bar = int(bars[np.abs(grid.edges[bars] - start).argmin()])
+    bar = int(bars[np.abs(edges[bars] - start).argmin()])
     # A spreadsheet may have rounded the start to a whole number.
-    if abs(grid.edges[bar] - start) > 0.5:
+    if abs(edges[bar] - start) > 0.5:
         raise MotivicError(
-            f"line {row.line}: bar {row.bar} starts at {row.start}, but at {grid.edges[bar]:g} in the song; "
+            f"line {row.line}: bar {row.bar} starts at {row.start}, but at {edges[bar]:g} in the song; "
             "give the --metre, --downbeat or --beats that the table was made with, or delete its start column"
         )
     return [bar]

@@ -9,6 +9,11 @@ Notes = NDArray[np.float64]
 
 ONSET, DURATION, PITCH, VELOCITY = range(4)
 
+CHORD_QUARTERS = 0.05  # notes that start this close are struck together
+TICKS_PER_QUARTER = 48  # of quantised time
+# A tick and a pitch make one integer, tick × STRIDE + pitch, so that moving a figure is one sum.
+STRIDE = 512  # wide enough that no interval from a real pitch lands on a real pitch at another time
+
 
 def as_notes(rows: ArrayLike) -> Notes:
     """The rows as notes, ordered by onset and then by pitch."""

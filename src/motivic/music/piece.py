@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from motivic.music.notes import Notes
+from motivic.music.notes import Notes, merge_notes
 
 
 class Clef(NamedTuple):
@@ -59,6 +59,7 @@ class Part:
 
     name: str
     notes: Notes
+    tracks: tuple[Track, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -119,3 +120,8 @@ class Piece:
     replays: tuple[Replay, ...] = ()  # in order of time; none overlaps another, or is another's original
     pedal: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))  # rows of (down, up)
     doubts: tuple[str, ...] = ()  # a sentence for each guess that the reader had to make
+
+    @property
+    def pitched_notes(self) -> Notes:
+        """Those of every track but the drums."""
+        return merge_notes(track.notes for track in self.tracks if not track.is_drum)

@@ -1,76 +1,106 @@
-"""Finds music files and hands each to its reader."""
+"""From what a user hands in to pieces: finds the music in folders, and gives each file to its reader."""
 
+import io
 import os
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from motivic.errors import MotivicError
+import numpy as np
+
+from motivic.arrays import Floats
+from motivic.errors import MotivicError, UsageError
+from motivic.music.notes import PITCH
 from motivic.music.piece import Piece
-from motivic.reading.limits import MAX_BYTES, MAX_MUSICXML_BYTES, read_bytes
-from motivic.reading.midi import is_midi, read_midi
-from motivic.reading.note_list import is_note_list, read_note_list
+from motivic.reading.limits import MAX_BYTES, MAX_MUSICXML_BYTES, check_size, read_bytes
+from motivic.reading.midi import LABEL_TRACK_PREFIX, is_midi
+from motivic.reading.note_list import is_note_list
 from motivic.reading.sources import naming, split_source
 
 MIDI_SUFFIXES = (".mid", ".midi", ".kar", ".rmi", ".smf")
 TABLE_SUFFIXES = (".csv", ".tsv")
-_LABEL_MIDI_ENDING = ".labels.mid"
-_MUSICXML_SUFFIXES = (".musicxml", ".mxl", ".xml")
-_KERN_SUFFIXES = (".krn", ".kern")
+UNTITLED = "untitled"
+
+_HEAD_BYTES = 4096
 _FORMATS = "MIDI, ABC, MusicXML, kern or note-list CSV"
 
-# Other files have these endings too, so in a folder the first bytes decide.
-_RECOGNISERS: dict[str, Callable[[bytes], bool]] = {
-    "": is_midi,
-    ".xml": lambda head: b"<score-" in head.replace(b"\0", b""),
-    **dict.fromkeys(TABLE_SUFFIXES, is_note_list),
+
+def _is_musicxml(head: bytes) -> bool:
+    return b"<score-" in head.replace(b"\0", b"")
+
+
+# Each reader's module, the endings of its files, and how its contents are known without an ending.
+_READERS: dict[str, tuple[tuple[str, ...], Callable[[bytes], object]]] = {
+    "midi": (MIDI_SUFFIXES, is_midi),
+    "musicxml": (
+        (".musicxml", ".mxl", ".xml"),
+        lambda data: (
+            _is_musicxml(data[:_HEAD_BYTES]) or (data[:2] == b"PK" and b"META-INF/container" in data)
+        ),
+    ),
+    "kern": ((".krn", ".kern"), lambda data: re.search(rb"\*\*kern\s", data.replace(b"\0", b""))),
+    "abc": ((".abc",), lambda data: re.search(rb"(?:\A|[\r\n])[ \t]*K:", data.replace(b"\0", b""))),
+    "note_list": (TABLE_SUFFIXES, lambda data: is_note_list(data[:_HEAD_BYTES])),
 }
+_READER_OF_SUFFIX = {suffix: name for name, (suffixes, _) in _READERS.items() for suffix in suffixes}
+# Other files have these endings too, so in a folder the first bytes decide.
+_SHARED_SUFFIXES = {"": is_midi, ".xml": _is_musicxml, **dict.fromkeys(TABLE_SUFFIXES, is_note_list)}
 
 
-def find_files(paths: Iterable[str | Path]) -> list[Path]:
-    """The given files, and the music files under the given folders, each once.
+@dataclass(frozen=True)
+class InMemory:
+    """The contents of a file, under the name that results and messages give it."""
 
-    A folder without music stands for itself, so that `read_pieces` reports it like any other bad input.
+    data: bytes
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def as_file(source: Any, name: str = UNTITLED) -> Path | InMemory:
+    """A path as it is. Bytes, an open file, a symusic.Score or a PrettyMIDI as contents called `name`."""
+    if isinstance(source, str | os.PathLike):
+        return Path(source)
+    if isinstance(source, InMemory):
+        return source
+    if isinstance(source, bytes | bytearray | memoryview):
+        return InMemory(bytes(source), name)
+    if hasattr(source, "dumps_midi"):
+        return InMemory(source.dumps_midi(), name)
+    if hasattr(source, "instruments") and hasattr(source, "write"):
+        source.write(file := io.BytesIO())
+        return InMemory(file.getvalue(), name)
+    if hasattr(source, "read"):
+        own_name = getattr(source, "name", None)
+        name = own_name if isinstance(own_name, str) else name
+        try:
+            data = source.read(MAX_MUSICXML_BYTES + 1)
+        except (OSError, ValueError) as error:
+            raise MotivicError(f"{name}: cannot read it; open it with mode 'rb'") from error
+        return InMemory(data.encode() if isinstance(data, str) else data, name)
+    raise UsageError(
+        f"a piece is a path, bytes, an open file, a symusic.Score, a PrettyMIDI or a Song, "
+        f"not {type(source).__name__}"
+    )
+
+
+def read_pieces(source: Any, on_error: Callable[[MotivicError], None] | None = None) -> list[Piece]:
+    """Every piece in a file: usually one, but an ABC file may hold many tunes.
+
+    Args:
+        source: Whatever `as_file` takes. The path "tunes.abc#2" names the second piece of "tunes.abc".
+        on_error: Takes the error of each piece that cannot be read, so that the others are still returned.
     """
-    files: dict[str, Path] = {}
-    for path in map(Path, paths):
-        for file in (sorted(_music_under(path)) if os.path.isdir(path) else []) or [path]:  # noqa: PTH112
-            files.setdefault(os.path.abspath(file), file)  # noqa: PTH100
-    return list(files.values())
-
-
-def _music_under(folder: Path) -> Iterator[Path]:
-    unreadable: list[OSError] = []
-    for parent, folders, names in os.walk(folder, onerror=unreadable.append):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
-        music = list(filter(_is_music, (Path(parent, name) for name in names if not name.startswith("."))))
-        # A labelled copy beside its song is the same music again.
-        copies = {f"{file.stem}{_LABEL_MIDI_ENDING}" for file in music}
-        yield from (file for file in music if file.name not in copies)
-    yield from (Path(error.filename) for error in unreadable)
-
-
-def _is_music(file: Path) -> bool:
-    suffix = file.suffix.lower()
-    if suffix not in _RECOGNISERS:
-        return suffix in (*MIDI_SUFFIXES, *_MUSICXML_SUFFIXES, *_KERN_SUFFIXES, ".abc")
-    try:
-        if not file.is_file():
-            return False
-        with file.open("rb") as stream:
-            return _RECOGNISERS[suffix](stream.read(4096))
-    except OSError:
-        return True  # reading it will say what is wrong
-
-
-def read_pieces(path: str | Path, on_error: Callable[[MotivicError], None] | None = None) -> list[Piece]:
-    """Every piece in a file: usually one, but an ABC file may hold many tunes. "tunes.abc#2" is the second.
-
-    With `on_error`, a tune that cannot be read goes to it, and the file's other tunes are still returned.
-    """
-    file, wanted = split_source(path)
-    with naming(file):
-        found = _read(file)
+    file = as_file(source)
+    name, wanted = split_source(file) if isinstance(file, Path) else (file.name, None)
+    with naming(name):
+        found = _read(name, file.data if isinstance(file, InMemory) else _file_bytes(Path(name)))
         if not found:
             raise MotivicError("has no notes")
         if wanted is not None and not 1 <= wanted <= len(found):
@@ -79,54 +109,123 @@ def read_pieces(path: str | Path, on_error: Callable[[MotivicError], None] | Non
     for number, piece in enumerate(found, 1):
         if wanted not in (None, number):
             continue
-        source = f"{file}#{number}" if len(found) > 1 else file
+        own_name = f"{name}#{number}" if len(found) > 1 else name
         if isinstance(piece, Piece):
-            pieces.append(replace(piece, source=source))
+            pieces.append(replace(piece, source=own_name))
         elif on_error:
-            on_error(MotivicError(f"{source}: {piece}"))
+            on_error(MotivicError(f"{own_name}: {piece}"))
         else:
-            raise MotivicError(f"{source}: {piece}")
+            raise MotivicError(f"{own_name}: {piece}")
     return pieces
 
 
-def read_piece(path: str | Path) -> Piece:
-    """The one piece in a file, or the one that "tunes.abc#2" names."""
-    failures: list[MotivicError] = []
-    pieces = read_pieces(path, on_error=failures.append)
-    count = len(pieces) + len(failures)
-    if count > 1:
-        raise MotivicError(f"{path}: holds {count} pieces; choose one by adding #1 to #{count} to its name")
+def read_piece(source: Any) -> Piece:
+    """The one piece in whatever `read_pieces` takes."""
+    file, failures = as_file(source), list[MotivicError]()
+    pieces = read_pieces(file, on_error=failures.append)
+    if (count := len(pieces) + len(failures)) > 1:
+        advice = f"choose one by adding #1 to #{count} to its name" if isinstance(file, Path) else "give one"
+        raise MotivicError(f"{file}: holds {count} pieces; {advice}")
     if failures:
         raise failures[0]
     return pieces[0]
 
 
-def _read(file: str) -> list[Piece] | list[Piece | MotivicError]:
-    if os.path.isdir(file):  # noqa: PTH112
-        if not os.access(file, os.R_OK):
-            raise MotivicError("Permission denied")
-        if any(_music_under(Path(file))):
-            raise MotivicError("is a folder; name one of its files")
-        raise MotivicError(f"holds no music files ({_FORMATS})")
-    suffix = Path(file).suffix.lower()
-    data = read_bytes(file, MAX_MUSICXML_BYTES if suffix in _MUSICXML_SUFFIXES else MAX_BYTES)
+def _file_bytes(file: Path) -> bytes:
+    if not os.path.isdir(file):  # noqa: PTH112
+        is_musicxml = _READER_OF_SUFFIX.get(file.suffix.lower()) == "musicxml"
+        return read_bytes(file, MAX_MUSICXML_BYTES if is_musicxml else MAX_BYTES)
+    if not os.access(file, os.R_OK):
+        raise MotivicError("Permission denied")
+    if any(_music_under(file)):
+        raise MotivicError("is a folder; name one of its files")
+    raise MotivicError(f"holds no music files ({_FORMATS})")
+
+
+def _read(name: str, data: bytes) -> list[Piece | MotivicError]:
     if not data:
         raise MotivicError("is empty")
-    if is_midi(data) or suffix in MIDI_SUFFIXES:
-        return read_midi(data, file)
-    if suffix in TABLE_SUFFIXES or (suffix == ".txt" and is_note_list(data[:4096])):
-        return read_note_list(data, file)
-    # The remaining readers load on demand, which spares MIDI users their start-up time.
-    if suffix in _MUSICXML_SUFFIXES:
-        from motivic.reading.musicxml import read_musicxml
+    reader = "midi" if is_midi(data) else _READER_OF_SUFFIX.get(Path(name).suffix.lower())
+    reader = reader or next((name for name, (_, holds) in _READERS.items() if holds(data)), None)
+    check_size(len(data), MAX_MUSICXML_BYTES if reader == "musicxml" else MAX_BYTES)
+    if not reader:
+        raise MotivicError(f"is not {_FORMATS}; export it as one of these")
+    # Readers load on demand, which spares MIDI users their start-up time.
+    return getattr(import_module(f"motivic.reading.{reader}"), f"read_{reader}")(data, name)
 
-        return read_musicxml(data, file)
-    if suffix in _KERN_SUFFIXES:
-        from motivic.reading.kern import read_kern
 
-        return read_kern(data, file)
-    if suffix == ".abc" or (suffix == ".txt" and b"\nK:" in data):
-        from motivic.reading.abc import read_abc
+def find_files(paths: Iterable[str | Path]) -> list[Path]:
+    """The given files, and the music files under the given folders, each once.
 
-        return read_abc(data, file)
-    raise MotivicError(f"is not {_FORMATS}; export it as one of these")
+    A folder without music stands for itself, so that `read_pieces` reports it like any other bad input.
+    A copy with label tracks is left out of a folder if its song is among the files.
+    """
+    files: dict[str, Path] = {}
+    in_folders = set()
+    for path in map(Path, paths):
+        found = sorted(_music_under(path)) if os.path.isdir(path) else []  # noqa: PTH112
+        in_folders.update(found)
+        for file in found or [path]:
+            files.setdefault(os.path.abspath(file), file)  # noqa: PTH100
+    copies = _labelled_copies(list(filter(_has_label_tracks, in_folders)), files.values())
+    return [file for file in files.values() if file not in copies]
+
+
+def _music_under(folder: Path) -> Iterator[Path]:
+    unreadable: list[OSError] = []
+    # Links are followed, but never back to where the walk has been, nor up and out of `folder`.
+    seen = {folder.resolve(), *folder.resolve().parents}
+    for parent, folders, names in os.walk(folder, onerror=unreadable.append, followlinks=True):
+        visible = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
+        folders.clear()
+        for name in sorted(visible, key=lambda name: Path(parent, name).is_symlink()):
+            if (real := Path(parent, name).resolve()) not in seen:
+                seen.add(real)
+                folders.append(name)
+        yield from filter(_is_music, (Path(parent, name) for name in names if not name.startswith(".")))
+    yield from (Path(error.filename) for error in unreadable)
+
+
+def _is_music(file: Path) -> bool:
+    suffix = file.suffix.lower()
+    if suffix not in _SHARED_SUFFIXES:
+        return suffix in _READER_OF_SUFFIX
+    try:
+        if file.exists() and not file.is_file():
+            return False
+        with file.open("rb") as stream:
+            return _SHARED_SUFFIXES[suffix](stream.read(_HEAD_BYTES))
+    except OSError:
+        return True  # such as a link to a missing disk; reading it will say what is wrong
+
+
+def _has_label_tracks(file: Path) -> bool:
+    try:
+        return file.suffix.lower() in ("", *MIDI_SUFFIXES) and LABEL_TRACK_PREFIX.encode() in read_bytes(file)
+    except MotivicError:
+        return False
+
+
+def _labelled_copies(labelled: list[Path], files: Iterable[Path]) -> set[Path]:
+    """Those of the `labelled` files that hold the music of another file, or are named after one."""
+    if not labelled:
+        return set()
+    others = set(files) - set(labelled)
+    beside = {file.with_name(f"{file.stem}.labels.mid") for file in others if file.name}
+    copies = beside.intersection(labelled)
+    waiting = defaultdict(list)
+    for file, pitches, onsets in _notes_by_pitch(set(labelled) - copies):
+        waiting[pitches].append((file, onsets))
+    for _, pitches, onsets in _notes_by_pitch(others if waiting else ()):
+        copies.update(file for file, own in waiting.get(pitches, ()) if np.abs(own - onsets).max() < 0.05)
+    return copies
+
+
+def _notes_by_pitch(files: Iterable[Path]) -> Iterator[tuple[Path, bytes, Floats]]:
+    """For each piece: its file, its pitches in order, and their onsets from the first."""
+    for file in files:
+        with suppress(MotivicError):
+            for piece in read_pieces(file, on_error=lambda _: None):
+                if len(notes := piece.pitched_notes):
+                    onsets, _, pitches, _ = notes[np.argsort(notes[:, PITCH], kind="stable")].T
+                    yield file, pitches.tobytes(), onsets - onsets.min()

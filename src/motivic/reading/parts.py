@@ -62,8 +62,7 @@ def choose_parts(piece: Piece, tracks: Sequence[str | int] = ()) -> list[Part]:
             name = next((name for name, group in parts.items() if _numbers(group) == numbers), None)
             parts = {name or " + ".join(map(track_title, chosen)): chosen}
     return [
-        Part(name, merge_notes(track.notes for track in group) if len(group) > 1 else group[0].notes)
-        for name, group in parts.items()
+        Part(name, merge_notes(track.notes for track in group), (*group,)) for name, group in parts.items()
     ]
 
 

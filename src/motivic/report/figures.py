@@ -1,29 +1,145 @@
-"""Saves the three figures of Wu's thesis (2023, chapter 6) as pictures."""
+"""The three figures of Wu's thesis (2023, chapter 6), drawn with matplotlib, which is slow to import."""
 
+import io
 import re
-from pathlib import Path
+import warnings
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
-from motivic.errors import UsageError
-from motivic.motifs.results import SongAnalysis
-from motivic.output import atomic_path
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+from scipy.interpolate import pchip_interpolate
 
-FORMATS = ("png", "svg")
+from motivic.arrays import NONE
+from motivic.layers.motifs import PartAnalysis
+from motivic.report.pages import MOST_PLOTTED, colour, ranks_by_size
+from motivic.report.projection import project
+from motivic.song import Song
+from motivic.text import printable
+
+SETTINGS: dict[Any, Any] = {
+    "text.parse_math": False,  # a label may hold dollar signs
+    "svg.fonttype": "none",  # text stays text, in whichever font has its script
+    "svg.hashsalt": "motivic",  # the same figure gives the same file
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "legend.frameon": False,
+}
+MARKERS, LINES = "os^Dv<>", ("-", "--", ":")
+LONGEST_LABEL, LONGEST_TITLE = 20, 24
+MOST_CURVE_POINTS, MOST_HEAT_COLUMNS = 160, 1200
 
 
-def save_figures(analysis: SongAnalysis, folder: str | Path, format: str = "png") -> list[Path]:
-    """Write each part's scatter, heat map and tendency curves, named like "1-Piano.heat-map.png".
+def picture_bytes(draw: Callable[[Figure], object], ending: str) -> bytes:
+    """What `draw` puts in a new figure, as a ".png" or ".svg" file."""
+    with rc_context(SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        draw(figure := Figure(layout="constrained"))
+        figure.savefig(file := io.BytesIO(), format=ending[1:], dpi=150, metadata={"Date": None})
+    return file.getvalue()
 
-    The names do not tell pieces apart, so give each piece its own folder.
-    """
-    if format not in FORMATS:
-        raise UsageError(f"figures are saved as {' or '.join(FORMATS)}, not as {format!r}")
-    from motivic.report import plots  # matplotlib takes most of a second to import
 
-    paths = []
-    for number, part in enumerate(analysis.parts, 1):
+def motif_figures(song: Song, parts: Sequence[PartAnalysis], ending: str) -> dict[str, bytes]:
+    """Each part's scatter, heat map and tendency curves, by names such as "1-Piano.heat-map.png"."""
+
+    def draw(name: str, part: PartAnalysis, figure: Figure) -> None:
+        plot, caption, inches = PLOTS[name]
+        figure.set(size_inches=inches, layout_engine="compressed")
+        names = (printable(text, LONGEST_TITLE) for text in (song.piece.title, part.part.name))
+        plot(figure.add_subplot(title=f"{', '.join(names)}: {caption}"), part, song.grid.numbers)
+
+    files = {}
+    for number, part in enumerate(parts, 1):
         stem = "-".join([str(number), *re.findall(r"\w+", part.part.name[:40])])
-        for name in plots.PLOTS:
-            paths.append(Path(folder) / f"{stem}.{name}.{format}")
-            with atomic_path(paths[-1]) as partial:
-                plots.save_plot(name, analysis.song, part, partial, format)
-    return paths
+        for name in PLOTS:
+            files[f"{stem}.{name}{ending}"] = picture_bytes(partial(draw, name, part), ending)
+    return files
+
+
+def _plotted(part: PartAnalysis) -> dict[int, str]:
+    """The colours of the motifs that get a row of the heat map and a curve, by their indexes."""
+    ranks = ranks_by_size([len(motif.bars) for motif in part.motifs])
+    return {index: colour(rank) for index, rank in enumerate(ranks) if rank < MOST_PLOTTED}
+
+
+def _scatter(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+    points, motif_of_point = project(part.vectors), part.motif_of_bar[part.sounding]
+    plotted = _plotted(part)
+    groups = [(motif_of_point == index, _label(part, index), plotted[index]) for index in plotted]
+    rare = ~np.isin(motif_of_point, [*plotted, NONE])
+    groups += [(rare, "rarer motifs", "#555555"), (motif_of_point == NONE, "no motif", "#b5b5b5")]
+    labels = []
+    for index, (members, label, ink) in enumerate(group for group in groups if group[0].any()):
+        marker = MARKERS[index % len(MARKERS)]
+        x, y = points[members].T
+        axes.scatter(x, y, s=55, c=ink, marker=marker, edgecolors="white", linewidths=0.5)
+        labels.append(label)
+    axes.spines[:].set_visible(False)
+    axes.set(xticks=[], yticks=[], xlim=(-0.05, 1.05), ylim=(-0.05, 1.05), aspect="equal")
+    _legend(axes, list(axes.collections), labels)
+
+
+def _heat_map(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+    plotted = list(_plotted(part))
+    _bar_axis(axes, part, numbers)
+    axes.set_yticks(range(len(plotted)), [_label(part, index) for index in plotted])
+    if plotted:
+        _, presence = _averaged(part.presence[plotted], MOST_HEAT_COLUMNS)
+        extent = (-0.5, len(numbers) - 0.5, len(plotted) - 0.5, -0.5)
+        image = axes.imshow(
+            presence, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none", extent=extent
+        )
+        axes.figure.colorbar(image, label="Presence", pad=0.02)
+
+
+def _tendency(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+    plotted = _plotted(part)
+    bars, presence = _averaged(part.presence[list(plotted)], MOST_CURVE_POINTS)
+    x = np.linspace(-0.5, len(numbers) - 0.5, 8 * len(bars))
+    for index, row in zip(plotted, presence, strict=True):
+        # This kind of spline never overshoots, so a curve stays between 0 and 1.
+        curve = pchip_interpolate([-1, *bars, len(numbers)], [row[0], *row, row[-1]], x)
+        axes.plot(x, curve, color=plotted[index], linestyle=LINES[index % len(LINES)], linewidth=1.5)
+    _bar_axis(axes, part, numbers)
+    axes.set(ylim=(0, 1.03), ylabel="Presence")
+    _legend(axes, list(axes.lines), [_label(part, index) for index in plotted])
+
+
+def _averaged(presence: NDArray[np.float32], most: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The middles of at most `most` stretches of bars, and the mean presence in each."""
+    count = presence.shape[1]
+    edges = np.linspace(0, count, min(count, most) + 1).round().astype(int)
+    return (edges[:-1] + edges[1:] - 1) / 2, np.add.reduceat(presence, edges[:-1], axis=1) / np.diff(edges)
+
+
+def _bar_axis(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+    rounded = MaxNLocator(12, steps=[1, 2, 4, 8], integer=True).tick_values(0, len(numbers))
+    ticks = np.array(rounded, dtype=int) + int(numbers[0] == 0 and len(numbers) > 1)
+    ticks = np.unique(ticks[(ticks >= 0) & (ticks < len(numbers))])
+    axes.set_xticks(ticks, numbers[ticks])
+    axes.set(xlabel="Bar", xlim=(-0.5, len(numbers) - 0.5))
+    if not part.motifs:
+        axes.text(0.5, 0.5, "No bar recurs in this part", ha="center", transform=axes.transAxes)
+
+
+def _legend(axes: Axes, handles: list[Artist], labels: list[str]) -> None:
+    if labels:
+        axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=1 + len(labels) // 15)
+
+
+def _label(part: PartAnalysis, index: int) -> str:
+    return printable(part.motifs[index].label, LONGEST_LABEL)
+
+
+PLOTS = {
+    "scatter": (_scatter, "bars by likeness (t-SNE)", (9, 6)),
+    "heat-map": (_heat_map, "where each motif is present", (11, 4.5)),
+    "tendency": (_tendency, "how the motifs come and go", (11, 4.5)),
+}

@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 from motivic.bars.grid import intended_onsets
 from motivic.music.notes import Notes
 from motivic.music.piece import TempoMap
-from motivic.report.packing import pack_notes, pack_timing
-from motivic.report.pages import render_page
-from motivic.report.style import COLOURS
+from motivic.report.pages import COLOURS, pack_notes, pack_timing, render_page
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from motivic.arrays import Ints, find_sorted
 from motivic.errors import MotivicError
+from motivic.music.notes import STRIDE, TICKS_PER_QUARTER
 
-Ints = NDArray[np.int64]
-
-STRIDE = 512  # wide enough that no interval from a real pitch lands on a real pitch at another time
-TICKS_PER_QUARTER = 48
 MAX_QUARTERS = 1_000_000
 PIECE_TICKS = 1 << 28  # pieces lie this far apart, so that no part reaches from one into the next
-NONE = -1  # pads rows of event indexes and of shapes
 
 
 @dataclass(frozen=True)
@@ -47,21 +44,6 @@ def split_offsets(offsets: Ints) -> tuple[Ints, Ints]:
     """Differences between keys, as (lag, interval)."""
     lags = (offsets + STRIDE // 2) // STRIDE
     return lags, offsets - lags * STRIDE
-
-
-def find_sorted(values: Ints, wanted: Ints) -> Ints:
-    """Where each of `wanted` stands in the sorted `values`, or NONE."""
-    if not len(values):
-        return np.full(wanted.shape, NONE)
-    at = np.minimum(np.searchsorted(values, wanted), len(values) - 1)
-    return np.where(values[at] == wanted, at, NONE)
-
-
-def expand_ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
-    """(i, j) for every j from starts[i] up to stops[i]."""
-    counts = np.maximum(stops - starts, 0)
-    owners = np.repeat(np.arange(len(starts)), counts)
-    return owners, np.arange(len(owners)) + (starts - np.cumsum(counts) + counts)[owners]
 
 
 def _checked(piece: ArrayLike) -> NDArray[np.float64]:

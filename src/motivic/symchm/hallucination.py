@@ -1,10 +1,11 @@
 """Matches a part's shape to music in which notes are changed, missing or inserted."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.symchm.events import NONE, STRIDE, Ints
+from motivic.arrays import NONE, Ints
+from motivic.compiled import compiled
+from motivic.music.notes import STRIDE
 
 # An event in its place earns 1 and a missing one 0. The magnitude is the mean over the part's events.
 CHANGED_CREDIT = 0.5
@@ -26,7 +27,7 @@ def match_shapes(
     return origins, magnitudes, events
 
 
-@numba.njit(cache=True)
+@compiled
 def _align(
     keys: Ints,
     shapes: Ints,

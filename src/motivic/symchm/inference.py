@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from motivic.arrays import NONE, Ints, expand_ranges, find_sorted
+from motivic.music.notes import STRIDE
 from motivic.symchm.config import SymCHMConfig
-from motivic.symchm.events import NONE, PIECE_TICKS, STRIDE, Events, Ints, expand_ranges, find_sorted
+from motivic.symchm.events import PIECE_TICKS, Events
 from motivic.symchm.layer import Layer
 
 OFFSETS = PIECE_TICKS * STRIDE  # more than there are within a piece

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from motivic.symchm.events import NONE, Ints
+from motivic.arrays import NONE, Ints
 
 
 @dataclass(frozen=True)

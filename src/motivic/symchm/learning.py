@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from motivic.arrays import NONE, Ints, expand_ranges
 from motivic.errors import MotivicError
 from motivic.symchm.config import SymCHMConfig
-from motivic.symchm.events import NONE, Events, Ints, expand_ranges
+from motivic.symchm.events import Events
 from motivic.symchm.inference import Active, exact_activations, ground_activations
 from motivic.symchm.layer import GROUND, Layer
 

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from motivic.arrays import NONE, Ints
 from motivic.errors import UsageError
+from motivic.music.notes import TICKS_PER_QUARTER
 from motivic.symchm.config import SymCHMConfig
-from motivic.symchm.events import NONE, TICKS_PER_QUARTER, Ints, as_events, split_offsets
+from motivic.symchm.events import as_events, split_offsets
 from motivic.symchm.inference import first_events, infer_layers
 from motivic.symchm.layer import Layer
 from motivic.symchm.learning import learn_layers

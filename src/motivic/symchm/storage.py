@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from motivic.arrays import Ints
 from motivic.errors import MotivicError
 from motivic.fetching import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, local_folder
+from motivic.music.notes import STRIDE
 from motivic.output import atomic_path
 from motivic.symchm.config import SymCHMConfig
-from motivic.symchm.events import STRIDE, Ints, split_offsets
+from motivic.symchm.events import split_offsets
 from motivic.symchm.layer import GROUND, Layer
 
 MODEL_TYPE, FORMAT_VERSION = "symchm", 1

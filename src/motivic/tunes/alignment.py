@@ -7,11 +7,11 @@ notes were, and pays when that changes, so notes may be split or joined as long 
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
+from motivic.compiled import compiled
 from motivic.tunes.outline import Outline
 
 Floats = NDArray[np.float32]
@@ -135,7 +135,7 @@ def _span_histogram(outline: Outline) -> Floats:
     return (histogram + 3 * gaussian_filter1d(histogram, 3, mode="wrap")).astype(np.float32)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _side_by_side(
     notes: Floats,
     starts: NDArray[np.int64],
@@ -157,7 +157,7 @@ def _side_by_side(
     return lanes
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(nogil=True, fastmath=True)
 def _fill_gains(gains: Floats, note: Floats, others: Floats, costs: Floats, limits: Floats) -> None:
     """What `note` earns when it is matched with each of `others`, which are (column, note)."""
     weight = note[_WEIGHT]
@@ -169,7 +169,7 @@ def _fill_gains(gains: Floats, note: Floats, others: Floats, costs: Floats, limi
             gains[j] -= cost * min(abs(value - others[view, j]), limit)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(nogil=True, fastmath=True)
 def _best_totals(
     notes: Floats, lanes: Floats, costs: Floats, limits: Floats, prices: Floats, moves: NDArray[np.int16]
 ) -> Floats:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from motivic.compiled import compiled
 from motivic.music.notes import DURATION, ONSET, PITCH, Notes
 
 GRACE_NOTE, TRILL_NOTE = 0.2, 0.4  # the longest that each can be, in running notes
@@ -65,7 +65,7 @@ def _running_note(lengths: NDArray[np.float64]) -> float:
     return float(ordered[np.searchsorted(time, 0.3 * time[-1])])
 
 
-@numba.njit(cache=True)
+@compiled
 def _without_repeats(pitches: NDArray[np.int64]) -> NDArray[np.int64]:
     """The notes left when each strain that is at once played again is dropped, longest first."""
     kept = np.arange(len(pitches))
@@ -80,7 +80,7 @@ def _without_repeats(pitches: NDArray[np.int64]) -> NDArray[np.int64]:
     return kept
 
 
-@numba.njit(cache=True)
+@compiled
 def _repeated_strain(pitches: NDArray[np.int64], kept: NDArray[np.int64], period: int) -> int:
     """Where the first strain of `period` notes starts that is played twice running, or -1."""
     run = 0

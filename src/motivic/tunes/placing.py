@@ -1,67 +1,75 @@
-"""From files to each tune's neighbours and family."""
+"""Gives each tune its neighbours and its likely family."""
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from numbers import Integral
-from os import PathLike
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from motivic.errors import MotivicError, UsageError
-from motivic.reading import find_files
-from motivic.reading.batches import try_pieces, warn_of
-from motivic.tunes.family_labels import Labels, Rows, label_rows, match_labels
-from motivic.tunes.ranking import method_named
-from motivic.tunes.results import Families, Neighbour, Placement
-from motivic.tunes.tune import Tune, make_tune, with_distinct_ids
+from motivic.tunes.neighbours import method_named
+from motivic.tunes.tune import Tune
+
+FORMAT_VERSION = 1
 
 
-def families(
-    paths: str | Path | Iterable[str | Path],
-    labels: str | Path | Mapping[str, object] | None = None,
-    top: int = 5,
-    method: str = "alignment",
-    tracks: Sequence[str | int] = (),
-) -> Families:
-    """Find the `top` nearest tunes of each tune under `paths`, and with `labels` its likely family.
-
-    `labels` is a table of ids and families, or a mapping from one to the other. Files that cannot be read
-    and labels that match no tune each give one warning, and are listed in the result.
-    """
-    method_named(method)
-    if not isinstance(top, Integral) or top < 1:
-        raise UsageError(f"top must be a whole number of at least 1, not {top!r}")
-    rows = None if labels is None else label_rows(labels)
-    tunes, failures = list[Tune](), list[str]()
-    for file in find_files([paths] if isinstance(paths, str | PathLike) else paths):
-        failures += try_pieces(file, lambda piece: tunes.append(make_tune(piece, tracks)))
-    if not tunes:
-        raise MotivicError(failures[0] if failures else "no files were given")
-    result = replace(place_tunes(with_distinct_ids(tunes), rows, top, method), failures=failures)
-    warn_of(failures)
-    if unmatched := result.unmatched_labels:
-        warnings.warn(
-            f"see the result's unmatched_labels ({len(unmatched)}), such as {unmatched[0]}", stacklevel=2
-        )
-    return result
+@dataclass(frozen=True)
+class Neighbour:
+    id: str
+    score: float
+    label: str | None
 
 
-def place_tunes(tunes: Sequence[Tune], rows: Rows | None, top: int, method: str) -> Families:
+@dataclass(frozen=True)
+class Placement:
+    tune: Tune = field(repr=False)
+    id: str
+    label: str | None  # the family that the user gave
+    family: str | None  # the predicted one, for which the tune's own label is never used
+    nearest_labelled: Neighbour | None
+    neighbours: list[Neighbour]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "id": self.id,
+            "source": self.tune.source,
+            "title": self.tune.title,
+            "label": self.label,
+            "family": self.family,
+            "nearest_labelled": self.nearest_labelled and vars(self.nearest_labelled),
+            "neighbours": [vars(neighbour) for neighbour in self.neighbours],
+        }
+
+
+def place_tunes(
+    tunes: Sequence[Tune], labels: Sequence[str | None], top: int, method: str
+) -> list[Placement]:
     """A tune takes the family of the nearest other labelled tune; an unlabelled one only if that is close."""
     ranker = method_named(method)
-    labels = Labels([None] * len(tunes), []) if rows is None else match_labels(rows, tunes)
-    labelled = np.array([family is not None for family in labels.families])
+    labelled = np.array([label is not None for label in labels])
     rankings = ranker.rank([tune.melody for tune in tunes], top, np.flatnonzero(labelled))
 
     def neighbour(other: int, score: float) -> Neighbour:
-        return Neighbour(tunes[other].id, round(float(score), 5), labels.families[other])
+        return Neighbour(tunes[other].id, round(float(score), 5), labels[other])
 
     placements = []
-    for tune, label, (others, scores) in zip(tunes, labels.families, rankings, strict=True):
+    for tune, label, (others, scores) in zip(tunes, labels, rankings, strict=True):
         nearest = next(map(neighbour, others[labelled[others]], scores[labelled[others]]), None)
         family = nearest.label if nearest and (label or nearest.score >= ranker.close) else None
         neighbours = list(map(neighbour, others[:top], scores[:top]))
         placements.append(Placement(tune, tune.id, label, family, nearest, neighbours))
-    return Families(placements, method, labels.unmatched)
+    return placements
+
+
+def confusion(placements: Sequence[Placement]) -> Counter[tuple[str, str]]:
+    """How many labelled tunes have each (given, predicted) family, less each that is alone in its family."""
+    sizes = Counter(each.label for each in placements)
+    return Counter((p.label, p.family) for p in placements if p.label and p.family and sizes[p.label] > 1)
+
+
+def accuracy(placements: Sequence[Placement]) -> float | None:
+    """The leave-one-out accuracy, or None where no family has two labelled tunes."""
+    pairs = confusion(placements)
+    right = sum(count for (given, predicted), count in pairs.items() if given == predicted)
+    return right / pairs.total() if pairs else None

@@ -1,30 +1,43 @@
-"""A tune, its id, and the other names that users know it by."""
+"""A piece's tune, one note at a time, and the passages that two tunes share."""
 
-import os
 import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
-from motivic.errors import MotivicError, UsageError
-from motivic.music.notes import Notes
-from motivic.music.piece import Piece
-from motivic.reading import choose_parts
+import numpy as np
+
+from motivic.arrays import Ints
+from motivic.errors import MotivicError
+from motivic.melody.texture import Texture
+from motivic.music.notes import CHORD_QUARTERS, PITCH, Notes
+from motivic.music.occurrence import Occurrence
 from motivic.reading.sources import split_source
-from motivic.tunes.melody import find_melody
+from motivic.song import Song
+from motivic.tunes.alignment import Aligner
+from motivic.tunes.outline import outline_of
 
 FEWEST_NOTES, MOST_NOTES = 4, 3000  # aligning takes time by the product of two tunes' lengths
-_EXTENSION = re.compile(r"\.(?:midi?|kar|rmi|smf|abc|krn|kern|mxl|(?:music)?xml|[ct]sv|txt)(?=(?:#\d+)?$)")
+FEWEST_EQUAL_NOTES = 6
+LONGEST_DEPARTURE = 3  # notes running that may differ within a passage
+_MELODY_NAME = re.compile(r"melod|vocal|voice|\bvox\b|\blead\b(?! guitar)|sopran|\btune\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Tune:
     id: str
-    source: str
-    title: str
-    melody: Notes
+    song: Song
+    notes: Ints  # the melody, as rows of the song's notes
+
+    @property
+    def source(self) -> str:
+        return self.song.piece.source
+
+    @property
+    def title(self) -> str:
+        return self.song.piece.title
+
+    @property
+    def melody(self) -> Notes:
+        return self.song.notes[self.notes]
 
     @property
     def name(self) -> str:
@@ -32,76 +45,74 @@ class Tune:
         return f"{self.id} ({self.title})" if self.title and split_source(self.source)[1] else self.id
 
 
-def make_tune(piece: Piece, tracks: Sequence[str | int] = ()) -> Tune:
-    melody = find_melody(choose_parts(piece, tracks))
-    if not FEWEST_NOTES <= len(melody) <= MOST_NOTES:
+def make_tune(song: Song) -> Tune:
+    """The top line of the part that is named as the melody or, failing that, sounds most like one."""
+    named = [index for index, part in enumerate(song.parts) if _MELODY_NAME.search(part.name)]
+    lines = {index: top_line(song, index) for index in named or range(len(song.parts))}
+    most = max(map(len, lines.values()))
+
+    def likeness(part: int) -> float:
+        """In semitones: a melody is high, has no chords and no huge range, and is more than a few notes."""
+        pitches = song.notes[lines[part], PITCH]
+        excess_range = max(np.ptp(np.percentile(pitches, [5, 95])) - 18, 0)
+        halvings = max(np.log2(most / len(pitches)) - 1, 0)
+        return pitches.mean() + 24 * len(pitches) / len(song.parts[part].notes) - excess_range - 16 * halvings
+
+    line = lines[max(lines, key=likeness) if len(lines) > 1 else next(iter(lines))]
+    if not FEWEST_NOTES <= len(line) <= MOST_NOTES:
         raise MotivicError(
-            f"{piece.source}: a tune has {FEWEST_NOTES} to {MOST_NOTES:,} notes, "
-            f"and this melody has {len(melody):,}"
+            f"a tune has {FEWEST_NOTES} to {MOST_NOTES:,} notes, and this melody has {len(line):,}"
         )
-    return Tune(_path_endings(piece.source)[0], piece.source, piece.title, melody)
+    return Tune(song.piece.source, song, line)
 
 
-def with_distinct_ids(tunes: Sequence[Tune]) -> list[Tune]:
-    """Where stems are equal, add the extension or as many folders as it takes to tell the tunes apart."""
-    endings = [_path_endings(tune.source) for tune in tunes]
-    counts = Counter(name for names in endings for name in set(names))
-    return [
-        replace(tune, id=next((name for name in names if counts[name] == 1), tune.source))
-        for tune, names in zip(tunes, endings, strict=True)
-    ]
+def top_line(song: Song, part: int) -> Ints:
+    """A part's top line, less the accompaniment that shows in its rests."""
+    rows = np.flatnonzero(song.note_parts == part)
+    onsets, durations, pitches, _ = song.parts[part].notes.T
+    if (np.diff(onsets) > np.maximum(durations[:-1] / 2, CHORD_QUARTERS)).all():
+        return rows  # one line already, though a legato player's notes overlap a little
+    texture = Texture.of(rows, song.ticks[rows], pitches.astype(np.int64), song.note_parts[rows])
+    line = texture.skyline
+    if len(line) < 0.8 * len(rows):
+        line = line[texture.pitches[line] >= np.median(texture.pitches[line]) - 12]
+    return texture.ids[line]
 
 
-def _path_endings(source: str) -> list[str]:
-    """Shortest first: "b/song.abc#2" gives "song#2", "song.abc#2", "b/song#2", "b/song.abc#2" and so on."""
-    file, number = split_source(source)
-    path, piece = Path(os.path.abspath(file)), f"#{number}" if number else ""  # noqa: PTH100
-    folders = path.parent.parts[1:]
-    return [
-        "/".join([*folders[first:], name]) + piece
-        for first in range(len(folders), -1, -1)
-        for name in (path.stem, path.name)
-    ]
+@dataclass(frozen=True)
+class SharedPassage:
+    occurrences: tuple[Occurrence, Occurrence]  # one in each tune, whose `notes` are the equal ones
+
+    @property
+    def spans(self) -> tuple[tuple[float, float], ...]:
+        """The start and end in each tune, in quarter notes."""
+        return tuple((each.start, each.end) for each in self.occurrences)
 
 
-class TuneNames:
-    """Finds tunes by id, by path or file name with any extension or none, or by title."""
-
-    def __init__(self, tunes: Sequence[Tune]) -> None:
-        self._ids = {tune.id: index for index, tune in enumerate(tunes)}
-        self._paths: dict[str, set[int]] = defaultdict(set)
-        self._titles: dict[str, set[int]] = defaultdict(set)
-        for index, tune in enumerate(tunes):
-            for name in (tune.source, *_path_endings(tune.source)):
-                self._paths[_loosely(name)].add(index)
-            self._titles[_loosely(tune.title)].add(index)
-
-    def find(self, name: str) -> list[int]:
-        """The indexes of the tunes that `name` could mean."""
-        if name in self._ids:
-            return [self._ids[name]]
-        key = _loosely(name)
-        bare = _loosely(_EXTENSION.sub("", key))
-        found = self._paths.get(key) or self._paths.get(bare) or self._titles.get(key)
-        # The labels may have been made where the files lay in other folders.
-        return sorted(found or self._paths.get(_loosely(bare.rpartition("/")[2]), set())) if key else []
-
-    def one(self, name: str) -> int:
-        found = self.find(name)
-        if len(found) != 1:
-            ids = ", ".join([id for id, index in self._ids.items() if index in found or not found][:3])
-            raise UsageError(
-                f"{'several tunes are' if found else 'no tune is'} called '{name}': use an id such as {ids}"
-            )
-        return found[0]
+@dataclass(frozen=True)
+class TunePair:
+    tunes: tuple[Tune, Tune]
+    transposition: int  # the semitones that bring the second tune into the key of the first
+    passages: list[SharedPassage]
 
 
-def folded(text: str) -> str:
-    """Equal for texts that differ only in case, spacing, or the way that accents are encoded."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def _loosely(name: str) -> str:
-    key = folded(name).replace("\\", "/").lstrip("/")
-    number = re.fullmatch(r"0*(\d+)(?:[.,]0)?", key)  # a spreadsheet turns 007 into 7 or 7.0
-    return number[1] if number else key
+def shared_passages(first: Tune, second: Tune) -> TunePair:
+    """Align two tunes, and list the stretches in which nearly all their notes are equal."""
+    outlines = [outline_of(tune.melody, keep_repeats=True) for tune in (first, second)]
+    # The longer tune is followed, so that each of its repeats finds its place in the shorter.
+    swapped = len(outlines[1]) > len(outlines[0])
+    key, runs = Aligner(outlines).path(int(swapped), int(not swapped))
+    transposition = -key if swapped else key
+    passages = []
+    for run in runs:
+        pairs = np.fliplr(run) if swapped else np.array(run)
+        pairs = pairs[outlines[0].pitches[pairs[:, 0]] == outlines[1].pitches[pairs[:, 1]] + transposition]
+        breaks = np.flatnonzero(np.diff(pairs, axis=0).min(axis=1) > LONGEST_DEPARTURE + 1) + 1
+        for stretch in np.split(pairs, breaks):
+            if len(stretch) >= FEWEST_EQUAL_NOTES:
+                one, other = (
+                    tune.song.occurrence_of_notes(tune.notes[outline.rows[rows]])
+                    for tune, outline, rows in zip((first, second), outlines, stretch.T, strict=True)
+                )
+                passages.append(SharedPassage((one, other)))
+    return TunePair((first, second), transposition, sorted(passages, key=lambda passage: passage.spans))

@@ -70,7 +70,7 @@ function drawBlocks(pen, view, scene, top, height, barByBar = false) {
   pen.globalAlpha = 1;
 }
 
-const placesIn = (view, idea) => idea.places.filter(({ start, end }) => end > view.start && start < view.end);
+const placesIn = (view, idea) => idea.played.filter(({ start, end }) => end > view.start && start < view.end);
 
 /** A row for each pattern, with a box for each occurrence. */
 function drawPatternRows(pen, view, scene, patterns, top, rowHeight) {

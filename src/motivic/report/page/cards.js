@@ -57,7 +57,9 @@ function countText(part, idea) {
     return `${counted(idea.places.length, "time")} · ${counted(idea.typical.notes.length, "note")}`;
   let [bars, doubtful] = [0, 0];
   for (const { first, last } of idea.places) {
-    for (let bar = first; bar <= last; bar++) [bars, doubtful] = [bars + 1, doubtful + part.doubtful[bar]];
+    for (let bar = first; bar <= last; bar++) {
+      if (!isReplay(bar)) [bars, doubtful] = [bars + 1, doubtful + part.doubtful[bar]];
+    }
   }
   const figure = idea.lengthBars > 1 && `${idea.lengthBars}\u2011bar\u00a0figure`;
   return [counted(bars, "bar"), figure, doubtful && `${doubtful}\u00a0doubtful`].filter(Boolean).join(" · ");

@@ -1,15 +1,30 @@
 // The piece as the report shows it: parts, their passages, and the ideas that have a card.
 //
 // A passage is an excerpt with the bars that it touches, `first` to `last`.
-// An idea is a motif, a pattern or the fills. It has a `typical` passage, and the `places` where it occurs.
+// An idea is a motif, a pattern or the fills. It has a `typical` passage, and the `places` where it is written.
+// It also lists each time that it is `played`, repeats included.
 
 const timing = new Timing(data.timing);
 
+const firstHeardBars = unpack(data.firstHeardBars, Int32Array);
+
+/** Whether only a repeat sign or a jump plays this bar again. */
+const isReplay = (bar) => firstHeardBars[bar] !== bar;
+
+/** Such as "9–12", or "7–8, 1–2" across a repeat sign. No number comes twice. */
 function barRange({ first, last }) {
-  return first === last ? `${data.barNumbers[first]}` : `${data.barNumbers[first]}–${data.barNumbers[last]}`;
+  const runs = [];
+  for (const number of new Set(data.barNumbers.slice(first, last + 1))) {
+    if (runs.at(-1)?.[1] === number - 1) runs.at(-1)[1] = number;
+    else runs.push([number, number]);
+  }
+  return runs.map(([from, to]) => (from === to ? `${from}` : `${from}–${to}`)).join(", ");
 }
 
-const barsName = (passage) => `${passage.first === passage.last ? "Bar" : "Bars"} ${barRange(passage)}`;
+function barsName(passage) {
+  const range = barRange(passage);
+  return `${/[–,]/.test(range) ? "Bars" : "Bar"} ${range}`;
+}
 
 class BarPassage {
   constructor(part, first, last = first) {
@@ -88,17 +103,20 @@ class Part {
       colour,
       lengthBars,
       places: [],
+      played: [],
       typical: new BarPassage(this, typicalBar, Math.min(typicalBar + lengthBars, timing.barCount) - 1),
       presence: presence && unpack(presence, Uint8Array),
     }));
-    this.fills = { kind: "fills", label: "·", name: "Fills, one-offs", places: [] };
+    this.fills = { kind: "fills", label: "·", name: "Fills, one-offs", places: [], played: [] };
     for (let first = 0, last = 0; first < timing.barCount; first = ++last) {
       const idea = this.ideaAt(first);
       while (last + 1 < timing.barCount && this.ideaAt(last + 1) === idea) last++;
       if (!idea) continue;
       const block = Object.assign(new BarPassage(this, first, last), { idea });
       this.blocks.push(block);
-      idea.places.push(block);
+      idea.played.push(block);
+      const isNew = firstHeardBars.subarray(first, last + 1).some((_, i) => !isReplay(first + i));
+      if (isNew || !idea.places.length) idea.places.push(block);
     }
     if (this.fills.places.length) this.fills.typical = new BarPassage(this, this.fills.places[0].first);
     else this.fills = null;
@@ -117,11 +135,11 @@ const colourOf = (idea) => idea.colour ?? theme.fill;
 
 /** The patterns with notes in the part of that index, cut down to those notes; with no index, all of them. */
 function patternsOf(partIndex) {
-  return data.patterns.flatMap(({ label, colour, sizes, notes: packed, parts: packedParts }) => {
+  return data.patterns.flatMap(({ label, colour, sizes, replays, notes: packed, parts: packedParts }) => {
     const [allNotes, parts] = [unpackNotes(packed), unpack(packedParts, Int32Array)];
-    const idea = { kind: "pattern", label, name: `Pattern ${label}`, colour, places: [] };
+    const idea = { kind: "pattern", label, name: `Pattern ${label}`, colour, places: [], played: [] };
     let done = 0;
-    for (const size of sizes) {
+    for (const [index, size] of sizes.entries()) {
       const isShown = (_, i) => partIndex === undefined || parts[done + i] === partIndex;
       const notes = allNotes
         .slice(done, done + size)
@@ -133,10 +151,10 @@ function patternsOf(partIndex) {
       const barOf = ({ onset, end }) => timing.barAt(onset + Math.min(data.early, (end - onset) / 2));
       const [first, last] = [barOf(notes[0]), barOf(notes.at(-1))].sort((a, b) => a - b);
       const end = notes.reduce((latest, note) => Math.max(latest, note.end), notes.at(-1).onset + 0.25);
-      idea.places.push({ idea, notes, first, last, start: notes[0].onset, end });
+      idea.played.push({ idea, notes, first, last, start: notes[0].onset, end });
+      if (!replays[index]) idea.places.push(idea.played.at(-1));
     }
     idea.typical = idea.places[0];
-    idea.places.sort((a, b) => a.start - b.start);
     return idea.places.length ? [idea] : [];
   });
 }

@@ -183,7 +183,7 @@ function lanePassageAt({ target, offsetX, offsetY }) {
   const pattern = target.id === "pattern-rows" ? rowIdeaAt(target, offsetY) : scene.chosen;
   const occurrence =
     pattern?.kind === "pattern" &&
-    pattern.places.findLast(({ start, end }) => start <= quarters && quarters < end);
+    pattern.played.findLast(({ start, end }) => start <= quarters && quarters < end);
   return occurrence || new BarPassage(scene.part, timing.barAt(quarters));
 }
 

@@ -1,0 +1,280 @@
+"""`motivic.analyze` and `motivic.patterns`: from a piece to its layers, and to the files that hold them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from motivic import EXAMPLE
+from motivic.encoder.runtime import Encoder, load_encoder
+from motivic.errors import MotivicError
+from motivic.labels.corrections import find_corrections
+from motivic.labels.matching import music_fingerprint
+from motivic.labels.midi import label_midi
+from motivic.labels.stored_analysis import (
+    Entry,
+    bars_under,
+    checking_entry,
+    entry_for,
+    labels_from_entry,
+    read_entries,
+)
+from motivic.labels.table import label_table
+from motivic.layers.motifs import PartAnalysis, embed_parts, find_motifs
+from motivic.output import PAGE, Format, PlayableResult, json_format, picture_format
+from motivic.reading.files import read_piece
+from motivic.reading.sources import naming, split_source
+from motivic.report.song_page import render_report
+from motivic.report.summary import summarize_analysis, summarize_patterns
+from motivic.song import FORMAT_VERSION, Song, SongOptions, Source, load_song, open_song
+
+if TYPE_CHECKING:
+    from motivic.layers.patterns import Pattern
+
+_METHODS = {
+    "linkage": "Bars grouped by average linkage",
+    "dbscan": "Bars grouped by DBSCAN",
+    "labels": "Motifs as in your labels",
+}
+
+
+def _label_table(analysis: "Analysis") -> bytes:
+    return label_table(analysis.song, [part.labels for part in analysis.parts])
+
+
+def _label_midi(analysis: "Analysis") -> bytes:
+    return label_midi(analysis.song, {part.part.name: part.labels for part in analysis.parts})
+
+
+def _figures(analysis: "Analysis", ending: str) -> dict[str, bytes]:
+    from motivic.report.figures import motif_figures  # matplotlib is slow to import
+
+    return motif_figures(analysis.song, analysis.parts, ending)
+
+
+ANALYSIS_JSON = json_format("an analysis", r'"source": .*"motifs": ')
+LABEL_TABLE = Format("a table of bars", (".csv",), _label_table, None)
+LABEL_MIDI = Format("a MIDI file", (".mid", ".midi"), _label_midi, None)
+
+
+def figures_format(format: str) -> Format:
+    """Its `render` gives several pictures, by their names."""
+    return picture_format(f".{format}", _figures)
+
+
+@dataclass(frozen=True, repr=False)
+class Analysis(PlayableResult):
+    """What `analyze` finds in a piece.
+
+    It saves as a report (.html), as the analysis file (.json), and as a table (.csv) or a MIDI file (.mid) in
+    which its motifs can be corrected.
+
+    Attributes:
+        song: The piece.
+        parts: The motifs of each of its parts.
+        model: The encoder's name.
+        method: How the motifs were found: "linkage", "dbscan", or "labels" where the user gave them.
+    """
+
+    song: Song
+    parts: list[PartAnalysis]
+    model: str
+    method: str
+
+    formats = (PAGE, ANALYSIS_JSON, LABEL_TABLE, LABEL_MIDI)
+
+    def summary(self) -> str:
+        return summarize_analysis(self.song, self.parts)
+
+    def to_html(self) -> str:
+        method = f"{_METHODS.get(self.method, self.method)} · encoder: {self.model}"
+        return render_report(self.song, self.parts, method=method)
+
+    def to_dict(self) -> dict[str, Any]:
+        result: dict[str, Any] = self.song.to_dict() | {"model": self.model, "method": self.method}
+        for entry, part in zip(result["parts"], self.parts, strict=True):
+            entry |= part.to_dict(self.song)
+        return result | {"music": music_fingerprint(self.song)}
+
+    def save_report(self, path: str | Path) -> Path:
+        """`save` as a report, whatever the ending. `save_json`, `save_csv` and `save_midi` do likewise."""
+        return PAGE.save(self, path)
+
+    def save_json(self, path: str | Path) -> Path:
+        return ANALYSIS_JSON.save(self, path)
+
+    def save_csv(self, path: str | Path, overwrite: bool = False) -> Path:
+        return LABEL_TABLE.save(self, path, overwrite)
+
+    def save_midi(self, path: str | Path, overwrite: bool = False) -> Path:
+        return LABEL_MIDI.save(self, path, overwrite)
+
+    def save_figures(self, folder: str | Path, format: str = "png") -> list[Path]:
+        """Save each part's scatter, heat map and tendency curves, named like "1-Piano.heat-map.png".
+
+        Args:
+            folder: One of its own for each piece, since the names do not tell pieces apart.
+            format: "png" or "svg".
+
+        Returns:
+            The pictures' paths.
+        """
+        pictures = figures_format(format)
+        return [pictures.write(Path(folder, name), data) for name, data in pictures.render(self).items()]
+
+
+def analyze(
+    path: Source = EXAMPLE,
+    *,
+    method: str = "linkage",
+    detail: float = 0.5,
+    labels: str | Path | None = None,
+    model: str | Path | None = None,
+    device: str = "cpu",
+    trust_remote_code: bool = False,
+    **options: Unpack[SongOptions],
+) -> Analysis:
+    """Find the motifs in each part of a piece.
+
+    Args:
+        path: The piece, of any kind that `load_song` takes. By default, a bundled example.
+        method: How bars are grouped: "linkage", or the "dbscan" of Wu (2023).
+        detail: From 0, for a few broad motifs, to 1, for many strict ones.
+        labels: Your own motifs, as `motivic.labels.find_labels` takes them. Label tracks in the piece itself
+            are used without this.
+        model: An encoder's folder or Hub id. By default, the bundled one.
+        device: Where the encoder runs.
+        trust_remote_code: Run the code that comes with `model`, and not Motivic's own.
+        options: `tracks`, `beats`, `metre` and `downbeat`, as for `load_song`.
+    """
+    song = open_song(path, **options)
+    return analyze_song(song, load_encoder(model, device, trust_remote_code), method, detail, labels)
+
+
+def analyze_song(
+    song: Song, encoder: Encoder, method: str, detail: float, labels: str | Path | None
+) -> Analysis:
+    """`analyze`, with the encoder already loaded."""
+    given = find_corrections(song, labels)
+    if labels and not given:
+        raise MotivicError(f"{song.piece.source}: {labels} holds no label file of that name")
+    song = load_song(given.song if given else song)
+    vectors = embed_parts(song, encoder)
+    parts = find_motifs(song, encoder, method, detail, given.motifs if given else None, vectors)
+    return Analysis(song, parts, encoder.name, "labels" if given else method)
+
+
+def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
+    """Read back an analysis that was saved as JSON, by this release or an earlier one.
+
+    Args:
+        path: The analysis file.
+        music: The piece, of any kind that `load_song` takes. By default, the file that the analysis names,
+            from the current folder or beside `path`. It is needed where `path` holds several analyses.
+
+    Returns:
+        The analysis as it was stored, on its own bars. The page's likenesses are the bundled encoder's.
+    """
+    with naming(path), checking_entry():
+        entries = read_entries(Path(path))
+        if music is None and len(entries) > 1:
+            raise MotivicError(f"holds {len(entries)} analyses; give the music of the one that you want")
+        song = open_song(_music_of(entries[0], Path(path)) if music is None else music)
+        entry = entry_for(song, entries)
+        if entry and len(entry["parts"]) == 1:
+            # Release 0.1.0 tells the tracks that were chosen only by the name of their part.
+            chosen = entry.get("chosen_tracks", entry["parts"][0]["name"].split(" + "))
+            song = open_song(song, tracks=chosen)
+        song, labels = labels_from_entry(entry, song)
+        assert entry
+        parts = find_motifs(song, load_encoder(), labels=labels)
+        stored = {part["name"]: part["motifs"] for part in entry["parts"]}
+        parts = [_as_stored(song, part, stored.get(part.part.name, [])) for part in parts]
+        return Analysis(song, parts, entry["model"], entry["method"])
+
+
+def _music_of(entry: Entry, analysis: Path) -> Any:
+    source = entry["source"]
+    for place in (source, analysis.parent / source, analysis.with_name(Path(source).name)):
+        if Path(split_source(place)[0]).is_file():
+            return replace(read_piece(place), source=source)
+    raise MotivicError(f"its music, {source}, is not there; give it as well")
+
+
+def _as_stored(song: Song, part: PartAnalysis, stored: list[Entry]) -> PartAnalysis:
+    """With the figures of the encoder that made the analysis."""
+    entries, motifs = {str(entry["label"]): entry for entry in stored}, []
+    for motif, presence in zip(part.motifs, part.presence, strict=True):
+        entry = entries[motif.label]
+        for occurrence in entry["occurrences"]:
+            presence[bars_under(occurrence, song)] = occurrence.get("presence", 1)
+        typical = [*motif.bars[song.grid.numbers[motif.bars] == entry.get("typical_bar")], motif.typical_bar]
+        motifs.append(replace(motif, typical_bar=int(typical[0]), length_bars=entry.get("length_bars", 1)))
+    return replace(part, motifs=motifs)
+
+
+def _mirex(found: "Patterns") -> bytes:
+    return found.to_mirex().encode()
+
+
+PATTERNS_JSON = json_format("a list of patterns", r'"source": .*"level": ')
+MIREX_TEXT = Format("a list of patterns", (".txt",), _mirex, rb"pattern1\r?\noccurrence1")
+
+
+@dataclass(frozen=True, repr=False)
+class Patterns(PlayableResult, Sequence["Pattern"]):
+    """A piece's patterns, best first. It saves as a report (.html), as JSON, or as MIREX text (.txt)."""
+
+    song: Song
+    level: str
+    patterns: list["Pattern"]
+
+    formats = (PAGE, PATTERNS_JSON, MIREX_TEXT)
+
+    def __len__(self) -> int:
+        return len(self.patterns)
+
+    def __getitem__(self, rank: Any) -> Any:
+        return self.patterns[rank]
+
+    def summary(self) -> str:
+        return summarize_patterns(self.song, self.patterns, self.level)
+
+    def to_html(self) -> str:
+        return render_report(self.song, patterns=self.patterns)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "source": self.song.piece.source,
+            "level": self.level,
+            "parts": [part.name for part in self.song.parts],
+            "patterns": [pattern.to_dict() for pattern in self],
+        }
+
+    def to_mirex(self) -> str:
+        """The text format of the MIREX task, which `mir_eval.io.load_patterns` reads."""
+        lines = []
+        for rank, pattern in enumerate(self, 1):
+            lines.append(f"pattern{rank}")
+            for number, occurrence in enumerate(pattern.occurrences, 1):
+                lines.append(f"occurrence{number}")
+                lines += (f"{onset:.5f}, {pitch:.5f}" for onset, pitch in occurrence.tolist())
+        return "".join(f"{line}\n" for line in lines)
+
+
+def patterns(
+    path: Source, level: str = "motif", tracks: Sequence[str | int] = (), **options: Any
+) -> Patterns:
+    """Find the recurring figures of notes in a piece, in all its parts together.
+
+    Args:
+        path: The piece, of any kind that `load_song` takes. It needs no bars.
+        level: "motif" for short figures, or "theme" for themes and sections.
+        tracks: Search only these.
+        options: `beats`, `metre` and `downbeat`, as for `load_song`.
+    """
+    from motivic.layers.patterns import find_patterns
+
+    song = open_song(path, tracks=tracks, **options)
+    return Patterns(song, level, find_patterns(song, level))

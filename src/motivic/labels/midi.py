@@ -1,0 +1,181 @@
+"""Label tracks, as in section 5.1 of the thesis: notes cover a motif's bars, at one pitch for each motif."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import symusic
+
+from motivic.arrays import Floats
+from motivic.bars import find_grid
+from motivic.bars.metre import Metre
+from motivic.errors import MotivicError
+from motivic.labels.matching import OTHER_MUSIC, labels_by_part, note_keys
+from motivic.layers.motifs import BarLabels
+from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
+from motivic.music.piece import Piece, Track
+from motivic.reading.midi import BAR_MARKER, END_MARKER, LABEL_TRACK_PREFIX, read_midi
+from motivic.reading.parts import group_tracks
+from motivic.song import Song
+from motivic.text import letter_label
+
+_MIDDLE_C = 60
+_QUIETEST = 1  # so that the labels do not drown the music
+_LEAST_SHARED_NOTES = 0.75
+
+
+def label_midi(song: Song, labels: dict[str, BarLabels]) -> bytes:
+    """The song with a label track for each name in `labels`. Reading it gives the same parts and bars."""
+    shift, ticks = lead_in(song), song.piece.ticks_per_quarter
+    score: Any = symusic.Score(ticks)
+
+    def tick(quarters: float) -> int:
+        return max(round((quarters + shift) * ticks), 0)
+
+    tempo = song.piece.tempo
+    for index, (start, rate) in enumerate(zip(tempo.starts, tempo.quarters_per_minute, strict=True)):
+        microseconds = min(max(round(6e7 / rate), 1), 2**24 - 1)
+        score.tempos.append(symusic.Tempo(tick(start) if index else 0, mspq=microseconds))
+    for track in _music_tracks(song):
+        score.tracks.append(_midi_track(track, ticks, shift))
+    for name, bars in labels.items():
+        track = Track(0, LABEL_TRACK_PREFIX + name, _label_notes(song, name, bars))
+        score.tracks.append(_midi_track(track, ticks, 0.0))
+    # The file's own signatures stay if they lead to the same bars. Otherwise we spell the bars out.
+    for signatures in _signature_choices(song):
+        score.time_signatures = [symusic.TimeSignature(tick(start), *metre) for start, metre in signatures]
+        if _keeps_bars(score.dumps_midi(), song):
+            break
+    else:
+        texts = [*(f"{BAR_MARKER}{number}" for number in song.grid.numbers), END_MARKER]
+        score.markers.extend(
+            [symusic.TextMeta(tick(edge), text) for edge, text in zip(song.grid.edges, texts, strict=True)]
+        )
+    return score.dumps_midi()
+
+
+def _music_tracks(song: Song) -> list[Track]:
+    """The tracks. MIDI cannot say which are one instrument's staves, so we join those that a score did."""
+    tracks = {track.number: track for track in song.piece.tracks}
+    for name, (first, *others) in group_tracks(song.piece).items():
+        if others and first.instrument:
+            notes = merge_notes([first.notes, *(tracks.pop(other.number).notes for other in others)])
+            tracks[first.number] = replace(first, name=name, notes=notes)
+    return list(tracks.values())
+
+
+def _midi_track(track: Track, ticks: int, shift: float) -> Any:
+    starts = np.round((track.notes[:, ONSET] + shift) * ticks).astype(np.int32)
+    ends = np.round((track.notes[:, ONSET] + track.notes[:, DURATION] + shift) * ticks).astype(np.int32)
+    result: Any = symusic.Track(track.name, track.program, track.is_drum)
+    result.notes = symusic.Note.from_numpy(
+        starts,
+        np.maximum(ends - starts, 1),
+        track.notes[:, PITCH].astype(np.int8),
+        track.notes[:, VELOCITY].astype(np.int8),
+    )
+    return result
+
+
+def _signature_choices(song: Song) -> Iterator[list[tuple[float, Metre]]]:
+    grid, zero = song.grid, -lead_in(song)
+    stated = [(s.start, Metre(s.numerator, s.denominator)) for s in song.piece.time_signatures]
+    stated = [(start, metre) for start, metre in stated if metre.is_valid]
+    if song.piece.written_bars is None and grid.source != "given" and not zero:
+        yield stated
+    usual = Metre.parse(grid.metre)
+    spellings = {metre.quarters: metre for _, metre in stated} | {usual.quarters: usual}
+    starts = np.unique(np.append(grid.edges[:-1], zero).clip(min=zero))
+    lengths = np.diff(starts, append=starts[-1] + grid.quarters[-1]).round(6).tolist()
+    metres = [spellings.get(length) or Metre.lasting(length) for length in lengths]
+    if all(
+        metre.is_valid and metre.quarters == length for metre, length in zip(metres, lengths, strict=True)
+    ):
+        yield [
+            (starts[bar], metre) for bar, metre in enumerate(metres) if not bar or metre != metres[bar - 1]
+        ]
+    else:
+        yield [(zero, usual)]  # no signature fits the bars of a performance
+
+
+def _keeps_bars(data: bytes, song: Song) -> bool:
+    try:
+        grid = find_grid(read_midi(data, song.piece.source)[0])
+    except MotivicError:
+        return False
+    edges = song.grid.edges + lead_in(song)
+    return np.array_equal(grid.numbers, song.grid.numbers) and np.allclose(
+        grid.edges, edges, rtol=0, atol=1e-3
+    )
+
+
+def lead_in(song: Song) -> float:
+    """How much later a MIDI file has the song's notes. A note list may start before 0, and MIDI cannot."""
+    start = min(float(track.notes[0, ONSET]) for track in song.piece.tracks)
+    return -min(start, float(song.grid.edges[0])) if start < 0 else 0.0
+
+
+def _label_notes(song: Song, name: str, labels: BarLabels) -> Notes:
+    """A note for each labelled bar, so that a single bar is easy to move to another motif."""
+    motifs = list(dict.fromkeys(filter(None, labels)))
+    if len(motifs) > 128:
+        raise MotivicError(f"{name} has more motifs than MIDI has pitches; write its bars as CSV")
+    lowest = min(_MIDDLE_C, (128 - len(motifs)) // 12 * 12)
+    edges = (song.grid.edges + lead_in(song)).clip(min=0)
+    rows = zip(edges, np.diff(edges), labels, strict=False)
+    return as_notes([(*span, lowest + motifs.index(label), _QUIETEST) for *span, label in rows if label])
+
+
+def labels_from_midi(piece: Piece, song: Song) -> list[BarLabels]:
+    """From the label tracks of a song, or from a file that holds nothing but one label track."""
+    if piece.label_tracks:
+        theirs = note_keys(piece.pitched_notes - (lead_in(song), 0, 0, 0))
+        if np.isin(theirs, note_keys(song.piece.pitched_notes)).sum() < _LEAST_SHARED_NOTES * len(theirs):
+            raise MotivicError(f"{OTHER_MUSIC}; analyse it by itself, or leave only its label tracks in it")
+        return labels_from_tracks(piece.label_tracks, song)
+    if len(piece.tracks) != 1 or not _looks_like_labels(piece.tracks[0].notes):
+        raise MotivicError("has no label track; name it 'Motif labels: PART', and save as MIDI type 1")
+    # Its name means nothing: the thesis's files bear that of a plug-in, or of the wrong track.
+    return labels_from_tracks([Track(1, "", piece.tracks[0].notes)], song)
+
+
+def _looks_like_labels(notes: Notes) -> bool:
+    """Long notes, one at a time, where music has short ones or chords."""
+    overlaps = notes[1:, ONSET] < (notes[:, ONSET] + notes[:, DURATION] / 2)[:-1]
+    return bool(np.median(notes[:, DURATION]) >= 1.5 and overlaps.sum() <= len(notes) / 4)
+
+
+def labels_from_tracks(tracks: Sequence[Track], song: Song) -> list[BarLabels]:
+    notes = defaultdict(list)
+    for track in tracks:
+        notes[track.name].append(track.notes)
+    return labels_by_part(song, notes, lambda groups: _bar_labels(merge_notes(groups), song))
+
+
+def _bar_labels(notes: Notes, song: Song) -> BarLabels:
+    """A bar takes the label that covers most of it, if that is at least half."""
+    labels: list[str | None] = [None] * len(song.grid)
+    if not len(notes):
+        return labels
+    edges = (song.grid.edges + lead_in(song)).clip(min=0)
+    pitches = np.unique(notes[:, PITCH]).astype(int)
+    cover = np.array([_covered(notes[notes[:, PITCH] == pitch], edges) for pitch in pitches]).round(3)
+    clashes = np.flatnonzero((cover > 0.9).sum(axis=0) > 1)
+    if len(clashes):
+        raise MotivicError(f"has two label notes over bar {song.grid.numbers[clashes[0]]}; remove one")
+    # Letters count from a C, so that the other motifs keep theirs when one is deleted.
+    lowest = pitches[0] // 12 * 12
+    for bar in np.flatnonzero(cover.max(axis=0) >= 0.5):
+        labels[bar] = letter_label(int(pitches[cover[:, bar].argmax()] - lowest))
+    return labels
+
+
+def _covered(notes: Notes, edges: Floats) -> Floats:
+    """The share of each bar that lies under the notes."""
+    ends = np.maximum.accumulate(notes[:, ONSET] + notes[:, DURATION])
+    starts = np.maximum(notes[:, ONSET], np.append(-np.inf, ends[:-1]))
+    total = np.cumsum(ends - starts)
+    knots = np.column_stack([starts, ends]).ravel(), np.column_stack([total - (ends - starts), total]).ravel()
+    return np.diff(np.interp(edges, *knots)) / np.diff(edges).clip(min=1e-9)

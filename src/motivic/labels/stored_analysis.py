@@ -1,0 +1,96 @@
+"""Reads the JSON of `analyze` back, as that of every release has it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from motivic.errors import MotivicError
+from motivic.labels.matching import OTHER_MUSIC, is_same_music, labels_by_part, on_stored_bars
+from motivic.layers.motifs import BarLabels
+from motivic.reading.limits import read_bytes
+from motivic.song import FORMAT_VERSION, Song
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_MAX_BYTES = 1_000_000_000  # one file may hold the analyses of a whole collection
+
+Entry = dict[str, Any]
+
+
+def read_entries(path: Path) -> list[Entry]:
+    """The analyses in a file: one for each line, or one that was laid out over many."""
+    return _parsed(path.absolute(), path.stat().st_mtime_ns if path.exists() else 0)
+
+
+@lru_cache(maxsize=1)
+def _parsed(path: Path, changed: int) -> list[Entry]:
+    with checking_entry():
+        data = read_bytes(path, _MAX_BYTES).strip()
+        entries = [
+            json.loads(text)
+            for text in (data.splitlines() if b"}\n{" in data.replace(b"\r", b"") else [data])
+        ]
+        if (version := max(entry["format_version"] for entry in entries)) > FORMAT_VERSION:
+            raise MotivicError(f"is an analysis of format {version}: upgrade Motivic to open it")
+        if not all("method" in entry and "bars" in entry for entry in entries):
+            raise MotivicError("is not the JSON of `motivic analyze`")
+        return entries
+
+
+@contextmanager
+def checking_entry() -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        raise MotivicError(f"is not valid JSON ({error})") from error
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        raise MotivicError(f"is not the JSON of `motivic analyze`, or is damaged ({error!r})") from error
+
+
+def entry_for(song: Song, entries: list[Entry]) -> Entry | None:
+    """The one that was made for this music. Of several, that with the song's name."""
+
+    def fits(entry: Entry) -> bool:
+        if "music" in entry:
+            return is_same_music(entry["music"], song)
+        stored = sum(track["note_count"] for track in entry["tracks"])
+        return stored == sum(len(track.notes) for track in song.piece.tracks)
+
+    with checking_entry():
+        named = [entry for entry in entries if Path(entry["source"]).name == Path(song.piece.source).name]
+        return next(filter(fits, [*named, *entries] if len(entries) == 1 or not named else named), None)
+
+
+def labels_from_entry(entry: Entry | None, song: Song) -> tuple[Song, list[BarLabels]]:
+    """The song on the bars of the analysis, and each part's labels."""
+    if entry is None:
+        raise MotivicError(OTHER_MUSIC)
+    with checking_entry():
+        bars = entry["bars"]
+        edges = [*(bar["start"] for bar in bars), bars[-1]["end"]]
+        stored = on_stored_bars(song, edges, [bar["number"] for bar in bars])
+        if stored is not song:
+            grid = replace(stored.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
+            song = replace(stored, fixed_grid=grid)
+        motifs = {part["name"]: part["motifs"] for part in entry["parts"]}
+        return song, labels_by_part(song, motifs, lambda listed: _bar_labels(listed, song))
+
+
+def bars_under(entry: Entry, song: Song) -> range:
+    """The indexes of the bars whose middles lie between the `start` and the `end` of an occurrence."""
+    edges = song.grid.edges
+    return range(*np.searchsorted((edges[:-1] + edges[1:]) / 2, [entry["start"], entry["end"]]))
+
+
+def _bar_labels(motifs: list[Entry], song: Song) -> BarLabels:
+    labels: list[str | None] = [None] * len(song.grid)
+    for motif in motifs:
+        for occurrence in motif["occurrences"]:
+            for bar in bars_under(occurrence, song):
+                labels[bar] = str(motif["label"])
+    return labels

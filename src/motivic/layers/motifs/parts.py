@@ -1,0 +1,187 @@
+"""The motifs of each part of a song. Bars are known here by their index in the grid, not their number."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motivic.arrays import NONE, Flags, Ints
+from motivic.bars import Bars, cut_bars
+from motivic.encoder.distances import squared_distances
+from motivic.encoder.runtime import Encoder, Vectors
+from motivic.errors import UsageError
+from motivic.layers.motifs.grouping import figure_places, group_bars, in_own_unit, spread
+from motivic.music.notes import CHORD_QUARTERS, ONSET, PITCH
+from motivic.music.occurrence import Occurrence
+from motivic.music.piece import Part
+from motivic.song import Song
+from motivic.text import letter_label
+from motivic.threads import one_blas_thread
+
+METHODS = ("linkage", "dbscan")
+ONE_OFF, SILENCE = "·", "_"
+HALF_PRESENCE = 0.6  # the distance, in the part's own unit, at which a motif is half present
+
+BarLabels = Sequence[str | None]  # one part's label, or None, for each bar
+
+
+@dataclass(frozen=True)
+class Motif:
+    label: str
+    bars: Ints
+    typical_bar: int  # where the most typical statement starts
+    length_bars: int  # 2 for a figure whose two bars alternate
+    occurrences: list[Occurrence] = field(repr=False)  # one for each of `bars`
+
+
+@dataclass(frozen=True)
+class PartAnalysis:
+    part: Part
+    motifs: list[Motif]
+    sounding: Flags  # (bars,): whether any note starts in the bar
+    vectors: Vectors  # (sounding bars, size), in the part's own unit
+    presence: NDArray[np.float32]  # (motifs, bars), from 0 to 1; an occurrence under 0.5 is doubtful
+
+    @property
+    def motif_of_bar(self) -> Ints:
+        """Each bar's index in `motifs`, or -1."""
+        indexes = np.full(len(self.sounding), NONE)
+        for index, motif in enumerate(self.motifs):
+            indexes[motif.bars] = index
+        return indexes
+
+    @property
+    def labels(self) -> BarLabels:
+        names = [*(motif.label for motif in self.motifs), None]
+        return [names[index] for index in self.motif_of_bar.tolist()]
+
+    @property
+    def form(self) -> str:
+        """Such as "A×3 B A×3 ·", where · is a bar in no motif and _ a silent one."""
+        bars = zip(self.labels, self.sounding.tolist(), strict=True)
+        symbols = groupby(label or (ONE_OFF if sounding else SILENCE) for label, sounding in bars)
+        runs = ((symbol, len(list(run))) for symbol, run in symbols)
+        return " ".join(symbol if count == 1 else f"{symbol}×{count}" for symbol, count in runs)
+
+    def to_dict(self, song: Song) -> dict[str, Any]:
+        motifs = [
+            {
+                "label": motif.label,
+                "typical_bar": int(song.grid.numbers[motif.typical_bar]),
+                "length_bars": motif.length_bars,
+                "occurrences": [
+                    occurrence.to_dict() | {"presence": round(value, 3)}
+                    for occurrence, value in zip(motif.occurrences, row[motif.bars].tolist(), strict=True)
+                ],
+            }
+            for motif, row in zip(self.motifs, self.presence, strict=True)
+        ]
+        return {"form": self.form, "motifs": motifs}
+
+
+def embed_parts(song: Song, encoder: Encoder) -> list[Vectors]:
+    """Each part's vectors, (bars, size), with zeros for a silent bar. A figure is the same loud or soft."""
+    parts = []
+    for part in song.parts:
+        bars = cut_bars(part.notes, song.grid)
+        sounding = np.flatnonzero(bars.note_counts)
+        offsets = np.append(bars.offsets[sounding], len(bars.notes))
+        vectors = encoder.embed(Bars(bars.notes, offsets, bars.quarters[sounding]), flat_velocity=True)
+        parts.append(
+            np.zeros((len(bars), vectors.shape[1]), np.float32)
+        )  # zeros take no memory until written
+        parts[-1][sounding] = vectors
+    return parts
+
+
+@one_blas_thread()
+def find_motifs(
+    song: Song,
+    encoder: Encoder,
+    method: str = "linkage",
+    detail: float = 0.5,
+    labels: Sequence[BarLabels] | None = None,
+    vectors: Sequence[Vectors] | None = None,
+) -> list[PartAnalysis]:
+    """Group the bars of every part. A bar that a repeat sign plays again counts once, and gets one answer.
+
+    Args:
+        song: The piece.
+        encoder: What turns its bars into vectors.
+        method: "linkage", or the "dbscan" of Wu (2023).
+        detail: From 0, for a few broad motifs, to 1, for many strict ones.
+        labels: Each part's motifs, which are then described and not sought.
+        vectors: The result of `embed_parts`, where the caller has it already.
+    """
+    if method not in METHODS:
+        raise UsageError(f"unknown method {method!r}: choose {' or '.join(METHODS)}")
+    if not 0 <= detail <= 1:
+        raise UsageError(f"detail runs from 0 to 1, so it cannot be {detail}")
+    parts = []
+    for index, all_bars in enumerate(vectors or embed_parts(song, encoder)):
+        bars = np.unique(song.note_bars[song.note_parts == index])
+        # Each bar stands for the first one with notes in which its written bar is played.
+        _, firsts, written = np.unique(song.first_heard_bars[bars], return_index=True, return_inverse=True)
+        own = in_own_unit(all_bars[bars[firsts]], _model_spread(encoder))
+        names = labels[index] if labels else _found_labels(song, index, bars[firsts], own, method, detail)
+        parts.append(_describe(song, index, bars, own[written], names))
+    return parts
+
+
+def _found_labels(
+    song: Song, part: int, bars: Ints, vectors: Vectors, method: str, detail: float
+) -> BarLabels:
+    """A letter for each bar that belongs to a motif, in order of first appearance."""
+    written = np.unique(song.first_heard_bars, return_inverse=True)[1]
+    moves = np.diff(song.parts[part].notes, axis=0)
+    steps = (np.abs(moves[:, PITCH]) <= 2) & (moves[:, ONSET] > CHORD_QUARTERS)
+    stepwise, bar_quarters = steps.sum() / max(len(steps), 1), float(np.median(song.grid.quarters))
+    groups = group_bars(vectors, written[bars], bar_quarters, stepwise, method, detail).tolist()
+    recurring = [group for group, size in Counter(groups).items() if size > 1]
+    letters = {group: letter_label(index) for index, group in enumerate(recurring)}
+    labels = dict(zip(written[bars].tolist(), map(letters.get, groups), strict=True))
+    return [labels.get(bar) for bar in written.tolist()]
+
+
+def _describe(song: Song, part: int, bars: Ints, vectors: Vectors, labels: BarLabels) -> PartAnalysis:
+    """`vectors` are those of `bars`, which are the ones with notes."""
+    members: dict[str, list[int]] = {}
+    for bar, label in enumerate(labels):
+        if label is not None:
+            members.setdefault(label, []).append(bar)
+    sounding = np.isin(np.arange(len(labels)), bars)
+    motifs, presence = [], np.zeros((len(members), len(labels)), dtype=np.float32)
+    for index, (label, listed) in enumerate(members.items()):
+        own, typical, length = np.flatnonzero(np.isin(bars, listed)), listed[0], 1
+        if len(own):  # a user may label silent bars
+            places = figure_places(bars[own], vectors[own])
+            length = int(places.max()) + 1
+            centres = np.stack([vectors[own[places == place]].mean(0) for place in range(length)])
+            distances = squared_distances(vectors, centres).min(1)
+            presence[index, bars] = 0.5 ** np.square(distances / HALF_PRESENCE**2)
+            starts = own[:-1][np.diff(places) == 1] if places.any() else own
+            # Rounded, so that the first of equal statements wins.
+            typical = bars[starts[distances[starts[:, None] + np.arange(length)].sum(1).round(4).argmin()]]
+        occurrences = [song.occurrence_of_bars(bar, bar + 1, part) for bar in listed]
+        motifs.append(Motif(label, np.array(listed), int(typical), length, occurrences))
+    return PartAnalysis(song.parts[part], motifs, sounding, vectors, presence)
+
+
+@lru_cache(maxsize=4)
+def _model_spread(encoder: Encoder) -> float:
+    """How far apart an encoder puts unrelated bars, measured on random ones."""
+    random = np.random.RandomState(0)  # its stream is the same in every numpy release
+    counts = random.randint(2, 24, size=64)
+    total = counts.sum()
+    beats = np.repeat(random.choice([0.25, 0.5, 1.0], size=len(counts)), counts)
+    onsets = random.uniform(0, 4, total) // beats * beats
+    notes = np.column_stack(
+        [onsets, beats * random.randint(1, 4, total), random.randint(45, 75, total), onsets]
+    )
+    bars = Bars(notes, np.concatenate([[0], np.cumsum(counts)]), np.full(len(counts), 4.0))
+    return spread(encoder.embed(bars, flat_velocity=True))

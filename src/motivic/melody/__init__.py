@@ -1,0 +1,1 @@
+"""The lines in a texture: its voices and its top line."""

@@ -1,1 +1,0 @@
-"""From a part's bar vectors to its motifs."""

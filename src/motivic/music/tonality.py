@@ -1,0 +1,135 @@
+"""Keys, and the spelling of notes.
+
+A spelling is a place on the line of fifths: F is -1, C is 0, G is 1, G♯ is 8 and A♭ is -4.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from motivic.arrays import Floats, Ints
+from motivic.music.notes import DURATION, PITCH, Notes
+from motivic.music.piece import KeySignature
+
+# How many fifths each mode's tonic lies above that of the major key with the same signature.
+MODES = {"major": 0, "minor": 3, "dorian": 2, "phrygian": 4, "lydian": -1, "mixolydian": 1, "locrian": 5}
+
+# How often each spelling sounds, in thousandths, from six fifths below the tonic to ten above.
+_FLATTEST = -6
+_MAJOR = (0.2, 0.8, 4, 3, 9, 100, 200, 200, 120, 90, 150, 80, 18, 7, 6, 3, 0.8)
+_MINOR = (2, 12, 80, 140, 35, 100, 200, 200, 110, 15, 12, 60, 15, 2, 0.3, 0.1, 0.05)
+_SPELLING_ODDS = np.log([_MAJOR, _MINOR])
+
+_NOTES_PER_STEP = 6  # the key may change this often
+_MODULATION_COST, _COST_PER_FIFTH, _ENHARMONIC_COST = 3.0, 0.6, 9.0
+_RESOLUTION_NOTES, _RESOLUTION_BONUS = 10, 2.0
+
+
+class Key(NamedTuple):
+    tonic: int  # its spelling
+    mode: str
+
+    def __str__(self) -> str:
+        return f"{letter_name(self.tonic)} {self.mode}"
+
+    @property
+    def signature(self) -> int:
+        """Sharps, or minus the flats."""
+        return self.tonic - MODES[self.mode]
+
+
+_KEYS = [Key(fifths + MODES[mode], mode) for mode in ("major", "minor") for fifths in range(-8, 9)]
+_TONICS = np.array([key.tonic for key in _KEYS])
+_SIGNATURES = np.array([key.signature for key in _KEYS])
+_IS_MINOR = np.array([key.mode == "minor" for key in _KEYS], dtype=np.int64)
+
+
+def letter_name(spelling: int) -> str:
+    """Such as "G♯"."""
+    sharps, letter = divmod(spelling + 1, 7)
+    return "FCGDAEB"[letter] + "♯" * sharps + "♭" * -sharps
+
+
+def note_name(pitch: int, spelling: int) -> str:
+    """Such as "G♯4". The octave is the letter's, so C♭5 sounds as B4."""
+    return f"{letter_name(spelling)}{(pitch - (spelling + 1) // 7) // 12 - 1}"
+
+
+def find_key(notes: Notes, spellings: Ints | None = None, signature: KeySignature | None = None) -> Key:
+    """The key of a piece or a passage.
+
+    Args:
+        notes: Pitched notes, in any order. There must be at least one.
+        spellings: Those of the notes, if known. They choose between keys such as F♯ and G♭.
+        signature: The file's own. A mode that it names holds, except major, which programs write by default.
+    """
+    if signature and signature.mode in MODES and signature.mode != "major":
+        return Key(signature.fifths + MODES[signature.mode], signature.mode)
+    classes, weights = _pitch_classes(notes), np.sqrt(notes[:, DURATION].clip(1e-3, 4))
+    # Music tends to open on its tonic chord, and to end with the tonic in the bass.
+    onsets = notes[:, 0]
+    weights *= 1 + 2 * (onsets <= onsets.min() + 0.1 * np.ptp(onsets))
+    last = np.flatnonzero(onsets + notes[:, DURATION] > onsets.max() + 1e-3 * notes[:, DURATION])
+    final = classes[last[notes[last, PITCH].argmin()]]
+    fits = _class_odds() @ np.bincount(classes, weights, 12) / weights.sum()
+    fits += 0.2 * (final == 7 * _TONICS % 12)
+    if signature and (signature.fifths or spellings is not None):  # MIDI files say C major by default
+        fits += 0.15 * (signature.fifths == _SIGNATURES)
+    centre = -0.1 if spellings is None else spellings.mean() - 2
+    return _KEYS[int(np.argmax(fits - 1e-4 * np.abs(_SIGNATURES - centre)))]
+
+
+def spell(notes: Notes, key: Key) -> Ints:
+    """Estimate each note's spelling from the pitches.
+
+    The key is followed through its modulations by Viterbi's algorithm, and each note takes the spelling that
+    is usual there. In doubt, a note that moves on by a semitone changes its letter: G♯ to A, and A♭ to G.
+
+    Args:
+        notes: Pitched notes, in order of onset.
+        key: The key of the whole piece.
+    """
+    classes, steps = _pitch_classes(notes), np.arange(len(notes)) // _NOTES_PER_STEP
+    counts = np.bincount(12 * steps + classes, minlength=12 * (steps[-1] + 1)).reshape(-1, 12)
+    keys = _follow_key(np.sqrt(counts) @ _class_odds().T, key)[steps]
+    # The flatter and the sharper spelling of each note, counted from its key's tonic.
+    choices = ((7 * classes - _TONICS[keys] - _FLATTEST) % 12 + _FLATTEST)[:, None] + (0, 12)
+    odds = np.pad(_SPELLING_ODDS, ((0, 0), (0, 12)), constant_values=-np.inf)
+    merits, choices = odds[_IS_MINOR[keys, None], choices - _FLATTEST], choices + _TONICS[keys, None]
+    rows = np.arange(len(notes))
+    usual, pitches = choices[rows, merits.argmax(axis=1)], np.rint(notes[:, PITCH])
+    later = np.minimum(rows[:, None] + np.arange(1, _RESOLUTION_NOTES + 1), len(notes) - 1)
+    is_semitone = np.abs(pitches[later] - pitches[:, None]) == 1
+    resolutions = usual[later[rows, is_semitone.argmax(axis=1)]]
+    merits += _RESOLUTION_BONUS * (is_semitone.any(axis=1) & (np.abs(choices.T - resolutions) == 5)).T
+    return choices[rows, merits.argmax(axis=1)]
+
+
+def _pitch_classes(notes: Notes) -> Ints:
+    return np.rint(notes[:, PITCH]).astype(np.int64) % 12
+
+
+def _class_odds() -> Floats:
+    """(keys, 12): the log odds of each pitch class."""
+    by_degree = np.zeros((2, 12))
+    np.add.at(by_degree.T, 7 * (np.arange(len(_MAJOR)) + _FLATTEST) % 12, np.exp(_SPELLING_ODDS).T)
+    by_degree /= by_degree.sum(axis=1, keepdims=True)
+    return np.log(by_degree)[_IS_MINOR[:, None], (np.arange(12) - 7 * _TONICS[:, None]) % 12]
+
+
+def _follow_key(fits: Floats, home: Key) -> Ints:
+    """The index in _KEYS at each step, given how well each key fits it."""
+    apart = np.abs(_SIGNATURES[:, None] - _SIGNATURES)
+    round_the_circle = _ENHARMONIC_COST + _COST_PER_FIFTH * np.abs(apart - 12)
+    costs = np.minimum(_COST_PER_FIFTH * apart, round_the_circle) + _MODULATION_COST * (
+        1 - np.eye(len(_KEYS))
+    )
+    # Of two names for one key, composers take that which is near home and has few accidentals.
+    totals = fits - 0.01 * np.abs(_SIGNATURES - home.signature) - 0.02 * np.abs(_SIGNATURES)
+    totals[0] -= _COST_PER_FIFTH * np.abs(_SIGNATURES - home.signature)
+    for step in range(1, len(totals)):
+        totals[step] += (totals[step - 1] - costs).max(axis=1)
+    path = [totals[-1].argmax()]
+    for total in totals[-2::-1]:
+        path.append((total - costs[path[-1]]).argmax())
+    return np.array(path[::-1])
