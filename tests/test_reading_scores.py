@@ -93,7 +93,7 @@ def test_every_score_format_gives_the_played_notes_and_written_bars(write, file)
     grid = load_song(path).grid
     assert (grid.source, grid.metre, grid.pickup) == ("notated", "3/4", 1)
     assert grid.edges.tolist() == [0, 1, 4, 7, 10, 13]
-    assert grid.numbers.tolist() == ([0, 1, 2, 3, 4] if file.endswith("abc") else [0, 1, 2, 1, 3])
+    assert grid.numbers.tolist() == [0, 1, 2, 1, 3]
 
 
 @pytest.mark.parametrize("file", TUNE)
@@ -219,12 +219,6 @@ def test_mxl_is_unpacked_and_counts_at_that_size(tmp_path):
     assert notes_of(mxl(tmp_path / "t.mxl", TUNE["tune.musicxml"])) == PLAYED
     with pytest.raises(MotivicError, match="limit of 100 MB"):
         read_pieces(mxl(tmp_path / "big.mxl", b" " * 100_000_001))
-
-
-def test_musicxml_names_its_extra(write, monkeypatch):
-    monkeypatch.setattr("motivic.errors.find_spec", lambda module: None)
-    with pytest.raises(MotivicError, match=r"pip install .*\[scores\]"):
-        read_pieces(write("t.musicxml", TUNE["tune.musicxml"]))
 
 
 LIST = "-1.0,60,60,1.0,0\n0.0,64,62,0.333,0\n0.333,48,53,1.5,1\n"

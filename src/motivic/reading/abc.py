@@ -1,160 +1,233 @@
-"""ABC tunes, after version 2.1 of the standard. Chord symbols, ornaments and grace notes are left out."""
+"""ABC tunes, after version 2.1 of the standard.
+
+symusic's converter reads only a file's first tune, starts its notes a tick late and plays chord symbols as
+music. Neither it nor the MIDI in between keeps spellings or barlines. So we read the text ourselves.
+"""
 
 import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece
-from motivic.reading import abc_fields
-from motivic.reading.abc_voice import NOTE, Voice
-from motivic.reading.limits import MAX_NOTES, check_length, check_note_count, decode_text
-from motivic.reading.repeats import follow_repeats, follow_sections
-from motivic.reading.score import Measure, Staff, play_score
+from motivic.reading.abc_voice import ACCIDENTALS, NOTE, Settings, Voice
+from motivic.reading.limits import (
+    MAX_NOTES,
+    check_bar_count,
+    check_note_count,
+    check_track_count,
+    decode_text,
+)
+from motivic.reading.measures import EPSILON, Measure, number_bars, starts_of
+from motivic.reading.playing_order import follow_repeats, follow_sections, place_signs, signs_in_words
+from motivic.reading.score import MODES, System, play_score
+from motivic.reading.tracks import NATURALS
 
 _FIELD = re.compile(r"([A-Za-z+]):(?![|:])(.*)")
+_COMMENT = re.compile(r"(?<!\\)%.*")
 _LENGTH = r"\d{0,4}/{0,6}\d{0,4}"
 _PASSES = r"[1-9](?:[,-][1-9])*"
-_UNPLAYED = re.compile(r'"[^"]*"|\{[^{}|]*\}|![^!|]{0,24}!|\+[^+|]{0,24}\+')
+# Two "!" with only notes and spaces between them are line breaks of the older kind.
+_DECORATION = r"!(?:[^!|\s]{0,24}|[^!|]{0,24}[h-tw][^!|]{0,24})!|\+[^+|]{0,24}\+"
+_UNPLAYED = re.compile(rf'"[^"]*"|\{{[^{{}}|]*\}}|{_DECORATION}|\[[A-Za-z]:[^\[\]]*\]')
 _WRAPPED_CHORD = re.compile(r"(\[(?:[_^=A-Ga-g][_^=A-Ga-g,'/\d]{0,40})?)\n(?=[_^=A-Ga-g,'/\d]{0,40}\])")
 _SYMBOL = re.compile(
     rf"""(?P<note>{NOTE.pattern})
     | \[(?P<field>[A-Za-z]:[^\[\]]*)\]
-    | (?P<barline>:{{0,4}}(?:\[\||\|)[|\]]*(?::+(?![:|]))?|::+|:\]) (?P<ending_after_bar>{_PASSES})?
-    | \[(?P<ending>{_PASSES})
-    | \[(?P<chord>[^\[\]|]*)\](?P<chord_length>{_LENGTH})
+    | (?P<barline>:{{0,4}}(?:\[\||\|)[|\]]*(?::+(?![:|]))?|::+|:\])
+    | \[?(?P<ending>{_PASSES})
+    | (?:\[|\+(?!f+\+)(?=[_^=A-Ga-g][_^=A-Ga-g,'/\d ]{{1,40}}\+))
+      (?P<chord>(?<=\[)[^\[\]|]*|[^+]*)[\]+](?P<chord_length>{_LENGTH})
+    | \["(?P<named_ending>[^"]*)"
     | [zx](?P<rest>{_LENGTH})
-    | [ZX](?P<silent_bars>\d{{0,3}})
+    | [ZX](?P<silent_bars>\d{{0,9}})
+    | (?P<overlay>\(&|&\)|&+)
     | \((?P<tuplet>[2-9]\d?(?::\d{{0,2}}){{0,2}})
     | (?P<broken_rhythm>>{{1,3}}|<{{1,3}})
     | (?P<tie>-)
-    | (?P<overlay>&)
-    | {_UNPLAYED.pattern}""",
+    | (?P<direction>"[^"]*"|{_DECORATION}|[H-W])
+    | \{{[^{{}}|]*\}} | y\d*""",
     re.VERBOSE,
 )
+_PROPERTY = re.compile(r"\b(?:clef|middle|m|transpose|t|octave|stafflines|staffscale|stems?|cue)=\S*")
+_CLEFS = {"treble": ("G", 2), "bass": ("F", 4), "alto": ("C", 3), "tenor": ("C", 4), "baritone": ("F", 3),
+          "soprano": ("C", 1), "perc": ("percussion", 3),
+          "G": ("G", 2), "F": ("F", 4), "C": ("C", 3)}  # fmt: skip
+_CLEF = re.compile(
+    r"(?:^|\s|clef=)(treble|bass|alto|tenor|baritone|soprano|perc|none|(?<==)[GFC])([1-5]?)([-+^_]8)?(?!\w)"
+)
+_MODE_FIFTHS = {name[:3]: fifths for fifths, name in MODES.items()} | {"m": 3, "aeo": 3}
 
 
 def read_abc(data: bytes, source: str) -> list[Piece | MotivicError]:
-    """Each tune, or what is wrong with it. The notes are ASCII, so any encoding gives the same music."""
-    text = "\n".join(line.strip() for line in re.split(r"\r\n?|\n", decode_text(data)))
+    """Read a file of ABC tunes.
+
+    Args:
+        data: The file's bytes.
+        source: Its name, which is the title of a tune that has none.
+
+    Returns:
+        Each tune as it is played, or what is wrong with it.
+    """
+    text = "\n".join(_without_text_blocks(re.split(r"\r\n?|\n", decode_text(data))))
     preamble, *tunes = re.split(r"^X ?:.*", text, flags=re.MULTILINE)
     if re.search("^K:", preamble, re.MULTILINE) and (not tunes or "|" in preamble):
         preamble, tunes = "", [preamble, *tunes]  # a first tune without its X: line
     if not tunes:
         raise MotivicError("holds no ABC tune: each needs an X: line and a K: line")
-    defaults = re.findall(r"^[LM]:.*", preamble, re.MULTILINE)[-2:]
+    shared = re.findall(r"^(?:[LMU]:|(?:%%|I:)(?:propagate|MIDI)).*", preamble, re.MULTILINE)[-20:]
     results: list[Piece | MotivicError] = []
     for tune in tunes:
         try:
-            results.append(_Tune().read([*defaults, *_lines(tune)], source))
+            results.append(_Tune().read([*shared, *_WRAPPED_CHORD.sub(r"\1", tune).split("\n")], source))
         except MotivicError as error:
             results.append(error)
     return results
 
 
-def _lines(tune: str) -> list[str]:
-    """A tune's lines. A blank line ends it, but people also leave them between lines of music."""
-    first, *later = tune.strip().split("\n\n")
-    kept = [first, *(text for text in later if "|" in text or re.search("^K:", text, re.MULTILINE))]
-    return _WRAPPED_CHORD.sub(r"\1", "\n".join(kept)).split("\n")
+def _without_text_blocks(lines: list[str]) -> Iterator[str]:
+    in_block = False
+    for line in map(str.strip, lines):
+        # A block that is never closed ends with its tune.
+        in_block = line.startswith("%%begin") or (in_block and not line.startswith(("%%end", "X:")))
+        if not in_block:
+            yield line
+
+
+def _is_prose(line: str) -> bool:
+    """Whether a line is words. Music has almost no lower-case letters after g."""
+    letters = re.findall("[A-Za-z]", _UNPLAYED.sub("", line))
+    foreign = sum(letter in "hijklmnopqrstw" for letter in letters)
+    return foreign >= (4 if "|" in line else 2) and foreign > len(letters) / 4
 
 
 class _Tune:
     def __init__(self) -> None:
-        self.title = ""
-        self.order = ""
+        self.title = self.tempo = self.order = ""
         self.braces: list[list[str]] = []
-        self.tempo = ""
+        self.symbols = {"H": "!fermata!", "O": "!coda!", "S": "!segno!"}
         self.in_header = True
-        self.defaults = Voice("", key={}, metre=None, unit=0.0)
+        self.defaults = self.voice = Voice("", Settings())
         self.voices: dict[str, Voice] = {}
-        self.declarations: list[str] = []  # voices named in the header, which wait for its key
-        self.voice = self.defaults
+        self.declarations: list[tuple[str, str]] = []  # the header's voices, which wait for its key
 
     def read(self, lines: list[str], source: str) -> Piece:
         if sum(map(len, lines)) > MAX_NOTES:
             music = _UNPLAYED.sub("", "".join(line for line in lines if not _FIELD.match(line)))
             check_note_count(sum(map(music.count, "ABCDEFGabcdefg")))
         has_key = any(line.startswith("K:") for line in lines)
+        after_gap = False
         for line in lines:
-            if line.startswith("%%"):
-                self._directive(line[2:])
-            line = re.split(r"(?<!\\)%", line, maxsplit=1)[0]
+            # A blank line ends a tune, but people also leave them between lines of music.
+            after_gap |= not line and self.voice.has_notes
+            line = _COMMENT.sub("", f"I:{line[2:]}" if line.startswith("%%") else line)
             if match := _FIELD.match(line):
                 self._field(match[1], match[2].strip())
-            elif not self.in_header or (not has_key and "|" in line):
-                self._start_body()
-                self._music(line)
-                self.voice.end_line()
+            elif line and (not self.in_header or (not has_key and "|" in line)):
+                is_prose = _is_prose(line)
+                if after_gap and (is_prose or "|" not in line):
+                    break
+                if not is_prose:
+                    self._music(line)
+                    after_gap = False
         return self._piece(source)
 
-    def _directive(self, text: str) -> None:
-        if text.startswith(("score", "staves")):
-            self.braces = [re.findall(r"\w+", group) for group in re.findall(r"\{([^{}]*)\}", text)]
-        elif match := re.match(r"MIDI[ =]+program\s+(?:\d+\s+)?(\d{1,3})\b", text):
-            self.voice.staff.program = min(int(match[1]), 127)
-        elif re.match(r"MIDI[ =]+channel\s+10\b", text):
-            self.voice.staff.is_drum = True
-
     def _field(self, name: str, text: str) -> None:
-        voice = self.voice
-        if name == "T":
+        settings = self.voice.settings
+        if self.in_header and (
+            name == "V" or (name == "I" and self.declarations and text.startswith("MIDI"))
+        ):
+            self.declarations.append((name, text))
+        elif name == "T":
             self.title = self.title or text
         elif name == "M":
-            voice.metre = abc_fields.metre(text)
+            settings.metre = _metre(text)
         elif name == "L":
-            voice.unit = abc_fields.unit_quarters(text)
+            settings.unit = _unit_quarters(text)
         elif name == "I":
             self._directive(text)
+        elif name == "U":
+            symbol, _, meaning = text.partition("=")
+            self.symbols[symbol.strip()] = meaning.strip()
         elif name == "K":
-            key = abc_fields.key_signature(text)
-            voice.key = voice.key if key is None else key
+            if key := _key(text):
+                settings.key, settings.signature = key
+                self.voice.forget_accidentals()
             self._set_clef(text)
             self._start_body()
         elif self.in_header:
             self.tempo = text if name == "Q" else self.tempo
-            self.order = abc_fields.part_order(text) if name == "P" else self.order
-            self.declarations += [text] if name == "V" else []
-        elif name == "Q" and (rate := abc_fields.quarters_per_minute(text, voice.unit)):
-            voice.tempo(rate)
-        elif name == "P" and self.order:
-            for each in [self.defaults, *self.voices.values()]:
-                each.close_measure()
-                each.section = text[:1]
+            self.order = _part_order(text) if name == "P" else self.order
+        elif name == "Q" and (rate := _quarters_per_minute(text, settings.unit)):
+            self.voice.tempo(rate)
+        elif name == "P":
+            self._open_part(text)
         elif name == "V":
             self._switch_voice(text)
+
+    def _directive(self, text: str) -> None:
+        staff, settings = self.voice.staff, self.voice.settings
+        if text.startswith(("score", "staves")):
+            self.braces = [re.findall(r"\w+", group) for group in re.findall(r"\{([^{}]*)\}", text)]
+        elif match := re.match(r"propagate-accidentals\s+(not|octave|pitch)", text):
+            settings.accidentals_reach = match[1]
+        elif match := re.match(r"MIDI[ =]+program\s+(?:\d+\s+)?(\d{1,3})\b", text):
+            staff.program = min(int(match[1]), 127)
+        elif re.match(r"MIDI[ =]+channel\s+10\b", text):
+            staff.is_drum = True
+        elif match := re.match(r"MIDI[ =]+(r?)transpose\s+([-+]?\d{1,2})", text):
+            settings.shifts["MIDI"] = int(match[2]) + (settings.shifts.get("MIDI", 0) if match[1] else 0)
 
     def _start_body(self) -> None:
         if not self.in_header:
             return
-        self.in_header = False
-        short_bars = Measure(4.0, metre=self.defaults.metre).full_length < 3
-        self.defaults.unit = self.defaults.unit or (0.25 if short_bars else 0.5)
-        for text in self.declarations or [""]:
-            self._switch_voice(text)
+        self.in_header, settings = False, self.defaults.settings
+        has_short_bars = Measure(4.0, metre=settings.metre).full_length < 3
+        settings.unit = settings.unit or (0.25 if has_short_bars else 0.5)
+        for name, text in self.declarations or [("V", "")]:
+            self._field(name, text)
         self.voice = next(iter(self.voices.values()))
         self._field("Q", self.tempo)
 
+    def _open_part(self, label: str) -> None:
+        if signs := signs_in_words(label):
+            self.voice.add_signs(signs)
+        else:
+            self.voice.rehearsal_mark()
+        for voice in [self.defaults, *self.voices.values()] if self.order else []:
+            voice.close_measure()
+            voice.settings.section = label[:1]
+
     def _switch_voice(self, text: str) -> None:
         id_ = (text.split() or [""])[0]
-        opening = self.voices.get("")
         if id_ not in self.voices:
+            check_track_count(len(self.voices) + 1)
             # Fields between the header and the first voice hold for every voice.
-            model = opening if opening and not any(bar.notes for bar in opening.measures) else self.defaults
-            staff = Staff(program=model.staff.program)
-            self.voices[id_] = Voice(
-                id_, model.key, model.metre, model.unit, model.transposition, model.section, staff
-            )
+            opening = self.voices.get("")
+            model = opening if opening and not opening.has_notes else self.defaults
+            self.voices[id_] = Voice(id_, model.settings, model.staff.program)
         self.voice = self.voices[id_]
-        self.voice.staff.name = abc_fields.voice_name(text) or self.voice.staff.name
-        self.voice.staff.is_drum |= bool(re.search(r"(?:clef=|\s)perc\b", text))
-        self._set_clef(text)
+        if match := re.search(r'\b(?:name|nm)=(?:"([^"]*)"|(\S+))', text):
+            self.voice.staff.name = (match[1] or match[2] or "").replace("\\n", " ")
+        self._set_clef(text[len(id_) :])
 
     def _set_clef(self, text: str) -> None:
-        if (semitones := abc_fields.transposition(text)) is not None:
-            self.voice.transposition = semitones
+        text, settings = re.sub(r'"[^"]*"', "", text), self.voice.settings
+        for name, value in re.findall(r"\b(transpose|t|octave)=([+-]?\d{1,2})", text):
+            settings.shifts[name[0]] = int(value) * (12 if name == "octave" else 1)
+        match = _CLEF.search(text)
+        octave = (match[3] or "")[:1] if match else "".join(re.findall(r"\s([-+])8\b", text)[:1])
+        if match or octave:
+            settings.shifts["clef"] = {"+": 12, "-": -12}.get(octave, 0)
+        if match and match[1] in _CLEFS:
+            sign, line = _CLEFS[match[1]]
+            settings.clef = (sign, int(match[2] or line), (octave in ("+", "^")) - (octave in ("-", "_")))
 
     def _music(self, line: str) -> None:
+        self._start_body()
         for symbol in _SYMBOL.finditer(line):
             voice, kind = self.voice, symbol.lastgroup
             text = symbol[kind] if kind else ""
@@ -164,41 +237,160 @@ class _Tune:
                 voice.notes(_UNPLAYED.sub("", symbol["chord"]), text)
             elif kind == "field":
                 self._field(text[0], text[2:].strip())
-            elif kind == "ending_after_bar":
-                voice.barline(symbol["barline"])
-                voice.ending(text)
-            elif kind == "silent_bars":
-                voice.silent_bars(int(text or 1))
-                check_length(len(voice.measures))
-            elif kind in ("tie", "overlay"):
-                getattr(voice, kind)()
+            elif kind == "direction":
+                self._direction(self.symbols.get(text, text)[1:-1])
+            elif kind in ("ending", "named_ending"):
+                # A number that no bracket precedes is an ending only straight after a barline.
+                if symbol[0].startswith("[") or (
+                    voice.is_at_barline and _follows_barline(line, symbol.start())
+                ):
+                    voice.ending(text)
+            elif kind == "tie":
+                voice.tie()
             elif kind:
                 getattr(voice, kind)(text)
+        if len(self.voice.measures) == 1:  # without barlines, an accidental would last for ever
+            self.voice.forget_accidentals()
+
+    def _direction(self, text: str) -> None:
+        """A decoration, an annotation or a chord symbol."""
+        if "fermata" in text:
+            self.voice.fermata()
+        elif len(text) > 2:
+            self.voice.add_signs(signs_in_words(re.sub(r"(?<=[.a-z])al(?=coda|fine)", " al ", text)))
 
     def _piece(self, source: str) -> Piece:
-        for voice in self.voices.values():
-            voice.close_measure()
-        voices = [voice for voice in self.voices.values() if any(bar.notes for bar in voice.measures)]
+        voices = [voice for voice in self.voices.values() if voice.has_notes]
         if not voices:
             raise MotivicError("has no notes")
         for voice in voices:
+            voice.close_measure()
+            voice.measures = [measure for measure in voice.measures if measure.length]
+            place_signs(voice.measures, voice.signs)
             brace = next((n for n, ids in enumerate(self.braces, 1) if voice.id in ids), None)
             usual = "Melody" if len(voices) == 1 else "Piano" if brace else f"Voice {voice.id or 1}"
-            voice.staff = replace(voice.staff, name=voice.staff.name or usual, instrument=brace)
-            _borrow_repeats(voice.measures, voices[0].measures)
-        played = [
-            follow_sections(voice.measures, self.order, repeats=True) or follow_repeats(voice.measures)
-            for voice in voices
-        ]
+            is_drum = voice.staff.is_drum or (voice.settings.clef or "-")[0] == "percussion"
+            voice.staff = replace(
+                voice.staff, name=voice.staff.name or usual, instrument=brace, is_drum=is_drum
+            )
         # A tempo stated before the first voice belongs to the tune.
-        tempos = next(iter(self.voices.values())).measures[0].tempos
-        played.append([Measure(tempos=tempos)])
+        opening = next(iter(self.voices.values())).measures[0]
+        voices[0].measures[0].tempos = opening.tempos | voices[0].measures[0].tempos
+        doubts: list[str] = []
+        systems = []
+        for measures in _joined_voices([voice.measures for voice in voices]):
+            number_bars(measures)
+            if len(self.order) > 1:
+                systems.append(
+                    System(measures, follow_sections(measures, self.order, doubts, take_repeats=True))
+                )
+            else:
+                systems.append(System(measures, follow_repeats(measures, doubts)))
         staves = {voice.id: voice.staff for voice in voices}
-        return play_score(source, self.title or Path(source).stem, staves, played)
+        return play_score(source, self.title or Path(source).stem, staves, systems, doubts)
 
 
-def _borrow_repeats(measures: list[Measure], leading: list[Measure]) -> None:
-    """People often write the repeat signs in the first voice only."""
-    if len(measures) == len(leading) and all(measure.times == 1 for measure in measures):
-        for own, lead in zip(measures, leading, strict=True):
-            own.opens_repeat, own.times, own.endings = lead.opens_repeat, lead.times, lead.endings
+def _follows_barline(line: str, position: int) -> bool:
+    return line[max(position - 9, 0) : position].rstrip()[-1:] in ("", "|", "]", ":")
+
+
+def _joined_voices(voices: list[list[Measure]]) -> list[list[Measure]]:
+    """The voices gathered into systems. People often write the repeats and jumps in one voice only."""
+    lead, *others = sorted(voices, key=lambda measures: not _has_repeats(measures))
+    systems = [lead]
+    for measures in others:
+        starts, own_starts = starts_of(lead), starts_of(measures)
+        agreeing = sum(
+            abs(own.length - other.length) < EPSILON for own, other in zip(measures, lead, strict=False)
+        )
+        if len(measures) == len(lead) and 2 * agreeing > len(lead):
+            for own, shared in zip(measures, lead, strict=True):
+                _add_contents(shared, own, 0.0)
+                _add_signs(shared, own)
+        elif not _has_repeats(measures) and own_starts[-1] < starts[-1] + EPSILON:
+            for start, own in zip(own_starts, measures, strict=False):
+                pieces = defaultdict(list)
+                for note in own.notes:
+                    pieces[min(bisect_right(starts, start + note.offset + EPSILON), len(lead)) - 1].append(
+                        note
+                    )
+                first = min(bisect_right(starts, start + EPSILON), len(lead)) - 1
+                _add_contents(lead[first], replace(own, notes=[]), start - starts[first])
+                for index, notes in pieces.items():
+                    _add_contents(lead[index], Measure(notes=notes), start - starts[index])
+        else:
+            systems.append(measures)
+    return systems
+
+
+def _has_repeats(measures: list[Measure]) -> bool:
+    return any(measure.times > 1 or measure.signs for measure in measures)
+
+
+def _add_contents(shared: Measure, own: Measure, shift: float) -> None:
+    shared.notes += [note._replace(offset=note.offset + shift) for note in own.notes]
+    shared.tempos = {at + shift: tempo for at, tempo in own.tempos.items()} | shared.tempos
+    shared.clefs |= {(at + shift, staff): clef for (at, staff), clef in own.clefs.items()}
+    shared.marks |= {(at + shift, kind) for at, kind in own.marks}
+
+
+def _add_signs(shared: Measure, own: Measure) -> None:
+    shared.length, shared.times = max(shared.length, own.length), max(shared.times, own.times)
+    shared.opens_repeat |= own.opens_repeat
+    shared.ending = own.ending if shared.ending is None else shared.ending
+    shared.signs |= own.signs
+
+
+def _key(text: str) -> tuple[dict[str, int], tuple[int, str | None]] | None:
+    """The semitones that a key adds to each letter, and its signature. None if the field only sets a clef."""
+    text = _PROPERTY.sub("", text).strip()
+    if text[:2] in ("HP", "Hp"):  # the Highland pipes' scale
+        return {"f": 1, "c": 1}, (2, "mixolydian")
+    if text.lower().startswith("none"):
+        return {}, (0, None)
+    match = re.match(r"(?!bass|alto|bari)([A-Ga-g])([#b♯♭]?)\s*([A-Za-z]*)(.*)", text)
+    if not match:
+        return None
+    tonic, sign, mode, rest = match.groups()
+    above_major = _MODE_FIFTHS.get(mode[:3].lower(), 0)
+    fifths = NATURALS[tonic.lower()][1] + 7 * ((sign in ("#", "♯")) - (sign in ("b", "♭"))) - above_major
+    is_explicit = "exp" in f"{mode} {rest}".split()
+    key = {} if is_explicit else {letter: (fifths - own + 5) // 7 for letter, (_, own) in NATURALS.items()}
+    key |= {
+        letter.lower(): ACCIDENTALS[mark] for mark, letter in re.findall(r"(\^\^?|__?|=)([A-Ga-g])", rest)
+    }
+    return key, (sum(key.values()), None) if is_explicit else (fifths, MODES[above_major])
+
+
+def _metre(text: str) -> tuple[int, int] | None:
+    if match := re.match(r"\(?([1-9]\d{0,2}(?:\+\d{1,3})*)\)?\s*/\s*([1-9]\d{0,2})", text):
+        return sum(map(int, match[1].split("+"))), int(match[2])
+    if text[:1] in ("C", "c"):
+        return (2, 2) if "|" in text else (4, 4)
+    return None
+
+
+def _unit_quarters(text: str) -> float:
+    match = re.match(r"([1-9]\d{0,2})(?:\s*/\s*([1-9]\d{0,3}))?", text)
+    if not match:
+        raise MotivicError(f"'L:{text[:20]}' is not a note length; write it as L:1/8")
+    return 4 * int(match[1]) / int(match[2] or 1)
+
+
+def _quarters_per_minute(text: str, unit: float) -> float | None:
+    beat, _, count = re.sub(r'"[^"]*"', "", text).rpartition("=")
+    match = re.match(r"\s*(\d{1,4})", count)
+    beats = [4 * int(top) / int(bottom) for top, bottom in re.findall(r"(\d{1,3})/([1-9]\d{0,2})", beat)]
+    return int(match[1]) * (sum(beats) or unit) if match else None
+
+
+def _part_order(text: str) -> str:
+    """ "A(BC)2" gives "ABCBC". Prose gives nothing."""
+    text = re.sub(r"[.\s]", "", text)
+    if len(text) > 200 or not re.fullmatch(r"[A-Z0-9()]+", text):
+        return ""
+    while match := re.search(r"([A-Z])(\d{1,9})|\(([A-Z]*)\)(\d{0,9})", text):
+        group, times = match[1] or match[3], int(match[2] or match[4] or 1)
+        check_bar_count(len(text) + max(len(group), 1) * times)
+        text = text[: match.start()] + group * times + text[match.end() :]
+    return text

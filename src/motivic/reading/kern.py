@@ -1,17 +1,34 @@
-"""Humdrum **kern scores. Grace notes and ossias are left out."""
+"""Humdrum **kern scores.
+
+The format is a grid of short tokens, so reading it directly takes less code than adapting a library's model
+of the score, and a small fraction of the time.
+"""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import groupby, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece
-from motivic.reading.limits import MAX_NOTES, check_note_count, decode_text
-from motivic.reading.repeats import follow_repeats, follow_sections
-from motivic.reading.score import EPSILON, SEMITONES, Measure, Staff, WrittenNote, play_score
+from motivic.reading.limits import (
+    MAX_NOTES,
+    check_bar_count,
+    check_note_count,
+    check_track_count,
+    decode_text,
+)
+from motivic.reading.measures import EPSILON, Measure, Sign, WrittenNote, number_bars
+from motivic.reading.playing_order import follow_repeats, follow_sections, place_signs, signs_in_words
+from motivic.reading.score import MODES, Staff, System, play_score
+from motivic.reading.tracks import NATURALS
 
 _DURATION = re.compile(r"(\d{1,5})(?:%(\d{1,5}))?")
 _PITCH = re.compile(r"([a-gA-G])\1*")
+_PRINTED_TEXT = re.compile(r"!LO:TX:(?:[^\t]*:)?t=([^:\t]*)")
 # Humdrum's instrument codes that are not plain words.
 _INSTRUMENTS = {
     "cemba": "Harpsichord",
@@ -24,36 +41,57 @@ _INSTRUMENTS = {
     "violn": "Violin",
     "vox": "Voice",
 }
+_KEYBOARDS = ("piano", "forte", "cemba", "clavi", "organ", "porg", "arpa")
+
+
+def read_kern(data: bytes, source: str) -> list[Piece]:
+    """Read a kern score.
+
+    Args:
+        data: The file's bytes.
+        source: Its name, which is the title if the score has none.
+
+    Returns:
+        One piece as it is played, or one for each movement where several files were joined.
+    """
+    text = decode_text(data)
+    if len(text) > 2 * MAX_NOTES:
+        check_note_count(len(re.findall(r"\d\.{0,9}[a-gA-G]", text[: 20 * MAX_NOTES])))
+    title = re.search(r"^!!!OTL[^:\n]*:(.+)", text, re.MULTILINE)
+    scores: list[_Score] = []
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        line = line.strip()
+        is_open = bool(scores and scores[-1].spines)
+        if line.startswith("!"):
+            for words in _PRINTED_TEXT.findall(line[:1000]) if is_open else []:
+                scores[-1].add_signs(signs_in_words(words.replace("\\n", " ")))
+        elif line and is_open:
+            scores[-1].read(re.split(r"\t+", line), number)
+        elif line.startswith("**"):
+            scores.append(_Score(re.split(r"\t+", line)))
+    if not any(score.staves for score in scores):
+        raise MotivicError("is not a kern score: it has no **kern spine")
+    if scores[-1].spines:
+        raise MotivicError("is truncated: its spines do not end with *-")
+    name = title[1] if title else Path(source).stem
+    return [score.piece(source, name) for score in scores if score.staves and score.measures[0].length]
 
 
 @dataclass
 class _Spine:
     column: int | None  # the opening **kern column that it stems from; None for lyrics, dynamics and the like
     busy_until: float = 0.0  # in the current measure
-    is_ossia: bool = False
+    version: str = ""  # its name, where a passage is given in several versions
 
 
-def read_kern(data: bytes, source: str) -> list[Piece]:
-    """One piece, or one for each movement where several files were joined."""
-    text = decode_text(data)
-    if len(text) > 2 * MAX_NOTES:
-        check_note_count(len(re.findall(r"\d\.*[a-gA-G]", text[: 20 * MAX_NOTES])))
-    title = re.search(r"^!!!OTL[^:\n]*:(.+)", text, re.MULTILINE)
-    scores: list[_Score] = []
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        tokens = re.split(r"\t+", line.strip())
-        if not tokens[0] or tokens[0].startswith("!"):
-            continue
-        if scores and scores[-1].spines:
-            scores[-1].read(tokens, number)
-        elif tokens[0].startswith("**"):
-            scores.append(_Score(tokens))
-    if not any(score.staves for score in scores):
-        raise MotivicError("is not a kern score: it has no **kern spine")
-    if scores[-1].spines:
-        raise MotivicError("is truncated: its spines do not end with *-")
-    name = title[1] if title else Path(source).stem
-    return [score.piece(source, name) for score in scores if score.staves]
+class _Token(NamedTuple):
+    """A note, or a rest if it has no pitch."""
+
+    quarters: float
+    pitch: int | None
+    spelling: int
+    starts_tie: bool
+    ends_tie: bool
 
 
 class _Score:
@@ -61,41 +99,85 @@ class _Score:
         self.spines = [_Spine(column if head == "**kern" else None) for column, head in enumerate(heads)]
         # Kern runs from the lowest staff to the highest, and tracks the other way.
         self.staves = {spine.column: Staff() for spine in reversed(self.spines) if spine.column is not None}
+        check_track_count(len(self.spines))
+        self.codes: dict[int, str] = {}  # each staff's kind of instrument
         self.measures = [Measure()]
-        self.order: list[str] = []
+        self.signs: list[tuple[int, float, Sign, str]] = []
+        self.orders: dict[int, list[str]] = {}  # lists of sections, by the measure from which each holds
+        self.section_starts: set[int] = set()
+        self.is_written_out = False
+        self.signature: int | None = None
+        self.tonic: tuple[tuple[int, float], int] | None = None  # where it was named, and its fifths above C
+        self.played_spines: list[tuple[int, int, _Spine]] = []  # each one's position and voice
+        self._choose_spines()
 
     def read(self, tokens: list[str], line: int) -> None:
         if len(tokens) != len(self.spines):
             raise MotivicError(f"line {line} has {len(tokens)} spines where {len(self.spines)} are open")
         if tokens[0].startswith("*"):
             for spine, token in zip(self.spines, tokens, strict=True):
-                if spine.column is not None:
-                    self._interpret(spine, spine.column, token)
+                if spine.column is not None and token != "*":
+                    self._describe_staff(spine, spine.column, token)
+            for position, _, _ in reversed(self.played_spines):  # where staves differ, the lowest decides
+                self._describe_score(tokens[position])
             self._rearrange(tokens)
+            self._choose_spines()
         elif tokens[0].startswith("="):
-            self._barline(tokens[0])
+            self._barline(tokens[self.played_spines[0][0] if self.played_spines else 0])
         else:
             self._notes(tokens)
 
-    def _interpret(self, spine: _Spine, column: int, token: str) -> None:
+    def add_signs(self, signs: list[Sign]) -> None:
+        self.signs += [(len(self.measures) - 1, self.measures[-1].length, sign, "") for sign in signs]
+
+    def _describe_staff(self, spine: _Spine, column: int, token: str) -> None:
         staff, measure = self.staves[column], self.measures[-1]
-        if match := re.fullmatch(r"\*M(\d{1,3})/([1-9]\d{0,2}|0)", token):
-            count, unit = int(match[1]), int(match[2])
-            self._fresh_measure().metre = (count, unit) if unit else (2 * count, 1)  # 0 is a breve
-        elif match := re.fullmatch(r"\*MM(\d{1,4}(?:\.\d*)?)", token):
-            measure.tempos.append((measure.length, float(match[1])))
-        elif match := re.fullmatch(r"\*>\[(.*)\]", token):
-            self.order = [name.strip() for name in match[1].split(",")]
-        elif re.fullmatch(r"\*>[^\[]+", token):
-            self._fresh_measure().section = token[2:]
-        elif token.startswith('*I"'):
+        if token.startswith('*I"'):
             staff.name = token[3:]
         elif re.fullmatch(r"\*I[a-z]+", token):
-            staff.name = staff.name or _INSTRUMENTS.get(token[2:], token[2:].capitalize())
+            self.codes.setdefault(column, token[2:])
         elif match := re.fullmatch(r"\*part(\d{1,4})", token):
             staff.instrument = int(match[1])
-        elif token.startswith(("*S/", "*S-")):
-            spine.is_ossia = token == "*S/ossia"
+        elif match := re.fullmatch(r"\*clef([GFC])(v*)(\^*)([1-5])", token):
+            measure.clefs[measure.length, column] = (match[1], int(match[4]), len(match[3]) - len(match[2]))
+        elif token.startswith("*clefX"):
+            measure.clefs[measure.length, column] = ("percussion", 3, 0)
+            staff.is_drum |= not self.measures[0].length
+        elif token.startswith(("*S/", "*S-", "*Xstrophe")):
+            spine.version = token[3:] if token.startswith("*S/") and token != "*S/fin" else ""
+
+    def _describe_score(self, token: str) -> None:
+        measure = self.measures[-1]
+        if match := re.fullmatch(r"\*M(\d{1,3}(?:\+\d{1,3})*)/([1-9]\d{0,2}|0)", token):
+            count, unit = sum(map(int, match[1].split("+"))), int(match[2])
+            if (
+                metre := (count, unit) if unit else (2 * count, 1)
+            ) != measure.metre and count:  # 0 is a breve
+                self._fresh_measure().metre = metre
+        elif token in ("*MX", "*M?"):
+            self._fresh_measure().metre = None
+        elif match := re.fullmatch(r"\*MM(\d{1,4}(?:\.\d*)?)(?:-[\d.]+)?", token):
+            measure.tempos[measure.length] = float(match[1])
+        elif match := re.fullmatch(r"\*>\[(.*)\]", token):
+            self._fresh_measure()
+            self.orders[len(self.measures) - 1] = [
+                name.strip() for name in match[1].split(",") if name.strip()
+            ]
+        elif re.fullmatch(r"\*>[^\[]+", token):
+            self._fresh_measure().section = token[2:].strip()
+            self.section_starts.add(len(self.measures) - 1)
+        elif token == "*thru":
+            self.is_written_out = True
+        elif match := re.fullmatch(r"\*k\[(.*)\]|\*([a-gA-G])([#-]?):.*", token):
+            here = (len(self.measures), measure.length)
+            if match[2]:
+                self.tonic = here, NATURALS[match[2].lower()][1] + 7 * _sharps(match[3])
+            else:
+                self.signature = _sharps(match[1])
+            if self.signature is not None:
+                is_named = self.tonic is not None and self.tonic[0] == here
+                mode = MODES.get(self.tonic[1] - self.signature) if self.tonic and is_named else None
+                measure.keys[measure.length] = (self.signature, mode)
 
     def _rearrange(self, tokens: list[str]) -> None:
         """Split, join, add, exchange and end spines."""
@@ -110,15 +192,29 @@ class _Score:
                 self.staves[spine.column] = Staff()
             if token == "*v" and previous == "*v":
                 spines[-1].busy_until = max(spines[-1].busy_until, spine.busy_until)
-                spines[-1].is_ossia = False
+                spines[-1].version = spines[-1].version if spines[-1].version == spine.version else ""
             elif token != "*-":
                 spines += [spine, *{"*^": [replace(spine)], "*+": [_Spine(None)]}.get(token, [])]
         self.spines = spines
+        check_track_count(max(len(spines), len(self.staves)))
+
+    def _choose_spines(self) -> None:
+        """Of a passage in several versions, the first that is no ossia is played."""
+        versions: dict[int, str] = {}
+        voices: Counter[int] = Counter()
+        self.played_spines = []
+        for position, spine in enumerate(self.spines):
+            if spine.column is None or spine.version == "ossia":
+                continue
+            if not spine.version or versions.setdefault(spine.column, spine.version) == spine.version:
+                self.played_spines.append((position, voices[spine.column], spine))
+                voices[spine.column] += 1
 
     def _fresh_measure(self) -> Measure:
         """The current measure while it is empty, or else a new one."""
         last = self.measures[-1]
         if last.length:
+            check_bar_count(len(self.measures))
             self.measures.append(Measure(metre=last.metre, section=last.section))
             for spine in self.spines:
                 spine.busy_until -= last.length
@@ -126,57 +222,132 @@ class _Score:
 
     def _barline(self, token: str) -> None:
         measure = self._fresh_measure()
+        before = self.measures[-2] if len(self.measures) > 1 else Measure()
         if number := re.match(r"=+(\d{1,6})", token):
             measure.number = int(number[1])
-        if re.search(r":[|!]", token) and len(self.measures) > 1:
-            self.measures[-2].times = 2
         measure.opens_repeat |= bool(re.search(r"[|!]:", token))
+        if re.search(r":[|!]", token):
+            before.times = 2
+        elif token.startswith("==") or "|!" in token:
+            before.barline = "final"
+        elif "||" in token or "!!" in token:
+            before.barline = "double"
+        if ";" in token:
+            before.marks.add((before.length, "fermata"))
 
     def _notes(self, tokens: list[str]) -> None:
-        measure, timed = self.measures[-1], False
+        measure, is_timed = self.measures[-1], False
         now = measure.length
-        for spine, token in zip(self.spines, tokens, strict=True):
-            if spine.column is None or token == "." or "q" in token.lower():
+        voices = {position: voice for position, voice, _ in self.played_spines}
+        for position, (spine, token) in enumerate(zip(self.spines, tokens, strict=True)):
+            if token == "." or spine.column is None or not (chord := _chord(token)):
                 continue
-            durations: list[float] = []
-            for note in token.split():
-                durations.append(_quarters(note) or (durations[-1] if durations else 0.0))
-                pitch = _pitch(note)
-                if pitch is not None and durations[-1] and not spine.is_ossia:
-                    tied = "[" in note or "_" in note
-                    measure.notes.append(WrittenNote(spine.column, now, durations[-1], pitch, tied))
-            if durations and durations[0]:
-                spine.busy_until, timed = now + durations[0], True
-        if timed:
+            spine.busy_until, is_timed = now + chord[0].quarters, True
+            if position not in voices:
+                continue
+            measure.notes += [
+                WrittenNote(now, quarters, pitch, spelling, spine.column, voices[position], *ties)
+                for quarters, pitch, spelling, *ties in chord
+                if pitch is not None
+            ]
+            if ";" in token:
+                measure.marks.add((spine.busy_until, "fermata"))
+        if is_timed:
             ends = [spine.busy_until for spine in self.spines if spine.busy_until > now + EPSILON]
             measure.length = min(ends, default=now)
 
     def piece(self, source: str, title: str) -> Piece:
-        if len(self.staves) == 1:
-            (staff,) = self.staves.values()
-            staff.name = staff.name or "Melody"
-        elif len(self.staves) > 2:
-            for number, staff in enumerate(self.staves.values(), 1):
-                staff.name = staff.name or ("" if staff.instrument else f"Voice {number}")
-        # Where sections are named and no order is given, the repeats are already written out.
-        written_out = not self.order and any(measure.section for measure in self.measures)
-        played = follow_sections(self.measures, self.order, repeats=False)
-        played = played or (self.measures if written_out else follow_repeats(self.measures))
-        return play_score(source, title, self.staves, [played])
+        self._name_staves()
+        measures = [measure for measure in self.measures if measure.length]
+        place_signs(measures, self.signs)
+        labelled = sorted(self.section_starts - {len(measures)})
+        sections = [measures[start:end] for start, end in pairwise([*labelled, len(measures)])]
+        # A label that recurs, where no list orders the sections, shows that the repeats are written out.
+        recurs = len({section[0].section for section in sections}) < len(sections)
+        is_written_out = (self.is_written_out or recurs) and not self.orders
+        if is_written_out:
+            _mark_restatements(sections, labelled)
+        else:
+            _mark_endings(sections)
+        number_bars(measures)
+        doubts: list[str] = []
+        order = list(range(len(measures))) if is_written_out else self._order(measures, doubts)
+        return play_score(source, title, self.staves, [System(measures, order)], doubts)
+
+    def _order(self, measures: list[Measure], doubts: list[str]) -> list[int]:
+        """Each list of sections orders the measures up to the next list. A single one orders them all."""
+        lists = [names for names, _ in groupby(self.orders.values())]
+        orders = {0: lists[0]} if len(lists) == 1 else {0: [], **self.orders}
+        order: list[int] = []
+        for (start, names), end in zip(orders.items(), [*list(orders)[1:], len(measures)], strict=True):
+            if own := measures[start:end]:
+                played = follow_sections(own, names, doubts, False) if names else follow_repeats(own, doubts)
+                order += [start + index for index in played]
+                check_bar_count(len(order))
+        return order
+
+    def _name_staves(self) -> None:
+        # A keyboard's name is printed once, beside one of its staves, and may be the number of the piece.
+        for code in _KEYBOARDS:
+            staves = [self.staves[column] for column, own in self.codes.items() if own == code]
+            if len(staves) > 1 and sum(bool(staff.name) for staff in staves) == 1:
+                for staff in staves:
+                    staff.name = ""
+        for number, (column, staff) in enumerate(self.staves.items(), 1):
+            code = self.codes.get(column, "")
+            usual = "Melody" if len(self.staves) == 1 else f"Voice {number}"
+            is_nameless = len(self.staves) == 2 or (len(self.staves) > 2 and staff.instrument)
+            staff.name = (
+                staff.name or _INSTRUMENTS.get(code, code.capitalize()) or ("" if is_nameless else usual)
+            )
 
 
-def _quarters(note: str) -> float:
-    match = _DURATION.search(note)
+def _mark_restatements(sections: list[list[Measure]], starts: list[int]) -> None:
+    """Point each measure of a section that is written out again to its original."""
+    originals: dict[tuple[object, ...], int] = {}
+    for section, start in zip(sections, starts, strict=True):
+        for place, measure in enumerate(section):
+            notes = tuple((round(note.offset, 4), note.pitch) for note in measure.notes)
+            original = originals.setdefault((measure.section, place, measure.length, notes), start + place)
+            measure.restates = None if original == start + place else original
+
+
+def _mark_endings(sections: list[list[Measure]]) -> None:
+    """By convention, the sections A1 and A2 that follow A are its endings, if A1 has a repeat sign."""
+    for body, first, second in zip(sections, sections[1:], sections[2:], strict=False):
+        label = body[0].section
+        if (first[0].section, second[0].section) == (f"{label}1", f"{label}2") and first[-1].times > 1:
+            first[0].ending, second[0].ending = frozenset({1}), frozenset({2})
+            second[-1].closes_ending = True
+
+
+@lru_cache(maxsize=4096)
+def _chord(token: str) -> tuple[_Token, ...]:
+    """The notes or the rest in a token. Grace notes take no time, and are left out."""
+    notes: list[_Token] = []
+    for text in token.split():
+        quarters = _quarters(text) or (notes[-1].quarters if notes else 0.0)
+        if not quarters or "q" in text.lower():
+            continue
+        pitch, spelling = None, 0
+        if (match := _PITCH.search(text)) and "r" not in text.lower():  # R marks a stroke without pitch
+            semitones, fifths = NATURALS[match[1].lower()]
+            octave = 4 + len(match[0]) if match[1].islower() else 5 - len(match[0])
+            pitch, spelling = 12 * octave + semitones + _sharps(text), fifths + 7 * _sharps(text)
+        notes.append(
+            _Token(quarters, pitch, spelling, "[" in text or "_" in text, "]" in text or "_" in text)
+        )
+    return tuple(notes)
+
+
+def _quarters(text: str) -> float:
+    match = _DURATION.search(text)
     if not match:
         return 0.0
     # 0 is a breve, 00 a longa.
     wholes = int(match[2] or 1) / int(match[1]) if int(match[1]) else 2.0 ** len(match[1])
-    return 4 * wholes * (2 - 0.5 ** note.count("."))
+    return 4 * wholes * (2 - 0.5 ** text.count("."))
 
 
-def _pitch(note: str) -> int | None:
-    match = _PITCH.search(note)
-    if not match or "r" in note:
-        return None
-    octave = 4 + len(match[0]) if match[1].islower() else 5 - len(match[0])
-    return 12 * octave + SEMITONES[match[1].lower()] + note.count("#") - note.count("-")
+def _sharps(text: str) -> int:
+    return text.count("#") - text.count("-")

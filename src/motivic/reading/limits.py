@@ -9,7 +9,8 @@ MAX_BYTES = 16_000_000
 MAX_MUSICXML_BYTES = 100_000_000  # it spends some 300 bytes on a note
 MAX_NOTES = 500_000
 MAX_QUARTERS = 100_000
-MAX_MIDI_TRACKS = 2_000
+MAX_BARS = 20_000
+MAX_TRACKS = 2_000
 
 
 def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:
@@ -40,6 +41,16 @@ def check_size(size: int, limit: int) -> None:
 def check_note_count(count: int) -> None:
     if count > MAX_NOTES:
         raise MotivicError(f"has more than the limit of {MAX_NOTES:,} notes; split it")
+
+
+def check_bar_count(count: float) -> None:
+    if not count <= MAX_BARS:
+        raise MotivicError(f"has more than the limit of {MAX_BARS:,} bars, with repeats taken; split it")
+
+
+def check_track_count(count: int) -> None:
+    if count > MAX_TRACKS:
+        raise MotivicError(f"has more than the limit of {MAX_TRACKS:,} tracks; split it")
 
 
 def check_length(quarters: float) -> None:

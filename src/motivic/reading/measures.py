@@ -1,87 +1,191 @@
-"""Places barlines from the bar number of each note.
+"""Bars as a score writes them: what they hold, how they are numbered, and where the barlines fall.
 
-Numbers say only that a barline falls between two notes, and real lists misnumber a few. So we follow a
-steady bar length for as long as the numbers agree with it, and change it only where they keep disagreeing.
+A measure is what stands between two barlines. Usually that is a bar, but a repeat sign may cut a bar in two.
 """
 
 from collections import Counter
-from itertools import pairwise
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from motivic.music.piece import WrittenBars
-from motivic.reading.limits import check_length, check_note_count
+from motivic.music.piece import TimeSignature, WrittenBars
 
-_MAX_GRIDS = 64
-_EPSILON = 1e-3
-# Against 1 for a bar that disagrees with the grid.
-_CHANGE_COST, _OPENING_REST_COST = 2.5, 0.1
+EPSILON = 1e-6
+_MOST_PIECES = 4  # into which a bar may be cut
 
-
-def bars_from_measures(onsets: NDArray[np.float64], measures: NDArray[np.float64]) -> WrittenBars | None:
-    """None where the numbers are too few to give a bar's length."""
-    order = np.lexsort((-measures, onsets))
-    times, first_at_time = np.unique(onsets[order], return_index=True)
-    numbers = measures[order][first_at_time].clip(min=0).astype(np.int64)
-    changes = np.flatnonzero(np.diff(numbers)) + 1
-    # A run is a stretch of notes with one number.
-    firsts, lasts = times[np.append(0, changes)], times[np.append(changes - 1, -1)]
-    grids = _likely_grids(firsts, numbers[np.append(0, changes)])
-    if not len(grids):
-        return None
-    lengths, phases = grids.T
-    check_length(times[-1] - times[0])
-    check_note_count(int((times[-1] - times[0]) / lengths.min()))
-
-    # For each run and grid: the last barline at or before the run's first note.
-    starts = phases + np.floor((firsts[:, None] - phases + _EPSILON) / lengths) * lengths
-    opens = starts > np.append(-np.inf, lasts[:-1])[:, None] + _EPSILON
-    fits = lasts[:, None] < starts + lengths - _EPSILON
-    late = firsts[:, None] > starts + _EPSILON
-    path = _cheapest_path(1.0 * ~opens + ~fits + _OPENING_REST_COST * late)
-
-    edges = [starts[0, path[0]]]
-    for run, grid in enumerate(path[1:], 1):
-        if opens[run, grid]:
-            length = lengths[path[run - 1]]
-            edges += [
-                *np.arange(edges[-1] + length, starts[run, grid] - length / 2, length),
-                starts[run, grid],
-            ]
-    length = lengths[path[-1]]
-    edges += [*np.arange(edges[-1] + length, times[-1] + length + _EPSILON, length)]
-    if numbers[0] == 0 and len(edges) > 2:
-        edges[0] = times[0]  # a pickup starts with its first note
-    return WrittenBars(np.array(edges), _bar_numbers(np.array(edges), times, numbers))
+Sign = Literal[
+    "segno", "coda", "to coda", "fine", "da capo", "dal segno", "al coda", "al fine", "with repeats", "trio"
+]
 
 
-def _likely_grids(firsts: NDArray[np.float64], numbers: NDArray[np.int64]) -> NDArray[np.float64]:
-    """Rows of (bar length, phase) that neighbouring runs suggest, the commonest first."""
-    steps = np.diff(numbers)
-    lengths = (np.diff(firsts) / np.maximum(steps, 1)).round(6)
-    usable = (steps > 0) & (numbers[:-1] > 0) & (lengths >= 0.25)
-    counts = Counter(zip(lengths[usable], (firsts[1:][usable] % lengths[usable]).round(6), strict=True))
-    return np.array([grid for grid, _ in counts.most_common(_MAX_GRIDS)])
+class WrittenNote(NamedTuple):
+    offset: float  # from the start of its measure
+    duration: float
+    pitch: int  # as it sounds
+    spelling: int  # fifths above C
+    staff: Hashable
+    voice: int = 0
+    starts_tie: bool = False
+    ends_tie: bool = False  # where the format marks that too
 
 
-def _cheapest_path(costs: NDArray[np.float64]) -> list[int]:
-    """A grid for each run, by Viterbi's algorithm."""
-    totals = costs.copy()
-    for run in range(1, len(costs)):
-        totals[run] += np.minimum(totals[run - 1], totals[run - 1].min() + _CHANGE_COST)
-    path = [int(totals[-1].argmin())]
-    for total in totals[-2::-1]:
-        path.append(path[-1] if total[path[-1]] <= total.min() + _CHANGE_COST else int(total.argmin()))
-    return path[::-1]
+@dataclass(eq=False)
+class Measure:
+    """Lengths are in quarter notes, as are the offsets from its start by which its contents are kept."""
+
+    length: float = 0.0
+    number: int | None = None
+    metre: tuple[int, int] | None = None  # the one in force
+    notes: list[WrittenNote] = field(default_factory=list)
+    tempos: dict[float, float] = field(default_factory=dict)  # quarters per minute
+    keys: dict[float, tuple[int, str | None]] = field(default_factory=dict)  # fifths and mode
+    clefs: dict[tuple[float, Hashable], tuple[str, int, int]] = field(default_factory=dict)  # also by staff
+    marks: set[tuple[float, Literal["fermata", "rehearsal mark"]]] = field(default_factory=set)
+
+    # At its start:
+    opens_movement: bool = False
+    opens_repeat: bool = False
+    may_open_repeat: bool = False  # if a later repeat has no opening sign of its own
+    ending: frozenset[int] | None = None  # the passes that a bracket opening here is for; empty if unnumbered
+    section: str | None = None  # the labelled section that it belongs to
+    restates: int | None = None  # the earlier measure that it copies, where a repeat is written out
+    # At its end:
+    barline: Literal["plain", "double", "final"] = "plain"
+    times: int = 1  # how often the passage that it closes is played
+    repeats_after_jump: bool = False
+    closes_ending: bool = False
+    # With their names, if any. A segno, coda or trio stands at its start, and the others at its end.
+    signs: dict[Sign, str] = field(default_factory=dict)
+
+    @property
+    def full_length(self) -> float:
+        return 4 * self.metre[0] / self.metre[1] if self.metre else self.length
 
 
-def _bar_numbers(
-    edges: NDArray[np.float64], times: NDArray[np.float64], numbers: NDArray[np.int64]
-) -> NDArray[np.int64]:
-    """Each bar has its first note's number. One that has none, or an upbeat's 0, counts on."""
-    offsets = np.searchsorted(times, edges - _EPSILON)
-    result = [int(numbers[0])]
-    for first, end in pairwise(offsets[1:]):
-        result.append(int(numbers[first]) if first < end and numbers[first] else result[-1] + 1)
-    return np.array(result)
+def starts_of(measures: Sequence[Measure]) -> list[float]:
+    """When each measure starts, and then when the last one ends, in quarter notes."""
+    # Rounding keeps the error of summed triplets out of the barlines.
+    return [round(start, 8) for start in accumulate((bar.length for bar in measures), initial=0.0)]
+
+
+def number_bars(measures: Sequence[Measure]) -> None:
+    """Mark where movements open, and number the measures that the file does not, as an engraver would.
+
+    A pickup is bar 0, the pieces of a cut bar share its number, and an upbeat to a section is not counted.
+    """
+    if len({measure.number for measure in measures} - {None}) == 1 and len(measures) > 2:
+        for measure in measures[1:]:  # one number throughout says nothing
+            measure.number = None if measure.number == measures[0].number else measure.number
+    _mark_movements(measures)
+    stated = [(index, measure.number) for index, measure in enumerate(measures) if measure.number is not None]
+    upcoming = [
+        number for (before, _), (at, number) in pairwise([(-1, 0), *stated]) for _ in range(before, at)
+    ]
+    is_counted = _counted_measures(measures)
+    number = 0
+    for index, measure in enumerate(measures):
+        ahead = upcoming[index] if index < len(upcoming) else None
+        if measure.number is not None:
+            number = measure.number
+        elif ahead is not None and (not index or (measure.opens_movement and ahead <= number)):
+            following = next(at for at, _ in stated if at > index)
+            number = max(ahead - sum(is_counted[index + 1 : following]) - 1, min(ahead, 0))
+        elif is_counted[index] and ahead != number + 1:
+            number += 1
+        measure.number = number
+
+
+def _mark_movements(measures: Sequence[Measure]) -> None:
+    """A movement opens where the numbers start again, or with a new metre after a final barline."""
+    highest = measures[0].number or 0
+    for index, (before, measure) in enumerate(pairwise(measures), 1):
+        own, following = [*(later.number for later in measures[index : index + 2]), None][:2]
+        if own is None and _is_divided(before, measure) and following is not None:
+            own = following - 1
+        restarts = own is not None and own <= 1 < highest and (following or 0) <= 2
+        is_new = restarts or (before.barline == "final" and measure.metre != before.metre)
+        goes_on = (
+            "fine" in before.signs or measure.signs.keys() & {"trio", "coda"} or measure.ending is not None
+        )
+        measure.opens_movement = is_new and not goes_on and measure.restates is None
+        highest = 0 if restarts else max(highest, measure.number or 0)
+
+
+def _counted_measures(measures: Sequence[Measure]) -> list[bool]:
+    """For each measure, whether it opens a bar of its own."""
+    usual = Counter(round(bar.length, 6) for bar in measures[1:] or measures).most_common(1)[0][0]
+    keeps_metre = _keeps_metre(measures)
+    counted: list[bool] = []
+    filled = filled_before_endings = 0.0  # how much of an unfinished bar has gone by
+    for index, measure in enumerate(measures):
+        before = measures[index - 1] if index else None
+        if measure.ending is not None and before:
+            filled = filled_before_endings = filled_before_endings if before.times > 1 else filled
+        full = measure.full_length if measure.metre else usual
+        is_divided = not before or _is_divided(before, measure)
+        room = max(full, before.full_length) - filled if before and filled else 0.0
+        if measure.length < room + EPSILON and (
+            is_divided or (keeps_metre and measure.length > room - EPSILON)
+        ):
+            counted.append(False)
+            filled = 0.0 if measure.length > room - EPSILON else filled + measure.length
+            if not filled and index == 1:
+                counted[0] = True  # no pickup after all, but the first piece of bar 1
+            continue
+        is_short = measure.length < full - EPSILON
+        is_upbeat = is_short and is_divided and measure.ending is None and index + 1 < len(measures)
+        counted.append(not is_upbeat or (bool(index) and measure.length > full / 2 + EPSILON))
+        filled = measure.length if is_short and measure.metre and (counted[-1] or not index) else 0.0
+    return counted
+
+
+def _is_divided(before: Measure, after: Measure) -> bool:
+    """Whether more than a plain barline stands between two measures."""
+    has_sign = before.barline != "plain" or before.times > 1 or after.opens_repeat or after.ending is not None
+    return has_sign or before.section != after.section or before.metre != after.metre
+
+
+def _keeps_metre(measures: Sequence[Measure]) -> bool:
+    """Whether most measures are whole bars. If not, two short ones are no sign of a bar that was cut."""
+    return 2 * sum(abs(bar.length - bar.full_length) < EPSILON for bar in measures) >= len(measures)
+
+
+def played_bars(measures: Sequence[Measure]) -> tuple[WrittenBars | None, tuple[TimeSignature, ...]]:
+    """The bars and time signatures of numbered measures in playing order, with cut bars made whole.
+
+    Music without barlines has no bars.
+    """
+    starts, keeps_metre = starts_of(measures), _keeps_metre(measures)
+    firsts, index = [], 0
+    while index < len(measures):
+        firsts.append(index)
+        index += _pieces_of_bar(measures[index : index + _MOST_PIECES], keeps_metre and bool(index))
+    signatures, metre = [], None
+    for index in firsts:
+        if (stated := measures[index].metre) and stated != metre:
+            metre = stated
+            signatures.append(TimeSignature(starts[index], *stated))
+    if len(measures) == 1 and (not metre or measures[0].length > measures[0].full_length + EPSILON):
+        return None, tuple(signatures)
+    edges = np.array([*(starts[index] for index in firsts), starts[-1]])
+    numbers = np.array([measures[index].number for index in firsts], dtype=np.int64)
+    return WrittenBars(edges, numbers), tuple(signatures)
+
+
+def _pieces_of_bar(measures: Sequence[Measure], across_any_barline: bool) -> int:
+    """How many of the measures make up the bar that the first one opens."""
+    first = measures[0]
+    length = first.length
+    if not first.metre or length > first.full_length - EPSILON:
+        return 1
+    for count, (before, measure) in enumerate(pairwise(measures), 2):
+        is_cut = measure.number == first.number or (first.number != 0 and _is_divided(before, measure))
+        if measure.opens_movement or not (is_cut or across_any_barline):
+            break
+        length += measure.length
+        if min(abs(length - first.full_length), abs(length - measure.full_length)) < EPSILON:
+            return count
+    return 1

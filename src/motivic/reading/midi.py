@@ -18,7 +18,7 @@ from motivic.music.notes import DURATION, ONSET, PITCH, Notes, merge_notes
 from motivic.music.piece import KeySignature, Piece, TimeSignature, Track, WrittenBars
 from motivic.reading.limits import check_length, check_note_count
 from motivic.reading.midi_chunks import TidyTrack, split_midi, tidy_track, truncated
-from motivic.reading.tracks import checked_notes, tempo_map
+from motivic.reading.tracks import checked_notes, replays_by_number, tempo_map
 
 LABEL_TRACK_PREFIX = "Motif labels: "
 # We write these markers where time signatures alone would not bring the same bars back.
@@ -103,19 +103,20 @@ def _piece(
     signatures = [
         TimeSignature(tick / ticks, *metre) for parsed in timed for tick, *metre in parsed.signatures
     ]
+    markers = {tick / ticks: text for parsed in timed for tick, text in parsed.markers if "Motivic" in text}
+    bars = _marked_bars(markers)
     return Piece(
         source,
         Path(source).stem,
         tuple(tracks),
         tempo_map((tick / ticks, rate) for parsed in timed for tick, rate in parsed.tempos),
         tuple(sorted(signatures, key=lambda signature: signature.start)),
-        _marked_bars(
-            {tick / ticks: text for parsed in timed for tick, text in parsed.markers if "Motivic" in text}
-        ),
+        bars,
         clock_time=clock_time,
         ticks_per_quarter=max(round(ticks), 1),
         label_tracks=tuple(label_tracks),
         keys=_keys([parsed for _, parsed in chunks], ticks),
+        replays=replays_by_number(bars, tracks),
         pedal=_joined([presses for _, parsed in chunks for presses in parsed.pedal]) / ticks,
     )
 

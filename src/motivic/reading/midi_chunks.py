@@ -9,7 +9,7 @@ import struct
 from dataclasses import dataclass, field
 
 from motivic.errors import MotivicError
-from motivic.reading.limits import MAX_MIDI_TRACKS
+from motivic.reading.limits import check_track_count
 from motivic.reading.tracks import clean_name
 
 _NAME, _INSTRUMENT, _MARKER, _END, _TEMPO, _SIGNATURE, _KEY = 0x03, 0x04, 0x06, 0x2F, 0x51, 0x58, 0x59
@@ -64,8 +64,7 @@ def split_midi(data: bytes) -> MidiFile:
             raise truncated(f"in track {len(chunks) + 1}")
         chunks.append(data[tag + 8 : end])
         position = end
-        if len(chunks) > MAX_MIDI_TRACKS:
-            raise MotivicError(f"has more than the limit of {MAX_MIDI_TRACKS:,} tracks; split it")
+        check_track_count(len(chunks))
     if len(chunks) < track_count and data[position:] in (b"M", b"MT", b"MTr"):
         raise truncated(f"in track {len(chunks) + 1}")
     return MidiFile(kind, division, chunks, max(track_count - len(chunks), 0))

@@ -1,156 +1,291 @@
-"""MusicXML, plain or compressed. partitura times the notes; grace notes and cues are left out."""
+"""MusicXML, plain or compressed, partwise or timewise.
+
+The libraries that read it build a model of the whole engraving. That takes seconds, and fails on markings
+that have no bearing on the notes. We need a tenth of the format, so we read that from Python's XML parser,
+a measure at a time.
+"""
 
 import io
+import json
+import math
 import re
 import zipfile
-from collections.abc import Hashable
+import zlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from html.entities import entitydefs
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
+from xml.parsers import expat
 
-import numpy as np
-
-from motivic.errors import MotivicError, require_extra
+from motivic.errors import MotivicError, first_line
 from motivic.music.piece import Piece
-from motivic.reading.limits import MAX_MUSICXML_BYTES, check_note_count, check_size
-from motivic.reading.repeats import follow_repeats
-from motivic.reading.score import Measure, Staff, WrittenNote, play_score
+from motivic.reading.limits import (
+    MAX_MUSICXML_BYTES,
+    check_bar_count,
+    check_note_count,
+    check_size,
+    check_track_count,
+)
+from motivic.reading.measures import EPSILON, Measure, Sign, number_bars
+from motivic.reading.musicxml_part import Draft, PartReader
+from motivic.reading.playing_order import follow_repeats, passes_in, place_signs
+from motivic.reading.score import System, play_score
 
-_SNARE = "<pitch><step>D</step><octave>2</octave></pitch>"
-_JUMP_SIGNS = {"segno", "coda", "tocoda", "fine", "dacapo", "dalsegno"}
-# These have no bearing on the notes, yet take most of partitura's time and cause most of its failures.
-_ENGRAVING = [
-    *("direction", "harmony", "figured-bass", "print", "barline", "notations", "lyric", "beam"),
-    *("accidental", "clef", "key", "sound", "credit", "part-group"),
-]
+_CHUNK_CHARACTERS = 1 << 16
+_MAX_ENTITY_CHARACTERS = 1_000_000  # that all the uses of an entity may add
+_ROUNDING = 0.03  # in quarters: a bar that is this nearly full is full
 
 
 def read_musicxml(data: bytes, source: str) -> list[Piece]:
-    require_extra("scores", "partitura", "lxml")
+    """Read a MusicXML score.
+
+    Args:
+        data: The file's bytes: XML, or the zip archive of an `.mxl` file.
+        source: Its name, which is the title if the score has none.
+
+    Returns:
+        One piece, at sounding pitch and as it is played.
+    """
     try:
-        text = _unpack(data) if data.startswith(b"PK") else data
-        check_note_count(text.count(b"<pitch"))
-        return [_piece(_parse(text), source)]
-    except MotivicError:
-        raise
-    except Exception as error:  # zipfile, lxml and partitura raise all kinds for a damaged file
-        cause = " ".join(str(error).split())[:120] or type(error).__name__
-        raise MotivicError(f"is damaged, or not MusicXML ({cause}); export it again") from error
+        text = _decode(_unpack(data) if data.startswith(b"PK") else data)
+        _check_limits(text)
+        return [_piece(text, source)]
+    except (ParseError, expat.ExpatError) as error:
+        raise _damaged(error) from error
+
+
+def _damaged(cause: Exception) -> MotivicError:
+    return MotivicError(f"is damaged, or not MusicXML ({first_line(cause)[:120]}); export it again")
 
 
 def _unpack(data: bytes) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+    def read(name: str) -> bytes:
+        size = archive.getinfo(name).file_size
+        check_size(size, MAX_MUSICXML_BYTES)
+        with archive.open(name) as member:
+            return member.read(size)
 
-        def read(name: str) -> bytes:
-            size = archive.getinfo(name).file_size
-            check_size(size, MAX_MUSICXML_BYTES)
-            with archive.open(name) as member:
-                return member.read(size)
-
-        return read(_parse(read("META-INF/container.xml")).find(".//{*}rootfile").get("full-path"))
-
-
-def _parse(text: bytes) -> Any:
-    from lxml import etree
-
-    return etree.fromstring(text.lstrip(), etree.XMLParser(resolve_entities=False, remove_comments=True))
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            names = archive.namelist()
+            listing = _decode(read("META-INF/container.xml")) if "META-INF/container.xml" in names else ""
+            listed = [name for _, name in re.findall(r"""full-path\s*=\s*(["'])(.{1,999}?)\1""", listing)]
+            scores = [name for name in names if re.fullmatch(r"(?!META-INF|__MACOSX).*\.(music)?xml", name)]
+            return read(next((name for name in listed if name in names), None) or scores[0])
+    except IndexError as error:
+        raise MotivicError("is an archive without a MusicXML score; export it again") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+        raise _damaged(error) from error
 
 
-def _piece(root: Any, source: str) -> Piece:
-    if root.tag != "score-partwise":
-        raise MotivicError("is not a partwise MusicXML score; export it from a notation program as MusicXML")
+def _decode(data: bytes) -> str:
+    """XML names its own encoding, or shows it by its first bytes in the same way as JSON."""
+    encoding = json.detect_encoding(data)
+    named = re.match(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!(?i:utf))([\w.-]+)""", data[:200])
+    try:
+        return data.decode(named[1].decode() if named else encoding, "replace").lstrip()
+    except (LookupError, UnicodeError) as error:
+        raise MotivicError(f"names an unknown encoding ({first_line(error)}); save it as UTF-8") from error
+
+
+def _check_limits(text: str) -> None:
+    """Refuse, before the costly work, a score that is too long or whose declarations would swell it."""
+    measures, parts = (text.count(f"<{tag} ") + text.count(f"<{tag}>") for tag in ("measure", "part"))
+    check_bar_count(measures if "<score-timewise" in text else measures // max(parts, 1))
+    check_note_count(text.count("<pitch"))
+    if "<!ENTITY" not in text and "<!ATTLIST" not in text:
+        return
+
+    def check(value: str | None, uses: int) -> None:
+        if value and ("&" in value or len(value) * uses > _MAX_ENTITY_CHARACTERS):
+            raise MotivicError("declares XML entities that could expand without limit; export it again")
+
+    references, tags = text.count("&"), text.count("<")
+    parser = expat.ParserCreate()
+    parser.EntityDeclHandler = lambda _name, _is_parameter, value, *_: check(value, references)
+    parser.AttlistDeclHandler = lambda _element, _name, _type, default, _required: check(default, tags)
+    parser.Parse(text, True)
+
+
+def _stream(text: str) -> Iterator[tuple[Element, str, Element]]:
+    """The root, a part's id and one of its measures, in turn. Measures are then let go, to save memory."""
+    builder = TreeBuilder()
+    document = builder.start("document", {})  # holds the root while that is still being built
+    parser = XMLParser(target=builder)
+    parser.entity.update(entitydefs)  # those of the standard's own definition, which is never fetched
+    text = text.replace(' xmlns="', ' unused-namespace="', 1)
+    for position in range(0, len(text) + _CHUNK_CHARACTERS, _CHUNK_CHARACTERS):
+        is_over = position >= len(text)
+        if is_over:
+            parser.close()
+        else:
+            parser.feed(text[position : position + _CHUNK_CHARACTERS])
+        for root in document:
+            if root.tag not in ("score-partwise", "score-timewise"):
+                raise MotivicError("is not a MusicXML score; export it from a notation program as MusicXML")
+            outer, inner = ("part", "measure") if root.tag == "score-partwise" else ("measure", "part")
+            for group in root.findall(outer):
+                is_whole = is_over or group is not root[-1]
+                count = len(group) if is_whole else max(len(group) - 1, 0)
+                for element in group[:count]:
+                    if element.tag == inner:
+                        element.attrib = group.attrib | element.attrib
+                        yield root, (group if outer == "part" else element).get("id", ""), element
+                del group[:count]
+                if is_whole:
+                    root.remove(group)
+
+
+def _piece(text: str, source: str) -> Piece:
+    drafts: list[Draft] = []
+    parts: dict[str, PartReader] = {}
+    root = Element("")
+    for root, id_, element in _stream(text):
+        if id_ not in parts:
+            check_track_count(len(parts) + 1)
+            entries = root.findall("part-list/score-part")
+            own = [entry for entry in entries if entry.get("id") == id_] or entries[len(parts) :]
+            parts[id_] = PartReader(len(parts) + 1, own[0] if own else Element(""))
+        part = parts[id_]
+        if part.measure_count == len(drafts):
+            number = re.match(r"\s*(\d{1,6})", element.get("number", ""))
+            drafts.append(Draft(Measure(number=int(number[1]) if number else None)))
+            check_bar_count(len(drafts))
+        part.read(element, drafts[part.measure_count])
+    if not drafts:
+        raise MotivicError("has no notes")
+    _add_keys(drafts, list(parts.values()))
+    _set_lengths(drafts)
+    staves = {key: staff for part in parts.values() for key, staff in part.staves()}
+    _drop_copies(drafts, {key for part in parts.values() for key in part.possible_copies})
+    measures = _with_barlines(drafts)
+    number_bars(measures)
+    doubts: list[str] = []
     title = root.findtext("work/work-title") or root.findtext("movement-title") or Path(source).stem
-    measures = _structure(root)
-    instruments = {entry.get("id"): entry for entry in root.iter("score-part")}
-    staves: dict[Hashable, Staff] = {}
-    drums = set(root.xpath("part[.//unpitched and not(.//pitch)]/@id"))
-    for number, part in enumerate(_timed_parts(root), 1):
-        for staff in sorted(_add_notes(part, number, measures)):
-            staves[number, staff] = _staff(instruments[part.id], number, part.id in drums)
+    return play_score(source, title, staves, [System(measures, follow_repeats(measures, doubts))], doubts)
+
+
+def _add_keys(drafts: list[Draft], parts: list[PartReader]) -> None:
+    """Use the keys of a part at concert pitch if there is one, since horns are written without any."""
+    part = min(parts, key=lambda part: (not part.keys, not part.pitched_staves, part.is_transposed))
+    for index, offset, key in part.keys:
+        drafts[index].measure.keys[offset] = key
+
+
+def _set_lengths(drafts: list[Draft]) -> None:
+    """Give each measure its metre and length. Notes count for more than rests, and bar rests for least."""
     metre = None
-    for measure in measures:
-        metre = measure.metre = measure.metre or metre
-        measure.length = measure.length or measure.full_length
-    return play_score(source, title, staves, [follow_repeats(measures)])
+    longest = [0.0, *(max(draft.lengths, default=0.0) for draft in drafts), 0.0]
+    for index, draft in enumerate(drafts):
+        measure, length = draft.measure, longest[index + 1]
+        metre = measure.metre = draft.metres.get("own", metre)
+        metre = draft.metres.get("next", metre)
+        full = measure.full_length
+        sounding = max((note.offset + note.duration for note in measure.notes), default=0.0)
+        if not full:
+            length = length or draft.bar_rest or 4.0
+        elif abs(length - full) < _ROUNDING or (
+            sounding < full + _ROUNDING < length and any(abs(own - full) < _ROUNDING for own in draft.lengths)
+        ):
+            length = full
+        elif not length:
+            length = draft.bar_rest if 0 < draft.bar_rest < min(full, 4) else full
+        elif length < full and draft.bar_rest > length:
+            is_cut = any(
+                abs(length + other - full) < EPSILON for other in (longest[index], longest[index + 2])
+            )
+            is_upbeat = not index or draft.is_implicit or not measure.number
+            length = length if is_cut or is_upbeat or draft.barlines else min(draft.bar_rest, full)
+        measure.length = length
 
 
-def _structure(root: Any) -> list[Measure]:
-    """The measures with their numbers, metres, tempos, repeats and jumps, and no notes yet."""
+def _drop_copies(drafts: list[Draft], suspects: set[Hashable]) -> None:
+    """Drop a staff, such as tablature, that shows another staff's notes again."""
+    if not suspects:
+        return
+    notes = defaultdict(set)
+    for index, draft in enumerate(drafts):
+        for note in draft.measure.notes:
+            notes[note.staff].add((index, round(note.offset, 3), note.pitch % 12))
+    copies = {
+        staff
+        for staff in suspects & notes.keys()
+        if any(
+            len(notes[staff] & notes[other]) >= 0.9 * len(notes[staff]) for other in notes.keys() - suspects
+        )
+    }
+    for draft in drafts:
+        draft.measure.notes = [note for note in draft.measure.notes if note.staff not in copies]
+
+
+def _with_barlines(drafts: list[Draft]) -> list[Measure]:
+    """The measures with their repeats, endings and signs, cut where a barline stands in the middle."""
     measures: list[Measure] = []
-    for part in root.findall("part"):
-        endings: frozenset[int] = frozenset()
-        for index, element in enumerate(part.findall("measure")):
-            if index == len(measures):
-                number = re.match(r"\d{1,6}", element.get("number", ""))
-                measures.append(Measure(number=int(number[0]) if number else None))
-            measure = measures[index]
-            measure.metre = measure.metre or _metre(element)
-            for sound in element.iter("sound"):
-                measure.signs |= {sign for sign in _JUMP_SIGNS if sound.get(sign, "no") != "no"}
-                if sound.get("tempo") and not measure.tempos:
-                    measure.tempos.append((0.0, float(sound.get("tempo"))))
-            for repeat in element.iterfind("barline/repeat"):
-                if repeat.get("direction") == "forward":
-                    measure.opens_repeat = True
-                else:
-                    measure.times = int(repeat.get("times", 2))
-            brackets = element.findall("barline/ending")
-            for bracket in brackets:
-                if bracket.get("type") == "start":
-                    endings = frozenset(map(int, re.findall(r"[1-9]\d?", bracket.get("number", ""))))
-            measure.endings = measure.endings or endings
-            if measure.times > 1 or any(bracket.get("type") != "start" for bracket in brackets):
-                endings = frozenset()
+    barlines: list[tuple[int, bool, Element]] = []  # the measure that follows, and whether it is its own
+    signs: list[tuple[int, float, Sign, str]] = []
+    for draft in drafts:
+        length = draft.measure.length
+        cuts = sorted({0.0, *(offset for offset, _ in draft.barlines if offset < length - EPSILON)})
+        for offset, element in draft.barlines:
+            barlines.append((len(measures) + sum(cut < offset for cut in cuts), offset < length, element))
+        for offset, sign, name in draft.signs:
+            piece = max(sum(cut < offset + EPSILON * (sign in ("segno", "coda")) for cut in cuts) - 1, 0)
+            signs.append((len(measures) + piece, offset - cuts[piece], sign, name))
+        pieces = pairwise([*cuts, length])
+        measures += [_cut(draft.measure, *piece) for piece in pieces] if cuts[1:] else [draft.measure]
+    in_bracket = False
+    for index, opens_own, element in sorted(barlines, key=lambda barline: barline[:2]):
+        before = measures[index - 1] if index else Measure()
+        after = measures[index] if index < len(measures) else Measure()
+        in_bracket = _read_barline(element, before, after, after if opens_own else before, in_bracket)
+    place_signs(measures, signs)
     return measures
 
 
-def _metre(measure: Any) -> tuple[int, int] | None:
-    beats, unit = (measure.findtext(f"attributes/time/{tag}", "") for tag in ("beats", "beat-type"))
-    return (sum(map(int, beats.split("+"))), int(unit)) if beats and unit and int(unit) else None
+def _cut(measure: Measure, start: float, end: float) -> Measure:
+    """The stretch of a measure between two offsets."""
+    low, high = start - EPSILON, end - EPSILON if end < measure.length else math.inf
+    return replace(
+        measure,
+        length=end - start,
+        notes=[
+            note._replace(offset=note.offset - start) for note in measure.notes if low <= note.offset < high
+        ],
+        tempos={at - start: tempo for at, tempo in measure.tempos.items() if low <= at < high},
+        keys={at - start: key for at, key in measure.keys.items() if low <= at < high},
+        clefs={(at - start, staff): clef for (at, staff), clef in measure.clefs.items() if low <= at < high},
+        marks={
+            (at - start, kind)
+            for at, kind in measure.marks
+            if low <= at - EPSILON * 2 * (kind == "fermata") < high
+        },
+        signs={},
+    )
 
 
-def _timed_parts(root: Any) -> list[Any]:
-    import partitura
-    from lxml import etree
-
-    etree.strip_elements(root, *_ENGRAVING)
-    for note in root.xpath(".//note[grace]"):
-        note.getparent().remove(note)
-    for transpose in root.xpath(".//transpose[chromatic and octave-change]"):  # partitura skips the octaves
-        octaves = int(transpose.findtext("octave-change"))
-        transpose.find("chromatic").text = str(int(transpose.findtext("chromatic")) + 12 * octaves)
-    for stroke in root.xpath("part[not(.//pitch)]//unpitched"):  # drums count only for their rhythm
-        stroke.getparent().replace(stroke, etree.fromstring(_SNARE))
-    for pitch in root.xpath(".//note[cue]/pitch | .//unpitched"):
-        pitch.tag = "rest"
-    return partitura.load_musicxml(io.BytesIO(etree.tostring(root)), quiet=True).parts
-
-
-def _add_notes(part: Any, number: int, measures: list[Measure]) -> set[int]:
-    """Put a part's notes in their measures, at sounding pitch, and return its staves."""
-    from partitura import score
-
-    written = sorted(part.iter_all(score.Measure), key=lambda measure: measure.number)
-    starts = np.array([measure.start.t for measure in written])
-    divisions = part.quarter_duration_map(starts).tolist()
-    for measure, bar, per_quarter in zip(measures, written, divisions, strict=False):
-        measure.length = max(measure.length, (bar.end.t - bar.start.t) / per_quarter)
-    shifts = [(shift.start.t, shift.chromatic or 0) for shift in part.iter_all(score.Transposition)]
-    notes = part.notes
-    bars = np.searchsorted(starts, [note.start.t for note in notes], side="right") - 1
-    staves = set()
-    for note, bar in zip(notes, bars.tolist(), strict=True):
-        if note.tie_prev:  # a tie may cross staves
-            note.staff = note.tie_prev.staff
-        staves.add(note.staff)
-        pitch = note.midi_pitch + next((shift for at, shift in reversed(shifts) if at <= note.start.t), 0)
-        offset, duration = (note.start.t - starts[bar]) / divisions[bar], note.duration / divisions[bar]
-        measures[bar].notes.append(
-            WrittenNote((number, note.staff), offset, duration, pitch, bool(note.tie_next))
-        )
-    return staves
-
-
-def _staff(instrument: Any, number: int, is_drum: bool) -> Staff:
-    program = int(instrument.findtext("midi-instrument/midi-program") or 1) - 1
-    name = instrument.findtext("part-name") or instrument.findtext("score-instrument/instrument-name") or ""
-    return Staff(name, min(max(program, 0), 127), is_drum, number)
+def _read_barline(element: Element, before: Measure, after: Measure, own: Measure, in_bracket: bool) -> bool:
+    """Mark the measures on either side of a barline. Returns whether an ending's bracket is open after it."""
+    style = (element.findtext("bar-style") or "").strip()
+    if style in ("light-light", "heavy-heavy", "light-heavy") and element.find("repeat") is None:
+        before.barline = "final" if style == "light-heavy" else "double"
+    if element.find("fermata") is not None:
+        before.marks.add((before.length, "fermata"))
+    for repeat in element.findall("repeat"):
+        if repeat.get("direction") == "forward":
+            after.opens_repeat = True
+        else:
+            times = re.fullmatch(r"\s*(\d{1,6})\s*", repeat.get("times", ""))
+            before.times = max(before.times, int(times[1]) if times else 2)
+            before.repeats_after_jump |= repeat.get("after-jump") == "yes"
+    for bracket in element.findall("ending"):
+        passes = passes_in(bracket.get("number", "")) or passes_in(bracket.text or "")
+        if bracket.get("type") == "start":
+            own.ending, in_bracket = own.ending or passes, True
+        elif not before.closes_ending:  # every part may say so
+            if not in_bracket and before.ending is None:
+                before.ending = passes
+            before.closes_ending, in_bracket = True, False
+    return in_bracket

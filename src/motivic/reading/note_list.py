@@ -10,10 +10,17 @@ from numpy.typing import NDArray
 
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece, Track
+from motivic.reading.bar_column import bars_from_measures
 from motivic.reading.limits import MAX_NOTES, check_note_count
-from motivic.reading.measures import bars_from_measures
 from motivic.reading.tables import column_name, parse_number, parse_rows
-from motivic.reading.tracks import LETTER_FIFTHS, LETTER_SEMITONES, SCORE_VELOCITY, checked_notes, note_order
+from motivic.reading.tracks import (
+    NATURALS,
+    SCORE_VELOCITY,
+    checked_notes,
+    note_order,
+    plainest_spelling,
+    replays_by_number,
+)
 
 _Rows = dict[int, list[str]]  # by line number
 
@@ -138,7 +145,15 @@ def read_note_list(data: bytes, source: str) -> list[Piece]:
         if numbered.mean() < 0.5:
             _check(rows, indexes["measure"], numbered, "a bar number")
         bars = bars_from_measures(onsets[numbered], measures[numbered])
-    return [Piece(source, Path(source).stem, tuple(tracks), written_bars=bars)]
+    return [
+        Piece(
+            source,
+            Path(source).stem,
+            tuple(tracks),
+            written_bars=bars,
+            replays=replays_by_number(bars, tracks),
+        )
+    ]
 
 
 def _under_header(rows: _Rows) -> tuple[dict[str, int], _Rows] | None:
@@ -208,12 +223,13 @@ def _is_plausible(rows: _Rows, columns: dict[str, int]) -> bool:
 def _spellings(pitches: NDArray[np.float64], morphetic: NDArray[np.float64]) -> NDArray[np.int64] | None:
     """Fifths above C, from morphetic pitches, which count letters with middle C at 60."""
     octaves, letters = np.divmod(np.nan_to_num(morphetic).clip(0, 200).astype(np.int64) - 60, 7)
-    accidentals = pitches.astype(np.int64) - 60 - 12 * octaves - np.take(LETTER_SEMITONES, letters)
+    semitones, fifths = np.array(list(NATURALS.values()))[letters].T
+    accidentals = pitches.astype(np.int64) - 60 - 12 * octaves - semitones
     fits = np.abs(accidentals) <= 2
     if fits.mean() < 0.95:
         return None  # the column holds something else
-    plainest = (7 * pitches.astype(np.int64) + 3) % 12 - 3
-    return np.where(fits, np.take(LETTER_FIFTHS, letters) + 7 * accidentals, plainest)
+    plainest = np.array([plainest_spelling(pitch) for pitch in range(128)])
+    return np.where(fits, fifths + 7 * accidentals, plainest[pitches.astype(int)])
 
 
 def _has_values(rows: _Rows, index: int) -> bool:

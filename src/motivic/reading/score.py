@@ -1,27 +1,28 @@
-"""From bars as they are written to the piece as it is played. ABC, kern and MusicXML share this."""
+"""From measures as they are written to the piece as it is played. ABC, kern and MusicXML share this."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import accumulate
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from motivic.music.piece import Piece, TimeSignature, Track, WrittenBars
-from motivic.reading.limits import check_length, check_note_count
-from motivic.reading.tracks import SCORE_VELOCITY, checked_notes, clean_name, tempo_map
+from motivic.music.piece import Clef, KeySignature, Mark, Piece, Track
+from motivic.reading.limits import check_bar_count, check_length, check_note_count
+from motivic.reading.measures import Measure, WrittenNote, played_bars, starts_of
+from motivic.reading.tracks import (
+    SCORE_VELOCITY,
+    checked_notes,
+    clean_name,
+    joined_replays,
+    note_order,
+    tempo_map,
+)
 
-EPSILON = 1e-6
-SEMITONES = {"c": 0, "d": 2, "e": 4, "f": 5, "g": 7, "a": 9, "b": 11}
-
-
-class WrittenNote(NamedTuple):
-    staff: Hashable
-    offset: float  # from the start of its bar
-    duration: float
-    pitch: int
-    tied: bool  # to the next note
+# By how many fifths the tonic lies above that of the major key with the same signature.
+MODES = {-1: "lydian", 0: "major", 1: "mixolydian", 2: "dorian", 3: "minor", 4: "phrygian", 5: "locrian"}
+_LONGEST_TIE_GAP = 4.0  # in quarters: the tied notes of a spread chord need not touch
+_DURATION, _SPELLING, _VOICE = 1, 4, 5  # in a sounding note's row, which opens like one of `Notes`
 
 
 @dataclass
@@ -32,98 +33,187 @@ class Staff:
     instrument: int | None = None
 
 
-@dataclass
-class Measure:
-    """A bar as it is written, or one of the halves into which a repeat sign cuts it."""
+class System(NamedTuple):
+    """Staves that share their barlines. A score is one system, unless ABC voices are barred differently."""
 
-    length: float = 0.0
-    number: int | None = None
-    metre: tuple[int, int] | None = None  # the one in force
-    notes: list[WrittenNote] = field(default_factory=list)
-    tempos: list[tuple[float, float]] = field(default_factory=list)  # offset, quarters per minute
-    opens_repeat: bool = False
-    times: int = 1  # how often the passage that it closes is played
-    endings: frozenset[int] = frozenset()  # the passes on which it is played, under a bracket
-    section: str | None = None
-    signs: set[str] = field(default_factory=set)  # MusicXML's: segno, coda, tocoda, fine, dacapo, dalsegno
+    measures: Sequence[Measure]  # numbered, as written
+    order: Sequence[int]  # the index of each measure as it is played
 
-    @property
-    def full_length(self) -> float:
-        return 4 * self.metre[0] / self.metre[1] if self.metre else self.length
+    def timed(self) -> Iterator[tuple[float, int, Measure]]:
+        """Each measure as it is played, after its start and its index."""
+        played = [self.measures[index] for index in self.order]
+        return zip(starts_of(played), self.order, played, strict=False)
+
+    def length(self) -> float:
+        return sum(self.measures[index].length for index in self.order)
 
 
 def play_score(
-    source: str, title: str, staves: Mapping[Any, Staff], voices: Sequence[Sequence[Measure]]
+    source: str, title: str, staves: Mapping[Any, Staff], systems: Sequence[System], doubts: Iterable[str]
 ) -> Piece:
-    """The piece in which `voices`, each a list of measures in playing order, sound together."""
-    check_note_count(sum(len(measure.notes) for voice in voices for measure in voice))
+    """The piece that a score describes.
+
+    Args:
+        source: The file's name.
+        title: The piece's title.
+        staves: By the keys that the notes use, from the top. Those without notes make no track.
+        systems: What sounds together. The longest gives the bars, keys and marks.
+        doubts: A sentence for each guess that was made.
+
+    Returns:
+        The piece, with tied notes joined.
+    """
+    longest = max(systems, key=System.length)
+    check_bar_count(len(longest.order))
+    check_length(longest.length())
+    check_note_count(sum(len(system.measures[index].notes) for system in systems for index in system.order))
     rows: dict[Hashable, list[list[float]]] = defaultdict(list)
-    tempos = []
-    for voice in voices:
-        starts = _starts(voice)
-        check_length(starts[-1])
-        _sound_notes(voice, starts, rows)
-        tempos += [(at + offset, rate) for at, bar in zip(starts, voice) for offset, rate in bar.tempos]  # noqa: B905
-    sounding = [(staff, rows[key]) for key, staff in staves.items() if rows[key]]
-    tracks = tuple(
-        Track(n, clean_name(staff.name), checked_notes(notes), staff.program, staff.is_drum, staff.instrument)
-        for n, (staff, notes) in enumerate(sounding, 1)
+    clefs: dict[Hashable, list[Clef]] = defaultdict(list)
+    for system in systems:
+        _sound_notes(system, staves, rows)
+        for start, staff, clef in _changes(system, [measure.clefs for measure in system.measures]):
+            clefs[staff].append(Clef(start, *clef))
+    sounding = [key for key in staves if rows[key]]
+    keys = [{(offset, None): key for offset, key in measure.keys.items()} for measure in longest.measures]
+    bars, signatures = played_bars([longest.measures[index] for index in longest.order])
+    return Piece(
+        source,
+        clean_name(title),
+        tuple(_track(number, staves[key], rows[key], clefs[key]) for number, key in enumerate(sounding, 1)),
+        tempo_map(change for system in systems for change in _tempos(system)),
+        signatures,
+        bars,
+        keys=tuple(KeySignature(start, *key) for start, _, key in _changes(longest, keys)),
+        marks=tuple(sorted(set(_marks(longest)))),
+        replays=joined_replays(_replayed_measures(longest)),
+        doubts=tuple(dict.fromkeys(map(clean_name, doubts))),
     )
-    longest = [bar for bar in max(voices, key=lambda voice: _starts(voice)[-1], default=[]) if bar.length]
-    return Piece(source, clean_name(title), tracks, tempo_map(tempos), _signatures(longest), _bars(longest))
 
 
-def _starts(measures: Sequence[Measure]) -> list[float]:
-    # Rounding keeps the error of summed triplets out of the barlines.
-    return [round(start, 8) for start in accumulate((bar.length for bar in measures), initial=0.0)]
+def _track(number: int, staff: Staff, rows: list[list[float]], clefs: list[Clef]) -> Track:
+    table = np.array(rows)
+    table = table[note_order(table)]
+    return Track(
+        number,
+        clean_name(staff.name),
+        checked_notes(table[:, :_SPELLING]),
+        staff.program,
+        staff.is_drum,
+        staff.instrument,
+        spellings=table[:, _SPELLING].astype(np.int64),
+        voices=table[:, _VOICE].astype(np.int64),
+        clefs=tuple(clefs),
+    )
 
 
 def _sound_notes(
-    measures: Sequence[Measure], starts: list[float], rows: dict[Hashable, list[list[float]]]
+    system: System, staves: Mapping[Any, Staff], rows: dict[Hashable, list[list[float]]]
 ) -> None:
-    """Add each note to its staff's rows, with tied notes joined."""
-    ties: dict[tuple[Hashable, int, float], list[list[float]]] = defaultdict(list)
-    for start, measure in zip(starts, measures, strict=False):
-        for staff, offset, duration, pitch, tied in sorted(measure.notes, key=lambda note: note.offset):
-            onset = round(start + offset, 8)
-            if waiting := ties.get((staff, pitch, round(onset, 4))):
-                row = waiting.pop()
-                row[1] += duration
+    """Add each note to its staff's rows, or lengthen the note that it is tied to."""
+    # A tie may cross to another voice or staff of its instrument.
+    players = {key: (staff.instrument, staff.instrument or key) for key, staff in staves.items()}
+    latest: dict[Hashable, dict[Hashable, tuple[WrittenNote, list[float]]]] = defaultdict(dict)
+    previous, went_back = -1, -1.0
+    for start, index, measure in system.timed():
+        went_back, previous = start if index <= previous else went_back, index
+        for note in sorted(measure.notes, key=lambda note: (note.offset, not note.ends_tie)):
+            onset, voice = round(start + note.offset, 8), (note.staff, note.voice)
+            earlier = latest[players[note.staff], note.pitch]  # the last note on this key in each voice
+            if (tied := _tied_voice(note, onset, earlier, went_back)) is not None:
+                _, row = earlier.pop(tied)
+                row[_DURATION] = round(onset + note.duration - row[0], 8)
             else:
-                row = [onset, duration, pitch, SCORE_VELOCITY]
-                rows[staff].append(row)
-            if tied:
-                ties[staff, pitch, round(onset + duration, 4)].append(row)
+                row = [onset, note.duration, note.pitch, SCORE_VELOCITY, note.spelling, note.voice]
+                rows[note.staff].append(row)
+            if note.starts_tie or voice not in earlier or not _is_waiting(*earlier[voice], onset):
+                earlier[voice] = note, row
 
 
-def _signatures(measures: Sequence[Measure]) -> tuple[TimeSignature, ...]:
-    signatures, metre = [], None
-    for start, measure in zip(_starts(measures), measures, strict=False):
-        if measure.metre and measure.metre != metre:
-            metre = measure.metre
-            signatures.append(TimeSignature(start, *metre))
-    return tuple(signatures)
+def _is_waiting(note: WrittenNote, row: list[float], time: float) -> bool:
+    return note.starts_tie and row[0] + row[_DURATION] > time + 1e-3
 
 
-def _bars(measures: Sequence[Measure]) -> WrittenBars | None:
-    """The barlines, less those that only cut a bar in two. None for music without any."""
-    if not measures or (len(measures) == 1 and (not measures[0].metre or _is_overfull(measures[0]))):
-        return None
-    starts = _starts(measures)
-    edges, numbers = [0.0], [measures[0].number]
-    for index, measure in enumerate(measures[1:], 1):
-        joined = starts[index + 1] - edges[-1]
-        if len(edges) > 1 and measure.metre and abs(joined - measure.full_length) < EPSILON:
+def _tied_voice(
+    note: WrittenNote,
+    onset: float,
+    earlier: dict[Hashable, tuple[WrittenNote, list[float]]],
+    went_back: float,
+) -> Hashable | None:
+    """The voice whose last note `note` continues. Either end of a tie may be missing."""
+    best, best_rank = None, None
+    for voice, (other, row) in earlier.items():
+        if not (other.starts_tie or note.ends_tie):
             continue
-        edges.append(starts[index])
-        numbers.append(numbers[-1] if measure.number is None else measure.number)
-    if numbers[0] is None and len(numbers) > 1 and numbers[1] is not None:
-        numbers[0] = numbers[1] - 1
-    numbered = None not in numbers and (len(set(numbers)) > 1 or len(numbers) == 1)
-    return WrittenBars(
-        np.array([*edges, starts[-1]]), np.array(numbers, dtype=np.int64) if numbered else None
-    )
+        gap = onset - row[0] - row[_DURATION]
+        touches, is_same_staff = abs(gap) < 1e-3, other.staff == note.staff
+        if other.starts_tie and note.ends_tie:
+            fits = touches or (0 < gap <= _LONGEST_TIE_GAP and row[0] >= went_back)
+        else:
+            fits = touches and is_same_staff and (other.starts_tie or onset > went_back)
+        rank = (touches, other.starts_tie, is_same_staff, other.voice == note.voice)
+        if fits and (best_rank is None or rank > best_rank):
+            best, best_rank = voice, rank
+    return best
 
 
-def _is_overfull(measure: Measure) -> bool:
-    return measure.length > measure.full_length + EPSILON
+def _changes(
+    system: System, stated: Sequence[Mapping[tuple[float, Any], Any]]
+) -> list[tuple[float, Any, Any]]:
+    """When a clef or key changes as the music is played, for which staff, and to what.
+
+    `stated` has each measure's changes, by offset and staff. After a jump, what was written before holds.
+    """
+    in_force: list[dict[Any, Any]] = [{}]
+    for changes in stated:
+        ordered = sorted(changes.items(), key=lambda change: change[0][0])
+        in_force.append(
+            in_force[-1] | {staff: new for (_, staff), new in ordered} if changes else in_force[-1]
+        )
+    values: dict[tuple[float, Any], Any] = {}
+    previous = -1
+    for start, index, _ in system.timed():
+        if index != previous + 1:
+            values |= {(start, staff): value for staff, value in in_force[index].items()}
+        values |= {(round(start + offset, 8), staff): new for (offset, staff), new in stated[index].items()}
+        previous = index
+    current: dict[Any, Any] = {}
+    result = []
+    for (time, staff), value in sorted(values.items(), key=lambda change: change[0][0]):
+        if current.get(staff) != value:
+            current[staff] = value
+            result.append((time, staff, value))
+    return result
+
+
+def _tempos(system: System) -> Iterator[tuple[float, float]]:
+    """The changes of tempo. A measure that is played again has the tempo that it had before."""
+    if not any(measure.tempos for measure in system.measures):
+        return
+    current, first_tempos = 120.0, dict[int, float]()
+    for start, index, measure in system.timed():
+        if first_tempos.setdefault(index, current) != current:
+            yield start, (current := first_tempos[index])
+        for offset, current in sorted(measure.tempos.items()):
+            yield start + offset, current
+
+
+def _marks(system: System) -> Iterator[Mark]:
+    for start, _, measure in system.timed():
+        end = round(start + measure.length, 8)
+        yield from (Mark(round(start + offset, 8), kind) for offset, kind in measure.marks)
+        if measure.opens_movement:
+            yield Mark(start, "movement")
+        if measure.opens_repeat:
+            yield Mark(start, "repeat")
+        if measure.times > 1:
+            yield Mark(end, "repeat")
+        elif measure.barline != "plain":
+            yield Mark(end, "double barline")
+
+
+def _replayed_measures(system: System) -> Iterator[tuple[float, float, float]]:
+    first_starts: dict[int, float] = {}
+    for start, index, measure in system.timed():
+        first = first_starts.setdefault(index if measure.restates is None else measure.restates, start)
+        if first != start:
+            yield start, round(start + measure.length, 8), first

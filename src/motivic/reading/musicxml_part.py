@@ -1,0 +1,336 @@
+"""One part of a MusicXML score, read measure by measure: its notes, attributes and directions."""
+
+import math
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+from xml.etree.ElementTree import Element, SubElement
+
+from motivic.errors import MotivicError
+from motivic.reading.measures import EPSILON, Measure, Sign, WrittenNote
+from motivic.reading.playing_order import signs_in_words
+from motivic.reading.score import MODES, Staff
+from motivic.reading.tracks import NATURALS, plainest_spelling, transposed_key
+
+_TYPES = ("maxima", "long", "breve", "whole", "half", "quarter", "eighth", "16th", "32nd",
+          "64th", "128th", "256th", "512th", "1024th")  # fmt: skip
+_QUARTERS = {name: 32 / 2**index for index, name in enumerate(_TYPES)}
+_SOUND_SIGNS: dict[str, Sign] = {
+    "segno": "segno",
+    "coda": "coda",
+    "tocoda": "to coda",
+    "fine": "fine",
+    "dacapo": "da capo",
+    "dalsegno": "dal segno",
+}
+_CLEF_LINES = {"G": 2, "F": 4, "C": 3, "percussion": 3, "TAB": 5}
+_MODE_NAMES = {name: name for name in MODES.values()} | {"ionian": "major", "aeolian": "minor"}
+_UNPLAYED_STAVES = ("ossia", "cue", "editorial")
+_DRUM_CHANNEL, _SNARE = "10", 38
+_DRUM_NAME = re.compile(r"drum|perc|kit\b|batter|schlag", re.IGNORECASE)
+
+
+@dataclass
+class Draft:
+    """What the parts say about one measure, before they are reconciled. Offsets are in quarters."""
+
+    measure: Measure
+    is_implicit: bool = False
+    lengths: list[float] = field(default_factory=list)  # each part's, not counting a bar rest
+    bar_rest: float = 0.0  # the longest
+    metres: dict[Literal["own", "next"], tuple[int, int] | None] = field(default_factory=dict)
+    barlines: list[tuple[float, Element]] = field(default_factory=list)  # at infinity if on the right
+    signs: list[tuple[float, Sign, str]] = field(default_factory=list)
+
+
+class PartReader:
+    """Holds what stays in force from one measure to the next. A staff's key is (part, staff, is drums)."""
+
+    def __init__(self, number: int, entry: Element) -> None:
+        self.number = number
+        self.name = entry.findtext("part-name") or entry.findtext("score-instrument/instrument-name") or ""
+        self.measure_count = 0
+        self.keys: list[tuple[int, float, tuple[int, str | None]]] = []  # measure, offset, concert key
+        self.is_transposed = False
+        self.pitched_staves: set[int] = set()
+        self.possible_copies: set[Hashable] = set()
+
+        self._program = min(max(int(_number(entry.findtext("midi-instrument/midi-program"), 1)) - 1, 0), 127)
+        channel = (entry.findtext("midi-instrument/midi-channel") or "").strip()
+        self._is_drum_kit = channel == _DRUM_CHANNEL and bool(_DRUM_NAME.search(self.name))
+        self._drum_pitches = {
+            sound.get("id"): min(max(int(_number(sound.findtext("midi-unpitched"), _SNARE + 1)) - 1, 0), 127)
+            for sound in entry.findall("midi-instrument")
+        }
+        self._drum_staves: set[int] = set()
+        self._divisions = 1.0
+        self._bar_length = 4.0
+        self._voices: dict[str | None, int] = {}
+        self._clefs: dict[int, str] = {}
+        self._unplayed: dict[int, bool] = {}
+        self._shifts: dict[int | None, tuple[int, int]] = {None: (0, 0)}  # by staff: semitones and fifths
+        self._start_measure(Draft(Measure()))
+
+    def staves(self) -> Iterator[tuple[Hashable, Staff]]:
+        """The staves that have notes, from the top, each with its key."""
+        for is_drum, numbers in ((False, self.pitched_staves), (True, self._drum_staves)):
+            for staff in sorted(numbers):
+                yield (self.number, staff, is_drum), Staff(self.name, self._program, is_drum, self.number)
+
+    def read(self, element: Element, draft: Draft) -> None:
+        """Add the part's next measure to the draft."""
+        self._start_measure(draft)
+        try:
+            for child in element:
+                if child.tag == "note":
+                    self._note(child)
+                elif child.tag in ("backup", "forward"):
+                    self._move(child)
+                elif child.tag == "attributes":
+                    self._attributes(child)
+                elif child.tag in ("direction", "sound"):
+                    self._direction(child)
+                elif child.tag == "barline":
+                    self._barline(child)
+        except ValueError as error:
+            where = f"bar {element.get('number', '')[:9]!r} of part {self.number}"
+            raise MotivicError(f"is damaged: {where} has {error}; export it again") from error
+        # Hidden notes under printed ones spell out an ornament for playback.
+        printed = [(note.offset + EPSILON, note.offset + note.duration - EPSILON) for note in self._notes]
+        for note in self._hidden:
+            if not any(start < note.offset + note.duration and note.offset < end for start, end in printed):
+                self._notes.append(note)
+        draft.measure.notes += self._notes
+        draft.lengths.append(self._length)
+        draft.is_implicit |= element.get("implicit") == "yes"
+        self.measure_count += 1
+
+    def _start_measure(self, draft: Draft) -> None:
+        self._draft = draft
+        self._time = self._chord_onset = self._length = 0.0
+        self._rounding = 0.0  # by how much the file's durations have differed from ours
+        self._known_times = [0.0]
+        self._notes: list[WrittenNote] = []
+        self._hidden: list[WrittenNote] = []
+
+    def _note(self, element: Element) -> None:
+        children = {child.tag: child for child in element}
+        if "grace" in children:
+            return
+        duration = self._duration(element, children)
+        if "chord" not in children:
+            self._chord_onset = self._time
+            self._time += duration
+            self._known_times.append(self._time)
+        onset, rest = self._chord_onset, children.get("rest")
+        if (
+            rest is not None
+            and not onset
+            and (rest.get("measure") == "yes" or duration > min(self._bar_length, 4) - EPSILON)
+        ):
+            self._draft.bar_rest = max(self._draft.bar_rest, duration)
+        elif self._time > self._length:
+            self._length = self._time
+        starts_tie = ends_tie = False
+        if "tie" in children or "notations" in children:
+            ties = {tie.get("type") for tag in ("tie", "tied") for tie in element.iter(tag)}
+            starts_tie, ends_tie = bool(ties & {"start", "continue"}), bool(ties & {"stop", "continue"})
+            if next(element.iter("fermata"), None) is not None:
+                self._draft.measure.marks.add((onset + duration, "fermata"))
+        staff = _staff_number(children["staff"].text) if "staff" in children else 1
+        head = (children["notehead"].text or "").strip() if "notehead" in children else ""
+        if (
+            rest is not None
+            or not duration
+            or "cue" in children
+            or head == "slash"
+            or self._unplayed.get(staff)
+        ):
+            return
+        is_drum = "pitch" not in children or self._is_drum_kit or self._clefs.get(staff) == "percussion"
+        if is_drum:
+            sound = children["instrument"].get("id") if "instrument" in children else None
+            pitch, spelling = self._drum_pitches.get(sound, _SNARE), 0
+        else:
+            pitch, spelling = self._pitch(children["pitch"], staff)
+        (self._drum_staves if is_drum else self.pitched_staves).add(staff)
+        voice = self._voices.setdefault(
+            children["voice"].text if "voice" in children else "1", len(self._voices)
+        )
+        key = (self.number, staff, is_drum)
+        note = WrittenNote(onset, duration, pitch, spelling, key, voice, starts_tie, ends_tie)
+        if ends_tie or not (head == "none" or element.get("print-object") == "no"):
+            self._notes.append(note)
+        elif _number(element.get("dynamics"), 1):
+            self._hidden.append(note)
+
+    def _duration(self, element: Element, children: dict[str, Element]) -> float:
+        """In quarters. A tuplet's duration is often rounded to whole divisions, so its note value decides."""
+        stated = self._quarters(children["duration"].text) if "duration" in children else None
+        if stated is not None and "time-modification" not in children:
+            return stated
+        value = _QUARTERS.get(element.findtext("type", "").strip(), 0.0) * _dotted(
+            len(element.findall("dot"))
+        )
+        actual, normal = (
+            _number(element.findtext(f"time-modification/{n}-notes"), 1) for n in ("actual", "normal")
+        )
+        exact = value * normal / actual if actual > 0 and normal > 0 else 0.0
+        if stated is None:
+            return exact
+        if not exact or abs(exact - stated) * self._divisions > 1 - EPSILON:
+            return stated
+        self._rounding += abs(exact - stated)
+        return exact
+
+    def _quarters(self, text: str | None) -> float:
+        divisions = _number(text, -1)
+        if divisions < 0:
+            raise ValueError(f"the duration {(text or '')[:20]!r}")
+        return divisions / self._divisions
+
+    def _pitch(self, element: Element, staff: int) -> tuple[int, int]:
+        """As it sounds: the MIDI pitch, and fifths above C."""
+        step, octave, alter = (
+            element.findtext("step", ""),
+            element.findtext("octave", ""),
+            element.findtext("alter"),
+        )
+        if (natural := NATURALS.get(step.strip().lower())) is None or not octave.strip().isdecimal():
+            raise ValueError(f"the pitch {(step + octave)[:20]!r}")
+        sharps = round(0.99 * _number(alter, 0)) if alter else 0  # a quarter tone counts as the plainer note
+        semitones, fifths = self._shifts.get(staff) or self._shifts[None]
+        return 12 * int(octave[:9]) + 12 + natural[0] + sharps + semitones, natural[1] + 7 * sharps + fifths
+
+    def _move(self, element: Element) -> None:
+        step = self._quarters(element.findtext("duration", "0").strip().lstrip("-"))
+        time = max(self._time + (step if element.tag == "forward" else -step), 0.0)
+        # The file's steps add up its rounded durations, so they land a little beside ours.
+        nearest = min(self._known_times[-256:] + [0.0], key=lambda known: abs(known - time)) if time else 0.0  # noqa: RUF005
+        self._time = nearest if abs(nearest - time) <= self._rounding + EPSILON else time
+        if element.tag == "forward" and step < self._bar_length - EPSILON:
+            self._length = max(self._length, self._time)
+
+    def _attributes(self, element: Element) -> None:
+        if (divisions := _number(element.findtext("divisions"), 0)) > EPSILON:
+            self._divisions = divisions
+        if (time := element.find("time")) is not None:
+            metre = _metre(time)
+            self._draft.metres.setdefault("next" if self._time else "own", metre)
+            self._bar_length = Measure(math.inf, metre=metre).full_length
+        for shift in element.findall("transpose"):
+            steps, semitones, octaves = (
+                round(_number(shift.findtext(tag), 0)) for tag in ("diatonic", "chromatic", "octave-change")
+            )
+            fifths = 7 * semitones - 12 * steps
+            fifths = fifths if abs(fifths) <= 7 else plainest_spelling(semitones)
+            staff = _staff_number(shift.get("number")) if shift.get("number") else None
+            self._shifts = (self._shifts if staff else {}) | {staff: (semitones + 12 * octaves, fifths)}
+            self.is_transposed |= bool(fifths)
+        if (stated := element.findtext("key/fifths")) is not None:
+            fifths = transposed_key(round(_number(stated, 0)), (self._shifts.get(1) or self._shifts[None])[1])
+            mode = _MODE_NAMES.get(element.findtext("key/mode", "").strip().lower())
+            self.keys.append((self.measure_count, self._time, (fifths, mode)))
+        for clef in element.findall("clef"):
+            self._clef(clef)
+        for details in element.findall("staff-details[staff-type]"):
+            staff, kind = _staff_number(details.get("number")), details.findtext("staff-type", "").strip()
+            self._unplayed[staff] = kind in _UNPLAYED_STAVES
+            if kind == "alternate":
+                self.possible_copies.add((self.number, staff, False))
+
+    def _clef(self, element: Element) -> None:
+        staff, sign = _staff_number(element.get("number")), element.findtext("sign", "").strip()
+        self._clefs[staff] = sign
+        key = (self.number, staff, sign == "percussion")
+        if sign == "TAB":
+            self.possible_copies.add(key)
+        if sign in _CLEF_LINES:
+            line = round(_number(element.findtext("line"), _CLEF_LINES[sign]))
+            octave = round(_number(element.findtext("clef-octave-change"), 0))
+            self._draft.measure.clefs[self._time, key] = (sign, line, octave)
+
+    def _direction(self, element: Element) -> None:
+        """A direction, or a sound that stands by itself."""
+        measure, sound = self._draft.measure, next(element.iter("sound"), Element(""))
+        shift = sound.findtext("offset") or element.findtext("offset[@sound='yes']")
+        time = max(self._time + _number(shift, 0) / self._divisions, 0.0)
+        signs = {
+            sign: name
+            for attribute, sign in _SOUND_SIGNS.items()
+            if (name := sound.get(attribute, "no")) != "no"
+        }
+        words = ""
+        for child in (child for kind in element.findall("direction-type") for child in kind):
+            if child.tag in ("words", "rehearsal"):
+                words += f" {child.text or ''}"
+            elif child.tag in ("segno", "coda", "symbol"):
+                name = (child.text or "") if child.tag == "symbol" else child.tag
+                words += {"segno": " 𝄋", "coda": " 𝄌"}.get(name.strip(), "")
+            elif child.tag == "metronome" and (tempo := _metronome(child)):
+                measure.tempos.setdefault(time, tempo)
+            if child.tag == "rehearsal":
+                measure.marks.add((time, "rehearsal mark"))
+        if (tempo := _number(sound.get("tempo"), 0)) > 0:
+            measure.tempos[time] = tempo
+        if sound.get("forward-repeat") == "yes":
+            barline = Element("barline")
+            SubElement(barline, "repeat", direction="forward")
+            self._draft.barlines.append((0.0, barline))
+        said = signs_in_words(words) if words else []
+        said = said or [sign for symbol in "𝄋𝄌" if symbol in words for sign in signs_in_words(symbol)]
+        # The attributes say what is meant, and the words may add where a jump ends.
+        signs |= {sign: "" for sign in said if not signs or sign in ("al fine", "al coda", "with repeats")}
+        self._draft.signs += [(self._time, sign, name) for sign, name in signs.items()]
+
+    def _barline(self, element: Element) -> None:
+        location = element.get("location", "right")
+        offset = {"left": 0.0, "middle": self._time}.get(location, math.inf)
+        # Files leave the location out, so a repeat that opens before any note is on the left.
+        if not self._time and not self._length and element.find("repeat[@direction='forward']") is not None:
+            offset = offset if "location" in element.attrib or self._draft.bar_rest else 0.0
+        if any(child.tag != "bar-style" or "-" in (child.text or "") for child in element):
+            self._draft.barlines.append((offset, element))
+        for sign in ("segno", "coda"):
+            if element.find(sign) is not None or element.get(sign):
+                self._draft.signs.append((offset, _SOUND_SIGNS[sign], element.get(sign, "")))
+
+
+def _number(text: str | None, default: float) -> float:
+    """The number in an element's text, or `default` if that holds none of a sensible size."""
+    try:
+        number = float(text or "")
+    except ValueError:
+        return default
+    return number if abs(number) < 1e12 else default
+
+
+def _staff_number(text: str | None) -> int:
+    return 1 if text == "1" else int(_number(text, 1))
+
+
+def _dotted(dots: int) -> float:
+    return 2 - 0.5**dots
+
+
+def _metre(time: Element) -> tuple[int, int] | None:
+    """The sum of a signature's terms, as in 3+2/8 or 3/8+2/4. None for free time."""
+    counts = [sum(map(int, re.findall(r"\d{1,4}", beats.text or ""))) for beats in time.findall("beats")]
+    units = [int(_number(unit.text, 0)) for unit in time.findall("beat-type")]
+    if (
+        not counts
+        or len(counts) != len(units)
+        or not all(counts)
+        or not all(0 < unit <= 1024 for unit in units)
+    ):
+        return None
+    common = math.lcm(*units[:8])
+    return sum(count * common // unit for count, unit in zip(counts, units, strict=True)), common
+
+
+def _metronome(element: Element) -> float | None:
+    """Quarters per minute. Of a range, such as "c. 60-66", the first number counts."""
+    count = re.search(r"\d{1,4}(?:\.\d+)?", element.findtext("per-minute", ""))
+    beat = _QUARTERS.get(element.findtext("beat-unit", "").strip())
+    return float(count[0]) * beat * _dotted(len(element.findall("beat-unit-dot"))) if count and beat else None

@@ -1,0 +1,346 @@
+"""Puts written measures in the order in which they are played. Every score format shares this.
+
+Real scores lack half their signs, so we do not follow the signs one by one, as a player would. We divide the
+measures into passages, each played at least once, and then insert the return that each jump asks for. So no
+marking, however faulty, can lose a bar.
+"""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from motivic.reading.limits import check_bar_count
+from motivic.reading.measures import Measure, Sign
+
+_JUMP_WORDS: dict[Sign, str] = {
+    "dal segno": r"\bd\. ?s\b|\bds al\b|^ds$|\b(?:dal|al|del) ?segno\b|\bdal 𝄋|𝄉",
+    "da capo": r"\bd\. ?c\b|\bdc al\b|^dc$|\bda ?capo\b|𝄊",
+}
+_JUMP_DETAILS: dict[Sign, str] = {
+    "al coda": r"coda|𝄌",
+    "al fine": r"fine?\b",
+    "with repeats": r"\b(?:con|with|mit|avec) (?:\w+ )?(?:rep|rip|rit|wied)",
+}
+_PLACE_WORDS: dict[Sign, str] = {
+    "to coda": r"(?:.* )?(?:to|al|alla|da|à la|zur) ?(?:the )?(?:coda|𝄌)\W*(?:\w{1,3})?",
+    "coda": r"(?:𝄌 ?)?(?:coda|𝄌)(?: \w{1,3})?",
+    "segno": r"segno|𝄋",
+    "fine": r"(?:il )?fine?|ende?",
+    "trio": r"(?:trio|alternativo|minore|maggiore)\b.{0,20}|(?:menuett?o?|minuett?o?) (?:ii|2)",
+}
+_ABOUT_A_JUMP = re.compile(r"\b(?:on|after|before|only|tacet|bei|beim|nach|nur)\b")
+_STARTING_SIGNS = ("segno", "coda", "trio")
+
+
+def signs_in_words(text: str) -> list[Sign]:
+    """What a direction such as "D.S. al Coda" says about the playing order. Most say nothing."""
+    words = " ".join(text[:200].lower().split()).strip("()[]<>.,:!^_ ")
+    for jump, pattern in _JUMP_WORDS.items():
+        if re.search(pattern, words) and not _ABOUT_A_JUMP.search(words):
+            return [jump, *(sign for sign, detail in _JUMP_DETAILS.items() if re.search(detail, words))]
+    return [sign for sign, pattern in _PLACE_WORDS.items() if re.fullmatch(pattern, words)][:1]
+
+
+def place_signs(measures: Sequence[Measure], signs: Sequence[tuple[int, float, Sign, str]]) -> None:
+    """Move signs to the barlines that they stand for.
+
+    Args:
+        measures: In written order.
+        signs: For each, the index of its measure, its offset there in quarters, its kind and its name. The
+            index may be one past the last measure.
+    """
+    for index, offset, sign, name in signs:
+        if sign in _STARTING_SIGNS and index < len(measures) and offset > measures[index].length / 2:
+            index += 1
+        if sign in _STARTING_SIGNS and index >= len(measures):
+            if sign != "segno" or not any(kind == "fine" for *_, kind, _ in signs):
+                continue
+            sign = "dal segno"  # older prints ask for the return with a second segno
+        own = measures[min(index, len(measures) - 1)].signs
+        own[sign] = own.get(sign) or name
+
+
+def passes_in(text: str) -> frozenset[int]:
+    """The passes that an ending is for: "1, 3-4" gives 1, 3 and 4."""
+    ranges = re.findall(r"([1-9]\d?)(?:\.? ?[-–] ?([1-9]\d?))?", text)
+    return frozenset(n for low, high in ranges for n in range(int(low), max(int(high or 0), int(low)) + 1))
+
+
+def follow_sections(
+    measures: Sequence[Measure], names: Sequence[str], doubts: list[str], take_repeats: bool
+) -> list[int]:
+    """Play labelled sections in a stated order, or follow the signs if that names one that is missing.
+
+    Args:
+        measures: Numbered, in written order. Those before the first label are played first.
+        names: The sections, as they are played.
+        doubts: Gains a sentence for each guess.
+        take_repeats: Whether repeat signs within a section count, or the order already allows for them.
+
+    Returns:
+        The index of each measure as it is played.
+    """
+    sections: dict[str | None, list[int]] = defaultdict(list)
+    for index, measure in enumerate(measures):
+        sections[measure.section].append(index)
+    labels = [label for label in sections if label is not None]
+    if missing := [name for name in names if name not in sections]:
+        if labels:
+            doubts.append(f"The order of sections names {missing[0]}, which is not there, so it is not used.")
+        return follow_repeats(measures, doubts)
+    if unplayed := sorted(set(labels) - set(names)):
+        doubts.append(
+            f"The order of sections leaves out {', '.join(unplayed)}, which is therefore not played."
+        )
+    if take_repeats:
+        for label, own in sections.items():
+            passages = _passages([measures[index] for index in own], doubts)
+            sections[label] = [own[index] for passage in passages for index in passage.in_full()]
+    check_bar_count(sum(len(sections[name]) for name in names))
+    return [index for name in (None, *names) for index in sections[name]]
+
+
+def follow_repeats(measures: Sequence[Measure], doubts: list[str]) -> list[int]:
+    """Take the repeats, endings and jumps. After a jump, repeats are not taken again unless marked so.
+
+    Args:
+        measures: Numbered, in written order.
+        doubts: Gains a sentence for each guess.
+
+    Returns:
+        The index of each measure as it is played. Each occurs at least once.
+    """
+    passages = _passages(measures, doubts)
+    without_jumps = [index for passage in passages for index in passage.in_full()]
+    last_played = {index: place for place, index in enumerate(without_jumps)}
+    jumps = _Jumps(measures, passages, doubts)
+    returns = {last_played[index]: index for index in jumps.indexes}
+    order = []
+    for place, index in enumerate(without_jumps):
+        order.append(index)
+        if place in returns:
+            order += jumps.take(index)
+            check_bar_count(len(order))
+    return order
+
+
+@dataclass(frozen=True)
+class _Passage:
+    """Measures that are played once for each ending. A plain repeat has empty endings."""
+
+    body: range
+    endings: Sequence[range] = (range(0),)
+
+    def in_full(self) -> list[int]:
+        return [index for ending in self.endings for index in (*self.body, *ending)]
+
+    def once(self, *through: int) -> list[int]:
+        """With the last ending, or the one that holds a measure that must be passed."""
+        held = (ending for index in through for ending in self.endings if index in ending)
+        return [*self.body, *next(held, self.endings[-1])]
+
+
+def _passages(measures: Sequence[Measure], doubts: list[str]) -> list[_Passage]:
+    """Divide the measures into passages, in written order."""
+    passages: list[_Passage] = []
+    start = index = played = 0
+    while index < len(measures):
+        measure, is_open = measures[index], measures[start].opens_repeat
+        if index > start and (
+            measure.opens_repeat
+            or measure.opens_movement
+            or (not is_open and _ends_section(measures[index - 1], measure))
+        ):
+            if is_open:
+                doubts.append(
+                    f"The repeat that opens at bar {measures[start].number} never closes, so it is not taken."
+                )
+            passages.append(_Passage(range(start, index)))
+            start = index
+        following = measures[index + 1].ending if index + 1 < len(measures) else None
+        lacks_first = (
+            measure.ending is None and measure.times > 1 and bool(following) and 1 not in (following or ())
+        )
+        if index > start and (measure.ending is not None or lacks_first):
+            if lacks_first:
+                doubts.append(
+                    f"Bar {measure.number} is taken as a first ending, since a second one follows it."
+                )
+            endings, end = _endings(measures, index, doubts)
+            passages.append(_Passage(range(start, index), endings))
+            start = index = end
+        elif measure.times > 1:
+            check_bar_count(measure.times)
+            passages.append(_Passage(range(start, index + 1), [range(0)] * measure.times))
+            start = index = index + 1
+        else:
+            index += 1
+            continue
+        played += sum(len(passages[-1].body) + len(ending) for ending in passages[-1].endings)
+        check_bar_count(played)
+    if start < len(measures) and measures[start].opens_repeat:
+        doubts.append(
+            f"The repeat that opens at bar {measures[start].number} never closes, so it is not taken."
+        )
+    return [*passages, _Passage(range(start, len(measures)))]
+
+
+def _ends_section(before: Measure, after: Measure) -> bool:
+    """Whether a repeat without an opening sign goes back no further than the barline between two measures."""
+    ends = before.barline == "final" or before.signs.keys() & _JUMP_WORDS or "trio" in after.signs
+    return bool(ends or after.may_open_repeat) and after.ending is None
+
+
+def _endings(measures: Sequence[Measure], first: int, doubts: list[str]) -> tuple[list[range], int]:
+    """The ending for each pass of the brackets that start at measure `first`, and the measure after them."""
+    brackets: list[tuple[range, frozenset[int]]] = []
+    taken: set[int] = set()
+    start, goes_on = first, True
+    while goes_on:
+        stated = measures[start].ending or frozenset()
+        passes = stated - taken or frozenset({max(taken, default=0) + 1})
+        if passes != stated and measures[start].ending is not None:
+            doubts.append(f"The ending at bar {measures[start].number} is taken as number {min(passes)}.")
+        taken |= passes
+        end, goes_on = _bracket_end(measures, start, taken, brackets[0][0] if brackets else None)
+        brackets.append((range(start, end), passes))
+        start = end
+    last = measures[start - 1]
+    if len(brackets) == 1:
+        if last.times == 1:
+            doubts.append(f"The ending at bar {measures[first].number} has no repeat, so it is played once.")
+            return [brackets[0][0]], start
+        check_bar_count(last.times)
+        return [brackets[0][0]] * max(len(taken), last.times - 1) + [range(0)], start
+    if any(measures[bars[-1]].times == 1 for bars, _ in brackets[:-1]):
+        doubts.append(f"The endings from bar {measures[first].number} lack a repeat sign, which is supplied.")
+    by_pass = [
+        bars for _, bars in sorted(((n, bars) for bars, own in brackets for n in own), key=lambda p: p[0])
+    ]
+    # Numbers beyond the last bracket's own are for the way through after a jump.
+    while by_pass[-1] != brackets[-1][0] and by_pass.count(by_pass[-1]) > 1 and last.times == 1:
+        by_pass.pop()
+    return by_pass, start
+
+
+def _bracket_end(
+    measures: Sequence[Measure], start: int, taken: set[int], first: range | None
+) -> tuple[int, bool]:
+    """The measure after a bracket, and whether that opens another bracket of the same repeat.
+
+    Brackets are often drawn too short or never closed, so the repeat sign or the next bracket counts for more.
+    """
+    if first and measures[start].opens_repeat:
+        return start, False  # the last ending is also where the next repeat starts
+    closed = None
+    for end in range(start + 1, len(measures) + 1):
+        before, after = (
+            measures[end - 1],
+            measures[end] if end < len(measures) else Measure(opens_movement=True),
+        )
+        closed = closed or (end if before.closes_ending else None)
+        is_continued = after.ending == measures[start].ending and before.times == 1
+        if after.ending is not None and not is_continued:
+            is_next = not after.ending & taken if after.ending else before.times > 1
+            if is_next or (before.times > 1 and not first):
+                return end, True
+            break
+        if before.times > 1 and (not first or end <= (closed or start + len(first))):
+            return end, False
+        if before.times > 1 or after.opens_repeat or after.opens_movement:
+            break
+    return closed or min(end, start + len(first or [start])), False
+
+
+class _Jumps:
+    """Works out where each da capo or dal segno goes back to, and how far it plays."""
+
+    def __init__(self, measures: Sequence[Measure], passages: list[_Passage], doubts: list[str]) -> None:
+        self.measures, self.passages, self.doubts = measures, passages, doubts
+        self.passage_starts = [passage.body.start for passage in passages]
+        self.places: dict[str, list[int]] = defaultdict(list)
+        for index, measure in enumerate(measures):
+            for kind in [*measure.signs, *_implied_signs(measure, index)]:
+                self.places[kind].append(index)
+        jumps = {*self.places["da capo"], *self.places["dal segno"]}
+        # Parts may print one jump a bar apart.
+        self.indexes = sorted(i for i in jumps if i + 1 not in jumps or measures[i].barline != "plain")
+        self.used: set[int] = set()
+
+    def take(self, jump: int) -> list[int]:
+        """The measures that are played again after measure `jump`."""
+        target = self._target(jump)
+        stop = self._stop(target, jump)
+        self.used.add(stop)
+        order = list(self._way_through(target, stop, "with repeats" in self.measures[jump].signs))
+        first = order.index(target) if target in order else 0
+        return order[first : len(order) - order[::-1].index(stop)]
+
+    def _way_through(self, target: int, stop: int, with_repeats: bool) -> Iterator[int]:
+        first, last = (bisect_left(self.passage_starts, index + 1) for index in (target, stop))
+        for passage in self.passages[first - 1 : last]:
+            in_full = passage.in_full()
+            is_marked = any(self.measures[index].repeats_after_jump for index in in_full)
+            yield from in_full if with_repeats or is_marked else passage.once(stop, target)
+
+    def _find(self, kind: str, low: int, high: int) -> list[int]:
+        """The measures from `low` to `high`, inclusive, that have a sign."""
+        places = self.places[kind]
+        return places[bisect_left(places, low) : bisect_left(places, high + 1)]
+
+    def _target(self, jump: int) -> int:
+        signs = self.measures[jump].signs
+        *earlier, opening = self._find("movement", 0, jump)
+        if "dal segno" in signs:
+            if segnos := self._find("segno", opening, jump) or self._find("segno", 0, jump):
+                named = [i for i in segnos if self.measures[i].signs["segno"] == signs["dal segno"] != ""]
+                # A segno in the jump's own bar only illustrates the words.
+                return (named or [i for i in segnos if i < jump] or segnos)[-1]
+            self._doubt(jump, "finds no segno, so it goes back to the start")
+        # What looks like a new movement may be the middle section of the one before.
+        has_stop = any(self._find(kind, opening, jump) for kind in ("fine", "to coda", "trio"))
+        if earlier and not has_stop and set(self._find("fine", earlier[-1], opening)) - self.used:
+            return earlier[-1]
+        return opening
+
+    def _stop(self, target: int, jump: int) -> int:
+        signs = self.measures[jump].signs
+        later = bisect_left(self.indexes, jump + 1)
+        next_jump = self.indexes[later] if later < len(self.indexes) else len(self.measures)
+        codas, fines = self._find("coda", jump + 1, next_jump), self._find("fine", target, jump)
+        # Where the coda's sign stands twice, the first says where to leave.
+        exits = self._find("to coda", target, jump) or [
+            index - 1 for index in self._find("coda", target + 1, jump) if codas or "al coda" in signs
+        ]
+        is_for_later_jump = not codas and self._find("coda", next_jump, len(self.measures))
+        wants_coda = "al coda" in signs or not (
+            "al fine" in signs or is_for_later_jump or (fines and not codas)
+        )
+        if exits and wants_coda and jump + 1 < len(self.measures):
+            name = self.measures[codas[0]].signs["coda"] if codas else ""
+            named = [index for index in exits if self.measures[index].signs.get("to coda") == name != ""]
+            return (named or [index for index in exits if index not in self.used] or exits)[0]
+        if fines:
+            return next((index for index in fines if index not in self.used), fines[-1])
+        if trios := self._find("trio", target + 1, jump):
+            return trios[0] - 1
+        if closes := self._find("close", target, jump - 1):
+            self._doubt(jump, f"finds no Fine, so it ends with bar {self.measures[closes[0]].number}")
+            return closes[0]
+        if next_jump == len(self.measures) or signs.keys() & {"al fine", "al coda"}:
+            self._doubt(jump, "finds no Fine or way to a coda, so it plays on to that bar again")
+        return jump
+
+    def _doubt(self, jump: int, guess: str) -> None:
+        self.doubts.append(f"The jump in bar {self.measures[jump].number} {guess}.")
+
+
+def _implied_signs(measure: Measure, index: int) -> Iterator[str]:
+    if measure.opens_movement or not index:
+        yield "movement"
+    # Older prints mark the end of a da capo with a fermata at a double bar.
+    is_held = any(kind == "fermata" for _, kind in measure.marks)
+    if measure.barline == "final" or (is_held and (measure.barline == "double" or measure.times > 1)):
+        yield "close"
