@@ -113,7 +113,7 @@ def many_notes(count):
         ("far.csv", lambda: b"0,60,60,1,0\n1e12,60,60,1,0\n", "100,000 quarter"),
         ("many.csv", lambda: b"0,60,1\n" * 600_000, "500,000 notes"),
         ("many.abc", lambda: b"X:1\nK:C\n" + b"CDEFGABc|" * 70_000, "500,000 notes"),
-        ("order.abc", lambda: b"X:1\nP:((A999)999)999\nK:C\nP:A\nC|", "500,000 notes"),
+        ("order.abc", lambda: b"X:1\nP:((A999)999)999\nK:C\nP:A\nC|", "20,000 bars"),
         ("many.krn", lambda: b"**kern\n" + b"4c\n" * 600_000 + b"*-\n", "500,000 notes"),
     ],
 )
