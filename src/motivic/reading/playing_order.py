@@ -210,7 +210,7 @@ def _endings(measures: Sequence[Measure], first: int, doubts: list[str]) -> tupl
     last = measures[start - 1]
     if len(brackets) == 1:
         if last.times == 1:
-            doubts.append(f"The ending at bar {measures[first].number} has no repeat, so is played once.")
+            doubts.append(f"Bar {measures[first].number} opens an ending that has no repeat sign.")
             return [brackets[0][0]], start
         check_bar_count(last.times)
         return [brackets[0][0]] * max(len(taken), last.times - 1) + [range(0)], start
