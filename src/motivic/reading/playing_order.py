@@ -230,7 +230,7 @@ def _bracket_end(
 ) -> tuple[int, bool]:
     """The measure after a bracket, and whether that opens another bracket of the same repeat.
 
-    Brackets are often drawn too short or never closed, so the repeat sign or the next bracket counts for more.
+    Brackets are often drawn too short or never closed, so we trust the repeat sign or the next bracket more.
     """
     if first and measures[start].opens_repeat:
         return start, False  # the last ending is also where the next repeat starts
