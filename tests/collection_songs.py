@@ -1,7 +1,12 @@
 """Small collections for the tests of embed, index and search."""
 
+import io
+
 import numpy as np
+import symusic
 from composing import write_midi
+
+import motivic
 
 
 def tune(seed, bars=16):
@@ -24,3 +29,9 @@ def write_tunes(folder, seeds, bars=16):
     for seed in seeds:
         write_midi(folder / f"{seed}.mid", {"Piano": tune(seed, bars)})
     return folder
+
+
+def in_memory(path):
+    """The file as each other kind of source."""
+    data = path.read_bytes()
+    return [data, io.BytesIO(data), symusic.Score(path), motivic.load_song(path)]

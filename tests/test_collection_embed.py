@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from collection_songs import moved, tune, write_tunes
+from collection_songs import in_memory, moved, tune, write_tunes
 from composing import accompaniment, write_midi
 
 import motivic
@@ -38,13 +38,34 @@ def test_rows_equal_what_the_auto_classes_give(cli, tmp_path):
 
 def test_memory_file_and_json_agree(cli, tmp_path):
     songs = write_tunes(tmp_path / "songs", [1, 2])
-    in_memory = motivic.embed(songs)
-    assert in_memory.table.equals(motivic.embed(songs, tmp_path / "bars.parquet").table)
-    lines = [json.loads(line) for line in cli("embed", songs, "--json").stdout.splitlines()]
+    held, written = motivic.embed(songs), motivic.embed(songs, tmp_path / "bars.parquet")
+    for path in (written.path, held.save("held.parquet"), written.save("copy.parquet")):
+        assert held.table.equals(pq.read_table(path)) and held.table.equals(written.table)
+    printed = cli("embed", songs, "--json").stdout
+    assert held.save("bars.jsonl").read_text() == printed
+    lines = [json.loads(line) for line in printed.splitlines()]
     assert [Path(line["source"]).name for line in lines] == ["1.mid", "2.mid"]
-    np.testing.assert_allclose(
-        [bar["embedding"] for line in lines for bar in line["bars"]], in_memory.vectors
-    )
+    np.testing.assert_allclose([bar["embedding"] for line in lines for bar in line["bars"]], held.vectors)
+
+
+def test_every_kind_of_source_is_embedded_alike(cli, tmp_path):
+    path = write_midi(tmp_path / "a.mid", {"Flute": tune(1, 3), "Piano": tune(2, 3)})
+    cli("embed", path, "--track", "Piano", "--metre", "3/4", "--downbeat", 0, "--out", "bars.parquet")
+    expected = pq.read_table("bars.parquet")["embedding"].to_pylist()
+    found = motivic.embed(in_memory(path), tracks="Piano", metre="3/4", downbeat=0)
+    assert (found.file_count, found.bar_count) == (4, 16)
+    np.testing.assert_allclose(found.vectors, 4 * expected, atol=1e-5)
+
+
+def test_only_an_earlier_output_is_replaced(cli, tmp_path):
+    songs = write_tunes(tmp_path / "songs", [1])
+    for _ in range(2):
+        assert cli("embed", songs, "--out", "bars.parquet").exit_code == 0
+    ours = pq.read_table("bars.parquet")
+    for theirs in (ours.replace_schema_metadata(), ours.append_column("label", ours["part"])):
+        pq.write_table(theirs, "bars.parquet")
+        before, result = Path("bars.parquet").read_bytes(), cli("embed", songs, "--out", "bars.parquet")
+        assert "another name" in result.stderr and Path("bars.parquet").read_bytes() == before
 
 
 def test_a_bad_file_is_reported_and_the_others_are_done(cli, tmp_path):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from collection_songs import moved, tune, write_tunes
+from collection_songs import in_memory, moved, tune, write_tunes
 from composing import write_midi
 
 import motivic
@@ -268,3 +268,43 @@ def test_a_released_index_keeps_absent_music_through_its_upgrade(cli, monkeypatc
     assert (len(update.absent), update.dropped) == (3, [])
     assert json.loads(Path("index/index.json").read_text())["format_version"] == 2
     assert hits() == before and len(before) > 10
+
+
+def test_music_from_memory_stays_until_it_is_removed(cli, songs):
+    sources = [in_memory(write_midi(Path("new.mid"), {"Piano": tune(10 + kind)}))[kind] for kind in range(4)]
+    Path("new.mid").unlink()
+    assert len(motivic.index(sources, "index").added) == 4
+    update = motivic.index([songs, sources[0], sources[3]], "index")
+    assert (update.added, update.dropped, update.absent, len(update.unchanged)) == ([], [], [], 7)
+    best = motivic.search("index", sources[2], "3-6")[0]
+    assert (best.source, best.bar, best.score) == ("untitled-3", 3, 1)
+    assert motivic.index([], "index", remove=best.file).dropped == [best.file]
+    assert len(held("index")) == 6
+
+
+def test_an_index_remembers_corrected_bars_and_notices_a_changed_beat_file(cli, songs):
+    def write_beats(metre):
+        Path("beats.txt").write_text("".join(f"{beat / 2}\t{beat % metre + 1}\n" for beat in range(64)))
+
+    def bar_quarters():
+        hits = motivic.search("index", songs / "1.mid", 2, top=100, per_piece=1)
+        return {Path(hit.source).stem: hit.end - hit.start for hit in hits}
+
+    write_beats(3)
+    assert cli("index", "songs/1.mid", "--beats", "beats.txt", "--out", "index").exit_code == 0
+    assert cli("index", "songs/2.mid", "--metre", "8/4", "--downbeat", 0, "--out", "index").exit_code == 0
+    assert len(motivic.index(songs, "index").unchanged) == 3
+    assert bar_quarters() == {"1": 3, "2": 8, "3": 4}
+    write_beats(5)
+    assert motivic.index(songs, "index").replaced == [str(songs / "1.mid")]
+    Path("beats.txt").unlink()
+    assert len(motivic.index(songs, "index").unchanged) == 3
+    assert bar_quarters() == {"1": 5, "2": 8, "3": 4}
+
+
+def test_a_folder_of_other_things_never_becomes_an_index(cli, songs):
+    Path("site").mkdir()
+    Path("site/index.json").write_text('{"pages": []}')
+    for out in (songs, "site", "songs/1.mid"):
+        before = sorted(Path().rglob("*"))
+        assert cli("index", songs, "--out", out).exit_code == 1 and sorted(Path().rglob("*")) == before

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from collection_songs import excerpt, moved, tune, write_tunes
+from collection_songs import excerpt, in_memory, moved, tune, write_tunes
 from composing import accompaniment, write_midi
 
 import motivic
 from motivic.collection.nearest import SMALL_INDEX_BARS
-from motivic.collection.passages import choose_passage, embed_in_every_key
+from motivic.collection.parts import barred_parts
+from motivic.collection.passages import embed_in_every_key
 from motivic.encoder.runtime import load_encoder
 
 
@@ -161,10 +162,10 @@ def test_bar_numbers_that_recur_in_a_score(cli, tmp_path):
     bars = "".join(f"={number}\n2{pitch}\n2c\n" for number, pitch in enumerate("defgab", 1))
     Path("score.krn").write_text(f"**kern\n*M4/4\n{bars.replace('=4', '=4:|!')}==\n*-\n")
     motivic.index("score.krn", "index")
-    assert motivic.search("index", "score.krn").query.bars == "1-3, 1-6"
+    assert motivic.search("index", "score.krn").query.bar_numbers == (1, 2, 3, 1, 2, 3, 4, 5, 6)
     for numbers, start in (("2-3", 4), ("3-4", 20)):
         query = motivic.search("index", "score.krn", numbers).query
-        assert (query.bars, query.start) == (numbers, start)
+        assert (query.place, query.start) == (f"bars {numbers}", start)
 
 
 def test_a_bar_played_twice_is_one_bar(cli):
@@ -196,14 +197,37 @@ def test_a_shorter_list_is_the_start_of_a_longer_one(tmp_path, query):
 
 def test_keys_that_give_the_same_vectors_are_searched_once():
     song = motivic.load_song(motivic.EXAMPLE)
-    assert len(embed_in_every_key(choose_passage(song, (1, 4)), load_encoder())) == 1
+    assert len(embed_in_every_key(barred_parts(song)[0], load_encoder())) == 1
 
 
-def test_the_hits_overwrite_neither_query_nor_index(cli, index):
+def test_the_hits_replace_only_earlier_hits(cli, index):
     Path("figure.csv").write_text("onset,pitch\n0,60\n1,62\n2,64\n3,65\n")
-    for out in ("figure.csv", index / "index.json"):
+    Path("song.bars.csv").write_text("part,bar,label\nPiano,1,A\n")
+    for out in ("figure.csv", "song.bars.csv", index / "index.json"):
+        before = Path(out).read_bytes()
         result = cli("search", index, "figure.csv", "--out", out)
-        assert result.exit_code == 2 and "overwritten" in result.stderr
+        assert result.exit_code and "another name" in result.stderr and Path(out).read_bytes() == before
+    for out in 2 * ("hits.csv", "hits.json", "hits.html"):
+        assert cli("search", index, "figure.csv", "--out", out).exit_code == 0
+
+
+def test_every_kind_of_query_gives_the_same_hits(index, tmp_path):
+    path = write_midi(tmp_path / "song.mid", {"Bass": accompaniment("DDDD")[::5], "Piano": tune(3)})
+    options = {"tracks": "Bass", "metre": "2/4"}
+    expected = motivic.search(index, path, "3-4", **options)
+    assert (expected.query.part, expected.query.start, expected.query.end) == ("Bass", 4, 8)
+    for source in in_memory(path):
+        assert motivic.search(index, source, "3-4", **options)[:] == expected[:]
+
+
+def test_a_hit_is_the_occurrence_that_its_song_gives(tmp_path):
+    song = motivic.load_song(write_midi(tmp_path / "song.mid", {"Flute": tune(1), "Piano": tune(2)}))
+    motivic.index([write_tunes(tmp_path, [3]) / "3.mid", song], tmp_path / "index")
+    hits = motivic.search(tmp_path / "index", song, "5-6", tracks="Piano")
+    expected = song.occurrence_of_bars(4, 6, 1)
+    assert expected.to_dict().items() <= hits[0].to_dict().items()
+    assert hits[0].notes.tolist() == expected.notes.tolist()
+    assert repr(hits).startswith("Passages like") and "<iframe" in hits._repr_html_()
 
 
 def test_a_figure_too_free_for_a_pulse_is_found_only_where_it_is_quoted(tmp_path, query):

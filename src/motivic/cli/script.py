@@ -37,12 +37,12 @@ class Script(click.Command):
             raise click.ClickException(printable(str(error))) from error
 
 
-def say(text: object, err: bool = False) -> None:
+def say(text: object, err: bool = False, end: str = "\n") -> None:
     """Print lines that may hold users' names, on standard output or else on standard error."""
     if not err and sys.stdout is None:
         raise click.ClickException("cannot write to standard output: it is closed")
     try:
-        click.echo("\n".join(map(printable, str(text).split("\n"))), err=err)
+        click.echo("\n".join(map(printable, str(text).split("\n"))) + end, nl=False, err=err)
     except OSError as error:
         if err:
             return

@@ -1,89 +1,177 @@
-"""motivic.embed"""
+"""`motivic.embed`: a vector for every bar of many pieces."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from itertools import chain
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, Unpack
 
 import pyarrow as pa
 
-from motivic.batch import Launch, warn_of
-from motivic.collection.arguments import Paths, Tracks, as_paths, as_tracks
+from motivic.batch import Done, Job, Launch, find_inputs, run_batch, warn_of
+from motivic.collection import shards
 from motivic.collection.models import ModelStamp
-from motivic.collection.parts import BarredPart, embedding_size
-from motivic.collection.shards import column, is_shard, part_to_rows, shard_schema, write_shard
-from motivic.collection.streaming import Job, embed_files
-from motivic.encoder.runtime import Vectors, load_encoder
-from motivic.errors import UsageError
-from motivic.reading import find_files
+from motivic.collection.parts import BAR_COLUMNS, BarredPart, barred_parts, embed_parts, embedding_size
+from motivic.destinations import Destinations
+from motivic.encoder.runtime import Encoder, Vectors, load_encoder
+from motivic.errors import MotivicError
+from motivic.output import Format, Result, atomic_path, json_format
+from motivic.song import Song, SongOptions, Source, given_options
+
+Parts = list[BarredPart]  # those of one piece
+FILES_PER_BATCH = 32
 
 
-@dataclass
-class Embeddings:
-    """What `embed` did. The rows are in the file at `path`, or in memory if there is none."""
+class _ShardFormat(Format):
+    def check_replaceable(self, path: Path, contents: bytes | None = None) -> None:
+        """Parquet says what it holds at its end, where no mark is sought."""
+        if path.exists() and path.stat().st_size and not shards.is_as_written(path):
+            raise MotivicError(
+                f"{path} exists and is not {self.name} as Motivic wrote it: choose another name"
+            )
 
+
+def _shard_bytes(result: "Embeddings") -> bytes:
+    shards.write_shard(file := io.BytesIO(), result.schema, chain.from_iterable(result.pieces()))
+    return file.getvalue()
+
+
+SHARD = _ShardFormat("a table of vectors", (shards.SUFFIX,), _shard_bytes, b"PAR1")
+
+
+@dataclass(repr=False)
+class Embeddings(Result):
+    """What `embed` gives. It saves as .parquet or .json.
+
+    Attributes:
+        schema: The columns, and the model that made the vectors.
+        path: The file that holds the rows, or None if they are in memory.
+        failures: A message for each piece that could not be embedded.
+    """
+
+    schema: pa.Schema
     path: Path | None = None
     file_count: int = 0
     bar_count: int = 0
     failures: list[str] = field(default_factory=list)
-    _schema: pa.Schema = field(default=None, repr=False)
-    _parts: list[BarredPart] = field(default_factory=list, repr=False)
+    _pieces: list[Parts] = field(default_factory=list)
+
+    formats = (SHARD, json_format("a table of vectors", r'"source": .*"bars": \[\{"part": '))
+
+    def pieces(self) -> Iterable[Parts]:
+        """The parts of each piece, in which identical bars share a vector."""
+        return shards.read_shard(self.path) if self.path else self._pieces
 
     @property
     def table(self) -> pa.Table:
-        from pyarrow.parquet import read_table
-
-        if self.path:
-            return read_table(self.path)
-        return pa.Table.from_batches([part_to_rows(part, self._schema) for part in self._parts], self._schema)
+        """One row for each bar of each part."""
+        rows = [shards.part_to_rows(part, self.schema) for piece in self.pieces() for part in piece]
+        return pa.Table.from_batches(rows, self.schema)
 
     @property
     def vectors(self) -> Vectors:
-        return column(self.table, "embedding").copy()
+        """The table's `embedding` column, as (bars, size)."""
+        return shards.column(self.table, "embedding").copy()
+
+    def summary(self) -> str:
+        where = f"Wrote {self.path}" if self.path else "Embedded"
+        return f"{where} (files: {self.file_count:,}, bars: {self.bar_count:,})"
+
+    def json_objects(self) -> list[dict[str, Any]]:
+        return [json.loads("".join(json_chunks(piece))) for piece in self.pieces()]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": shards.FORMAT_VERSION, "pieces": self.json_objects()}
 
 
 def embed(
-    paths: Paths,
+    paths: Source | Iterable[Source],
     out: str | Path | None = None,
     *,
-    tracks: Tracks = (),
     model: str | Path | None = None,
     device: str = "cpu",
     trust_remote_code: bool = False,
     workers: int | None = None,
     progress: bool = False,
-    on_file: Callable[[list[BarredPart]], None] | None = None,
+    on_piece: Callable[[Parts], None] | None = None,
+    **options: Unpack[SongOptions],
 ) -> Embeddings:
-    """One row for each bar of each part of the files and folders in `paths`.
+    """Give every bar of every part a vector.
 
-    The rows stream to the Parquet file `out`, and each file's to `on_file`; with neither, they are kept in
-    memory. Under `accelerate launch`, each process writes its share of the files to a shard beside `out`.
+    Args:
+        paths: Folders, or whatever `load_song` takes: one, or a list.
+        out: A Parquet file to stream the rows to. Under `accelerate launch`, each process writes its share of
+            the pieces to a shard beside it.
+        model: An encoder's folder or Hub id, in place of the bundled one. It runs on `device`.
+        trust_remote_code: Run the code that comes with `model`.
+        workers: How many processes work. By default, one for each core if the job is long enough.
+        progress: Show a bar if standard error is a terminal.
+        on_piece: Takes the parts of each piece as they are done.
+        **options: `tracks`, `beats`, `metre` and `downbeat`, as for `load_song`.
+
+    Returns:
+        The rows. They are kept in memory unless `out` or `on_piece` takes them.
     """
-    if out is not None and not is_shard(Path(out)):
-        raise UsageError(f"--out {out}: name a .parquet file")
     launch = Launch() if out is None else Launch.from_environment()
-    files = find_files(as_paths(paths))[launch.rank :: launch.size]
-    jobs, device = [Job(file, as_tracks(tracks)) for file in files], launch.device(device)
-    encoder = load_encoder(model, device, trust_remote_code)
-    schema = shard_schema(ModelStamp.of(encoder).shared(), embedding_size(encoder))
-    result = Embeddings(_schema=schema)
+    inputs, options = find_inputs(paths), given_options(options)
+    if out is not None:
+        files = [input for input in inputs if isinstance(input, Path)]
+        out = Destinations(files, options.get("beats")).file(launch.shard_path(Path(out)), SHARD)
+    encoder = load_encoder(model, launch.device(device), trust_remote_code)
+    result = Embeddings(shards.shard_schema(ModelStamp.of(encoder).shared(), embedding_size(encoder)))
 
-    def stream() -> Iterator[BarredPart]:
-        for done in embed_files(jobs, encoder, device, trust_remote_code, workers, progress):
+    def stream() -> Iterator[Parts]:
+        jobs = [Job(input, options) for input in launch.share(inputs)]
+        for done in embed_batch(barred_parts, jobs, encoder, workers, progress):
             result.failures += done.failures
-            if done.parts:
-                result.file_count += 1
-                result.bar_count += sum(len(part.bars) for part in done.parts)
-                if on_file:
-                    on_file(done.parts)
-                yield from done.parts
+            result.file_count += bool(done.values)
+            for piece in done.values:
+                result.bar_count += sum(len(part.bars) for part in piece)
+                if on_piece:
+                    on_piece(piece)
+                yield piece
 
-    parts = stream()
+    pieces = stream()
     if out is None:
-        result._parts = [part for part in parts if not on_file]
+        result._pieces = [piece for piece in pieces if not on_piece]
     # A run in which every file fails leaves the last run's output alone.
-    elif (first := next(parts, None)) is not None or launch.size > 1:
-        result.path = launch.shard_path(Path(out))
-        write_shard(result.path, schema, parts if first is None else chain([first], parts))
+    elif (first := next(pieces, [])) or launch.size > 1:
+        with atomic_path(out) as partial_file, partial_file.open("wb") as file:
+            shards.write_shard(file, result.schema, chain(first, chain.from_iterable(pieces)))
+        result.path = out
     warn_of(result.failures)
     return result
+
+
+def embed_batch(
+    cut: Callable[[Song], Parts], jobs: Sequence[Job], encoder: Encoder, workers: int | None, progress: bool
+) -> Iterator[Done[Parts]]:
+    """The parts that `cut` makes of each job's pieces, with their vectors."""
+    if encoder.suits_workers:
+        return run_batch(cut, jobs, workers, progress, partial(_embed_group, encoder))
+    # torch is too heavy to load in every worker, and uses all the cores, or the GPU, by itself.
+    batch = run_batch(cut, jobs, workers, progress)
+    groups = iter(lambda: list(islice(batch, FILES_PER_BATCH)), [])
+    return (done for group in groups for done in _embed_group(encoder, group))
+
+
+def json_chunks(piece: Parts) -> Iterator[str]:
+    """A piece's line of JSON, bar by bar, since one with long rests may run to gigabytes."""
+    before = (
+        f'{{"format_version": {shards.FORMAT_VERSION}, "source": {json.dumps(piece[0].source)}, "bars": ['
+    )
+    for part in piece:
+        vectors = [json.dumps(vector) for vector in part.vectors.tolist()]
+        for bar, row in zip(part.bars.tolist(), part.vector_rows, strict=True):
+            fields = json.dumps({"part": part.name, **dict(zip(BAR_COLUMNS, bar, strict=False))})
+            yield f'{before}{fields[:-1]}, "embedding": {vectors[row]}}}'
+            before = ", "
+    yield "]}"
+
+
+def _embed_group(encoder: Encoder, group: list[Done[Parts]]) -> list[Done[Parts]]:
+    parts = iter(embed_parts([part for done in group for piece in done.values for part in piece], encoder))
+    return [replace(done, values=[[next(parts) for _ in piece] for piece in done.values]) for done in group]

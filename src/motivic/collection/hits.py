@@ -1,97 +1,94 @@
-"""What a search finds, and its forms as JSON, CSV and a page."""
+"""What a search finds, and its forms as a table, JSON, CSV and a page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from motivic.collection.parts import BarredPart, joined_bars
+from motivic.collection.parts import BarredPart, bar_numbers, joined_bars
+from motivic.music.occurrence import Occurrence, bar_ranges
 from motivic.music.piece import TempoMap
 from motivic.output import PAGE, Format, PlayableResult, json_format
-from motivic.text import csv_bytes
+from motivic.text import aligned, clock_time, counted, csv_bytes, printable
 
 if TYPE_CHECKING:
     from motivic.report.hits import Passage
 
 FORMAT_VERSION = 1
+COLUMNS = "source,part,bar,last_bar,start,end,start_seconds,end_seconds,score,semitones,repeats,file"
+REPEATS_SHOWN = 6
 
 
 @dataclass(frozen=True)
-class Place:
-    """Consecutive bars of one part."""
+class Place(Occurrence):
+    """An occurrence that carries its bars' music, so that a page needs no other file."""
 
-    source: str
-    part: str
-    bar: int
-    last_bar: int
-    start: float
-    end: float
-    start_seconds: float
-    end_seconds: float
     excerpt: BarredPart = field(repr=False, compare=False)
 
-    @staticmethod
-    def fields_of(excerpt: BarredPart) -> dict[str, Any]:
+    @classmethod
+    def of_bars(cls, excerpt: BarredPart, *fields: Any) -> Self:
+        """The whole of some bars. `fields` are those of a subclass."""
         first, last = excerpt.bars[0], excerpt.bars[-1]
-        return {
-            "source": excerpt.source,
-            "part": excerpt.name,
-            "bar": int(first["bar"]),
-            "last_bar": int(last["bar"]),
-            "start": float(first["start"]),
-            "end": float(last["end"]),
-            "start_seconds": round(float(first["start_seconds"]), 3),
-            "end_seconds": round(float(last["end_seconds"]), 3),
-            "excerpt": excerpt,
-        }
-
-    @property
-    def bars(self) -> str:
-        """Such as "9-12", or "7-8, 1-2" across a score's repeat sign."""
-        numbers = self.excerpt.bars["bar"]
-        runs = np.split(numbers, np.flatnonzero(np.diff(numbers) != 1) + 1)
-        return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-
-    @property
-    def time(self) -> str:
-        minutes, seconds = divmod(int(max(self.start_seconds, 0)), 60)
-        return f"{minutes}:{seconds:02}"
+        times = map(float, (first["start"], last["end"], first["start_seconds"], last["end_seconds"]))
+        names = excerpt.source, (excerpt.name,), tuple(bar_numbers(excerpt.bars))
+        values: Any = (*names, *times, np.arange(*excerpt.note_edges[[0, -1]]), excerpt, *fields)
+        return cls(*values)
 
     def __str__(self) -> str:
-        return f"{self.source}, {self.part}, {'bar' if len(self.excerpt.bars) == 1 else 'bars'} {self.bars}"
+        return f"{self.source}, {self.part}, {self.place}"
 
     def to_dict(self) -> dict[str, Any]:
-        return {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.name != "excerpt"}
+        return {"source": self.source, "part": self.part} | super().to_dict()
 
 
 @dataclass(frozen=True)
 class Hit(Place):
-    score: float  # 1 for the same notes in any key
-    semitones: int  # how far above the query it lies; for other notes, on average
-    repeats: list[int]  # the other bars at which this part plays the same notes
-    file: str  # the absolute path of the file or shard that was indexed
+    """A place that a search found.
+
+    Attributes:
+        score: 1 for the same notes in any key. It orders the hits, and is not a probability.
+        semitones: How far above the query it lies; for other notes, on average.
+        repeats: The other bars from which its part plays the same notes.
+        file: The absolute path of the file or shard that was indexed.
+        title: The piece's title, if the index holds it.
+    """
+
+    score: float
+    semitones: int
+    repeats: list[int]
+    file: str
+    title: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {name: getattr(self, name) for name in Hit.__annotations__}
 
 
 def _table(hits: "Hits") -> bytes:
-    names = [entry.name for entry in fields(Hit) if entry.name != "excerpt"]
+    names = [*COLUMNS.split(","), "title"]
     rows = (hit.to_dict() | {"repeats": " ".join(map(str, hit.repeats))} for hit in hits)
-    return csv_bytes([names, *(row.values() for row in rows)])
-
-
-TABLE = Format("a table of hits", (".csv",), _table, rb"\xef\xbb\xbfsource,part,bar,last_bar,")
+    return csv_bytes([names, *([row[name] for name in names] for row in rows)])
 
 
 @dataclass(frozen=True, repr=False)
 class Hits(PlayableResult, Sequence[Hit]):
-    """The hits, best first. A notebook shows them as a page."""
+    """A sequence of hits, best first. It saves as .html, .csv or .json.
+
+    Attributes:
+        query: What was sought.
+        model: The encoder that compared the bars.
+    """
 
     query: Place
     hits: list[Hit]
     model: str
 
-    formats = (PAGE, json_format("a list of hits", '"model": '), TABLE)
+    formats = (
+        PAGE,
+        Format("a table of hits", (".csv",), _table, f"\ufeff{COLUMNS}(,title)?\r".encode()),
+        json_format("a list of hits", r'"model": .*"query": '),
+    )
 
     def __len__(self) -> int:
         return len(self.hits)
@@ -103,43 +100,42 @@ class Hits(PlayableResult, Sequence[Hit]):
     def __getitem__(self, rank: int | slice) -> Hit | list[Hit]:
         return self.hits[rank]
 
+    def summary(self) -> str:
+        if not self:
+            return printable(f"Nothing in the index is long enough to compare with {self.query}")
+        rows = [("score", "file", "part", "bars", "time", "semitones", "again at")]
+        for hit in self:
+            repeats = " ".join(map(str, hit.repeats[:REPEATS_SHOWN])) + " …" * (
+                len(hit.repeats) > REPEATS_SHOWN
+            )
+            where = bar_ranges(hit.bar_numbers) or hit.place, clock_time(hit.start_seconds)
+            shift = f"{hit.semitones:+}" if hit.semitones else "0"
+            rows.append((f"{hit.score:.3f}", hit.source, hit.part, *where, shift, repeats))
+        return "\n".join([printable(f"Passages like {self.query}"), *aligned(rows)])
+
     def to_dict(self) -> dict[str, Any]:
-        """What `motivic search --json` prints."""
-        return {
-            "format_version": FORMAT_VERSION,
-            "model": self.model,
-            "query": self.query.to_dict(),
-            "hits": [hit.to_dict() for hit in self.hits],
-        }
+        query, hits = self.query.to_dict(), [hit.to_dict() for hit in self]
+        return {"format_version": FORMAT_VERSION, "model": self.model, "query": query, "hits": hits}
 
     def to_html(self) -> str:
         from motivic.report.hits import render_hits
 
-        query = _passage(self.query, f"at {self.query.time}")
-        return render_hits(query, [_passage(hit, _detail(hit)) for hit in self.hits])
-
-    def summary(self) -> str:
-        return "\n".join(map(str, self.hits))
+        return render_hits(_passage(self.query), list(map(_passage, self)))
 
 
-def _detail(hit: Hit) -> str:
-    details = [f"score {hit.score:.2f}", f"at {hit.time}"]
-    if hit.semitones:
-        unit = "semitone" if abs(hit.semitones) == 1 else "semitones"
-        details.append(f"{abs(hit.semitones)} {unit} {'higher' if hit.semitones > 0 else 'lower'}")
-    if hit.repeats:
-        details.append(f"again from bar {', '.join(map(str, hit.repeats))}")
-    return " · ".join(details)
-
-
-def _passage(place: Place, detail: str) -> "Passage":
+def _passage(place: Place) -> "Passage":
     from motivic.report.hits import Passage
 
-    bars = place.excerpt.cut()
+    details, source = [f"at {clock_time(place.start_seconds)}"], Path(place.source)
+    if isinstance(place, Hit):
+        details.insert(0, f"score {place.score:.2f}")
+        if shift := place.semitones:
+            details.append(f"{counted(abs(shift), 'semitone')} {'higher' if shift > 0 else 'lower'}")
+        if place.repeats:
+            details.append(f"again from bar {', '.join(map(str, place.repeats))}")
+    details += [f"in {source.parent}"] * (source.parent != Path())
     # The longest bar sets the tempo, since a pickup lasts less than its length in quarters.
-    seconds = place.excerpt.bars["end_seconds"] - place.excerpt.bars["start_seconds"]
-    tempo = TempoMap(np.zeros(1), np.full(1, (60 * bars.quarters / seconds).min()))
-    heading = str(replace(place, source=Path(place.source).name))
-    if (folder := Path(place.source).parent) != Path():
-        detail += f" · in {folder}"
-    return Passage(heading, detail, *joined_bars(bars), tempo)
+    bars = place.excerpt.bars
+    tempo = (60 * bars["bar_quarters"] / (bars["end_seconds"] - bars["start_seconds"])).min(keepdims=True)
+    heading, (notes, edges) = str(replace(place, source=source.name)), joined_bars(place.excerpt.cut())
+    return Passage(heading, " · ".join(details), notes, edges, TempoMap(np.zeros(1), tempo))

@@ -1,133 +1,274 @@
-"""motivic.index"""
+"""`motivic.index`: compares what an index holds with what is on the disk, and writes its next state."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
+from typing import Any, Unpack
 
-import numpy as np
-
-from motivic.batch import warn_of
+from motivic.batch import Input, Job, find_inputs, input_name, noting_failure, warn_of
 from motivic.collection import store
-from motivic.collection.arguments import Paths, Tracks, as_paths, as_tracks
-from motivic.collection.changes import compare, follow_move
+from motivic.collection.embedding import embed_batch
 from motivic.collection.models import ModelStamp, common_encoder
-from motivic.collection.nearest import SMALL_INDEX_BARS, fit_centres, nearest_cells
-from motivic.collection.parts import BarredPart, embedding_size
-from motivic.collection.shards import checked_shard_model, is_shard, read_shard
+from motivic.collection.nearest import add_cells
+from motivic.collection.parts import BarredPart, embedding_size, searchable_parts
+from motivic.collection.shards import SUFFIX, checked_shard_model, is_shard, read_shard
 from motivic.collection.store import IndexedFile
-from motivic.collection.streaming import Done, Job, embed_files
 from motivic.collection.tables import Tables, TableWriter
-from motivic.errors import MotivicError
+from motivic.errors import UsageError
+from motivic.output import Result, json_format
+from motivic.reading.sources import split_source
+from motivic.song import Song, SongOptions, Source, given_options
 
-# The cells are fitted again once this share of the bars has come since they last were.
-REFIT_SHARE = 1 / 3
+OUTCOMES = ("added", "replaced", "dropped", "absent", "unchanged")
+FILES_NAMED = 20
+IN_MEMORY = "memory:"  # starts the "path" of music that came from no file
+UNREADABLE = ""  # the digest of a file that is there but cannot be opened
 
 
-@dataclass
-class IndexUpdate:
-    """What `index` did, file by file, and how many bars the index now holds."""
+@dataclass(repr=False)
+class IndexUpdate(Result):
+    """What `index` did with each file, and how many bars the index at `path` now holds. It saves as .json.
+
+    `absent` files cannot be found, but may only be out of reach, so they were kept.
+    """
 
     path: Path
     bar_count: int = 0
     added: list[str] = field(default_factory=list)
     replaced: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
-    absent: list[str] = field(default_factory=list)  # kept, although they cannot be found
+    absent: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
-    @property
-    def outcomes(self) -> dict[str, list[str]]:
-        return {name: getattr(self, name) for name in ("added", "replaced", "dropped", "absent", "unchanged")}
+    formats = (json_format("a list of indexed files", r'"source": .*"status": '),)
 
-    def __repr__(self) -> str:
-        counts = ", ".join(f"{len(files):,} {outcome}" for outcome, files in self.outcomes.items())
-        return f"Files: {counts}, {len(self.failures):,} failed. Bars in {self.path}: {self.bar_count:,}"
+    def summary(self) -> str:
+        lines = []
+        for verb, files in (("Dropped", self.dropped), ("Kept, though absent:", self.absent)):
+            lines += [f"{verb} {file}" for file in files[:FILES_NAMED]]
+            if more := files[FILES_NAMED:]:
+                folders = sorted({str(Path(file).parent) for file in more})
+                lines.append(f"{verb} {len(more):,} more, in {', '.join(folders)}")
+        lines += ["If they are gone for good, take them out by --remove FOLDER."] * bool(self.absent)
+        counts = ", ".join(f"{len(getattr(self, outcome)):,} {outcome}" for outcome in OUTCOMES)
+        total = f"Files: {counts}, {len(self.failures):,} failed. Bars in {self.path}: {self.bar_count:,}"
+        return "\n".join([*lines, total])
+
+    def json_objects(self) -> list[dict[str, Any]]:
+        outcomes = ((source, outcome) for outcome in OUTCOMES for source in getattr(self, outcome))
+        return [{"format_version": 1, "source": source, "status": status} for source, status in outcomes]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": 1, **vars(self), "path": str(self.path)}
 
 
 def index(
-    paths: Paths,
+    paths: Source | Iterable[Source],
     out: str | Path,
     *,
-    remove: Paths = (),
-    tracks: Tracks = (),
+    remove: str | Path | Iterable[str | Path] = (),
     model: str | Path | None = None,
     device: str = "cpu",
     trust_remote_code: bool = False,
     workers: int | None = None,
     progress: bool = False,
+    **options: Unpack[SongOptions],
 ) -> IndexUpdate:
-    """Add the music, or `embed`'s shards, in `paths` to the index in the folder `out`.
+    """Build or update a search index.
 
-    Of the files that it already holds, changed ones are read again. Deleted ones are dropped, and so are the
-    files and folders in `remove`.
+    Of the files that it already holds, changed ones are read again and deleted ones are dropped.
+
+    Args:
+        paths: Folders, shards from `embed`, or whatever `load_song` takes: one, or a list.
+        out: The index's folder.
+        remove: Files and folders to take out, even if they are gone. A hit's `file` will do.
+        model, device, trust_remote_code, workers, progress: As for `embed`. An index keeps to its model.
+        **options: `tracks`, `beats`, `metre` and `downbeat`, as for `load_song`. The index remembers them.
+
+    Returns:
+        What became of each file.
     """
     update = IndexUpdate(Path(out))
     with store.writing(update.path, progress):
         manifest, old = store.open_index(update.path) if store.has_index(update.path) else (None, None)
-        home, held = str(update.path.resolve()), store.read_files(update.path, manifest) if manifest else []
-        followed = follow_move(held, manifest.home, home) if manifest else held
-        known, moved = {file.path: file for file in followed}, followed != held
-        changes = compare(as_paths(paths), as_tracks(tracks), known, as_paths(remove))
-        update.unchanged, update.absent = changes.unchanged, changes.absent
-        update.bar_count = len(old.bars) if old else 0
-        shards = _shard_models(filter(lambda job: is_shard(job.path), changes.to_read), update)
-        stamps = {update.path: manifest.model} if manifest else {}
-        stamps |= {job.path: stamp for job, stamp in shards.items()}
+        home, recorded = (
+            str(update.path.resolve()),
+            store.read_files(update.path, manifest) if manifest else [],
+        )
+        held = _follow_move(recorded, manifest.home if manifest else home, home)
+        wanted = _wanted_files(paths, given_options(options), held)
+        for unwanted in [remove] if isinstance(remove, str | Path) else remove:
+            wanted = _without(wanted, Path(unwanted))
+        to_read, stamps = _compare(wanted, held, update), {update.path: manifest.model} if manifest else {}
+        shards, music = [], []
+        for job, file in to_read:
+            with noting_failure(input_name(job.input), update.failures):
+                if isinstance(job.input, Path) and is_shard(job.input):
+                    stamps[job.input] = checked_shard_model(job.input)
+                    shards.append((job, file, read_shard(job.input)))
+                else:
+                    music.append((job, file))
         encoder = common_encoder(stamps, model, device, trust_remote_code)
-        if changes.to_read or changes.outdated or moved:
-            music = [job for job in changes.to_read if not is_shard(job.path)]
-            embedded = embed_files(music, encoder, device, trust_remote_code, workers, progress)
-            folder, size = store.new_snapshot_folder(update.path), embedding_size(encoder)
-            with TableWriter(folder) as writer:
-                files = []
-                for job, parts in _fresh_parts(shards, embedded, update):
-                    files.append(_add(writer, changes.to_read[job], parts))
-                    (update.replaced if files[-1].path in known else update.added).append(str(job.path))
-                kept = _files_to_keep(known, files, changes.outdated, update)
-                if files or update.dropped or moved:
-                    files += [_add(writer, file, _held_parts(old, file)) for file in kept if old]
-                    writer.finish_parts()
-                    new = Tables(writer.arrays(), size)
-                    current = manifest and manifest.format_version == store.FORMAT_VERSION
-                    unfitted = manifest.bars_since_fitting if manifest else 0
-                    unfitted = _sort_into_cells(writer, new, old if current else None, kept, unfitted)
-                    update.bar_count = len(writer.arrays()["bars"])
-                    manifest = store.Manifest(ModelStamp.of(encoder), size, folder.name, unfitted, home)
-                    store.commit(update.path, manifest, files)
+
+        def embedded() -> Iterator[tuple[Job, IndexedFile, Iterable[list[BarredPart]]]]:
+            batch = embed_batch(searchable_parts, [job for job, _ in music], encoder, workers, progress)
+            for done, (job, file) in zip(batch, music, strict=True):
+                update.failures += done.failures
+                if done.values:
+                    yield job, file, done.values
+
+        folder, size, files = store.new_snapshot_folder(update.path), embedding_size(encoder), []
+        with TableWriter(folder) as writer:
+            for job, file, pieces in chain(shards, embedded()):
+                files.append(_add(writer, file, chain.from_iterable(pieces)))
+                (update.replaced if file.path in held else update.added).append(input_name(job.input))
+            kept = _files_to_keep(held, files, update)
+            if files or update.dropped or list(held.values()) != recorded:
+                files += [_add(writer, file, _held_parts(old, file)) for file in kept if old]
+                new = Tables(folder, writer.finish(), size)
+                # Format 1 has other rows, so its cells are fitted anew.
+                is_current = manifest and manifest.format_version == store.FORMAT_VERSION
+                spans = [(file.first_part, file.stop_part) for file in kept if is_current]
+                unfitted = add_cells(writer, new, old, spans, manifest.bars_since_fitting if manifest else 0)
+                writer.save()
+                store.commit(
+                    update.path,
+                    store.Manifest(ModelStamp.of(encoder), size, folder.name, unfitted, home),
+                    files,
+                )
+                old = new
+        update.bar_count = len(old.bars) if old else 0
     warn_of(update.failures)
     return update
 
 
-def _shard_models(jobs: Iterable[Job], update: IndexUpdate) -> dict[Job, ModelStamp]:
-    models = {}
-    for job in jobs:
-        try:
-            models[job] = checked_shard_model(job.path)
-        except MotivicError as error:
-            update.failures.append(str(error))
-    return models
+def _follow_move(files: list[IndexedFile], old_home: str, home: str) -> dict[str, IndexedFile]:
+    """The files by their paths, which are new where they were moved or copied along with their index."""
+
+    def moved(path: str) -> str:
+        return path and os.path.realpath(Path(home, os.path.relpath(path, old_home)))
+
+    held = {file.path: file for file in files}
+    for file in files if home != old_home else ():
+        with suppress(ValueError):  # on Windows, no relative path leads to another drive
+            if (path := moved(file.path)) not in held and _digest(path) == file.digest:
+                beats = moved(file.barring.get("beats", ""))
+                barring = file.barring | ({"beats": beats} if Path(beats).is_file() else {})
+                held[path] = replace(
+                    held.pop(file.path), path=path, folder=moved(file.folder), barring=barring
+                )
+    return held
 
 
-def _fresh_parts(
-    shards: Iterable[Job], embedded: Iterable[Done], update: IndexUpdate
-) -> Iterator[tuple[Job, Iterable[BarredPart]]]:
-    for job in shards:
-        yield job, read_shard(job.path)
-    for done in embedded:
-        update.failures += done.failures
-        if done.parts:
-            yield done.job, done.parts
+def _wanted_files(
+    sources: Source | Iterable[Source], options: SongOptions, held: dict[str, IndexedFile]
+) -> list[tuple[Input, IndexedFile]]:
+    """Those that are given and those that are held, each as it now is. A missing one has no digest."""
+    listed = list(sources) if isinstance(sources, Iterator) and not hasattr(sources, "read") else sources
+    each = listed if isinstance(listed, list | tuple | set) else [listed]
+    named = {Path(os.path.realpath(path)) for path in each if isinstance(path, str | os.PathLike)}
+    wanted: dict[str, tuple[Input, IndexedFile]] = {}
+
+    def want(input: Input, path: str, digest: str | None, given: dict[str, Any]) -> None:
+        before, tracks = held.get(path), list(given.pop("tracks", ()))
+        # Corrections to a file's bars stay with it until others are given.
+        barring = given or (before.barring if before else {})
+        if "beats" in barring:
+            barring = barring | {"beats": os.path.realpath(barring["beats"])}
+        beats = _digest(barring["beats"]) if "beats" in barring else ""
+        beats = beats or (before.beats_digest if before and not given else "")
+        folder = (before and before.folder) or _indexed_folder(Path(path), named)
+        wanted[path] = input, IndexedFile(path, digest, tracks, barring, beats, folder)
+
+    for input in find_inputs(listed):
+        if not isinstance(input, Path):
+            digest, own = _digest_in_memory(input), input.options if isinstance(input, Song) else {}
+            want(input, f"{IN_MEMORY}{digest[:16]}", digest, {**own, **options})
+            continue
+        # A folder stands for its music or, if it has none, for its shards.
+        for file in (sorted(input.rglob(f"[!.]*{SUFFIX}")) if os.path.isdir(input) else []) or [input]:  # noqa: PTH112
+            path = os.path.realpath(file)
+            want(file, path, _digest(path), {} if is_shard(file) else {**options})
+    for path in sorted(held.keys() - wanted.keys()):
+        if path.startswith(IN_MEMORY):
+            wanted[path] = Path(path), held[path]
+        else:
+            want(Path(path), path, _digest(path), {"tracks": held[path].tracks})
+    # A whole tune book holds each of its tunes.
+    books = {path: split_source(path)[0] for path in wanted}
+    return [entry for path, entry in wanted.items() if books[path] == path or books[path] not in wanted]
 
 
-def _held_parts(tables: Tables, file: IndexedFile) -> Iterator[BarredPart]:
-    for part in map(tables.part, range(file.first_part, file.stop_part)):
-        # Format 1 has a vector for every bar, even a silent one.
-        yield (
-            part.with_vectors(part.vectors[part.vector_rows])
-            if len(tables.vectors) == len(tables.bars)
-            else part
+def _without(wanted: list[tuple[Input, IndexedFile]], unwanted: Path) -> list[tuple[Input, IndexedFile]]:
+    # A link may since have taken the place of what was indexed.
+    places = {
+        unwanted,
+        Path(os.path.realpath(unwanted)),
+        Path(os.path.realpath(unwanted.parent), unwanted.name),
+    }
+    rest = [
+        (input, file)
+        for input, file in wanted
+        if places.isdisjoint(
+            [Path(file.path), Path(split_source(file.path)[0]), *Path(file.path).parents[:-1]]
         )
+    ]
+    if len(rest) == len(wanted):
+        raise UsageError(f"cannot remove {unwanted}: the index holds nothing from there")
+    return rest
+
+
+def _compare(
+    wanted: list[tuple[Input, IndexedFile]], held: dict[str, IndexedFile], update: IndexUpdate
+) -> list[tuple[Job, IndexedFile]]:
+    """Returns the files that must be read, and notes in `update` what becomes of the others."""
+    update.dropped, to_read = sorted(held.keys() - {file.path for _, file in wanted}), []
+    occupied = {folder for _, file in wanted if file.digest for folder in Path(file.path).parents}
+    for input, file in wanted:
+        before = held.get(file.path)
+        if before and file.digest is None:
+            # It is deleted only if its folder is plainly there. One without music may be a mount point.
+            nearest = next(filter(os.path.lexists, Path(file.path).parents), Path())
+            is_deleted = nearest in occupied and nearest.is_relative_to(file.folder)
+            (update.dropped if is_deleted else update.absent).append(file.path)
+        elif file == before:
+            update.unchanged.append(input_name(input))
+        else:
+            # If it fails, it stays unless its contents changed: a mistyped track must not empty the index.
+            update.dropped += [file.path] if before and file.digest not in (before.digest, UNREADABLE) else []
+            options: Any = {"tracks": file.tracks, **file.barring}
+            to_read.append((Job(input, options), file))
+    return to_read
+
+
+def _indexed_folder(file: Path, named: Collection[Path]) -> str:
+    """The named folder that holds the file, or the file's own disk if that is mounted inside it."""
+    if not any(folder in named for folder in file.parents):
+        return str(file.parent)
+    return str(next(folder for folder in file.parents if folder in named or os.path.ismount(folder)))
+
+
+def _digest(source: str) -> str | None:
+    """None for a file that is gone. Contents count, as dates survive some edits and not some copies."""
+    try:
+        with Path(split_source(source)[0]).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError:
+        return UNREADABLE  # its reader will say why
+
+
+def _digest_in_memory(music: Any) -> str:
+    if not isinstance(music, Song):
+        return hashlib.sha256(music.data).hexdigest()
+    names = ascii([music.piece.source, *(part.name for part in music.parts)])
+    return hashlib.sha256(names.encode() + music.notes.tobytes()).hexdigest()
 
 
 def _add(writer: TableWriter, file: IndexedFile, parts: Iterable[BarredPart]) -> IndexedFile:
@@ -136,34 +277,22 @@ def _add(writer: TableWriter, file: IndexedFile, parts: Iterable[BarredPart]) ->
     return replace(file, first_part=first_part, stop_part=len(writer.names))
 
 
+def _held_parts(tables: Tables, file: IndexedFile) -> Iterator[BarredPart]:
+    # Format 1 has a vector for every bar, even a silent one.
+    is_dense = len(tables.vectors) == len(tables.bars)
+    for part in map(tables.part, range(file.first_part, file.stop_part)):
+        yield part.with_vectors(part.vectors[part.vector_rows]) if is_dense else part
+
+
 def _files_to_keep(
-    known: dict[str, IndexedFile], fresh: list[IndexedFile], outdated: list[str], update: IndexUpdate
+    held: dict[str, IndexedFile], read: list[IndexedFile], update: IndexUpdate
 ) -> list[IndexedFile]:
-    """A file that failed stays unless it is outdated: a mistyped track must not empty the index."""
-    paths, digests = {file.path for file in fresh}, {file.digest for file in fresh if file.path not in known}
-    # An absent file whose very content has just turned up elsewhere has moved.
-    moved = [path for path in update.absent if known[path].digest in digests and "#" not in Path(path).suffix]
-    update.dropped = [path for path in outdated if path not in paths] + moved
+    """Settles `update.dropped`, now that it is known which files could be read."""
+    paths = {file.path for file in read}
+    # An absent file whose very contents have just turned up in another whole file has moved.
+    arrived = {file.digest for file in read if file.path not in held and Path(file.path).is_file()}
+    moved = [path for path in update.absent if held[path].digest in arrived]
+    update.dropped = [path for path in update.dropped if path not in paths] + moved
     gone = paths.union(update.dropped)
     update.absent = [path for path in update.absent if path not in gone]
-    return [file for path, file in known.items() if path not in gone]
-
-
-def _sort_into_cells(
-    writer: TableWriter, new: Tables, old: Tables | None, kept: list[IndexedFile], unfitted: int
-) -> int:
-    """Give a large index its cells, and return how many bars have now come since they were fitted."""
-    if len(new.bars) <= SMALL_INDEX_BARS:
-        return 0
-    cells = []
-    if old and len(old.cells):
-        cells = [old.cells[old.part_edges[file.first_part] : old.part_edges[file.stop_part]] for file in kept]
-    unfitted += len(new.bars) - sum(map(len, cells))
-    if old and unfitted <= REFIT_SHARE * len(new.bars):
-        centres = old.centres
-    else:
-        centres, cells, unfitted = fit_centres(new), [], 0
-    writer.append("centres", centres)
-    fresh = nearest_cells(new, len(new.bars) - sum(map(len, cells)), centres)
-    writer.append("cells", np.concatenate([fresh, *cells]))
-    return unfitted
+    return [file for path, file in held.items() if path not in gone]

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.collection.parts import Rows
-from motivic.collection.tables import Tables
+from motivic.arrays import Flags, Ints
+from motivic.collection.tables import Tables, TableWriter
 from motivic.encoder.runtime import Vectors
 
 Distances = NDArray[np.float32]
@@ -21,13 +21,48 @@ Distances = NDArray[np.float32]
 # An index of up to this many bars has no cells.
 SMALL_INDEX_BARS = 65_536
 MOST_CELLS, CELLS_PER_ROOT_OF_BARS, SAMPLES_PER_CELL, ITERATIONS = 8192, 3, 24, 8
+# The cells are fitted again once this share of the bars has come since they last were.
+REFIT_SHARE = 1 / 3
 SHORTLIST_BARS, FEWEST_SHORTLIST_RUNS, FEWEST_TRUSTED_RUNS, WIDENING = 32_768, 4000, 20, 3
 # Blocks of these sizes stay in the processor's cache.
 BARS_PER_BLOCK, RUNS_PER_SCAN = 1024, 16_384
 SAMPLE_SIZE = 65_536
 
 
-def fit_centres(tables: Tables) -> Vectors:
+def add_cells(
+    writer: TableWriter, new: Tables, old: Tables | None, kept: list[tuple[int, int]], unfitted: int
+) -> int:
+    """Give a large index its cells.
+
+    Args:
+        writer: That which wrote `new`.
+        new: Tables that end with parts from `old`.
+        kept: The ranges of those parts in `old`.
+        unfitted: How many bars had come since the cells of `old` were fitted.
+
+    Returns:
+        How many have come by now.
+    """
+    if len(new.bars) <= SMALL_INDEX_BARS:
+        return 0
+    import faiss
+
+    cells = [old.cells[old.part_edges[first] : old.part_edges[stop]] for first, stop in kept if old]
+    unfitted += len(new.bars) - sum(map(len, cells))
+    if old and unfitted <= REFIT_SHARE * len(new.bars):
+        centres = old.centres
+    else:
+        centres, cells, unfitted = _fit_centres(new), [], 0
+    rows = new.vector_rows[: len(new.bars) - sum(map(len, cells))]
+    vectors = new.vectors[: rows.max(initial=0) + 1]
+    blocks = np.array_split(vectors, len(vectors) // SAMPLE_SIZE + 1)
+    nearest = np.concatenate([faiss.knn(_widen(block), centres, 1)[1][:, 0] for block in blocks])
+    writer.append("centres", centres)
+    writer.append("cells", np.concatenate([nearest[rows], *cells]))
+    return unfitted
+
+
+def _fit_centres(tables: Tables) -> Vectors:
     """The centres of the cells, of which the last is silence."""
     import faiss
 
@@ -46,18 +81,6 @@ def fit_centres(tables: Tables) -> Vectors:
     return np.concatenate(
         [kmeans.centroids, _widen(tables.vectors[tables.vector_rows[~tables.sounding][:1]])]
     )
-
-
-def nearest_cells(tables: Tables, row_count: int, centres: Vectors) -> NDArray[np.uint16]:
-    """The cell of each of the first rows."""
-    import faiss
-
-    rows = tables.vector_rows[:row_count]
-    cells = np.empty(rows.max(initial=0) + 1, dtype=np.uint16)
-    for first in range(0, len(cells), SAMPLE_SIZE):
-        block = slice(first, min(first + SAMPLE_SIZE, len(cells)))
-        cells[block] = faiss.knn(_widen(tables.vectors[block]), centres, 1)[1][:, 0]
-    return cells[rows]
 
 
 def nearest_runs(tables: Tables, passage: Vectors, anchor: int, exact: bool) -> Iterator[tuple[float, int]]:
@@ -93,7 +116,7 @@ def nearest_runs(tables: Tables, passage: Vectors, anchor: int, exact: bool) -> 
             starts, distances = starts[trusted:], distances[trusted:]
 
 
-def run_distances(tables: Tables, starts: Rows, passage: Vectors) -> Distances:
+def run_distances(tables: Tables, starts: Ints, passage: Vectors) -> Distances:
     keys, length, size = passage.shape
     distances, step = np.empty(len(starts), dtype=np.float32), max(BARS_PER_BLOCK // length, 1)
     for first in range(0, len(starts), step):
@@ -103,7 +126,7 @@ def run_distances(tables: Tables, starts: Rows, passage: Vectors) -> Distances:
     return distances
 
 
-def _eligible_runs(tables: Tables, length: int, anchor: int) -> NDArray[np.bool_]:
+def _eligible_runs(tables: Tables, length: int, anchor: int) -> Flags:
     """For each row, whether a run may start there. It must end in the same part."""
     eligible = tables.sounding[anchor:][: max(len(tables.bars) - length + 1, 0)].copy()
     crossing = (tables.part_edges[1:-1, None] - np.arange(1, length)).ravel()

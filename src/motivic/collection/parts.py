@@ -4,46 +4,49 @@ A silent bar has no notes and no vector of its own, so that cost follows the not
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from motivic.arrays import Floats, Ints, expand_ranges
 from motivic.bars import Bars, cut_bars
-from motivic.encoder.runtime import Encoder, Vectors
+from motivic.encoder.runtime import Encoder
 from motivic.music.notes import ONSET, PITCH, Notes
 from motivic.song import Song
-
-Rows = NDArray[np.int64]
 
 # The first six fields are columns of `embed`. `time` counts musical quarters from the start of the piece.
 BAR_COLUMNS = ("bar", "start", "end", "start_seconds", "end_seconds", "bar_quarters")
 BAR = np.dtype([("bar", "<i8"), *((name, "<f8") for name in (*BAR_COLUMNS[1:], "time"))])
 MOST_PASSAGE_BARS = 64
+# Music in which no bars can be found is ruled in bars that count up from here, and no number is shown.
+UNNUMBERED = -(2**62)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class BarredPart:
+    """A part, or some of its bars."""
+
     source: str
     title: str
     name: str
     bars: NDArray[np.void]  # of type BAR, in playing order
     notes: NDArray[np.float32]  # bar by bar, in musical quarters from their own bar's start
-    note_bars: Rows  # each note's row of `bars`
-    vectors: NDArray[np.floating] = field(default_factory=lambda: np.empty((0, 0)))
-    vector_rows: NDArray[np.integer] = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # by bar
+    note_edges: NDArray[np.integer]  # the number of each bar's first note, from any origin, and of the next
+    vectors: Any = None  # one for each set of identical bars
+    vector_rows: Any = None  # each bar's row of `vectors`
 
     def cut(self) -> Bars:
         """The notes as the encoder takes them."""
-        offsets = self.note_bars.searchsorted(np.arange(len(self.bars) + 1))
+        offsets = (self.note_edges - self.note_edges[0]).astype(np.int64)
         return Bars(self.notes.astype(np.float64), offsets, self.bars["bar_quarters"])
 
-    def select(self, rows: Rows) -> "BarredPart":
-        """Some of the bars, in their order, without vectors."""
-        kept = np.isin(self.note_bars, rows)
-        notes, note_bars = self.notes[kept], rows.searchsorted(self.note_bars[kept])
-        return BarredPart(self.source, self.title, self.name, self.bars[rows], notes, note_bars)
+    def excerpt(self, first: int, stop: int) -> "BarredPart":
+        edges, origin = self.note_edges[first : stop + 1], self.note_edges[0]
+        notes = self.notes[edges[0] - origin : edges[-1] - origin]
+        return BarredPart(self.source, self.title, self.name, self.bars[first:stop], notes, edges)
 
     def with_vectors(self, vector_of_each_bar: NDArray[np.floating]) -> "BarredPart":
         firsts, rows = distinct_bars(self.cut())
@@ -51,13 +54,12 @@ class BarredPart:
 
     def without_long_rests(self) -> "BarredPart":
         """Leaves out the bars that no passage can hold, as they lie too far from any note."""
-        bars, reach = np.arange(len(self.bars)), MOST_PASSAGE_BARS
-        near = self.note_bars.searchsorted(bars - reach, "right") < self.note_bars.searchsorted(bars + reach)
-        if near.all():
-            return self
-        return replace(self.select(bars[near]), vectors=self.vectors, vector_rows=self.vector_rows[near])
+        rows, edges, reach = np.arange(len(self.bars)), self.note_edges, MOST_PASSAGE_BARS
+        near = edges.take(rows - reach + 1, mode="clip") < edges.take(rows + reach, mode="clip")
+        edges = edges[np.append(near, True)]
+        return replace(self, bars=self.bars[near], note_edges=edges, vector_rows=self.vector_rows[near])
 
-    def written_bars(self) -> Rows:
+    def written_bars(self) -> Ints:
         """For each bar, the row at which it is first played.
 
         A bar that a repeat sign brings back has the number and the notes that it had before.
@@ -77,14 +79,25 @@ def barred_parts(song: Song) -> list[BarredPart]:
     grid = song.grid
     seconds = song.piece.tempo.seconds(grid.edges)
     bars = bar_table(grid.numbers, grid.edges[:-1], grid.edges[1:], seconds[:-1], seconds[1:], grid.quarters)
-    parts = []
+    parts, first_note = [], 0
     for part in song.parts:
         cut = cut_bars(part.notes, grid)
-        notes = cut.notes.astype(np.float32)
-        parts.append(
-            BarredPart(song.piece.source, song.piece.title, part.name, bars, notes, owners(cut.offsets))
-        )
+        notes, edges = cut.notes.astype(np.float32), (first_note + cut.offsets).astype(np.int32)
+        parts.append(BarredPart(song.piece.source, song.piece.title, part.name, bars, notes, edges))
+        first_note += len(notes)
     return parts
+
+
+def searchable_parts(song: Song) -> list[BarredPart]:
+    """As `barred_parts`, but also where no bars can be found."""
+    parts = barred_parts(song.ruled())
+    if not song.has_bars:
+        parts[0].bars["bar"] += UNNUMBERED  # the parts share their bars
+    return parts
+
+
+def bar_numbers(bars: NDArray[np.void]) -> list[int]:
+    return [number for number in bars["bar"].tolist() if number > UNNUMBERED // 2]
 
 
 def bar_table(*columns: NDArray) -> NDArray[np.void]:
@@ -104,7 +117,7 @@ def embed_parts(parts: Sequence[BarredPart], encoder: Encoder) -> list[BarredPar
     for part in parts:
         bars = part.cut()
         firsts, rows = distinct_bars(bars)
-        notes.append(bars.notes[ranges(bars.offsets[firsts], bars.offsets[firsts + 1])])
+        notes.append(bars.notes[expand_ranges(bars.offsets[firsts], bars.offsets[firsts + 1])[1]])
         counts.append(bars.note_counts[firsts])
         quarters.append(bars.quarters[firsts])
         vector_rows.append(rows)
@@ -118,11 +131,10 @@ def embed_parts(parts: Sequence[BarredPart], encoder: Encoder) -> list[BarredPar
 
 
 def embedding_size(encoder: Encoder) -> int:
-    silence: Vectors = encoder.embed(Bars(np.empty((0, 4)), np.zeros(2, dtype=np.int64), np.full(1, 4.0)))
-    return silence.shape[1]
+    return encoder.embed(Bars(np.empty((0, 4)), np.zeros(2, dtype=np.int64), np.full(1, 4.0))).shape[1]
 
 
-def distinct_bars(bars: Bars) -> tuple[Rows, NDArray[np.integer]]:
+def distinct_bars(bars: Bars) -> tuple[Ints, NDArray[np.integer]]:
     """One bar of each set of identical ones, and for every bar which of those it equals."""
     silent, firsts = np.flatnonzero(bars.note_counts == 0), np.empty(len(bars), dtype=np.int64)
     _, first_of_length, lengths = np.unique(bars.quarters[silent], return_index=True, return_inverse=True)
@@ -134,20 +146,9 @@ def distinct_bars(bars: Bars) -> tuple[Rows, NDArray[np.integer]]:
     return distinct, rows.astype(np.min_scalar_type(len(distinct)))
 
 
-def joined_bars(bars: Bars) -> tuple[Notes, NDArray[np.float64]]:
+def joined_bars(bars: Bars) -> tuple[Notes, Floats]:
     """The notes and the barlines, in quarters from the first bar's start."""
     edges = np.concatenate([[0], np.cumsum(bars.quarters)])
     notes = bars.notes.copy()
     notes[:, ONSET] += np.repeat(edges[:-1], bars.note_counts)
     return notes, edges
-
-
-def owners(offsets: NDArray[np.integer]) -> Rows:
-    """For items that `offsets` divides into groups, each one's group."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-
-
-def ranges(starts: Rows, stops: Rows) -> Rows:
-    """The ranges from each start to its stop, one after another."""
-    lengths = stops - starts
-    return np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())

@@ -1,26 +1,28 @@
-"""Searches for a passage of whole bars: near runs and quotations become one list of distinct hits."""
+"""Searches for a passage of whole bars. Likenesses and quotations become one list of distinct hits.
 
-import re
+A *likeness* is a run of bars with near vectors. Those alone miss many *quotations*, which have nearly all the
+passage's onsets and intervals: the encoder weighs loudness and articulation, which a typed passage lacks, and
+it sees other bars where a file's barlines fall on another beat. So the passage is also barred in every likely
+way, its bars' shapes are looked up, and the places where most agree are compared note by note.
+"""
+
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from heapq import merge
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from motivic.arrays import Flags, Floats, Ints, expand_ranges
 from motivic.bars import Bars
-from motivic.collection.hits import Hit, Place
+from motivic.collection.hits import Hit
 from motivic.collection.nearest import nearest_runs, run_distances
-from motivic.collection.parts import MOST_PASSAGE_BARS, BarredPart, barred_parts, embed_parts
-from motivic.collection.quotations import Quotations
-from motivic.collection.tables import Tables
+from motivic.collection.parts import BarredPart, bar_numbers, embed_parts, joined_bars
+from motivic.collection.tables import ROUNDING, STEPS_PER_QUARTER, Tables, bar_shapes
 from motivic.encoder.runtime import Encoder, Vectors
-from motivic.errors import MotivicError, UsageError
 from motivic.music.notes import DURATION, ONSET, PITCH
-from motivic.song import Song
-
-BarRange = str | int | tuple[int, int] | range | None
 
 # An encoder may weigh key and register, so the passage is tried in every key, an octave up and down.
 SEMITONES = range(-12, 13)
@@ -37,43 +39,27 @@ SMALLEST_GAP = 1e-6
 # Repeats are identical if their notes agree to this many steps a quarter, however loud they are.
 REPEAT_STEPS = 24
 
-
-@dataclass(frozen=True, order=True)
-class Candidate:
-    gap: float
-    start: int
-    length: int
-    semitones: int | None = field(default=None, compare=False)
-
-
-def parse_bars(bars: BarRange) -> tuple[int, int] | None:
-    """The first and last bar's numbers."""
-    if bars is None:
-        return None
-    if isinstance(bars, range):
-        bars = (bars.start, bars.stop - 1)
-    text = "-".join(map(str, bars)) if isinstance(bars, tuple | list) else str(bars)
-    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[-–—]\s*(\d{1,9})\s*)?", text)
-    if not match or int(match[1]) > int(match[2] or match[1]):
-        raise UsageError(f"--bars {text}: give one bar, or the first and the last, such as 9 or 9-12")
-    return int(match[1]), int(match[2] or match[1])
+LEAST_SHARE = 0.75
+COMMON_BAR_QUARTERS = (2, 3, 4)
+# Two notes of one pitch agree if their onsets are within this many quarters.
+TOLERANCE = 0.14
+# A shape that more bars have than this says too little about where a passage is.
+COMMONEST_SHAPE = 2000
+MOST_COMPARED_NOTES = 100_000
+# Places pack into one integer, as (row, barring, semitones).
+MOST_BARRINGS = SEMITONE_RANGE = 256
 
 
-def choose_passage(song: Song, bars: tuple[int, int] | None) -> BarredPart:
-    """Those bars of the part that has most notes there. Without `bars`, all that it plays."""
-    rows = np.arange(*_span(song, *bars)) if bars else np.arange(len(song.grid))
-    part = max(
-        barred_parts(song), key=lambda part: np.diff(part.note_bars.searchsorted([rows[0], rows[-1] + 1]))
-    )
-    passage = part.select(rows if bars else np.arange(part.note_bars[0], part.note_bars[-1] + 1))
-    if not len(passage.notes):
-        raise MotivicError(f"{song.piece.source}: no note starts in those bars")
-    if len(passage.bars) > MOST_PASSAGE_BARS:
-        raise UsageError(
-            f"a passage has at most {MOST_PASSAGE_BARS} bars, not {len(passage.bars)}: "
-            "choose some by --bars 9-12"
-        )
-    return passage
+class Quotations(NamedTuple):
+    starts: Ints  # the first of the rows that each touches
+    lengths: Ints
+    same_bars: Flags  # its barlines fall as the passage's do
+    semitones: Ints
+    shares: Floats  # of the notes on both sides, those that have a partner
+
+
+# A place that may become a hit: its gap, first row and length, and its semitones or NaN.
+Candidate = tuple[float, int, int, float]
 
 
 def embed_in_every_key(passage: BarredPart, encoder: Encoder) -> Vectors:
@@ -104,10 +90,10 @@ def passage_hits(
     order = np.lexsort((quoted.lengths, quoted.starts, gaps))
     columns = (each[order].tolist() for each in (gaps, quoted.starts, quoted.lengths, quoted.semitones))
     near = (
-        Candidate(max(distance / scale, SMALLEST_GAP), start, len(passage))
+        (max(distance / scale, SMALLEST_GAP), start, len(passage), np.nan)
         for distance, start in nearest_runs(tables, vectors, int(passage.note_counts.argmax()), exact)
     )
-    return _distinct_hits(tables, merge(map(Candidate, *columns), near), passage, per_piece)
+    return _distinct_hits(tables, merge(zip(*columns, strict=True), near), passage, per_piece)
 
 
 def _distinct_hits(
@@ -115,35 +101,28 @@ def _distinct_hits(
 ) -> Iterator[Hit]:
     """Each candidate in turn, unless it shares a written bar with an earlier one or with its repeats."""
     taken = np.zeros(len(tables.bars), dtype=bool)
-    hit_counts: Counter[tuple[str, str]] = Counter()
-    for candidate in candidates:
-        start, length = candidate.start, candidate.length
+    hit_counts: Counter[int] = Counter()
+    for gap, start, length, semitones in candidates:
         if taken[start : start + length].any():
             continue
         number = int(tables.part_of(start))
-        part, file = tables.part(number), tables.names[number][-1]
+        part, piece = tables.part(number), int(tables.piece_of(number))
         part_taken = taken[tables.part_edges[number] : tables.part_edges[number + 1]]
-        if hit_counts[file, part.source] == per_piece:
+        if hit_counts[piece] == per_piece:
             part_taken[:] = True
             continue
-        hit_counts[file, part.source] += 1
+        hit_counts[piece] += 1
         first, written, places = int(start - tables.part_edges[number]), part.written_bars(), []
         for same in (first, *_same_runs(part.cut(), first, length)):
             if not part_taken[same : same + length].any():
                 places.append(same)
                 part_taken[written[same : same + length]] = True
                 part_taken[:] = part_taken[written]
-        excerpt = part.select(np.arange(first, first + length))
-        semitones = candidate.semitones
-        if semitones is None:
-            semitones = round(excerpt.notes[:, PITCH].mean() - passage.notes[:, PITCH].mean())
-        yield Hit(
-            **Place.fields_of(excerpt),
-            score=round(1 - candidate.gap, 4),
-            semitones=semitones,
-            repeats=part.bars["bar"][places[1:]].tolist(),
-            file=file,
-        )
+        excerpt = part.excerpt(first, first + length)
+        if np.isnan(semitones):
+            semitones = excerpt.notes[:, PITCH].mean() - passage.notes[:, PITCH].mean()
+        repeats, file = bar_numbers(part.bars[places[1:]]), tables.names[number][-1]
+        yield Hit.of_bars(excerpt, round(1 - gap, 4), round(semitones), repeats, file, part.title)
 
 
 def _same_runs(bars: Bars, first: int, length: int) -> list[int]:
@@ -155,15 +134,71 @@ def _same_runs(bars: Bars, first: int, length: int) -> list[int]:
     return [bar for bar in alike if np.array_equal(notes[offsets[bar] : offsets[bar + length]], model)]
 
 
-def _span(song: Song, first: int, last: int) -> tuple[int, int]:
-    """A score is read as played, so its numbers may recur: the first of the shortest ways counts."""
-    numbers = song.grid.numbers
-    if missing := [number for number in (first, last) if number not in numbers]:
-        raise UsageError(
-            f"{song.piece.source} has no bar {missing[0]}: its bars are {numbers.min()} to {numbers.max()}"
-        )
-    starts, ends = np.flatnonzero(numbers == first), np.flatnonzero(numbers == last)
-    spans = [(start, ends[ends >= start][0] + 1) for start in starts[starts <= ends[-1]]]
-    if not spans:
-        raise UsageError(f"{song.piece.source} never plays bar {last} after bar {first}")
-    return min(spans, key=lambda span: span[1] - span[0])
+def find_quotations(tables: Tables, passage: Bars) -> Quotations:
+    barrings, leads = zip(*_barrings(passage), strict=True)
+    wanted, edges = joined_bars(passage)
+    rows, choices, shifts = _likely_places(tables, barrings)
+    times = tables.bar_times[rows] + np.array(leads)[choices]
+    part_stops = tables.part_edges[tables.part_of(rows) + 1]
+    stops = np.minimum(tables.bar_times.searchsorted(times + edges[-1] - TOLERANCE), part_stops)
+    counts = tables.note_edges[stops] - tables.note_edges[rows]
+    compared = np.flatnonzero(counts >= len(wanted) * LEAST_SHARE / (2 - LEAST_SHARE))
+    compared = compared[np.cumsum(counts[compared]) - counts[compared] < MOST_COMPARED_NOTES]
+    rows, stops, choices, shifts, times = (each[compared] for each in (rows, stops, choices, shifts, times))
+
+    # The notes of all these places, as if each stood where the passage does.
+    bar_places, bars = expand_ranges(rows, stops)
+    note_bars, ids = expand_ranges(tables.note_edges[bars], tables.note_edges[bars + 1])
+    notes, places = tables.notes[ids], bar_places[note_bars]
+    onsets = notes[:, ONSET] + tables.bar_times[bars][note_bars] - times[places]
+    inside = (onsets >= -TOLERANCE) & (onsets < edges[-1] - TOLERANCE)
+    # On this line, different pitches lie far apart.
+    theirs, places = ((notes[:, PITCH] - shifts[places]) * 1e5 + onsets)[inside], places[inside]
+    ours = np.sort(wanted[:, PITCH] * 1e5 + wanted[:, ONSET])
+    low, high = ours.searchsorted(theirs - TOLERANCE), ours.searchsorted(theirs + TOLERANCE)
+    partnered = np.zeros((len(rows), len(ours)), dtype=bool)
+    found_notes, our_notes = expand_ranges(low, high)
+    partnered[places[found_notes], our_notes] = True
+    agreeing = partnered.sum(axis=1) + np.bincount(places[low < high], minlength=len(rows))
+    shares = agreeing / (len(ours) + np.bincount(places, minlength=len(rows)))
+    found = (rows, stops - rows, (choices == 0) & (stops - rows == len(passage)), shifts, shares)
+    return Quotations(*(each[shares >= LEAST_SHARE] for each in found))
+
+
+def _barrings(passage: Bars) -> Iterator[tuple[Bars, float]]:
+    """The passage as it is, and then starting on each eighth of its own metre and of the common ones.
+
+    With each comes the time from its first barline to the passage's start, in quarters.
+    """
+    yield passage, 0
+    notes, edges = joined_bars(passage)
+    notes = notes[np.argsort(notes[:, ONSET], kind="stable")]
+    early = ROUNDING / STEPS_PER_QUARTER
+    for quarters in sorted({*COMMON_BAR_QUARTERS, min(float(np.median(passage.quarters)), 12)}):
+        for lead in np.arange(0, quarters, 0.5):
+            if lead or (passage.quarters != quarters).any():
+                numbers = (notes[:, ONSET] + lead + early).clip(0) // quarters
+                count = int((edges[-1] + lead) // quarters) + 1
+                local = notes.copy()
+                local[:, ONSET] += lead - numbers * quarters
+                offsets = np.append(np.searchsorted(numbers, np.arange(count)), len(notes))
+                yield Bars(local, offsets, np.full(count, quarters)), lead
+
+
+def _likely_places(tables: Tables, barrings: tuple[Bars, ...]) -> tuple[Ints, ...]:
+    """First rows, barrings and semitones, with those first where bars of the same shape hold most notes."""
+    places, weights = [np.empty(0, dtype=np.int64)], [np.empty(0)]
+    sizes = (len(tables.bars) + 1, MOST_BARRINGS, SEMITONE_RANGE)
+    for choice, bars in enumerate(barrings):
+        counts, (shapes, lowest) = bars.note_counts, bar_shapes(bars)
+        firsts, stops = tables.shapes.searchsorted(shapes), tables.shapes.searchsorted(shapes, side="right")
+        for bar, pitch, first, stop in zip(np.flatnonzero(counts), lowest, firsts, stops, strict=True):
+            if 0 < stop - first <= COMMONEST_SHAPE:
+                rows = tables.shape_rows[first:stop] - bar
+                shifts = tables.lowest_pitches[first:stop].astype(np.int64) - pitch + SEMITONE_RANGE // 2
+                places.append(np.ravel_multi_index((rows, choice, shifts), sizes, mode="clip")[rows >= 0])
+                weights.append(np.full(len(places[-1]), counts[bar]))
+    distinct, inverse = np.unique(np.concatenate(places), return_inverse=True)
+    order = np.argsort(-np.bincount(inverse, np.concatenate(weights)), kind="stable")
+    rows, choices, shifts = np.unravel_index(distinct[order], sizes)
+    return rows, choices, shifts - SEMITONE_RANGE // 2

@@ -6,23 +6,24 @@ installed, which takes longer than embedding a song.
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from motivic.collection.models import ModelStamp
-from motivic.collection.parts import BAR, BAR_COLUMNS, BarredPart, bar_table, owners
+from motivic.collection.parts import BAR, BAR_COLUMNS, BarredPart, bar_table
 from motivic.errors import MotivicError
-from motivic.output import atomic_path
 
 FORMAT_VERSION = 1
 SUFFIX = ".parquet"
 METADATA_KEY = b"motivic"
+NEEDED_COLUMNS = {"source", "part", *BAR_COLUMNS, "notes", "embedding"}
 # A row group ends with a part, so that a reader of one group sees whole parts.
 BARS_PER_ROW_GROUP = 16_384
 
@@ -64,20 +65,16 @@ def rows_to_part(rows: pa.Table) -> BarredPart:
     bars, lists = bar_table(*(column(rows, name) for name in BAR_COLUMNS)), rows["notes"].combine_chunks()
     offsets = _to_numpy(lists.offsets)
     notes = _to_numpy(lists.values)[offsets[0] : offsets[-1]]
-    return BarredPart(source, title, name, bars, notes, owners(offsets))
+    return BarredPart(source, title, name, bars, notes, offsets)
 
 
-def write_shard(path: Path, schema: pa.Schema, parts: Iterable[BarredPart]) -> None:
+def write_shard(file: BinaryIO, schema: pa.Schema, parts: Iterable[BarredPart]) -> None:
     from pyarrow.parquet import ParquetWriter
 
     names = ["source", "part", "title"]
     # Unlike the default, zstd shrinks the vectors of silent bars to next to nothing.
     options = {"compression": "zstd", "use_dictionary": names, "write_statistics": names}
-    with (
-        atomic_path(path) as partial,
-        partial.open("wb") as file,
-        ParquetWriter(file, schema, write_page_checksum=True, **options) as writer,
-    ):
+    with ParquetWriter(file, schema, write_page_checksum=True, **options) as writer:
         waiting, count = [], 0
         for part in parts:
             waiting.append(part_to_rows(part, schema))
@@ -89,6 +86,14 @@ def write_shard(path: Path, schema: pa.Schema, parts: Iterable[BarredPart]) -> N
             writer.write_table(pa.Table.from_batches(waiting))
 
 
+def is_as_written(path: Path) -> bool:
+    """Whether `embed` wrote this file, and nobody has added a column to it."""
+    with suppress(MotivicError), _opened(path) as file:
+        schema = file.schema_arrow
+        return METADATA_KEY in (schema.metadata or {}) and {*schema.names} <= {*NEEDED_COLUMNS, "title"}
+    return False
+
+
 def checked_shard_model(path: Path) -> ModelStamp:
     """Reads the whole shard, so that damage shows before any of its bars are in an index."""
     with _opened(path) as file:
@@ -96,16 +101,21 @@ def checked_shard_model(path: Path) -> ModelStamp:
         stamp = dict(json.loads((schema.metadata or {}).get(METADATA_KEY, "{}")))
         if stamp.get("format_version", 0) > FORMAT_VERSION:
             raise MotivicError(f"{path} has format {stamp['format_version']}: upgrade Motivic to read it")
-        if not stamp or not {"source", "part", *BAR_COLUMNS, "notes", "embedding"} <= set(schema.names):
+        if not stamp or not set(schema.names) >= NEEDED_COLUMNS:
             raise MotivicError(
                 f"{path}: not a shard as `motivic embed` writes it, with its model and columns"
             )
-        for _ in read_shard(path):
+        for _ in _read_parts(path):
             pass
         return ModelStamp(**stamp["model"])
 
 
-def read_shard(path: Path) -> Iterator[BarredPart]:
+def read_shard(path: Path) -> Iterator[list[BarredPart]]:
+    """The parts of each piece."""
+    return (list(parts) for _, parts in groupby(_read_parts(path), lambda part: part.source))
+
+
+def _read_parts(path: Path) -> Iterator[BarredPart]:
     """Each run of consecutive bars of one part."""
     with _opened(path) as file:
         for group in range(file.num_row_groups):

@@ -9,23 +9,27 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
 
 from motivic.collection.models import ModelStamp
-from motivic.collection.tables import Tables, TableWriter, map_array, map_arrays
+from motivic.collection.shards import rows_to_part
+from motivic.collection.tables import ARRAYS, Tables, TableWriter, map_array, map_arrays
 from motivic.errors import MotivicError
 from motivic.output import atomic_path
 
 FORMAT_VERSION = 2
 MANIFEST, LOCK, FILES = "index.json", ".lock", "files.json"
-# Below this many bars, converting an index of format 1 is too quick to be worth keeping.
+# Below this many bars, tables that a search derives are too quickly made to be worth keeping.
 BARS_WORTH_KEEPING = 2000
 SNAPSHOT_PREFIX, SNAPSHOT_DIGITS = "snapshot-", 32
 
@@ -42,12 +46,16 @@ class Manifest:
 
 @dataclass(frozen=True)
 class IndexedFile:
+    """Equal to another if reading it would give the same."""
+
     path: str  # absolute
-    digest: str
-    tracks: list[str] = field(default_factory=list)
-    folder: str = ""  # the folder through which it was indexed; format 1 does not say
-    first_part: int = 0
-    stop_part: int = 0
+    digest: str | None
+    tracks: list[str]
+    barring: dict[str, Any] = field(default_factory=dict)  # `beats`, `metre` and `downbeat`, where given
+    beats_digest: str = ""
+    folder: str = field(default="", compare=False)  # through which it was indexed; format 1 does not say
+    first_part: int = field(default=0, compare=False)
+    stop_part: int = field(default=0, compare=False)
 
 
 def open_index(folder: Path) -> tuple[Manifest, Tables]:
@@ -78,6 +86,10 @@ def writing(folder: Path, progress: bool) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     try:
+        if has_index(folder):
+            _read_manifest(folder)
+        elif any(not path.name.startswith((".", SNAPSHOT_PREFIX, MANIFEST)) for path in folder.glob("*")):
+            raise MotivicError(f"{folder} holds other files and no index: choose a new or empty folder")
         folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(folder / LOCK)
         try:
@@ -102,12 +114,28 @@ def new_snapshot_folder(folder: Path) -> Path:
 
 
 def commit(folder: Path, manifest: Manifest, files: list[IndexedFile]) -> None:
-    (folder / manifest.snapshot / FILES).write_text(json.dumps([asdict(file) for file in files]))
+    (folder / manifest.snapshot / FILES).write_text(json.dumps(list(map(vars, files)), default=float))
     # The snapshot must be on the disk before the manifest names it, even if the power fails.
     _flush(*(folder / manifest.snapshot).iterdir())
-    with atomic_path(folder / MANIFEST) as partial:
-        partial.write_text(json.dumps(asdict(manifest), indent=2))
-        _flush(partial)
+    with atomic_path(folder / MANIFEST) as path:
+        path.write_text(json.dumps(asdict(manifest), indent=2))
+        _flush(path)
+
+
+def derived_arrays(
+    kept: Path, dtypes: Mapping[str, DTypeLike], write: Callable[[Path], None], bar_count: int
+) -> dict[str, NDArray]:
+    """Arrays that `write` makes from a snapshot. They stay in its subfolder `kept`, if they can."""
+    if bar_count >= BARS_WORTH_KEEPING and not kept.exists():
+        # The index may be read-only, or another search may get there first.
+        with suppress(OSError), TemporaryDirectory(dir=kept.parent) as scratch:
+            write(folder := new_snapshot_folder(Path(scratch)))
+            _flush(*folder.iterdir())
+            folder.rename(kept)
+    with _reading(kept.parents[1]), TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        if not kept.exists():
+            write(kept := Path(scratch))
+        return map_arrays(kept, dtypes)
 
 
 def _read_manifest(folder: Path) -> Manifest:
@@ -133,44 +161,25 @@ def _reading(folder: Path) -> Iterator[None]:
 @lru_cache(maxsize=2)
 def _open_snapshot(snapshot: Path, embedding_size: int, version: int) -> Tables:
     if version == FORMAT_VERSION:
-        return Tables(map_arrays(snapshot), embedding_size)
+        return Tables(snapshot, map_arrays(snapshot, ARRAYS), embedding_size)
     # Format 1 has one vector for every row, which serves as it is, and so do its cells.
     count = len(np.load(snapshot / "sounding.npy"))
     vectors = map_array(snapshot / "vectors.f16", "<f2", count * embedding_size)
-    arrays = _converted_parts(snapshot, count) | {"vectors": vectors, "vector_rows": np.arange(count)}
+    arrays = derived_arrays(snapshot / "format-2", ARRAYS, partial(_convert_parts, snapshot), count)
+    arrays |= {"vectors": vectors, "vector_rows": np.arange(count)}
     if (snapshot / "centres.npy").exists():
         arrays |= {"centres": np.load(snapshot / "centres.npy"), "cells": np.load(snapshot / "labels.npy")}
-    return Tables(arrays, embedding_size)
+    return Tables(snapshot, arrays, embedding_size)
 
 
-def _converted_parts(snapshot: Path, bar_count: int) -> dict[str, NDArray]:
-    """The tables of a snapshot of format 1. They are kept within it, where its own release ignores them."""
-
-    def convert(folder: Path | None) -> dict[str, NDArray]:
-        import pyarrow as pa
-
-        from motivic.collection.shards import rows_to_part
-
-        with (snapshot / "parts.arrow").open("rb") as file, TableWriter(folder) as writer:
-            parts = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-            for number in range(parts.num_record_batches):
-                batch, metadata = parts.get_batch_with_custom_metadata(number)
-                writer.add([rows_to_part(pa.Table.from_batches([batch]))], json.loads(metadata[b"path"]))
-            writer.finish_parts()
-            return writer.arrays()
-
-    kept = snapshot / f"format-{FORMAT_VERSION}"
-    if bar_count >= BARS_WORTH_KEEPING and not kept.exists():
-        # The index may be read-only, or another search may get there first.
-        with suppress(OSError):
-            partial = new_snapshot_folder(snapshot)
-            try:
-                convert(partial)
-                _flush(*partial.iterdir())
-                partial.rename(kept)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
-    return map_arrays(kept) if kept.exists() else convert(None)
+def _convert_parts(snapshot: Path, folder: Path) -> None:
+    """Format 1 holds each part as a compressed batch of the rows of `embed`."""
+    with (snapshot / "parts.arrow").open("rb") as file, TableWriter(folder) as writer:
+        parts = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+        for number in range(parts.num_record_batches):
+            batch, metadata = parts.get_batch_with_custom_metadata(number)
+            writer.add([rows_to_part(pa.Table.from_batches([batch]))], json.loads(metadata[b"path"]))
+        writer.finish()
 
 
 def _remove_unused_snapshots(folder: Path) -> None:

@@ -4,19 +4,20 @@ A *row* is a bar. A part's rows are consecutive, so a passage is a run of rows. 
 file, which is written once and then mapped into memory, so that opening costs the same at any size.
 """
 
-import io
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from motivic.arrays import Flags, Ints
 from motivic.bars import Bars
-from motivic.collection.parts import BAR, BarredPart, Rows, owners
+from motivic.collection.parts import BAR, BarredPart
 from motivic.music.notes import ONSET, PITCH
 
 ARRAYS: dict[str, DTypeLike] = {
@@ -46,7 +47,8 @@ GOLDEN_RATIO_BITS = np.uint64(0x9E3779B97F4A7C15)
 class Tables:
     """The arrays that ARRAYS describes."""
 
-    def __init__(self, arrays: Mapping[str, NDArray], embedding_size: int) -> None:
+    def __init__(self, folder: Path, arrays: Mapping[str, NDArray], embedding_size: int) -> None:
+        self.folder = folder
         self.names: list[list[str]] = json.loads(arrays["names"].tobytes())
         self.part_edges, self.note_edges = arrays["part_edges"], arrays["note_edges"]
         self.bars, self.bar_times = arrays["bars"], arrays["bar_times"]
@@ -57,33 +59,66 @@ class Tables:
         self.centres, self.cells = arrays["centres"].reshape(-1, embedding_size), arrays["cells"]
 
     @cached_property
-    def sounding(self) -> NDArray[np.bool_]:
+    def sounding(self) -> Flags:
         """Whether any note starts in each row."""
         return self.note_edges[1:] > self.note_edges[:-1]
 
-    def part_of(self, rows: ArrayLike) -> Rows:
+    @cached_property
+    def piece_edges(self) -> Ints:
+        """Each piece's first part, then the number of parts."""
+        pieces = [None, *((source, path) for source, _, _, path in self.names), None]
+        return np.flatnonzero([before != after for before, after in pairwise(pieces)])
+
+    def piece_of(self, parts: ArrayLike) -> Ints:
+        return np.asarray(self.piece_edges.searchsorted(parts, side="right") - 1)
+
+    def part_of(self, rows: ArrayLike) -> Ints:
         return np.asarray(self.part_edges.searchsorted(rows, side="right") - 1)
+
+    def excerpt(self, part: int, piece: int, first: int, stop: int) -> BarredPart:
+        """Some rows of a part, with its notes numbered as in its song."""
+        (source, title, name, _), edges = self.names[part], self.note_edges[first : stop + 1]
+        notes, origin = (
+            self.notes[edges[0] : edges[-1]],
+            self.note_edges[self.part_edges[self.piece_edges[piece]]],
+        )
+        return BarredPart(source, title, name, self.bars[first:stop], notes, edges - origin)
 
     def part(self, number: int) -> BarredPart:
         first, stop = self.part_edges[number : number + 2]
-        edges, rows = self.note_edges[first : stop + 1], self.vector_rows[first:stop]
-        source, title, name, _ = self.names[number]
-        notes, vectors = self.notes[edges[0] : edges[-1]], self.vectors[rows.min() : rows.max() + 1]
-        bars = self.bars[first:stop]
-        return BarredPart(source, title, name, bars, notes, owners(edges), vectors, rows - rows.min())
+        part, rows = (
+            self.excerpt(number, int(self.piece_of(number)), first, stop),
+            self.vector_rows[first:stop],
+        )
+        part.vectors, part.vector_rows = self.vectors[rows.min() : rows.max() + 1], rows - rows.min()
+        return part
 
 
-class TableWriter(ExitStack):
-    """A context that streams parts to the files in `folder` or, without one, to memory."""
+class ArrayWriter(ExitStack):
+    """A context that streams arrays of the given types to files in `folder`."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path, dtypes: Mapping[str, DTypeLike]) -> None:
         super().__init__()
-        self._folder, self._time, self._vector_count = folder, 0.0, 0
-        self._sizes = dict.fromkeys(ARRAYS, 0)
-        self._files: dict[str, BinaryIO] = {
-            name: self.enter_context((folder / name).open("wb")) if folder else io.BytesIO()
-            for name in ARRAYS
-        }
+        self._folder, self._dtypes, self._sizes = folder, dtypes, dict.fromkeys(dtypes, 0)
+        self._files = {name: self.enter_context((folder / name).open("wb")) for name in dtypes}
+
+    def append(self, name: str, values: Any) -> None:
+        array = np.ascontiguousarray(values, dtype=self._dtypes[name])
+        self._files[name].write(array.ravel().view(np.uint8).data)
+        self._sizes[name] += array.size
+
+    def save(self) -> dict[str, NDArray]:
+        """Saves what has been written so far, and returns it."""
+        for file in self._files.values():
+            file.flush()
+        (self._folder / SIZES).write_text(json.dumps(self._sizes))
+        return map_arrays(self._folder, self._dtypes)
+
+
+class TableWriter(ArrayWriter):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, ARRAYS)
+        self._time, self._vector_count = 0.0, 0
         self._shapes: list[tuple[NDArray, ...]] = []
         self.names: list[list[str]] = []
         self.append("part_edges", [0])
@@ -101,17 +136,14 @@ class TableWriter(ExitStack):
             self.append("bar_times", times)
             self.append("note_edges", self._sizes["notes"] // 4 + bars.offsets[1:])
             self.append("notes", part.notes)
-            self.append("vector_rows", self._vector_count + part.vector_rows.astype(np.int64))
-            self.append("vectors", part.vectors)
             self._time = np.ceil(times[-1] + bars.quarters[-1])
-            self._vector_count += len(part.vectors)
+            if part.vectors is not None:
+                self.append("vector_rows", self._vector_count + part.vector_rows.astype(np.int64))
+                self.append("vectors", part.vectors)
+                self._vector_count += len(part.vectors)
 
-    def append(self, name: str, values: Any) -> None:
-        array = np.ascontiguousarray(values, dtype=ARRAYS[name])
-        self._files[name].write(array.ravel().view(np.uint8).data)
-        self._sizes[name] += array.size
-
-    def finish_parts(self) -> None:
+    def finish(self) -> dict[str, NDArray]:
+        """Call once every part is added. Returns the arrays."""
         self.append("names", bytearray(json.dumps(self.names).encode()))
         if self._shapes:
             shapes, lowest_pitches, rows = map(np.concatenate, zip(*self._shapes, strict=True))
@@ -119,21 +151,12 @@ class TableWriter(ExitStack):
             self.append("shapes", shapes[order])
             self.append("lowest_pitches", lowest_pitches[order])
             self.append("shape_rows", rows[order])
-
-    def arrays(self) -> dict[str, NDArray]:
-        """Saves what has been written so far, and returns it."""
-        files: dict[str, Any] = self._files
-        if not self._folder:
-            return {name: np.frombuffer(file.getvalue(), ARRAYS[name]) for name, file in files.items()}
-        for file in files.values():
-            file.flush()
-        (self._folder / SIZES).write_text(json.dumps(self._sizes))
-        return map_arrays(self._folder)
+        return self.save()
 
 
-def map_arrays(folder: Path) -> dict[str, NDArray]:
+def map_arrays(folder: Path, dtypes: Mapping[str, DTypeLike]) -> dict[str, NDArray]:
     sizes = json.loads((folder / SIZES).read_bytes())
-    return {name: map_array(folder / name, dtype, sizes[name]) for name, dtype in ARRAYS.items()}
+    return {name: map_array(folder / name, dtype, sizes[name]) for name, dtype in dtypes.items()}
 
 
 def map_array(path: Path, dtype: DTypeLike, size: int) -> NDArray:
