@@ -254,7 +254,7 @@ def test_a_hit_sounds_at_its_pitch_and_only_one_plays_at_a_time(show):
         Passage(HOSTILE, HOSTILE, notes, np.array([0, 40])),
         Passage("b", "", notes, np.array([100, 140])),
     )
-    page = show(render_hits(query, [hit]))
+    page = show(render_hits("Passages", query, [hit], 1))
     expect(page.locator("h2")).to_have_text([HOSTILE, "b"])
     page.get_by_role("button", name="Loop").click()
     page.locator("canvas").last.click()

@@ -120,7 +120,8 @@ class Hits(PlayableResult, Sequence[Hit]):
     def to_html(self) -> str:
         from motivic.report.hits import render_hits
 
-        return render_hits(_passage(self.query), list(map(_passage, self)))
+        query = _passage(self.query)
+        return render_hits(f"Passages like {query.heading}", query, list(map(_passage, self)), len(self))
 
 
 def _passage(place: Place) -> "Passage":

@@ -22,16 +22,19 @@ class Passage:
     notes: Notes  # those outside the bars are left out, so a whole part will do
     edges: NDArray[np.float64]  # each bar's start, then the last bar's end
     tempo: TempoMap = field(default_factory=TempoMap)
+    marked: NDArray[np.bool_] | None = None  # the notes that stand out, if not all
 
 
-def render_hits(query: Passage, hits: Sequence[Passage]) -> str:
-    """One offline HTML page: the query, and under it the hits in the given order."""
+def render_hits(title: str, query: Passage, hits: Sequence[Passage], total: int) -> str:
+    """One offline HTML page: the query, and under it the first of `total` hits in the given order."""
     passages = [_passage_data(passage) for passage in (query, *hits)]
     data = {"queryColour": COLOURS[1], "hitColour": COLOURS[0], "passages": passages}
-    return render_page("hits.html", title=f"Passages like {query.heading}", query=query, hits=hits, data=data)
+    return render_page("hits.html", title=title, query=query, hits=hits, total=total, data=data)
 
 
 def _passage_data(passage: Passage) -> dict[str, Any]:
     edges, onsets = np.asarray(passage.edges, dtype=np.float64), intended_onsets(passage.notes)
     inside = (onsets >= edges[0]) & (onsets < edges[-1])
-    return {"notes": pack_notes(passage.notes[inside]), "timing": pack_timing(edges, passage.tempo)}
+    marked = inside if passage.marked is None else passage.marked
+    notes = {"notes": pack_notes(passage.notes[inside | marked]), "marked": pack_notes(passage.notes[marked])}
+    return notes | {"timing": pack_timing(edges, passage.tempo)}

@@ -12,8 +12,10 @@ function showPassage(row, index) {
     const axis = new PitchAxis(excerpt.notes, 0, pen.height, 24);
     drawRollPaper(pen, view(), axis);
     view().clip(pen);
-    pen.fillStyle = index ? data.hitColour : data.queryColour;
+    pen.fillStyle = getComputedStyle(canvas).getPropertyValue("--fill");
     drawNotes(pen, view(), axis, excerpt.notes);
+    pen.fillStyle = index ? data.hitColour : data.queryColour;
+    drawNotes(pen, view(), axis, unpackNotes(passage.marked));
   });
 
   function playOrStop() {
