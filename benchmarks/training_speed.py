@@ -16,14 +16,13 @@ from accelerate import Accelerator
 from torch import nn
 
 from motivic.bars import Bars
+from motivic.model.losses import Objective
 from motivic.model.thesis_network import PITCHES, STEPS, sinusoids
-from motivic.training.learner import Learner, has_bfloat16
-from motivic.training.models import load_start
-from motivic.training.objectives import VICReg
+from motivic.training.loop import load_start
 from motivic.training.pool import Pool, pool_of_bars
 from motivic.training.recipe import Recipe
 from motivic.training.sampling import Sampler
-from motivic.training.stepper import STEPS_BEFORE_CAPTURE, Stepper
+from motivic.training.step import STEPS_BEFORE_CAPTURE, Learner, Stepper, has_bfloat16
 
 BARS, NOTES_PER_BAR, VIEWS = 6000, 24, 6
 
@@ -47,7 +46,7 @@ def plain_step(recipe: Recipe, device: torch.device) -> Callable[[], None]:
         nn.Linear(PITCHES, 256),
         nn.TransformerEncoder(layer, 6),
         nn.Linear(256, 128),
-        VICReg(recipe, 128),
+        Objective(128, **recipe.loss_settings),
     ]
     modules = nn.ModuleList(parts).to(device)
     embedding, encoder, projection, objective = modules

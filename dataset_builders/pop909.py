@@ -18,10 +18,17 @@ from tqdm import tqdm
 
 from motivic.bars import Bars
 from motivic.cli.script import Script
-from motivic.corpus.chunks import CHUNK_QUARTERS, UNLABELED, covering_motifs, cut_chunks
 from motivic.corpus.download import Files, download_files, read_files, unzip
 from motivic.corpus.folder import check_destination, write_dataset
-from motivic.corpus.rows import NOTES_TYPE, notes_column, table_bars
+from motivic.corpus.rows import (
+    CHUNK_QUARTERS,
+    NOTES_TYPE,
+    UNLABELED,
+    covering_motifs,
+    cut_chunks,
+    notes_column,
+    table_bars,
+)
 from motivic.errors import MotivicError
 from motivic.evaluation.baselines import piano_roll
 from motivic.model.padding import pad_bars

@@ -83,6 +83,14 @@ def test_results_name_no_folder_and_two_local_data_sets_stay_apart(cli, encoder,
     assert not re.search(r"\b(secret|private|mine)\b", card.content)
 
 
+def test_results_go_into_no_other_kind_of_file(cli, tmp_path):
+    Path("song.bars.csv").write_text("bar,label\n")
+    result = cli(
+        "evaluate", "--data", write_small_corpus(tmp_path / "corpus"), "--write-card", "song.bars.csv"
+    )
+    assert (result.exit_code, Path("song.bars.csv").read_text()) == (2, "bar,label\n")
+
+
 def test_the_bundled_card_belongs_to_the_bundled_weights(cli):
     card = Path(__file__).parent.parent / "model_cards" / "motif-encoder.md"
     result = cli("publish", motivic.DEFAULT_MODEL, "ada/encoder", "--card", card, "--dry-run")

@@ -172,14 +172,14 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(data, tmp_path, 
     out = tmp_path / "killed"
     with subprocess.Popen([sys.executable, *script_arguments(recipe, data, out)]) as process:
         # In the middle of writing one checkpoint, with an earlier one in place.
-        while process.poll() is None and len(list(out.glob("*checkpoint.pt"))) < 2:
+        while process.poll() is None and len(list(out.glob("*.pt"))) < 2:
             time.sleep(0.001 if out.exists() else 0.05)
         process.kill()
     assert not (out / "training.json").exists()
     recipe = recipe.changed(log_every=50, checkpoint_seconds=60, validate_every=1000)
     run_recipe(recipe, data, out)
     assert "Resuming" in capsys.readouterr().err
-    assert not list(out.glob("*checkpoint.pt"))
+    assert not list(out.glob("*.pt"))
     run_recipe(recipe, data, tmp_path / "unbroken")
     assert torch.equal(weights(out), weights(tmp_path / "unbroken"))
 

@@ -6,16 +6,15 @@ import numpy as np
 import pytest
 import torch
 
+from motivic.model.losses import Objective
 from motivic.model.thesis_network import QuickDropout
-from motivic.training.objectives import OBJECTIVES
 from motivic.training.recipe import Recipe
-from motivic.training.sampling import Batch
 
 
 def terms(vectors, related=None, **settings):
     recipe = Recipe(steps=1, **settings)
-    objective = OBJECTIVES[recipe.loss](recipe, vectors.shape[-1]).double()
-    found = objective(torch.tensor(vectors), Batch(None, None, related))
+    objective = Objective(vectors.shape[-1], **recipe.loss_settings).double()
+    found = objective(torch.tensor(vectors), related)
     return objective, {name: term.item() for name, term in found.items()}
 
 
@@ -38,7 +37,7 @@ def test_vicreg(seed):
 
 
 def test_the_expander_has_the_size_in_the_thesis():
-    objective = OBJECTIVES["vicreg"](Recipe(steps=1), 128)
+    objective = Objective(128, "vicreg")
     assert round(sum(each.numel() for each in objective.parameters()), -5) == 600_000
 
 

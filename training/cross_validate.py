@@ -8,7 +8,7 @@ import click
 import numpy as np
 import pyarrow.compute as pc
 
-from motivic.cli.script import Script
+from motivic.cli.script import Script, say
 from motivic.corpus.folder import read_split
 from motivic.corpus.rows import table_bars
 from motivic.encoder.runtime import load_encoder
@@ -94,7 +94,7 @@ def main(files: tuple[Path, ...], data: str, changes: str, out: Path | None) -> 
             if uses_labels or number == 0:
                 model = train_without(fold if uses_labels else songs, recipes, data, folder)
             score_fold(model, data, fold, results)
-    click.echo("\n".join(describe(*each) for each in results.items()))
+    say("\n".join(describe(*each) for each in results.items()))
 
 
 if __name__ == "__main__":

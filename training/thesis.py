@@ -12,7 +12,7 @@ import click
 import torch
 from thesis_tables import BASELINE, TABLES, Figures, summarise, write_plots, write_tables
 
-from motivic.cli.script import Script
+from motivic.cli.script import Script, say
 from motivic.corpus.folder import read_split
 from motivic.corpus.rows import table_bars
 from motivic.errors import MotivicError
@@ -20,9 +20,8 @@ from motivic.evaluation.baselines import interval_roll
 from motivic.evaluation.retrieval import score_retrieval
 from motivic.output import atomic_path
 from motivic.training.experiment import pool_of_rows, run_recipe
-from motivic.training.models import load_start
+from motivic.training.loop import load_start, retrieve
 from motivic.training.recipe import Recipe, read_recipe
-from motivic.training.validation import retrieve
 
 RECIPES = Path(__file__).parent / "recipes"
 FIGURES_FILE = "retrieval.json"
@@ -127,10 +126,10 @@ def main(data: str, out: Path, size: str, jobs: int) -> None:
     figures = {BASELINE: {config: score_baseline(data, config) for config in ("synthetic", "labeled")}}
     for name, scored in run_all(recipes, data, out, jobs):
         figures[name] = scored
-        click.echo(f"Finished {name} ({len(figures) - 1} of {len(recipes)})", err=True)
+        say(f"Finished {name} ({len(figures) - 1} of {len(recipes)})", err=True)
         write_tables(figures, f"{size} ({SIZES[size].about})", out)
     write_plots(figures, out)
-    click.echo((out / "tables.md").read_text(encoding="utf-8"))
+    say((out / "tables.md").read_text(encoding="utf-8"))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from motivic.cli.script import Script
+from motivic.cli.script import Script, say
 from motivic.errors import require_extra
 
 
@@ -21,17 +21,17 @@ def main(recipe_file: Path, data: str, out: Path, model: str | None, steps: int 
     import torch.distributed
 
     from motivic.training.experiment import run_recipe
+    from motivic.training.loop import describe
     from motivic.training.recipe import read_recipe
-    from motivic.training.validation import describe
 
     recipe = read_recipe(recipe_file)
     result = run_recipe(recipe.with_steps(steps) if steps else recipe, data, out, model)
     if torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
     if os.environ.get("RANK", "0") == "0":
-        click.echo(f"Trained {out} for {result.steps:,} steps.")
+        say(f"Trained {out} for {result.steps:,} steps.")
         if result.after:
-            click.echo(f"Before: {describe(result.before)}\nAfter:  {describe(result.after)}")
+            say(f"Before: {describe(result.before)}\nAfter:  {describe(result.after)}")
 
 
 if __name__ == "__main__":

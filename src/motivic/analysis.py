@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from motivic import EXAMPLE
-from motivic.encoder.runtime import Encoder, load_encoder
+from motivic.encoder.runtime import Encoder, Model, load_encoder
 from motivic.errors import MotivicError
 from motivic.labels.corrections import find_corrections
 from motivic.labels.matching import music_fingerprint
@@ -129,7 +129,7 @@ def analyze(
     method: str = "linkage",
     detail: float = 0.5,
     labels: str | Path | None = None,
-    model: str | Path | None = None,
+    model: Model = None,
     device: str = "cpu",
     trust_remote_code: bool = False,
     **options: Unpack[SongOptions],
@@ -142,7 +142,7 @@ def analyze(
         detail: From 0, for a few broad motifs, to 1, for many strict ones.
         labels: Your own motifs, as `motivic.labels.find_labels` takes them. Label tracks in the piece itself
             are used without this.
-        model: An encoder's folder or Hub id. By default, the bundled one.
+        model: An encoder's folder or Hub id, or a function from bars to vectors. By default, the bundled one.
         device: Where the encoder runs.
         trust_remote_code: Run the code that comes with `model`, and not Motivic's own.
         options: `tracks`, `beats`, `metre` and `downbeat`, as for `load_song`.

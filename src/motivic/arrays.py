@@ -23,3 +23,8 @@ def expand_ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     counts = np.maximum(stops - starts, 0)
     owners = np.repeat(np.arange(len(starts)), counts)
     return owners, np.arange(len(owners)) + (starts - np.cumsum(counts) + counts)[owners]
+
+
+def squared_distances(rows: NDArray[np.float32], columns: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(rows, columns): the squared Euclidean distance between each pair of vectors."""
+    return np.maximum(np.square(rows).sum(1)[:, None] + np.square(columns).sum(1) - 2 * rows @ columns.T, 0)

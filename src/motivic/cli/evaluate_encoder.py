@@ -2,16 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from motivic.cli import options
-from motivic.cli.script import exit_on_failures
-
-if TYPE_CHECKING:
-    from motivic.encoder.runtime import Encoder
-    from motivic.evaluation.score_table import ScoreTable
+from motivic.cli.script import exit_on_failures, say
 
 
 @click.command("encoder")
@@ -50,61 +46,24 @@ def command(
 ) -> None:
     """Score an encoder's bar retrieval and grouping on a data set, or its grouping of your labelled songs."""
     from motivic.encoder.runtime import load_encoder
+    from motivic.evaluation.encoders import score_encoder, score_on_own_songs
 
     if bool(paths) == bool(data) or (data and labels):
         raise click.UsageError("give either --data, or your own songs and their --labels")
+    if card and card.suffix.lower() != ".md":
+        raise click.UsageError(f"--write-card {card}: a card's name ends in .md")
     encoder = load_encoder(model, device, trust_remote_code)
     if data:
-        tables, failures = _dataset_tables(encoder, data, config, split, detail), list[str]()
+        tables, failures = score_encoder(encoder, data, config, split, detail), list[str]()
     else:
-        tables, failures = _own_tables(encoder, paths, labels, detail, song_options)
-    for table in tables:
-        click.echo(
-            json.dumps(table.to_dict() | {"model": encoder.name}) if as_json else f"{table.to_markdown()}\n"
+        tables, failures = score_on_own_songs(
+            encoder, paths, labels, detail, **options.song_options(song_options)
         )
+    for table in tables:
+        say(json.dumps(table.to_dict() | {"model": encoder.name}) if as_json else f"{table.to_markdown()}\n")
     if card and tables:
         from motivic.hub.cards import write_results
 
         write_results(card, tables, encoder, data)
-        click.echo(f"Wrote the results to {card}", err=True)
+        say(f"Wrote the results to {card}", err=True)
     exit_on_failures(failures)
-
-
-def _dataset_tables(
-    encoder: "Encoder", data: str, config: str, split: str | None, detail: float
-) -> list["ScoreTable"]:
-    from motivic.corpus.folder import list_splits, read_split
-    from motivic.evaluation.retrieval_table import retrieval_table
-
-    splits = list_splits(data)
-    split = split or ("test" if splits.get(config) == ["test"] else "validation")
-    tables = [retrieval_table(encoder, data, config, split)]
-    if config == "labeled" and split in splits.get("songs", []):
-        from motivic.evaluation.grouping import grouping_table, parts_of_rows
-
-        if parts := parts_of_rows(read_split(data, "songs", split)):
-            tables.append(grouping_table(parts, encoder, detail, tables[0].dataset, split, transpose=True))
-    return tables
-
-
-def _own_tables(
-    encoder: "Encoder",
-    paths: tuple[Path, ...],
-    labels: Path | None,
-    detail: float,
-    song_options: dict[str, Any],
-) -> tuple[list["ScoreTable"], list[str]]:
-    from motivic.evaluation.grouping import grouping_table, parts_of_song
-    from motivic.labels.corrections import labelled_songs
-
-    songs, failures = labelled_songs(paths, labels, options.song_options(song_options))
-    parts = []
-    for song, given in songs:
-        if not (labelled := parts_of_song(song, given) if given else []):
-            failures.append(
-                f"{song.piece.source}: has no labelled bars to score against; give them with --labels"
-            )
-        parts += labelled
-    return [
-        grouping_table(parts, encoder, detail, "own-songs", "all", transpose=False)
-    ] if parts else [], failures

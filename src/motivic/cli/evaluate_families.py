@@ -3,6 +3,7 @@
 import click
 
 from motivic.cli.families import method_option
+from motivic.cli.script import say
 
 
 @click.command("families")
@@ -22,13 +23,13 @@ def command(data: str, config: str, method: str, as_json: bool) -> None:
     rows = score_families(data, config, method)
     if as_json:
         for row in rows:
-            click.echo(json.dumps({"config": config, "method": method} | asdict(row)))
+            say(json.dumps({"config": config, "method": method} | asdict(row)))
         return
-    click.echo(f"{'Type':14}{'Tunes':>6}{'Families':>10}  {'Accuracy':24}{'Across recordings':24}MAP")
+    say(f"{'Type':14}{'Tunes':>6}{'Families':>10}  {'Accuracy':24}{'Across recordings':24}MAP")
     for row in rows:
         accuracies = "".join(
             "{:.1%} ({:.1%}-{:.1%})".format(*each).ljust(24)
             for each in (row.accuracy, row.accuracy_across_recordings)
         )
         precision = "{:.3f} ({:.3f}-{:.3f})".format(*row.mean_average_precision)
-        click.echo(f"{row.type:14}{row.tunes:6}{row.families:10}  {accuracies}{precision}")
+        say(f"{row.type:14}{row.tunes:6}{row.families:10}  {accuracies}{precision}")

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from motivic.cli.script import say
+
 
 @click.command("publish")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
@@ -23,11 +25,11 @@ def command(folder: Path, repo_id: str, card: Path | None, public: bool, dry_run
     contents, deleted = list_contents(folder, card), list[str]()
     target = f"{'public' if public else 'private'} {contents.repo_type} repository"
     if dry_run:
-        click.echo(f"Would upload to the {target} {repo_id}:")
+        say(f"Would upload to the {target} {repo_id}:")
     else:
         url, deleted = publish(contents, repo_id, public)
-        click.echo(f"Uploaded to the {target} {url}:")
+        say(f"Uploaded to the {target} {url}:")
     for name, file in contents.files.items():
-        click.echo(f"{len(file) if isinstance(file, bytes) else file.stat().st_size:>14,} bytes  {name}")
+        say(f"{len(file) if isinstance(file, bytes) else file.stat().st_size:>14,} bytes  {name}")
     for name in deleted:
-        click.echo(f"{'deleted':>20}  {name}")
+        say(f"{'deleted':>20}  {name}")

@@ -22,10 +22,13 @@ Configs = Mapping[str, Mapping[str, pa.Table]]
 
 
 def write_dataset(out: str | Path, configs: Configs, card_text: str) -> None:
-    """Write `{config: {split: table}}` so that `datasets.load_dataset(out, config)` reads it.
+    """Write a folder that `datasets.load_dataset(out, config)` reads.
 
-    The first config is the default. Splits without rows are left out, since `datasets` cannot load them.
-    An earlier build is replaced only once every new file is whole, and other files beside it are kept.
+    Args:
+        out: A new folder, or an earlier build. That is replaced once every new file is whole.
+        configs: `{config: {split: table}}`. The first config is the default. Splits without rows are left
+            out, since `datasets` cannot load them.
+        card_text: The README, to whose metadata the list of configs is added.
     """
     out = Path(out)
     check_destination(out)
@@ -63,6 +66,7 @@ def read_split(folder_or_hub_id: str | Path, config: str, split: str) -> pa.Tabl
 
 
 def list_splits(folder_or_hub_id: str | Path) -> dict[str, list[str]]:
+    """The names of each config's splits."""
     return {
         config: list(splits) for config, splits in _read_hashes(_dataset_folder(folder_or_hub_id)).items()
     }
@@ -110,7 +114,7 @@ def _has_visible_files(path: Path) -> bool:
 
 def _split_file(config: str, split: str) -> str:
     if not all(name.replace("-", "_").isidentifier() for name in (config, split)):
-        raise MotivicError(f"{config}/{split}: names of configs and splits are letters, digits, - and _")
+        raise MotivicError(f"{config}/{split}: names of configs and splits are letters, digits and _")
     return f"{config}/{split}-00000-of-00001.parquet"
 
 

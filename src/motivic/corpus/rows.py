@@ -1,4 +1,4 @@
-"""Converts between a table's `notes` column and bars, with no Python for each row."""
+"""The rows of a data set of bars: their `notes` column, and how Wu (2023) cuts and labels them."""
 
 import numpy as np
 import pyarrow as pa
@@ -6,8 +6,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from motivic.bars import Bars
+from motivic.music.notes import DURATION, ONSET, Notes, as_notes
 
 NOTES_TYPE = pa.list_(pa.list_(pa.float32(), 4))
+LABELLED_TRACK = "PIANO"
+CHUNK_QUARTERS, STEPS_PER_QUARTER = 4.0, 32
+LEAST_COVER, UNLABELED = 0.75, -1
 
 
 def table_bars(table: pa.Table) -> Bars:
@@ -23,3 +27,28 @@ def notes_column(notes: NDArray[np.floating], offsets: NDArray[np.integer]) -> p
     """A column whose row i holds `notes[offsets[i] : offsets[i + 1]]`."""
     rows = pa.FixedSizeListArray.from_arrays(notes.astype(np.float32).ravel(), 4)
     return pa.ListArray.from_arrays(offsets.astype(np.int32), rows, type=NOTES_TYPE)
+
+
+def cut_chunks(notes: Notes, origin: float) -> Bars:
+    """Round notes to 128ths from `origin`, and cut there and every four quarters after it."""
+    times = np.cumsum(notes[:, [ONSET, DURATION]], axis=1) - origin
+    start, end = (np.round(times * STEPS_PER_QUARTER) / STEPS_PER_QUARTER).T
+    notes = notes.copy()
+    notes[:, ONSET], notes[:, DURATION] = start, end - start
+    notes = as_notes(notes[start >= 0])
+    chunk = (notes[:, ONSET] // CHUNK_QUARTERS).astype(np.int64)
+    notes[:, ONSET] -= chunk * CHUNK_QUARTERS
+    counts = np.bincount(chunk)
+    return Bars(notes, np.concatenate([[0], np.cumsum(counts)]), np.full(len(counts), CHUNK_QUARTERS))
+
+
+def covering_motifs(
+    edges: NDArray[np.floating],
+    starts: NDArray[np.floating],
+    ends: NDArray[np.floating],
+    motifs: NDArray[np.integer],
+) -> NDArray[np.int64]:
+    """For each bar between `edges`, the motif whose spans cover more than 75% of it, or `UNLABELED`."""
+    overlaps = np.clip(np.minimum(ends, edges[1:, None]) - np.maximum(starts, edges[:-1, None]), 0, None)
+    cover = overlaps @ (motifs[:, None] == np.arange(motifs.max(initial=0) + 1))
+    return np.where(cover.max(axis=1) > LEAST_COVER * np.diff(edges), cover.argmax(axis=1), UNLABELED)

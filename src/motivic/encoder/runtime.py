@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from motivic import DEFAULT_MODEL
+from motivic.arrays import expand_ranges
 from motivic.bars import Bars
 from motivic.encoder.identity import (
     EXTRACTOR_FILE,
@@ -71,7 +72,7 @@ class Encoder:
 
 
 def load_encoder(
-    model: Model = None, device: str = "cpu", trust_remote_code: bool = False, threads: int = 0
+    model: Model | Encoder = None, device: str = "cpu", trust_remote_code: bool = False, threads: int = 0
 ) -> Encoder:
     """Load an encoder.
 
@@ -82,6 +83,8 @@ def load_encoder(
         trust_remote_code: Run the code that is stored beside the weights, in place of Motivic's.
         threads: How many to run on. 0 uses every core.
     """
+    if isinstance(model, Encoder):
+        return model
     if callable(model):
         return Encoder(getattr(model, "__name__", type(model).__name__), Path(), "", model)
     folder = local_folder(model or DEFAULT_MODEL, ["*.json", "*.py", WEIGHTS_FILE, ONNX_FILE])
@@ -106,6 +109,12 @@ def run_model(model: Any, bars: Bars, extractor: Any = None) -> Vectors:
         return model(**inputs).pooler_output.float().cpu().numpy()
 
     return _in_batches(forward, bars)
+
+
+def gather_bars(notes: NDArray, starts: NDArray, counts: NDArray, quarters: NDArray) -> Bars:
+    """Bars of which number i is a copy of `notes[starts[i]:][:counts[i]]`, and `quarters[i]` long."""
+    offsets = np.concatenate([[0], np.cumsum(counts)])
+    return Bars(notes[expand_ranges(starts, starts + counts)[1]], offsets, quarters)
 
 
 @lru_cache(maxsize=4)
@@ -188,10 +197,8 @@ def _in_batches(forward: Callable[[Bars], Vectors], bars: Bars) -> Vectors:
 
 
 def _take(bars: Bars, rows: NDArray[np.intp]) -> Bars:
-    counts = bars.offsets[rows + 1] - bars.offsets[rows]
-    offsets = np.concatenate([[0], np.cumsum(counts)])
-    notes = bars.notes[np.arange(offsets[-1]) + np.repeat(bars.offsets[rows] - offsets[:-1], counts)]
-    return Bars(notes, offsets, bars.quarters[rows])
+    starts = bars.offsets[rows]
+    return gather_bars(bars.notes, starts, bars.offsets[rows + 1] - starts, bars.quarters[rows])
 
 
 def _pad(bars: Bars) -> dict[str, NDArray[np.float32]]:

@@ -15,6 +15,8 @@ from motivic.encoder.identity import ONNX_FILE, fingerprint
 from motivic.errors import MotivicError, require_extra
 from motivic.fetching import CONFIG_FILE, WEIGHTS_FILE
 
+SAVING_PREFIX = ".saving-"
+
 
 def save_model(model: MotifModel, folder: str | Path, onnx: bool = False) -> None:
     """Save an encoder with its feature extractor and code. No file is replaced until all are written.
@@ -26,7 +28,7 @@ def save_model(model: MotifModel, folder: str | Path, onnx: bool = False) -> Non
     """
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".saving-", dir=folder) as partial:
+        with TemporaryDirectory(prefix=SAVING_PREFIX, dir=folder) as partial:
             model.save_pretrained(partial)
             MotifFeatureExtractor().save_pretrained(partial)
             # safetensors makes its file private, whatever the user's usual permissions.
@@ -39,9 +41,18 @@ def save_model(model: MotifModel, folder: str | Path, onnx: bool = False) -> Non
         raise MotivicError(f"cannot write {folder}: {getattr(error, 'strerror', None) or error}") from error
 
 
+class _VectorsAlone(torch.nn.Module):
+    def __init__(self, model: MotifModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, notes: torch.Tensor, bar_quarters: torch.Tensor) -> torch.Tensor:
+        return self.model(notes, bar_quarters, return_dict=True).pooler_output
+
+
 def _export_onnx(model: MotifModel, folder: Path) -> None:
     require_extra("train", "onnx", "onnxscript")
-    network = copy.deepcopy(model.network).cpu().float().eval()
+    network = _VectorsAlone(copy.deepcopy(model)).cpu().float().eval()
     bars, notes = torch.export.Dim("bars"), torch.export.Dim("notes")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.metrics import adjusted_rand_score, pair_confusion_matrix
 
-from motivic.arrays import NONE
-from motivic.corpus.chunks import LABELLED_TRACK
+from motivic.arrays import NONE, Ints
+from motivic.corpus.rows import LABELLED_TRACK
 from motivic.encoder.runtime import Encoder, load_encoder
 from motivic.evaluation.baselines import blurred_roll
 from motivic.evaluation.intervals import bootstrap_interval
@@ -23,8 +23,6 @@ from motivic.song import Song, load_song
 MEASURES = {"ari": "ARI", "pairwise_f1": "Pairwise F1", "transposed_ari": "ARI with its transposition"}
 TRANSPOSITIONS = (-6, 1, -4, 3, -2, 5, 6, -1, 4, -3, 2, -5)
 
-Integers = NDArray[np.int64]
-
 
 @dataclass(frozen=True)
 class LabelledPart:
@@ -34,7 +32,7 @@ class LabelledPart:
     times: NDArray[np.float64]
     motifs: NDArray[Any]
 
-    def predict(self, encoder: Encoder, method: str, detail: float) -> Integers:
+    def predict(self, encoder: Encoder, method: str, detail: float) -> Ints:
         """The motif found at each moment. A bar in no motif is a group of its own."""
         found = find_motifs(self.song, encoder, method, detail)[0].motif_of_bar
         # The time before the first bar and after the last counts as two more such bars.
@@ -81,7 +79,7 @@ def parts_of_song(song: Song, labels: Sequence[BarLabels]) -> list[LabelledPart]
 def score_grouping(
     parts: Sequence[LabelledPart], encoder: Encoder, method: str = "linkage", detail: float = 0.5
 ) -> dict[str, list[float]]:
-    """Each part's scores."""
+    """Each part's "ari" and "pairwise_f1", with the `method` and `detail` of `analyze`."""
     pairs = [(part.motifs, part.predict(encoder, method, detail)) for part in parts]
     return {
         "ari": [adjusted_rand_score(*pair) for pair in pairs],
@@ -89,7 +87,7 @@ def score_grouping(
     }
 
 
-def pairwise_f1(truth: NDArray[Any], found: Integers) -> float:
+def pairwise_f1(truth: NDArray[Any], found: Ints) -> float:
     (_, false_pairs), (missed, both) = pair_confusion_matrix(truth, found)
     return float(2 * both / (2 * both + false_pairs + missed)) if both + false_pairs + missed else 1.0
 
@@ -97,6 +95,7 @@ def pairwise_f1(truth: NDArray[Any], found: Integers) -> float:
 def grouping_table(
     parts: Sequence[LabelledPart], encoder: Encoder, detail: float, dataset: str, split: str, transpose: bool
 ) -> ScoreTable:
+    """The encoder beside the baselines. `transpose` adds how far grouping survives a change of key."""
     methods = {
         "Encoder": score_grouping(parts, encoder, "linkage", detail),
         "With DBSCAN": score_grouping(parts, encoder, "dbscan", detail),

@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from motivic.arrays import Floats
 from motivic.errors import MotivicError
 from motivic.evaluation.intervals import bootstrap_interval
 
 KS = (5, 10, 20, 50, 100)
 QUERIES_PER_BLOCK = 512
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,17 @@ class Retrieval:
 def score_retrieval(
     vectors: ArrayLike, labels: ArrayLike, songs: ArrayLike | None = None, ks: Sequence[int] = KS
 ) -> Retrieval:
-    """Score one vector for each bar. `labels` must differ between songs unless they mean the same motif."""
+    """Let each bar query all the others.
+
+    Args:
+        vectors: One row for each bar.
+        labels: Each bar's motif. They must differ between songs, unless they mean the same motif.
+        songs: Each bar's song. This adds "map_within_song", and intervals then resample songs.
+        ks: The numbers of bars to retrieve.
+
+    Returns:
+        Each query's scores, from 0 to 1, and the precision-recall curve.
+    """
     vectors, labels = np.asarray(vectors), np.asarray(labels)
     songs = None if songs is None else np.asarray(songs)
     _check(vectors, labels, songs, ks)

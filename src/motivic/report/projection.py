@@ -7,7 +7,7 @@ Here a bounded number of bars is laid out exactly, and each other bar is put amo
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.encoder.distances import squared_distances
+from motivic.arrays import squared_distances
 
 Matrix = NDArray[np.float32]
 

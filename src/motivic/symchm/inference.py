@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from motivic.arrays import NONE, Ints, expand_ranges, find_sorted
 from motivic.music.notes import STRIDE
-from motivic.symchm.config import SymCHMConfig
 from motivic.symchm.events import PIECE_TICKS, Events
-from motivic.symchm.layer import Layer
+from motivic.symchm.layers import Layer, SymCHMConfig
 
 OFFSETS = PIECE_TICKS * STRIDE  # more than there are within a piece
 

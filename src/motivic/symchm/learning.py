@@ -7,10 +7,9 @@ import numpy as np
 
 from motivic.arrays import NONE, Ints, expand_ranges
 from motivic.errors import MotivicError
-from motivic.symchm.config import SymCHMConfig
 from motivic.symchm.events import Events
 from motivic.symchm.inference import Active, exact_activations, ground_activations
-from motivic.symchm.layer import GROUND, Layer
+from motivic.symchm.layers import GROUND, Layer, SymCHMConfig
 
 CANDIDATES_PER_PART = 8
 # Dense chords and huge corpora would make more pairs than memory holds, so the nearest partners go first.

@@ -1,24 +1,27 @@
-"""The model as its users see it."""
+"""The model as its users see it: learning, looking inside, inferring, saving and loading."""
 
+import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 from numpy.typing import ArrayLike, NDArray
 
 from motivic.arrays import NONE, Ints
-from motivic.errors import UsageError
-from motivic.music.notes import TICKS_PER_QUARTER
-from motivic.symchm.config import SymCHMConfig
+from motivic.errors import MotivicError, UsageError
+from motivic.fetching import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, local_folder
+from motivic.music.notes import STRIDE, TICKS_PER_QUARTER
+from motivic.output import atomic_path
 from motivic.symchm.events import as_events, split_offsets
 from motivic.symchm.inference import first_events, infer_layers
-from motivic.symchm.layer import Layer
+from motivic.symchm.layers import GROUND, Layer, SymCHMConfig
 from motivic.symchm.learning import learn_layers
-from motivic.symchm.storage import load_layers, save_layers
 
+MODEL_TYPE, FORMAT_VERSION = "symchm", 1
 PIECES_PER_BATCH = 32
 
 
@@ -72,7 +75,12 @@ class SymCHM:
 
     @classmethod
     def learn(cls, pieces: Iterable[ArrayLike], **settings: Any) -> "SymCHM":
-        """One model of all `pieces`. The settings are the fields of `SymCHMConfig`."""
+        """Learn one model from one piece or a corpus.
+
+        Args:
+            pieces: Each is an array of rows (onset in quarter notes, MIDI pitch), and may be polyphonic.
+            settings: Fields of `SymCHMConfig`.
+        """
         known = [field.name for field in fields(SymCHMConfig)]
         if unknown := sorted(settings.keys() - known):
             raise UsageError(f"SymCHM has no setting {unknown[0]!r}; it has {', '.join(known)}")
@@ -81,12 +89,48 @@ class SymCHM:
 
     @classmethod
     def from_pretrained(cls, name: str | Path) -> "SymCHM":
-        """The model in a folder, or on the Hub."""
-        return cls(*load_layers(name))
+        """The model in a folder, or on the Hub as USER/NAME or USER/NAME@REVISION."""
+        folder = local_folder(name, [CONFIG_FILE, WEIGHTS_FILE])
+        try:
+            settings = dict(json.loads((folder / CONFIG_FILE).read_bytes()))
+            if (kind := settings.pop("model_type", None)) != MODEL_TYPE:
+                raise MotivicError(f"{name}: its model_type is {kind!r}, not {MODEL_TYPE!r}")
+            if (version := settings.pop("format_version")) > FORMAT_VERSION:
+                raise MotivicError(
+                    f"{name}: its format, {version}, is newer than this release; upgrade Motivic"
+                )
+            tensors, layers = safetensors.numpy.load((folder / WEIGHTS_FILE).read_bytes()), [GROUND]
+            for height in range(1, len(tensors)):
+                rows = tensors[f"layer_{height}"].astype(np.int64)
+                firsts, seconds, lags, intervals = rows.T
+                offsets, subparts = lags * STRIDE + intervals, rows[:, :2]
+                if (subparts < 0).any() or (subparts >= len(layers[-1])).any() or (offsets <= 0).any():
+                    raise ValueError("a part does not fit the layer below it")
+                layers.append(layers[-1].compose(firsts, seconds, offsets))
+            return cls(SymCHMConfig(**settings), layers)
+        except (OSError, ValueError, TypeError, KeyError, safetensors.SafetensorError) as error:
+            raise MotivicError(f"{name}: not a whole saved SymCHM ({error})") from error
 
     def save_pretrained(self, folder: str | Path) -> None:
         """Write config.json and model.safetensors, and a card unless the folder has one."""
-        save_layers(self.config, self._layers, Path(folder))
+        config_file = Path(folder, CONFIG_FILE)
+        if config_file.is_file() and f'"{MODEL_TYPE}"'.encode() not in config_file.read_bytes():
+            raise MotivicError(f"{folder} holds another kind of model; save this one in a folder of its own")
+        # One row for each part: first subpart, second subpart, lag, interval.
+        tensors = {
+            f"layer_{height}": np.column_stack([layer.firsts, layer.seconds, *split_offsets(layer.offsets)])
+            for height, layer in enumerate(self._layers)
+        }
+        settings = {"model_type": MODEL_TYPE, "format_version": FORMAT_VERSION} | asdict(self.config)
+        files = {
+            WEIGHTS_FILE: safetensors.numpy.save(tensors),
+            CONFIG_FILE: (json.dumps(settings, indent=2, default=np.generic.item) + "\n").encode(),
+        }
+        if not Path(folder, CARD_FILE).exists():
+            files[CARD_FILE] = Path(__file__).with_name("card.md").read_bytes()
+        for name, content in files.items():
+            with atomic_path(Path(folder, name)) as path:
+                path.write_bytes(content)
 
     @property
     def layer_sizes(self) -> list[int]:
@@ -134,7 +178,13 @@ class SymCHM:
     def infer(
         self, piece: ArrayLike, hallucination: float | None = None, inhibition: float | None = None
     ) -> Activations:
-        """The activations of all parts in any piece. The thresholds default to the model's own."""
+        """Find where each part sounds in any piece.
+
+        Args:
+            piece: Rows of (onset in quarter notes, MIDI pitch).
+            hallucination: The weakest magnitude that activates, from 0.6 to 1. By default, the model's own.
+            inhibition: The share of an activation that stronger ones may hold. By default, the model's own.
+        """
         events = as_events([piece], self.config.rhythm)
         layers = list(infer_layers(self._layers, events, self._thresholds(hallucination, inhibition)))
         width = max(active.events.shape[1] for active in layers)
@@ -156,7 +206,7 @@ class SymCHM:
         hallucination: float | None = None,
         inhibition: float | None = None,
     ) -> NDArray[np.float32]:
-        """One row for each piece, with the summed magnitudes of each part in `parts_on(layers)`."""
+        """(pieces, parts): the summed magnitudes of each part in `parts_on(layers)`, as by `infer`."""
         layers, config = list(layers), self._thresholds(hallucination, inhibition)
         sums = np.zeros((len(pieces), self._first_numbers[-1]), np.float32)
         for start in range(0, len(pieces), PIECES_PER_BATCH):

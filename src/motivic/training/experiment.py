@@ -8,18 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from motivic.bars import Grid
-from motivic.corpus.chunks import LABELLED_TRACK, UNLABELED, covering_motifs
 from motivic.corpus.folder import read_split
-from motivic.corpus.rows import table_bars
+from motivic.corpus.rows import LABELLED_TRACK, UNLABELED, covering_motifs, table_bars
 from motivic.errors import UsageError
-from motivic.training.loop import Result, Stage, train
-from motivic.training.models import load_start
+from motivic.training.loop import Result, Stage, load_start, train
 from motivic.training.pool import Pool, join_pools, pool_in_other_metre, pool_of_bars, pool_of_part
 from motivic.training.recipe import Recipe
 
 
 def run_recipe(recipe: Recipe, data: str | Path, out: Path, model: str | Path | None = None) -> Result:
-    """`model` overrules the recipe's `start_from`, which names a finished run beside `out`."""
+    """Train by a recipe, or carry on where the same run stopped.
+
+    Args:
+        recipe: The settings. Its `start_from` names a finished run beside `out`.
+        data: The data set's folder or Hub id.
+        out: The run's folder, which ends as a saved model.
+        model: A saved encoder to start from, in place of `start_from`.
+    """
     if model is None and recipe.start_from:
         model = out.absolute().parent / recipe.start_from
         if not model.is_dir():

@@ -6,27 +6,41 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
+from safetensors.torch import load_file
 from tqdm import tqdm
+from transformers.utils.logging import disable_progress_bar
 
+from motivic.encoder.auto import MotifConfig, MotifModel
 from motivic.encoder.identity import WEIGHTS_DIGITS
+from motivic.encoder.runtime import load_encoder, run_model
 from motivic.errors import MotivicError, UsageError
-from motivic.training.learner import Learner
-from motivic.training.models import Start
+from motivic.evaluation.retrieval import Retrieval, score_retrieval
 from motivic.training.pool import Pool
 from motivic.training.recipe import FREE_KEYS, Recipe
-from motivic.training.run_folder import RunFolder
+from motivic.training.run_folder import OBJECTIVE_FILE, RunFolder
 from motivic.training.sampling import Sampler
-from motivic.training.stepper import Stepper
-from motivic.training.validation import Scores, describe, validate
+from motivic.training.step import Learner, Stepper
 
+MEASURES = {"precision@5": "P@5", "f1@20": "F1@20", "map": "mAP", "map_within_song": "mAP within the song"}
+
+Scores = dict[str, float]  # some of MEASURES, from 0 to 1
 Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Start:
+    """The model that a run starts from."""
+
+    model: MotifModel
+    fingerprint: str | None = None  # if it was saved
+    objective: dict[str, torch.Tensor] = field(default_factory=dict)  # the expander that it was trained with
 
 
 class Stage(NamedTuple):
@@ -43,6 +57,41 @@ class Result:
     after: Scores
 
 
+def load_start(recipe: Recipe, saved: str | Path | None = None) -> Start:
+    """A saved model, which keeps its own configuration, or else a new one as the recipe describes."""
+    disable_progress_bar()
+    if saved is None:
+        torch.manual_seed(recipe.seed)
+        try:
+            return Start(MotifModel(MotifConfig(**recipe.model)))
+        except Exception as error:  # from the config's checks of types, or any layer's own
+            raise UsageError(f"the recipe's model cannot be built: {' '.join(str(error).split())}") from error
+    # The runtime finds the folder, and says what is wrong with one that is no encoder.
+    encoder = load_encoder(saved)
+    model = MotifModel.from_pretrained(encoder.folder, dtype=torch.float32)
+    expander = encoder.folder / OBJECTIVE_FILE
+    return Start(model, encoder.fingerprint, load_file(expander) if expander.is_file() else {})
+
+
+def retrieve(model: MotifModel, pool: Pool) -> Retrieval:
+    """Score a model's retrieval of the pool's bars by their labels."""
+    was_training = model.training
+    vectors = run_model(model.eval(), pool.bars())
+    model.train(was_training)
+    return score_retrieval(vectors, pool.label, pool.song)
+
+
+def validate(model: MotifModel, pool: Pool | None) -> Scores:
+    """The main measures of `retrieve`, or none without a pool."""
+    means = retrieve(model, pool).means() if pool else {}
+    return {name: means[name] for name in MEASURES if name in means}
+
+
+def describe(scores: Scores) -> str:
+    """One line, in per cent."""
+    return ", ".join(f"{MEASURES[name]} {100 * value:.1f}" for name, value in scores.items())
+
+
 def train(
     start: Start,
     stages: Sequence[Stage],
@@ -51,10 +100,15 @@ def train(
     card: dict[str, Any],
     on_cpu: bool = False,
 ) -> Result:
-    """Train `start.model` through the stages into `out`, or carry on where the same run stopped.
+    """Train a model, or carry on where the same run stopped. The last weights are kept.
 
-    The last weights are kept. Validation only informs, and chooses nothing.
-    `card` holds the facts that `motivic.hub.cards.model_card` takes about the data.
+    Args:
+        start: From `load_start`.
+        stages: What to train on and how, one after another.
+        validation: Labelled bars to report scores on. They choose nothing.
+        out: The run's folder, which ends as a saved model.
+        card: What `motivic.hub.cards.model_card` should say of the data and the starting model.
+        on_cpu: Leave any GPU alone.
     """
     accelerator = _make_accelerator(stages[0].recipe, out, on_cpu)
     if any(stage.recipe.batch_size % accelerator.num_processes for stage in stages):

@@ -1,6 +1,6 @@
 """Trains on a user's own songs: on nearby bars first, and then on labels where there are some."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,15 +8,14 @@ import numpy as np
 import yaml
 
 from motivic import DEFAULT_MODEL
-from motivic.corpus.chunks import UNLABELED
+from motivic.arrays import Ints
+from motivic.corpus.rows import UNLABELED
 from motivic.errors import MotivicError
 from motivic.song import Song
-from motivic.training.loop import Result, Stage, train
-from motivic.training.models import load_start
-from motivic.training.pool import Integers, Pool, join_pools, pool_of_part
+from motivic.training.loop import Result, Scores, Stage, load_start, train, validate
+from motivic.training.pool import Pool, join_pools, pool_of_part
 from motivic.training.recipe import Recipe
 from motivic.training.sampling import find_anchors
-from motivic.training.validation import Scores, validate
 
 RECIPE_FILE = Path(__file__).with_name("own_music.yaml")
 HELD_OUT_SHARE, MOST_SONGS_HELD_OUT, MOST_BARS_SCORED = 0.2, 20, 4000
@@ -39,6 +38,8 @@ class CutSong:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What `motivic train` reports."""
+
     result: Result
     songs: int
     labelled: int
@@ -48,76 +49,73 @@ class Outcome:
     bundled: Scores  # the bundled encoder's, on the same bars
 
 
-class OwnMusic:
-    """Collects songs, and then trains on them."""
+def train_on_songs(
+    songs: Iterable[tuple[Song, Sequence[BarLabels] | None]],
+    out: Path,
+    model: str | Path | None = None,
+    steps: int | None = None,
+    tracks: Sequence[str] = (),
+    on_cpu: bool = False,
+) -> Outcome:
+    """Train an encoder, holding some of the songs out to score it on.
 
-    def __init__(self, tracks: Sequence[str] = ()) -> None:
-        """`tracks` are those that the songs were read with, if any were chosen."""
-        self._sections = yaml.safe_load(RECIPE_FILE.read_bytes())
-        self._recipe = Recipe(**self._sections["pretraining"], tracks=list(tracks))
-        self._songs: dict[str, CutSong] = {}
-
-    def __len__(self) -> int:
-        return len(self._songs)
-
-    @property
-    def labelled(self) -> int:
-        return sum(song.is_labelled for song in self._songs.values())
-
-    def add(self, song: Song, labels: Sequence[BarLabels | None] | None = None) -> None:
-        """`labels` has, for each part, a label or None for each bar."""
-        numbers = [_numbered(each, len(song.grid)) for each in labels or [None] * len(song.parts)]
-        parts = list(zip(song.parts, numbers, strict=True))
-        bars, windows = (
-            join_pools([pool_of_part(part.notes, song.grid, 0, own, every_beat) for part, own in parts])
-            for every_beat in (False, self._recipe.every_beat)
-        )
-        cut = CutSong(song.piece.source, bars.take(bars.count > 0), windows)
+    Args:
+        songs: Each with its labels, if it has any: for each part, a label or None for each bar.
+        out: The run's folder, which ends as a saved model.
+        model: A saved encoder to continue from.
+        steps: The length of pretraining, and the most that fine-tuning takes.
+        tracks: Those that the songs were read with, for the card.
+        on_cpu: Leave any GPU alone.
+    """
+    sections = yaml.safe_load(RECIPE_FILE.read_bytes())
+    recipe = Recipe(**sections["pretraining"], tracks=list(tracks))
+    distinct: dict[str, CutSong] = {}
+    for cut in (_cut_song(song, labels, recipe) for song, labels in songs):
         # Copies of a song count once, or one could be trained on while the other is held out.
-        key = replace(bars, label=np.zeros_like(bars.label)).fingerprint()
-        if key not in self._songs or cut.is_labelled:
-            self._songs[key] = cut
-
-    def train(
-        self, out: Path, model: str | Path | None = None, steps: int | None = None, on_cpu: bool = False
-    ) -> Outcome:
-        """`steps` sets the length of pretraining, and is the most that fine-tuning takes."""
-        kept, held_out = _split(list(self._songs.values()))
-        pool = _join([song.windows for song in kept])
-        first = self._recipe.changed(**self._sections["continuing"]) if model else self._recipe
-        if not _anchor_count(pool, first):
-            raise MotivicError(
-                f"too little music to train on: a part needs two bars of {first.min_notes} or more notes,"
-                f" at most {first.bars_apart} bars apart"
-            )
-        stages = [Stage("pretraining", first.with_steps(steps) if steps else first, pool)]
-        tuning = self._recipe.changed(**self._sections["fine_tuning"])
-        if anchors := _anchor_count(pool, tuning):
-            tuning = tuning.sized_for(anchors)
-            assert tuning.steps is not None
-            stages.append(
-                Stage("fine-tuning", tuning.with_steps(min(steps or tuning.steps, tuning.steps)), pool)
-            )
-        validation, by_labels = _validation_bars(held_out)
-        data = (
-            f"The author's own music ({len(kept):,} of {len(self):,} pieces), with nearby bars as positives"
+        key = replace(cut.bars, label=np.zeros_like(cut.bars.label)).fingerprint()
+        if key not in distinct or cut.is_labelled:
+            distinct[key] = cut
+    kept, held_out = _split(list(distinct.values()))
+    pool = _join([song.windows for song in kept])
+    first = recipe.changed(**sections["continuing"]) if model else recipe
+    if not _anchor_count(pool, first):
+        raise MotivicError(
+            f"too little music to train on: a part needs two bars of {first.min_notes} or more notes,"
+            f" at most {first.bars_apart} bars apart"
         )
-        data += ", and then fine-tuned on its labels." if anchors else "."
-        card = {"data": data, "base_model": model}
-        result = train(load_start(first, model), stages, validation, out, card, on_cpu)
-        bundled = validate(load_start(first, DEFAULT_MODEL).model, validation)
-        return Outcome(
-            result,
-            len(self),
-            self.labelled,
-            [song.source for song in held_out],
-            bool(anchors),
-            by_labels,
-            bundled,
-        )
+    stages = [Stage("pretraining", first.with_steps(steps) if steps else first, pool)]
+    tuning = recipe.changed(**sections["fine_tuning"])
+    if anchors := _anchor_count(pool, tuning):
+        tuning = tuning.sized_for(anchors)
+        assert tuning.steps is not None
+        stages.append(Stage("fine-tuning", tuning.with_steps(min(steps or tuning.steps, tuning.steps)), pool))
+    validation, by_labels = _validation_bars(held_out)
+    data = (
+        f"The author's own music ({len(kept):,} of {len(distinct):,} pieces), with nearby bars as positives"
+    )
+    data += ", and then fine-tuned on its labels." if anchors else "."
+    result = train(
+        load_start(first, model), stages, validation, out, {"data": data, "base_model": model}, on_cpu
+    )
+    bundled = validate(load_start(first, DEFAULT_MODEL).model, validation)
+    labelled, sources = (
+        sum(song.is_labelled for song in distinct.values()),
+        [song.source for song in held_out],
+    )
+    return Outcome(result, len(distinct), labelled, sources, bool(anchors), by_labels, bundled)
 
 
-def _numbered(labels: BarLabels | None, bar_count: int) -> Integers:
+def _cut_song(song: Song, labels: Sequence[BarLabels | None] | None, recipe: Recipe) -> CutSong:
+    numbers = [_numbered(each, len(song.grid)) for each in labels or [None] * len(song.parts)]
+    parts = list(zip(song.parts, numbers, strict=True))
+    bars, windows = (
+        join_pools([pool_of_part(part.notes, song.grid, 0, own, every_beat) for part, own in parts])
+        for every_beat in (False, recipe.every_beat)
+    )
+    return CutSong(song.piece.source, bars.take(bars.count > 0), windows)
+
+
+def _numbered(labels: BarLabels | None, bar_count: int) -> Ints:
     numbers: dict[Hashable, int] = {}
     each = [None] * bar_count if labels is None else labels
     return np.array(
@@ -141,9 +139,8 @@ def _split(songs: list[CutSong]) -> tuple[list[CutSong], list[CutSong]]:
     candidates = labelled if len(labelled) > 1 else sorted(set(range(len(songs))) - set(labelled))
     count = int(np.clip(HELD_OUT_SHARE * len(candidates), 1, MOST_SONGS_HELD_OUT))
     chosen = sorted(np.random.default_rng(0).permutation(candidates)[:count].tolist())
-    return [song for number, song in enumerate(songs) if number not in chosen], [
-        songs[each] for each in chosen
-    ]
+    kept = [song for number, song in enumerate(songs) if number not in chosen]
+    return kept, [songs[number] for number in chosen]
 
 
 def _split_one(song: CutSong) -> tuple[list[CutSong], list[CutSong]]:

@@ -7,30 +7,33 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from motivic.arrays import Ints
 from motivic.bars import Bars, Grid, cut_bars
 from motivic.bars.grid import intended_onsets
-from motivic.corpus.chunks import UNLABELED
+from motivic.corpus.rows import UNLABELED
+from motivic.encoder.runtime import gather_bars
 from motivic.music.notes import ONSET, Notes
-
-Integers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class Pool:
     notes: NDArray[np.float32]  # bar i holds notes[first[i]:][:count[i]]; all other fields have a row per bar
-    first: Integers
-    count: Integers
+    first: Ints
+    count: Ints
     quarters: NDArray[np.float32]
-    song: Integers
-    label: Integers  # no two songs share one
-    line: Integers  # a line is one part, cut into bars from one beat
-    position: Integers  # in bars along the line
+    song: Ints
+    label: Ints  # no two songs share one
+    line: Ints  # a line is one part, cut into bars from one beat
+    position: Ints  # in bars along the line
 
     def __len__(self) -> int:
         return len(self.first)
 
-    def take(self, rows: Integers | NDArray[np.bool_]) -> "Pool":
+    def take(self, rows: Ints | NDArray[np.bool_]) -> "Pool":
         return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)[1:]})
+
+    def bars(self) -> Bars:
+        return gather_bars(self.notes, self.first, self.count, self.quarters)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -39,7 +42,7 @@ class Pool:
         return digest.hexdigest()[:16]
 
 
-def pool_of_bars(bars: Bars, song: int | Integers, labels: Integers) -> Pool:
+def pool_of_bars(bars: Bars, song: int | Ints, labels: Ints) -> Pool:
     """The bars as one line."""
     return Pool(
         notes=bars.notes.astype(np.float32, copy=False),
@@ -53,7 +56,7 @@ def pool_of_bars(bars: Bars, song: int | Integers, labels: Integers) -> Pool:
     )
 
 
-def pool_of_part(notes: Notes, grid: Grid, song: int, labels: Integers, every_beat: bool) -> Pool:
+def pool_of_part(notes: Notes, grid: Grid, song: int, labels: Ints, every_beat: bool) -> Pool:
     """A part's bars and, with `every_beat`, the bar-long windows from each later quarter note too."""
     if grid.beats:
         notes = grid.beats.straighten(notes)
@@ -74,12 +77,9 @@ def pool_in_other_metre(notes: Notes, grid: Grid, song: int, quarters: int) -> P
     """The first `quarters` of music from each barline, as one bar: other metres made out of songs in 4/4."""
     starts, onsets = grid.edges[:-1], np.maximum.accumulate(intended_onsets(notes))
     first, last = onsets.searchsorted(starts), onsets.searchsorted(starts + quarters)
-    offsets = np.concatenate([[0], np.cumsum(last - first)])
-    cut = notes[np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], last - first)]
-    cut[:, ONSET] -= np.repeat(starts, last - first)
-    return pool_of_bars(
-        Bars(cut, offsets, np.full(len(starts), float(quarters))), song, np.full(len(starts), UNLABELED)
-    )
+    bars = gather_bars(notes, first, last - first, np.full(len(starts), float(quarters)))
+    bars.notes[:, ONSET] -= np.repeat(starts, last - first)
+    return pool_of_bars(bars, song, np.full(len(starts), UNLABELED))
 
 
 def join_pools(pools: Sequence[Pool], share_labels: bool = False) -> Pool:

@@ -104,7 +104,13 @@ class Recipe(BaseModel):
             raise ValueError("positives: nearby needs data: songs")
         return self
 
+    @property
+    def loss_settings(self) -> dict[str, Any]:
+        """The arguments of `Objective`."""
+        return self.model_dump(include={"loss", "temperature", "margin", "expander_size", "vicreg_weights"})
+
     def changed(self, **settings: Any) -> "Recipe":
+        """The same recipe with other values for some keys."""
         return _make_recipe(self.model_dump() | settings)
 
     def in_effect(self) -> dict[str, Any]:

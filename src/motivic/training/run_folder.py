@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import shutil
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,12 @@ import yaml
 from filelock import FileLock, Timeout
 from safetensors.torch import save
 
-from motivic.encoder.saving import save_model
+from motivic.encoder.saving import SAVING_PREFIX, save_model
 from motivic.errors import MotivicError
 from motivic.hub.cards import write_model_card
 from motivic.output import atomic_path
-from motivic.training.learner import Learner
 from motivic.training.recipe import Recipe
+from motivic.training.step import Learner
 
 FORMAT_VERSION = 1
 RUN_FILE, CHECKPOINT_FILE, LOCK_FILE = "run.json", "checkpoint.pt", ".run.lock"
@@ -42,8 +43,8 @@ class RunFolder:
             raise MotivicError(f"cannot write {self.path}: {error.strerror}") from error
         # Again, now that nobody else can claim it.
         self._check_owner(identity)
-        for partial in self.path.glob(f".*-{CHECKPOINT_FILE}"):
-            partial.unlink()
+        for unfinished in self.path.glob(f"{SAVING_PREFIX}*"):
+            shutil.rmtree(unfinished, ignore_errors=True)
         self._write(RUN_FILE, _json({"format_version": FORMAT_VERSION} | identity))
 
     def close(self) -> None:

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
-from motivic.corpus.chunks import UNLABELED
+from motivic.arrays import Ints
+from motivic.corpus.rows import UNLABELED
 from motivic.errors import MotivicError
 from motivic.model.thesis_network import LOWEST_PITCH, piano_roll
 from motivic.training.augmentation import metaphorize, vary_dynamics
-from motivic.training.pool import Integers, Pool
-from motivic.training.positives import POSITIVES
+from motivic.training.pool import Pool
 from motivic.training.recipe import Recipe
 
 # Negative enhancement rejects a bar that shares this much of the anchor's interval roll.
@@ -99,10 +99,29 @@ class Sampler:
         return piano_roll(notes, self.quarters[rows.flatten()]).reshape(*rows.shape, -1)
 
 
-def find_anchors(pool: Pool, recipe: Recipe) -> tuple[Pool, Integers, Integers, Integers]:
-    """The usable bars in order of song, each one's range of positives, and the rows that can be anchors."""
-    usable = pool.take((pool.count >= recipe.min_notes) & (pool.count <= recipe.max_notes))
-    usable, low, high = POSITIVES[recipe.positives](usable, recipe)
+def find_anchors(pool: Pool, recipe: Recipe) -> tuple[Pool, Ints, Ints, Ints]:
+    """Order the usable bars by song, and so that each one's positives lie beside it.
+
+    Returns:
+        Those bars; for each, the first and the stop of the rows that hold it and its positives; and the rows
+        that can be anchors, each as often as it should be drawn.
+    """
+    pool = pool.take((pool.count >= recipe.min_notes) & (pool.count <= recipe.max_notes))
+    # Two bars are positives if their places along one line are at most `reach` apart.
+    line, reach = pool.song * (pool.line.max(initial=0) + 1) + pool.line, 0
+    if recipe.positives == "augmentation":  # only the bar itself, which the sampler then varies
+        line, place = pool.song, np.arange(len(pool))
+    elif recipe.positives == "labels":
+        line, pool = line[pool.label != UNLABELED], pool.take(pool.label != UNLABELED)
+        place = pool.label
+    else:
+        place, reach = pool.position, recipe.bars_apart
+        if recipe.label_weight:  # the bars of one label all move to one place, beyond the end of the line
+            beyond = place.max(initial=0) + (reach + 1) * (pool.label + 1)
+            place = np.where(pool.label == UNLABELED, place, beyond)
+    keys = line * (place.max(initial=0) + reach + 1) + place
+    pool, keys = pool.take(np.argsort(keys, kind="stable")), np.sort(keys)
+    low, high = keys.searchsorted(keys - reach), keys.searchsorted(keys + reach, "right")
     anchors = np.flatnonzero((high - low > 1) | (recipe.positives == "augmentation"))
-    draws = np.where(usable.label[anchors] == UNLABELED, 1, max(recipe.label_weight, 1))
-    return usable, low, high, np.repeat(anchors, draws)
+    draws = np.where(pool.label[anchors] == UNLABELED, 1, max(recipe.label_weight, 1))
+    return pool, low, high, np.repeat(anchors, draws)

@@ -9,8 +9,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from motivic.arrays import Ints
-from motivic.encoder.distances import squared_distances
+from motivic.arrays import Ints, squared_distances
 from motivic.encoder.runtime import Vectors
 
 # Distances in a part's own unit, at the middle setting of detail.

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.arrays import NONE, Flags, Ints
+from motivic.arrays import NONE, Flags, Ints, squared_distances
 from motivic.bars import Bars, cut_bars
-from motivic.encoder.distances import squared_distances
 from motivic.encoder.runtime import Encoder, Vectors
 from motivic.errors import UsageError
 from motivic.layers.motifs.grouping import figure_places, group_bars, in_own_unit, spread

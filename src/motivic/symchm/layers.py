@@ -1,8 +1,11 @@
-"""The model's settings. The paper gives no values, so these are ours."""
+"""A model's layers, each of parts that are made of two parts of the layer below, and their settings."""
 
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+import numpy as np
+
+from motivic.arrays import NONE, Ints
 from motivic.errors import UsageError
 
 _WHOLE_NUMBER_LIMITS = {
@@ -17,6 +20,8 @@ _WHOLE_NUMBER_LIMITS = {
 
 @dataclass(frozen=True)
 class SymCHMConfig:
+    """The paper gives no values, so these are ours."""
+
     layers: int = 7
     window: int = 1  # the second subpart starts at most this many onsets after the first
     rhythm: bool = False  # parts hold their rhythm, and not only the order of their notes
@@ -36,3 +41,31 @@ class SymCHMConfig:
             value = getattr(self, name)
             if not isinstance(value, Real) or not least <= float(value) <= 1:
                 raise UsageError(f"{name} must be a number from {least:g} to 1, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Layer:
+    firsts: Ints  # each part's first subpart, by its index in the layer below
+    seconds: Ints
+    offsets: Ints  # the key of the second subpart's start, less the first's
+    shapes: Ints  # (parts, most events): the keys of a part's events, less its first one's; NONE pads
+
+    def __len__(self) -> int:
+        return len(self.firsts)
+
+    def compose(self, firsts: Ints, seconds: Ints, offsets: Ints) -> "Layer":
+        """The layer above this one that has these parts."""
+        padding = np.iinfo(np.int64).max
+        first, second = self.shapes[firsts], self.shapes[seconds]
+        shapes = np.hstack([first, second + offsets[:, None]])
+        shapes[np.hstack([first, second]) == NONE] = padding
+        shapes.sort(axis=1)
+        # Subparts may overlap, and an event that both hold counts once.
+        shapes[:, 1:][shapes[:, 1:] == shapes[:, :-1]] = padding
+        shapes.sort(axis=1)
+        shapes = shapes[:, : (shapes != padding).sum(axis=1).max(initial=1)]
+        return Layer(firsts, seconds, offsets, np.where(shapes == padding, NONE, shapes))
+
+
+# Layer 0 has one part, which every event activates.
+GROUND = Layer(np.array([NONE]), np.array([NONE]), np.array([0]), np.array([[0]]))
