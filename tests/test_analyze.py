@@ -112,7 +112,7 @@ def test_key_and_dynamics_change_nothing(analyse, seed):
 def test_with_no_path_the_example_is_analysed(cli, tmp_path):
     result = cli("analyze")
     assert result.exit_code == 0
-    assert "A×4 B×3 · A×4 B×4 C×4 D×3 · A×3 ·" in result.stdout
+    assert "A×4 B×3 · A×4 B×3 C D×6 E×2 A×4 B×3 C D×2 E C" in result.stdout
     assert (tmp_path / "example.motifs.html").read_text().startswith("<!")
 
 
