@@ -192,13 +192,13 @@ def test_music_that_is_out_of_reach_stays_until_it_is_removed(cli, lose, named):
     motivic.index([write_tunes(Path("local"), [1]), write_tunes(Path("disk/a"), [2, 3]).parent], "index")
     lose(Path("disk"))
     Path("elsewhere").rename(".hidden")
-    result = cli("index", write_tunes(Path("local"), [4]), *named, "--out", "index")
+    result = cli("index", write_tunes(Path("local"), [2, 4]), *named, "--out", "index")
     assert result.exit_code == ("disk" in named) or named == ["."]
     assert f"Kept, though absent: {Path.cwd() / 'disk/a/2.mid'}" in result.stderr
     assert held("index") == {"1.mid", "2.mid", "3.mid", "4.mid"}
     result = cli("index", "--remove", "disk", "--out", "index")
     assert f"Dropped {Path.cwd() / 'disk/a/2.mid'}" in result.stderr
-    assert held("index") == {"1.mid", "4.mid"}
+    assert held("index") == {"1.mid", "2.mid", "4.mid"}
     assert cli("index", "--remove", "disk", "--out", "index").exit_code == 2
 
 

@@ -47,10 +47,14 @@ class Done(Generic[Value]):
     failures: list[str]
 
 
+def as_list(sources: Source | Iterable[Source]) -> list[Source]:
+    is_one = isinstance(sources, str | bytes | bytearray | memoryview) or hasattr(sources, "read")
+    return list(sources) if isinstance(sources, Iterable) and not is_one else [sources]
+
+
 def find_inputs(sources: Source | Iterable[Source]) -> list[Input]:
     """One source or several, with each folder replaced by its music. Music in memory comes last."""
-    is_one = isinstance(sources, str | bytes | bytearray | memoryview) or hasattr(sources, "read")
-    listed = list(sources) if isinstance(sources, Iterable) and not is_one else [sources]
+    listed = as_list(sources)
     inputs = [
         source if isinstance(source, Song) else as_file(source, UNTITLED + f"-{number}" * (len(listed) > 1))
         for number, source in enumerate(listed, 1)

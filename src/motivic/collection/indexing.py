@@ -5,11 +5,10 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, Unpack
 
-from motivic.batch import Input, Job, find_inputs, input_name, noting_failure, warn_of
+from motivic.batch import Input, Job, as_list, find_inputs, input_name, noting_failure, warn_of
 from motivic.collection import store
 from motivic.collection.embedding import embed_batch
 from motivic.collection.models import ModelStamp, common_encoder
@@ -96,52 +95,44 @@ def index(
     update = IndexUpdate(Path(out))
     with store.writing(update.path, progress):
         manifest, old = store.open_index(update.path) if store.has_index(update.path) else (None, None)
-        home, recorded = (
-            str(update.path.resolve()),
+        recorded, home = (
             store.read_files(update.path, manifest) if manifest else [],
+            str(update.path.resolve()),
         )
         held = _follow_move(recorded, manifest.home if manifest else home, home)
         wanted = _wanted_files(paths, given_options(options), held)
-        for unwanted in [remove] if isinstance(remove, str | Path) else remove:
+        for unwanted in as_list(remove):
             wanted = _without(wanted, Path(unwanted))
         to_read, stamps = _compare(wanted, held, update), {update.path: manifest.model} if manifest else {}
-        shards, music = [], []
-        for job, file in to_read:
-            with noting_failure(input_name(job.input), update.failures):
-                if isinstance(job.input, Path) and is_shard(job.input):
-                    stamps[job.input] = checked_shard_model(job.input)
-                    shards.append((job, file, read_shard(job.input)))
-                else:
-                    music.append((job, file))
+        for shard in filter(is_shard, (job.input for job, _ in to_read)):
+            with noting_failure(str(shard), update.failures):
+                stamps[shard] = checked_shard_model(shard)
         encoder = common_encoder(stamps, model, device, trust_remote_code)
+        music = [(job, file) for job, file in to_read if not is_shard(job.input)]
+        batch = embed_batch(searchable_parts, [job for job, _ in music], encoder, workers, progress)
 
-        def embedded() -> Iterator[tuple[Job, IndexedFile, Iterable[list[BarredPart]]]]:
-            batch = embed_batch(searchable_parts, [job for job, _ in music], encoder, workers, progress)
+        folder, size = store.new_snapshot_folder(update.path), embedding_size(encoder)
+        with TableWriter(folder) as writer:
+            shards = [
+                (job.input, file) for job, file in to_read if is_shard(job.input) and job.input in stamps
+            ]
+            read = [(str(shard), _add(writer, file, read_shard(shard))) for shard, file in shards]
             for done, (job, file) in zip(batch, music, strict=True):
                 update.failures += done.failures
-                if done.values:
-                    yield job, file, done.values
-
-        folder, size, files = store.new_snapshot_folder(update.path), embedding_size(encoder), []
-        with TableWriter(folder) as writer:
-            for job, file, pieces in chain(shards, embedded()):
-                files.append(_add(writer, file, chain.from_iterable(pieces)))
-                (update.replaced if file.path in held else update.added).append(input_name(job.input))
-            kept = _files_to_keep(held, files, update)
-            if files or update.dropped or list(held.values()) != recorded:
-                files += [_add(writer, file, _held_parts(old, file)) for file in kept if old]
+                read += [(input_name(job.input), _add(writer, file, done.values))] if done.values else []
+            kept = _files_to_keep(held, read, update)
+            if read or update.dropped or list(held.values()) != recorded:
+                files = [file for _, file in read] + [
+                    _add(writer, file, [_held_parts(old, file)]) for file in kept if old
+                ]
                 new = Tables(folder, writer.finish(), size)
                 # Format 1 has other rows, so its cells are fitted anew.
                 is_current = manifest and manifest.format_version == store.FORMAT_VERSION
                 spans = [(file.first_part, file.stop_part) for file in kept if is_current]
                 unfitted = add_cells(writer, new, old, spans, manifest.bars_since_fitting if manifest else 0)
                 writer.save()
-                store.commit(
-                    update.path,
-                    store.Manifest(ModelStamp.of(encoder), size, folder.name, unfitted, home),
-                    files,
-                )
-                old = new
+                manifest, old = store.Manifest(ModelStamp.of(encoder), size, folder.name, unfitted, home), new
+                store.commit(update.path, manifest, files)
         update.bar_count = len(old.bars) if old else 0
     warn_of(update.failures)
     return update
@@ -169,9 +160,8 @@ def _wanted_files(
     sources: Source | Iterable[Source], options: SongOptions, held: dict[str, IndexedFile]
 ) -> list[tuple[Input, IndexedFile]]:
     """Those that are given and those that are held, each as it now is. A missing one has no digest."""
-    listed = list(sources) if isinstance(sources, Iterator) and not hasattr(sources, "read") else sources
-    each = listed if isinstance(listed, list | tuple | set) else [listed]
-    named = {Path(os.path.realpath(path)) for path in each if isinstance(path, str | os.PathLike)}
+    listed = as_list(sources)
+    named = {Path(os.path.realpath(path)) for path in listed if isinstance(path, str | os.PathLike)}
     wanted: dict[str, tuple[Input, IndexedFile]] = {}
 
     def want(input: Input, path: str, digest: str | None, given: dict[str, Any]) -> None:
@@ -271,9 +261,11 @@ def _digest_in_memory(music: Any) -> str:
     return hashlib.sha256(names.encode() + music.notes.tobytes()).hexdigest()
 
 
-def _add(writer: TableWriter, file: IndexedFile, parts: Iterable[BarredPart]) -> IndexedFile:
+def _add(writer: TableWriter, file: IndexedFile, pieces: Iterable[Iterable[BarredPart]]) -> IndexedFile:
     first_part = len(writer.names)
-    writer.add((part.without_long_rests() for part in parts if len(part.notes)), file.path)
+    writer.add(
+        (part.without_long_rests() for piece in pieces for part in piece if len(part.notes)), file.path
+    )
     return replace(file, first_part=first_part, stop_part=len(writer.names))
 
 
@@ -285,13 +277,18 @@ def _held_parts(tables: Tables, file: IndexedFile) -> Iterator[BarredPart]:
 
 
 def _files_to_keep(
-    held: dict[str, IndexedFile], read: list[IndexedFile], update: IndexUpdate
+    held: dict[str, IndexedFile], read: list[tuple[str, IndexedFile]], update: IndexUpdate
 ) -> list[IndexedFile]:
-    """Settles `update.dropped`, now that it is known which files could be read."""
-    paths = {file.path for file in read}
-    # An absent file whose very contents have just turned up in another whole file has moved.
-    arrived = {file.digest for file in read if file.path not in held and Path(file.path).is_file()}
-    moved = [path for path in update.absent if held[path].digest in arrived]
+    """Settles `update`, now that it is known which files could be read, and under what names."""
+    paths = {file.path for _, file in read}
+    for name, file in read:
+        (update.replaced if file.path in held else update.added).append(name)
+    # A folder has moved if all its absent files have just turned up elsewhere, with their names and contents.
+    arrived = {(Path(file.path).name, file.digest) for _, file in read if file.path not in held}
+    away = {
+        held[path].folder for path in update.absent if (Path(path).name, held[path].digest) not in arrived
+    }
+    moved = [path for path in update.absent if held[path].folder not in away]
     update.dropped = [path for path in update.dropped if path not in paths] + moved
     gone = paths.union(update.dropped)
     update.absent = [path for path in update.absent if path not in gone]

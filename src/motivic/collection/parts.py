@@ -139,9 +139,13 @@ def distinct_bars(bars: Bars) -> tuple[Ints, NDArray[np.integer]]:
     silent, firsts = np.flatnonzero(bars.note_counts == 0), np.empty(len(bars), dtype=np.int64)
     _, first_of_length, lengths = np.unique(bars.quarters[silent], return_index=True, return_inverse=True)
     firsts[silent] = silent[first_of_length[lengths]]
-    seen: dict[tuple[float, bytes], int] = {}
-    for row in np.flatnonzero(bars.note_counts).tolist():
-        firsts[row] = seen.setdefault((bars.quarters[row], bars[row].tobytes()), row)
+    seen, sounding = dict[tuple[float, bytes], int](), np.flatnonzero(bars.note_counts).tolist()
+    data, edges, quarters = (
+        bars.notes.tobytes(),
+        (bars.offsets * 4 * bars.notes.itemsize).tolist(),
+        bars.quarters,
+    )
+    firsts[sounding] = [seen.setdefault((quarters[i], data[edges[i] : edges[i + 1]]), i) for i in sounding]
     distinct, rows = np.unique(firsts, return_inverse=True)
     return distinct, rows.astype(np.min_scalar_type(len(distinct)))
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -28,8 +28,8 @@ NEEDED_COLUMNS = {"source", "part", *BAR_COLUMNS, "notes", "embedding"}
 BARS_PER_ROW_GROUP = 16_384
 
 
-def is_shard(path: Path) -> bool:
-    return path.suffix.lower() == SUFFIX
+def is_shard(path: object) -> TypeGuard[Path]:
+    return isinstance(path, Path) and path.suffix.lower() == SUFFIX
 
 
 def shard_schema(model: ModelStamp, embedding_size: int) -> pa.Schema:
