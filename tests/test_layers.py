@@ -14,6 +14,7 @@ LAYERS = [
     "batch destinations",
     "model encoder symchm",
     "layers tunes",
+    "notation",
     "report labels",
     "analysis tune_families collection",
     "corpus",

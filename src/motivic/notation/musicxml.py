@@ -1,0 +1,492 @@
+"""Writes a score as MusicXML.
+
+A note's id is "n" and its row in the song's notes. A tied continuation adds a hyphen and its time, and a head
+that stands for several notes of one pitch joins their rows with "_".
+"""
+
+import math
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from motivic.arrays import expand_ranges
+from motivic.music.notes import PITCH
+from motivic.notation.layout import PlacedMeasure
+from motivic.notation.score import ClefSign, Score, Staff
+from motivic.notation.values import QUARTER, Value, write_rhythm
+from motivic.reading.limits import check_note_count
+
+_HEAD = (
+    '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE score-partwise PUBLIC "-//Recordare//DTD MusicXML 3.1 '
+    'Partwise//EN" "http://www.musicxml.org/dtds/partwise.dtd">\n<score-partwise version="3.1">\n'
+)
+_ACCIDENTALS = {-2: "flat-flat", -1: "flat", 0: "natural", 1: "sharp", 2: "double-sharp"}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_VOICES_PER_STAFF = 4
+_BARS_PER_PAGE = 16  # Verovio's time grows with the square of a page's length
+_TEMPO_CHANGE = 0.1  # the least that gets a new metronome mark, as a share of the tempo
+_JUMP_WORDS = {
+    "segno": "𝄋",
+    "coda": "Coda",
+    "to coda": "To Coda",
+    "fine": "Fine",
+    "da capo": "D.C.",
+    "dal segno": "D.S.",
+    "al fine": "al Fine",
+    "al coda": "al Coda",
+    "with repeats": "with repeats",
+}
+_JUMP_SOUNDS = {
+    "segno": 'segno="segno"',
+    "coda": 'coda="coda"',
+    "to coda": 'tocoda="coda"',
+    "fine": 'fine="yes"',
+    "da capo": 'dacapo="yes"',
+    "dal segno": 'dalsegno="segno"',
+}
+
+
+@dataclass(frozen=True)
+class Markings:
+    """What an analysis adds to a score.
+
+    Attributes:
+        colours: Such as "#0072B2", by the row of a first-heard note.
+        names: Words to stand over a note, in its colour, by its row.
+        rehearsal_marks: Each with its time in the file's quarter notes.
+    """
+
+    colours: Mapping[int, str] = field(default_factory=dict)
+    names: Mapping[int, str] = field(default_factory=dict)
+    rehearsal_marks: Sequence[tuple[float, str]] = ()
+
+
+class _Head(NamedTuple):
+    pitch: int
+    rows: list[int]
+    is_tied_in: bool
+    is_tied_out: bool
+
+
+class _Chord(NamedTuple):
+    start: int
+    end: int
+    voice: int
+    heads: list[_Head]  # from the lowest
+
+    @property
+    def height(self) -> float:
+        return (self.heads[0].pitch + self.heads[-1].pitch) / 2
+
+
+def write_musicxml(score: Score, markings: Markings | None = None, software: str = "Motivic") -> str:
+    """The whole score, for a notation program.
+
+    Args:
+        score: What to write.
+        markings: Colours, names and rehearsal marks to add.
+        software: What the file names as its maker.
+    """
+    writer = _Writer(score, range(len(score.layout.measures)), markings or Markings(), is_bare=False)
+    title = f"<work><work-title>{xml_text(score.song.piece.title)}</work-title></work>\n"
+    maker = f"<identification><encoding><software>{software}</software></encoding></identification>\n"
+    return writer.document(title + maker)
+
+
+def write_bare_musicxml(score: Score, measures: Sequence[int]) -> str:
+    """Some measures, each on a line of its own, without any text, repeat sign, ending or tie.
+
+    The id of a note from which a tie starts ends in ".over" or ".under", or in ".either".
+    """
+    return _Writer(score, measures, Markings(), is_bare=True).document("")
+
+
+def xml_text(text: str) -> str:
+    """Text that is safe within an element."""
+    return escape(_NOT_XML.sub("", text), quote=False)
+
+
+def jump_words(measure: PlacedMeasure) -> tuple[str, str]:
+    """What stands over a measure's start and over its end, such as "Coda" and "D.C. al Fine"."""
+    words = [(sign in ("segno", "coda"), text) for sign, text in _JUMP_WORDS.items() if sign in measure.signs]
+    return " ".join(text for opens, text in words if opens), " ".join(t for opens, t in words if not opens)
+
+
+class _Writer:
+    def __init__(self, score: Score, indexes: Sequence[int], markings: Markings, is_bare: bool) -> None:
+        self.score, self.markings, self.is_bare = score, markings, is_bare
+        song, layout = score.song, score.layout
+        self.measures = [layout.measures[index] for index in indexes]
+        self.pitches = np.rint(song.notes[:, PITCH]).astype(np.int64)
+        self.spellings = song.spellings.tolist()
+        self.first_heard = song.first_heard.tolist()
+        fermatas = [mark.time for mark in song.piece.marks if mark.kind == "fermata"]
+        self.fermatas = set(layout.written_ticks(fermatas).tolist())
+        self.directions: dict[int, list[tuple[int, str]]] = defaultdict(list)  # by their measure's start
+        if not is_bare:
+            self._add_tempos()
+            self._add_rehearsal_marks()
+        times = [layout.edges, *(times for staff in score.staves for times in (staff.starts, staff.ends))]
+        # The values of tied notes and rests lie between those times, at most a few levels finer.
+        self.unit = math.gcd(int(np.gcd.reduce(np.concatenate(times))), QUARTER // 16)
+        self.unit = self.unit if self.unit % 105 == 0 else 1
+
+    def document(self, heading: str) -> str:
+        parts = [list(staves) for _, staves in groupby(self.score.staves, lambda staff: staff.part)]
+        lines = [_HEAD, heading, "<part-list>\n"]
+        for number, staves in enumerate(parts, 1):
+            lines.append(f'<score-part id="P{number}">{self._instrument(number, staves[0])}</score-part>\n')
+        lines.append("</part-list>\n")
+        for number, staves in enumerate(parts, 1):
+            lines += [f'<part id="P{number}">\n', *self._part(staves, number == 1), "</part>\n"]
+        return "".join([*lines, "</score-partwise>\n"])
+
+    def _instrument(self, number: int, staff: Staff) -> str:
+        if self.is_bare:
+            return "<part-name/>"
+        part = self.score.song.parts[staff.part]
+        name, program = xml_text(part.name), part.tracks[0].program if part.tracks else 0
+        return (
+            f'<part-name>{name}</part-name><score-instrument id="I{number}"><instrument-name>{name}'
+            f'</instrument-name></score-instrument><midi-instrument id="I{number}">'
+            f"<midi-program>{program + 1}</midi-program></midi-instrument>"
+        )
+
+    def _add_tempos(self) -> None:
+        layout = self.score.layout
+        spans = np.array([(measure.start, measure.end) for measure in self.measures]).T
+        seconds = self.score.song.piece.tempo.seconds(layout.times(spans))
+        rates = 60 * (spans[1] - spans[0]) / QUARTER / (seconds[1] - seconds[0]).clip(min=1e-3)
+        # A slowing of a bar or two is the player's, and no new tempo.
+        steady = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(rates, 4, "reflect"), 9), axis=1)
+        last = 0.0
+        for measure, rate in zip(self.measures, steady.clip(min=1).tolist(), strict=True):
+            if abs(rate - last) > _TEMPO_CHANGE * last:
+                mark = f"<beat-unit>quarter</beat-unit><per-minute>{rate:.0f}</per-minute>"
+                text = direction(f"<metronome>{mark}</metronome>", f'<sound tempo="{rate:.2f}"/>')
+                self.directions[measure.start].append((measure.start, text))
+                last = rate
+
+    def _add_rehearsal_marks(self) -> None:
+        layout, marked = self.score.layout, set()
+        for time, name in self.markings.rehearsal_marks:
+            index, _ = layout.measure_at(float(layout.ticks(time)) + QUARTER / 8)
+            if index not in marked:
+                marked.add(index)
+                start = layout.measures[index].start
+                self.directions[start].append((start, direction(f"<rehearsal>{xml_text(name)}</rehearsal>")))
+
+    def _part(self, staves: list[Staff], is_first: bool) -> Iterator[str]:
+        chords = [self._chords(staff) for staff in staves]
+        key, metre, clefs = None, None, dict[int, ClefSign]()
+        before, bracket = None, ""
+        for place, measure in enumerate(self.measures):
+            is_uncounted = measure.number == 0 or (before is not None and measure.number == before.number)
+            yield f'<measure number="{measure.number}"' + ' implicit="yes"' * is_uncounted + ">\n"
+            if self.is_bare:
+                yield f'<print new-{"system" if place % _BARS_PER_PAGE else "page"}="yes"/>' * bool(place)
+            else:
+                bracket = ", ".join(map(str, sorted(measure.ending))) if measure.ending else bracket
+                yield _left_barline(measure, bracket)
+            changes = f"<divisions>{QUARTER // self.unit}</divisions>" * (not place)
+            if key != (key := self.score.key_in(measure)):
+                changes += f"<key><fifths>{key}</fifths></key>"
+            if metre != (metre := measure.time_signature):
+                changes += f"<time><beats>{metre[0]}</beats><beat-type>{metre[1]}</beat-type></time>"
+            changes += f"<staves>{len(staves)}</staves>" * (not place and len(staves) > 1)
+            for number, staff in enumerate(staves, 1):
+                changes += _clef(clefs, number, staff.clefs.at(measure.start))
+            yield f"<attributes>{changes}</attributes>\n" * bool(changes)
+            opening, closing = jump_words(measure) if is_first and not self.is_bare else ("", "")
+            yield _jump(measure, opening, ("segno", "coda"))
+            if is_first:
+                yield from (text for _, text in self.directions.get(measure.start, ()))
+            backup = f"<backup><duration>{(measure.end - measure.start) // self.unit}</duration></backup>\n"
+            yield backup.join(
+                voice
+                for number, staff in enumerate(staves, 1)
+                for voice in self._staff(
+                    measure, staff, number, chords[number - 1].get(place, []), key, clefs
+                )
+            )
+            yield _jump(measure, closing, ("to coda", "fine", "da capo", "dal segno"))
+            yield "</measure>\n" if self.is_bare else _right_barline(measure, bracket) + "</measure>\n"
+            before = measure
+
+    def _chords(self, staff: Staff) -> dict[int, list[_Chord]]:
+        """The staff's chords, cut at the barlines, by the place of their measure."""
+        starts, ends = np.array([(measure.start, measure.end) for measure in self.measures]).T
+        firsts, stops = np.searchsorted(ends, staff.starts, "right"), np.searchsorted(starts, staff.ends)
+        check_note_count(int((stops - firsts).clip(min=0).sum()) // 4)
+        notes, places = expand_ranges(firsts, stops)
+        own_starts, own_ends, rows = staff.starts[notes], staff.ends[notes], staff.rows[notes]
+        table = np.column_stack(
+            [
+                places,
+                np.maximum(own_starts, starts[places]),
+                np.minimum(own_ends, ends[places]),
+                np.zeros(len(notes), np.int64) if staff.voices is None else staff.voices[notes],
+                self.pitches[rows],
+                own_starts < starts[places],
+                own_ends > ends[places],
+                rows,
+            ]
+        )
+        chords: dict[int, list[_Chord]] = defaultdict(list)
+        for (place, *span), members in groupby(sorted(table.tolist()), lambda note: note[:4]):
+            heads: list[_Head] = []
+            for *_, pitch, is_tied_in, is_tied_out, row in members:
+                if heads and (heads[-1].pitch, *heads[-1][2:]) == (pitch, is_tied_in, is_tied_out):
+                    heads[-1].rows.append(row)
+                else:
+                    heads.append(_Head(pitch, [row], is_tied_in, is_tied_out))
+            chords[place].append(_Chord(span[0], span[1], span[2], heads))
+        return chords
+
+    def _staff(
+        self,
+        measure: PlacedMeasure,
+        staff: Staff,
+        number: int,
+        chords: list[_Chord],
+        key: int,
+        clefs: dict[int, ClefSign],
+    ) -> Iterator[str]:
+        """The text of each voice of one staff in one measure."""
+        voices = _written_voices(chords) if staff.voices is not None else _heard_voices(chords)
+        first_voice = (number - 1) * _VOICES_PER_STAFF + 1
+        length = measure.end - measure.start
+        if not chords and length == measure.time_signature.quarters * QUARTER:
+            where = f"<voice>{first_voice}</voice><staff>{number}</staff>"
+            yield f'<note><rest measure="yes"/><duration>{length // self.unit}</duration>{where}</note>\n'
+            return
+        accidentals = self._accidentals(chords, key)
+        clef_ticks = staff.clefs.ticks
+        changes_clef = bisect_left(clef_ticks, measure.end) > bisect_right(clef_ticks, measure.start)
+        for index, voice in enumerate(voices or [[]]):
+            events, edges = _with_rests(voice, measure)
+            rests = tuple(event is None for event in events)
+            # A further voice has rests only if it is more than a passing one.
+            hides_rests = index > 0 and 2 * sum(chord.end - chord.start for chord in voice) <= length
+            texts, name = [], first_voice + index + 100 * (index >= _VOICES_PER_STAFF) * number
+            side = ("over", "under")[index % 2] * (len(voices) > 1)
+            for value in write_rhythm(edges, rests, measure.time_signature):
+                start, chord = measure.barline_at + value.start, events[value.event]
+                if changes_clef and not index and (clef := _clef(clefs, number, staff.clefs.at(start))):
+                    texts.append(f"<attributes>{clef}</attributes>\n")
+                duration = f"<duration>{(value.end - value.start) // self.unit}</duration>"
+                if chord:
+                    texts += self._notes(chord, value, start, duration, name, number, accidentals, side)
+                else:
+                    texts.append(_rest(value, duration, name, number, hides_rests))
+            yield "".join(texts)
+
+    def _name(self, head: _Head) -> tuple[str, int, int]:
+        """The letter, sharps and octave."""
+        spelling = self.spellings[head.rows[0]]
+        spelling -= 12 * (spelling > 19) - 12 * (spelling < -15)  # no more than two sharps or flats
+        sharps, letter = divmod(spelling + 1, 7)
+        return "FCGDAEB"[letter], sharps, (head.pitch - sharps) // 12 - 1
+
+    def _accidentals(self, chords: Iterable[_Chord], key: int) -> set[int]:
+        """The rows of the notes that need an accidental in one staff of one measure."""
+        in_force: dict[tuple[str, int], int | None] = {}
+        needed = set()
+        for head in (head for chord in chords for head in chord.heads):
+            letter, sharps, octave = self._name(head)
+            if sharps != in_force.get((letter, octave), (key + 6 - "FCGDAEB".index(letter)) // 7):
+                # A tie carries an accidental over the barline, but only for its own note.
+                in_force[letter, octave] = None if head.is_tied_in else sharps
+                if not head.is_tied_in:
+                    needed.add(head.rows[0])
+        return needed
+
+    def _notes(
+        self,
+        chord: _Chord,
+        value: Value,
+        start: int,
+        duration: str,
+        voice: int,
+        staff: int,
+        accidentals: set[int],
+        side: str,
+    ) -> Iterator[str]:
+        """One value of a chord, which starts at the tick `start`."""
+        end = start + value.end - value.start
+        shape, tuplet = f"<voice>{voice}</voice>{_shape(value)}", _time_modification(value)
+        colours, names = self.markings.colours, self.markings.names
+        if names and start == chord.start:
+            rows = (row for head in chord.heads if not head.is_tied_in for row in head.rows)
+            yield from (name_direction(names[row], colours[row], staff) for row in rows if row in names)
+        for place, head in enumerate(chord.heads):
+            letter, sharps, octave = self._name(head)
+            is_tied_in, is_tied_out = (
+                head.is_tied_in or start > chord.start,
+                head.is_tied_out or end < chord.end,
+            )
+            ties = ("stop",) * is_tied_in + ("start",) * is_tied_out
+            notations = "".join(f'<tied type="{tie}"/>' for tie in ties)
+            name = "_".join(map(str, head.rows)) + f"-{start // self.unit}" * is_tied_in
+            if self.is_bare:
+                name += f".{side or _tie_side(place, len(chord.heads))}" * is_tied_out
+                ties, notations = (), ""
+            painted = [colours[first] for row in head.rows if (first := self.first_heard[row]) in colours]
+            colour = f' color="{painted[0]}"' if painted else ""
+            text = (
+                f'<note id="n{name}"{colour}>{"<chord/>" if place else ""}<pitch><step>{letter}</step>'
+                f"{f'<alter>{sharps}</alter>' if sharps else ''}<octave>{octave}</octave></pitch>{duration}"
+            )
+            text += "".join(f'<tie type="{tie}"/>' for tie in ties) + shape
+            if head.rows[0] in accidentals and not is_tied_in:
+                text += f"<accidental>{_ACCIDENTALS.get(sharps, 'natural')}</accidental>"
+            text += tuplet + f"<notehead{colour}>normal</notehead>" * bool(colour) + f"<staff>{staff}</staff>"
+            if not place:
+                text += "".join(f'<beam number="{n}">{beam}</beam>' for n, beam in enumerate(value.beams, 1))
+                notations += _tuplet_marks(value, not value.beams)
+                if end in self.fermatas and not is_tied_out and voice % _VOICES_PER_STAFF == 1:
+                    notations += "<fermata/>"
+            yield text + f"<notations>{notations}</notations>" * bool(notations) + "</note>\n"
+
+
+def _written_voices(chords: list[_Chord]) -> list[list[_Chord]]:
+    """A score's voices in one measure, in the order of their stems. One that overlaps itself is divided."""
+    by_voice = groupby(sorted(chords, key=lambda chord: chord.voice), lambda chord: chord.voice)
+    voices = _by_stem([line for _, own in by_voice for line in _lines(list(own))])
+    # Voices that take turns, as when a line passes between the staves, are one.
+    return voices if len(voices) < 2 or len(_lines(chords)) > 1 else [chords]
+
+
+def _heard_voices(chords: list[_Chord]) -> list[list[_Chord]]:
+    """As few voices as hold the chords. Wherever they are down to one, that is the first."""
+    voices: list[list[_Chord]] = []
+    knots: list[list[_Chord]] = []  # of chords that overlap
+    end = 0
+    for chord in chords:
+        if not knots or chord.start >= end:
+            knots.append([])
+        knots[-1].append(chord)
+        end = max(end, chord.end)
+    for knot in knots:
+        for index, line in enumerate(_by_stem(_lines(knot)) if len(knot) > 1 else [knot]):
+            voices += [[]] * (index == len(voices))
+            voices[index] = voices[index] + line
+    return voices
+
+
+def _lines(chords: list[_Chord]) -> list[list[_Chord]]:
+    """Give each chord, in order of time, to the nearest line that is free."""
+    lines: list[list[_Chord]] = []
+    for chord in chords:
+        if free := [line for line in lines if line[-1].end <= chord.start]:
+            min(free, key=lambda line: abs(line[-1].height - chord.height)).append(chord)
+        else:
+            lines.append([chord])
+    return lines
+
+
+def _by_stem(lines: list[list[_Chord]]) -> list[list[_Chord]]:
+    """The highest, the lowest and then the inner ones: odd voices have their stems up."""
+    if len(lines) < 2:
+        return lines
+    top, *inner, bottom = sorted(lines, key=lambda line: -sum(chord.height for chord in line) / len(line))
+    return [top, bottom, *inner]
+
+
+def _with_rests(voice: list[_Chord], measure: PlacedMeasure) -> tuple[list[_Chord | None], tuple[int, ...]]:
+    """The chords with None for each rest, and their edges in ticks from the barline."""
+    events: list[_Chord | None] = []
+    edges = [measure.start]
+    for chord in voice:
+        if chord.start > edges[-1]:
+            events.append(None)
+            edges.append(chord.start)
+        events.append(chord)
+        edges.append(chord.end)
+    if edges[-1] < measure.end:
+        events.append(None)
+        edges.append(measure.end)
+    return events, tuple(edge - measure.barline_at for edge in edges)
+
+
+def _rest(value: Value, duration: str, voice: int, staff: int, is_hidden: bool) -> str:
+    hidden = ' print-object="no"' * (is_hidden and not value.tuplet)
+    marks = _tuplet_marks(value, True)
+    return (
+        f"<note{hidden}><rest/>{duration}<voice>{voice}</voice>{_shape(value)}{_time_modification(value)}"
+        f"<staff>{staff}</staff>{f'<notations>{marks}</notations>' if marks else ''}</note>\n"
+    )
+
+
+def _tie_side(place: int, heads: int) -> str:
+    """The ties of a chord curve away from its middle."""
+    return "either" if 2 * place + 1 == heads else "under" if 2 * place < heads else "over"
+
+
+def _shape(value: Value) -> str:
+    return f"<type>{value.name}</type>" + "<dot/>" * value.dots
+
+
+def _time_modification(value: Value) -> str:
+    if not value.tuplet:
+        return ""
+    counts = f"<actual-notes>{value.tuplet[0]}</actual-notes><normal-notes>{value.tuplet[1]}</normal-notes>"
+    return f"<time-modification>{counts}</time-modification>"
+
+
+def _tuplet_marks(value: Value, has_bracket: bool) -> str:
+    opening = f'<tuplet type="start" bracket="{"yes" if has_bracket else "no"}"/>'
+    return opening * value.opens_tuplet + '<tuplet type="stop"/>' * value.closes_tuplet
+
+
+def _clef(in_force: dict[int, ClefSign], staff: int, clef: ClefSign) -> str:
+    """The clef if it is new to the staff, which then has it in force."""
+    if in_force.get(staff) == clef:
+        return ""
+    sign, line, octave = in_force[staff] = clef
+    shift = f"<clef-octave-change>{octave}</clef-octave-change>" * bool(octave)
+    return f'<clef number="{staff}"><sign>{sign}</sign><line>{line}</line>{shift}</clef>'
+
+
+def direction(content: str, after: str = "") -> str:
+    """A marking above the staff."""
+    return f'<direction placement="above"><direction-type>{content}</direction-type>{after}</direction>\n'
+
+
+def name_direction(name: str, colour: str, staff: int) -> str:
+    """A pattern's name, to stand before its first note."""
+    words = f'<words color="{colour}" font-size="8">{xml_text(name)}</words>'
+    return direction(words, f"<staff>{staff}</staff>")
+
+
+def _jump(measure: PlacedMeasure, words: str, signs: Sequence[str]) -> str:
+    if not words:
+        return ""
+    sound = " ".join(text for sign, text in _JUMP_SOUNDS.items() if sign in signs and sign in measure.signs)
+    return direction("<segno/>" if words == "𝄋" else f"<words>{words}</words>", f"<sound {sound}/>")
+
+
+def _left_barline(measure: PlacedMeasure, bracket: str) -> str:
+    signs = "<bar-style>heavy-light</bar-style>" * measure.opens_repeat
+    signs += f'<ending number="{bracket}" type="start"/>' * bool(measure.ending)
+    signs += '<repeat direction="forward"/>' * measure.opens_repeat
+    return f'<barline location="left">{signs}</barline>\n' * bool(signs)
+
+
+def _right_barline(measure: PlacedMeasure, bracket: str) -> str:
+    repeats = measure.times > 1
+    style = "light-heavy" if repeats or measure.barline == "final" else "light-light"
+    signs = f"<bar-style>{style}</bar-style>" * (repeats or measure.barline != "plain")
+    if measure.closes_ending:
+        signs += f'<ending number="{bracket}" type="{"stop" if repeats else "discontinue"}"/>'
+    signs += (
+        f"""<repeat direction="backward"{f' times="{measure.times}"' * (measure.times > 2)}/>""" * repeats
+    )
+    return f'<barline location="right">{signs}</barline>\n' * bool(signs)

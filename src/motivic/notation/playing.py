@@ -1,0 +1,133 @@
+"""Turns notes as they were played into the starts and ends that a musician would have written."""
+
+import numpy as np
+
+from motivic.arrays import Floats, Ints
+from motivic.notation.values import EIGHTH, QUARTER
+
+# The steps into which a beat may be divided, and how unlikely each is, as minus a log probability.
+_STEPS = QUARTER // np.array([2, 4, 3, 6, 8, 12, 16])
+_COSTS = np.array([0.0, 1.0, 3.5, 6.0, 6.0, 10.0, 10.0])
+_USUAL_BEATS = 12  # a part's own habits outweigh those costs after this many beats
+_MERGING_COST = 4.0  # of writing two attacks as one chord
+_LEAST_ERROR, _MOST_ERROR = 0.025 * QUARTER, 0.07 * QUARTER  # the spread of a player's timing
+
+_TOGETHER_SECONDS = 0.035
+_ROLL_SECONDS, _ROLL_QUARTERS = 0.09, 0.14  # between the notes of a spread chord
+_LONGEST_ROLL = 0.45 * QUARTER
+
+
+def quantise_starts(starts: Floats, ends: Floats, seconds: Floats, beats: Ints) -> tuple[Ints, Ints]:
+    """Divide each beat in the plainest way that suits one part's attacks in it.
+
+    Args:
+        starts, ends: Of the part's notes, in ticks and in order of start.
+        seconds: When each starts.
+        beats: Each beat's start, then the last one's end.
+
+    Returns:
+        Each note's written start, and the step into which each beat is divided.
+    """
+    chords = _chords(starts, ends, seconds)
+    firsts = np.flatnonzero(np.diff(chords, prepend=-1))
+    # A spread chord may start on its beat or end there, so the note nearest to an eighth speaks for it.
+    misses = np.abs((starts + EIGHTH / 2) % EIGHTH - EIGHTH / 2)
+    attacks = starts[np.lexsort((misses, chords))[firsts]]
+    attacks = attacks - _lateness(attacks, beats)
+    held = (np.searchsorted(beats, attacks, "right") - 1).clip(0, len(beats) - 2)
+    used, beat = np.unique(held, return_inverse=True)
+    lengths, offsets = np.diff(beats), attacks - beats[held]
+    rounded = (np.rint(offsets / _STEPS[:, None]) * _STEPS[:, None]).clip(0, lengths[held])
+    errors = np.abs(rounded - offsets)
+    spread = np.clip(2 * np.median(errors[1:3].min(axis=0)), _LEAST_ERROR, _MOST_ERROR)
+    misfits = np.minimum((errors / spread) ** 2 / 2, 2 * errors / spread)  # a stray note is not squared
+    misfits[:, 1:] += _MERGING_COST * (np.diff(rounded + beats[held]) == 0)
+    totals = np.stack([np.bincount(beat, row) for row in misfits], axis=1)
+    totals[(lengths[used, None] % _STEPS != 0) & (_STEPS[-1] != _STEPS)] = np.inf
+    counts = np.bincount((totals + _COSTS).argmin(axis=1), minlength=len(_STEPS))
+    choices = (totals - np.log(counts + _USUAL_BEATS * np.exp(-_COSTS))).argmin(axis=1)
+    steps = np.full(len(lengths), EIGHTH)
+    steps[used] = _STEPS[choices]
+    written = beats[held] + rounded[choices[beat], np.arange(len(attacks))].astype(np.int64)
+    return np.minimum(written, beats[-1] - steps[-1]).clip(min=0)[chords], steps
+
+
+def _chords(starts: Floats, ends: Floats, seconds: Floats) -> Ints:
+    """A number for each note, which is equal among those that are struck together or spread."""
+    gaps, ticks = np.diff(seconds), np.diff(starts)
+    is_held = ends[:-1] - starts[1:] > 2 * ticks
+    is_close = (gaps < _ROLL_SECONDS) & (ticks < _ROLL_QUARTERS * QUARTER)
+    joins = ((gaps < _TOGETHER_SECONDS) & (ticks < QUARTER / 9)) | (is_held & is_close)
+    chords, first = [0], starts[0]
+    for start, is_joined in zip(starts[1:].tolist(), joins.tolist(), strict=True):
+        is_new = not is_joined or start - first > _LONGEST_ROLL
+        first = start if is_new else first
+        chords.append(chords[-1] + is_new)
+    return np.array(chords)
+
+
+def _lateness(attacks: Floats, beats: Ints) -> float:
+    """How far the whole part lags behind the beat, in ticks."""
+    after = np.searchsorted(beats, attacks).clip(1, len(beats) - 1)
+    early, late = attacks - beats[after], attacks - beats[after - 1]
+    misses = np.where(-early < late, early, late)
+    near = misses[np.abs(misses) < QUARTER / 8]
+    return float(np.median(near)) if len(near) >= max(4, len(attacks) / 8) else 0.0
+
+
+def tidy_ends(starts: Ints, released: Floats, pitches: Ints, beats: Ints, steps: Ints) -> Ints:
+    """The written ends of one staff's notes, in two voices at most.
+
+    Args:
+        starts: Written, in ticks.
+        released: When each key was let go.
+        pitches: The notes'.
+        beats, steps: As for `quantise_starts`.
+    """
+    attacks, chord = np.unique(starts, return_inverse=True)
+    following = np.append(attacks[1:], beats[-1])
+    ends = _rounded_ends(starts, np.maximum(released, starts + 1), attacks, beats, steps)
+    longest = np.zeros(len(attacks), np.int64)
+    np.maximum.at(longest, chord, ends)
+    result = np.minimum(longest, following)[chord]
+
+    # A note that outlasts the next attack is cut short there, unless it is a voice of its own.
+    sounding = np.arange(1, len(attacks) + 1) - np.searchsorted(np.sort(longest), attacks, "right")
+    tops = np.zeros(len(attacks), np.int64)
+    np.maximum.at(tops, chord, pitches)
+    stops = np.searchsorted(attacks, ends)
+    overlaps = ends - following[chord]
+    candidates = np.flatnonzero((overlaps >= EIGHTH) | (overlaps >= following[chord] - starts))
+    free_from, held_chord = -1, -1
+    for note in candidates[np.lexsort((-pitches[candidates], starts[candidates]))].tolist():
+        first, stop = chord[note] + 1, stops[note]
+        if chord[note] == held_chord:
+            result[note] = free_from if abs(ends[note] - free_from) <= EIGHTH else result[note]
+        elif starts[note] >= free_from and first < stop and ends[note] - starts[note] >= EIGHTH:
+            is_pedalled = sounding[first:stop].max() > 2
+            is_melody = pitches[note] > tops[first:stop].max() + 2 and ends[note] - starts[note] >= QUARTER
+            # Two notes that are let go together are a broken chord.
+            is_broken_chord = stop - first == 1 and abs(longest[first] - ends[note]) < EIGHTH
+            if (is_melody and stop - first > 1) if is_pedalled else not is_broken_chord:
+                result[note], free_from, held_chord = ends[note], ends[note], chord[note]
+    return result
+
+
+def _rounded_ends(starts: Ints, released: Floats, attacks: Ints, beats: Ints, steps: Ints) -> Ints:
+    """A note lasts until an attack near its release, or else to the end of an eighth or a beat."""
+    lengths = released - starts
+    attacks = np.append(attacks, beats[-1])
+    after = np.searchsorted(attacks, released).clip(max=len(attacks) - 1)
+    earlier, later = attacks[after - 1], attacks[after]
+    # Players let go early far more than late.
+    aim = np.maximum(released - np.minimum(0.25 * lengths, 0.2 * QUARTER), starts + 1)
+    beat = (np.searchsorted(beats, aim) - 1).clip(0, len(steps) - 1)
+    step = np.where(steps[beat] == QUARTER // 3, QUARTER // 3, EIGHTH)
+    step = np.where((lengths > 1.7 * QUARTER) & (np.diff(beats)[beat] <= QUARTER), QUARTER, step)
+    ends = np.minimum(beats[beat] + np.ceil((aim - beats[beat]) / step) * step, beats[beat + 1])
+    gaps, room = later - released, later - starts
+    reaches = (room <= 0.75 * QUARTER) | (gaps <= np.minimum(0.4 * room, 0.6 * QUARTER))
+    ends = np.where(reaches | (later - ends < QUARTER / 3), later, ends)
+    over = released - earlier
+    is_slight = (earlier > starts) & (over < np.minimum(0.4 * lengths, 0.4 * QUARTER)) & (over < gaps)
+    return np.where(is_slight | ((earlier > starts) & (ends < earlier)), earlier, ends).astype(np.int64)

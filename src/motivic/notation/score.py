@@ -1,0 +1,223 @@
+"""Puts a song's notes on staves, with their clefs, key signatures and written times."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from motivic.arrays import Floats, Ints
+from motivic.music.notes import DURATION, ONSET, PITCH
+from motivic.music.piece import Track
+from motivic.notation.layout import Layout, PlacedMeasure, nearest_fraction
+from motivic.notation.playing import quantise_starts, tidy_ends
+from motivic.notation.values import QUARTER
+from motivic.song import Song
+
+ClefSign = tuple[str, int, int]  # its letter, line and octave
+
+_TREBLE, _BASS, _ALTO = ("G", 2, 0), ("F", 4, 0), ("C", 3, 0)
+_HIGH_TREBLE, _LOW_TREBLE, _LOW_BASS = ("G", 2, 1), ("G", 2, -1), ("F", 4, -1)
+_MIDDLE_LINES = {_TREBLE: 71, _BASS: 50, _ALTO: 60, _HIGH_TREBLE: 83, _LOW_TREBLE: 59, _LOW_BASS: 38}
+_EASY_REACH = 12  # semitones from the middle line, with one ledger line
+_CLEF_CHANGE_COST = 9.0  # against 1 for a bar that lies a semitone beyond that
+_VIOLA, _GUITARS, _BASSES = 41, range(24, 32), (*range(32, 40), 43)  # General MIDI programs
+
+_SPLITS = np.arange(48, 73)  # the lowest pitch that the right hand may be given
+_HAND = 12  # semitones
+_SIGNATURES = np.arange(-7, 8)
+_KEY_CHANGE_COST = 2.5  # against 1 for a bar that needs an accidental on every note
+_USUAL_ACCIDENTALS = 0.12  # the share of notes that may have one without suggesting another key
+
+
+class Changes(NamedTuple):
+    """What is in force from each of some ticks on. The first also holds before its tick."""
+
+    ticks: list[int]
+    values: list
+
+    def at(self, tick: int) -> Any:
+        return self.values[max(bisect_right(self.ticks, tick) - 1, 0)]
+
+
+@dataclass(frozen=True)
+class Staff:
+    """The notes of one staff as they are played, with times in the ticks of a `Layout`."""
+
+    part: int
+    rows: Ints  # of the song's notes
+    starts: Ints
+    ends: Ints
+    voices: Ints | None  # where the file has them
+    clefs: Changes
+
+
+@dataclass(frozen=True)
+class Score:
+    """A song, ready to be written."""
+
+    song: Song
+    layout: Layout
+    staves: list[Staff]  # from the top
+    keys: Changes  # of sharps, or minus the flats
+
+    def key_in(self, measure: PlacedMeasure) -> int:
+        """A change within a measure moves to its nearer barline."""
+        return self.keys.at((measure.start + measure.end) // 2)
+
+
+def can_notate(song: Song) -> bool:
+    """Whether the song keeps to bars and beats well enough to be read from staves.
+
+    A free performance does not: its note values would be guesses.
+    """
+    return song.has_bars and song.grid.source != "tracked"
+
+
+def make_score(song: Song) -> Score:
+    """The staves of a song that has bars."""
+    layout = Layout(song)
+    starts = layout.ticks(song.notes[:, ONSET])
+    ends = layout.ticks(song.notes[:, ONSET] + song.notes[:, DURATION])
+    staves = [staff for part in range(len(song.parts)) for staff in _staves(song, layout, part, starts, ends)]
+    return Score(song, layout, staves, _keys(song, layout))
+
+
+def _staves(song: Song, layout: Layout, part: int, all_starts: Floats, all_ends: Floats) -> list[Staff]:
+    rows, tracks = np.flatnonzero(song.note_parts == part), song.parts[part].tracks
+    if not len(rows):
+        return []
+    played, released = all_starts[rows], all_ends[rows]
+    pitches, last = np.rint(song.notes[rows, PITCH]).astype(np.int64), layout.bar_edges[-1]
+    has_voices = bool(tracks) and all(track.voices is not None for track in tracks)
+    is_written = (has_voices and not song.grid.beats) or _is_written(song, tracks, played)
+    if is_written:
+        starts, steps = nearest_fraction(played).clip(0, last - QUARTER // 64), None
+    else:
+        seconds = song.piece.tempo.seconds(song.notes[rows, ONSET])
+        starts, steps = quantise_starts(played, released, seconds, layout.beats)
+    bars = np.searchsorted(layout.bar_edges, starts, "right") - 1
+
+    by_number = {track.number: track for track in tracks}
+    numbers = song.staves[rows]
+    groups = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
+    program = tracks[0].program if tracks else 0
+    is_stated = any(track.clefs for track in tracks)
+    if len(groups) == 1 and not is_stated and _needs_two_staves(starts, released, pitches, program):
+        is_upper = pitches >= _hand_splits(starts, pitches, bars)
+        groups = [np.flatnonzero(hand) for hand in (is_upper, ~is_upper) if hand.any()]
+    elif not is_stated:
+        groups.sort(key=lambda own: -pitches[own].mean())
+
+    staves = []
+    for place, own in enumerate(groups):
+        if steps is None:
+            ends = np.maximum(nearest_fraction(released[own]), starts[own] + QUARTER // 64).clip(max=last)
+        else:
+            ends = tidy_ends(starts[own], released[own], pitches[own], layout.beats, steps)
+        home = (_BASS if place else _TREBLE) if len(groups) == 2 else None
+        clefs = _stated_clefs(layout, by_number.get(numbers[own[0]]))
+        clefs = clefs or _choose_clefs(layout, pitches[own], bars[own], program, home)
+        voices = song.voices[rows[own]] if has_voices else None
+        staves.append(Staff(part, rows[own], starts[own], ends, voices, clefs))
+    return staves
+
+
+def _is_written(song: Song, tracks: tuple[Track, ...], starts: Floats) -> bool:
+    """Whether it is a list of a score's notes, whose lengths are therefore the written ones."""
+    is_spelled = bool(tracks) and all(track.spellings is not None for track in tracks)
+    if not is_spelled and song.piece.written_bars is None:
+        return False
+    misses = np.abs(nearest_fraction(starts, (48,)) - starts)
+    return bool(np.mean(misses < 0.002 * QUARTER) > 0.8)
+
+
+def _needs_two_staves(starts: Ints, released: Floats, pitches: Ints, program: int) -> bool:
+    low, high = np.percentile(pitches, (4, 96))
+    is_chordal = np.mean(released[:-1] - starts[1:] > QUARTER / 4) > 0.1 if len(starts) > 1 else False
+    if program in _GUITARS or program in _BASSES:
+        return False
+    return bool(low < 54 and high > 65 and high - low > (22 if is_chordal else 33))
+
+
+def _hand_splits(starts: Ints, pitches: Ints, bars: Ints) -> Ints:
+    """For each note, the lowest pitch of the upper staff in its bar."""
+    order = np.lexsort((pitches, starts))
+    starts, pitches = starts[order], pitches[order]
+    _, bar = np.unique(bars[order], return_inverse=True)
+    is_upper = pitches[:, None] >= _SPLITS
+    # Ledger lines.
+    costs = 0.15 * np.where(is_upper, 59 - pitches[:, None], pitches[:, None] - 61).clip(min=0)
+    # A close chord or a run of small steps belongs to one hand.
+    is_chord, leaps = np.diff(starts) == 0, np.abs(np.diff(pitches))
+    bonds = np.where(is_chord, (8 - leaps) / 3, (8 - leaps) / 8).clip(min=0)
+    costs[1:] += bonds[:, None] * (is_upper[1:] != is_upper[:-1])
+    # A hand spans about an octave.
+    lowest = pitches[np.searchsorted(starts, starts)]
+    highest = pitches[np.searchsorted(starts, starts, "right") - 1]
+    reach = np.where(is_upper, (highest - pitches)[:, None], (pitches - lowest)[:, None])
+    costs += 0.5 * (reach - _HAND).clip(0, 6)
+    totals = np.add.reduceat(costs, np.flatnonzero(np.diff(bar, prepend=-1))) + 0.01 * np.abs(_SPLITS - 60)
+    moves = 0.08 * np.abs(_SPLITS[:, None] - _SPLITS)
+    return _SPLITS[_cheapest_path(totals, moves)][bar][np.argsort(order)]
+
+
+def _stated_clefs(layout: Layout, track: Track | None) -> Changes | None:
+    if not track or not track.clefs:
+        return None
+    if any(
+        clef.sign not in ("G", "F", "C") or not 1 <= clef.line <= 5 or abs(clef.octave) > 2
+        for clef in track.clefs
+    ):
+        return None
+    ticks = layout.written_ticks([clef.start for clef in track.clefs]).tolist()
+    # Until a score states a clef, it is in the treble.
+    return Changes([-1, *ticks], [_TREBLE, *((clef.sign, clef.line, clef.octave) for clef in track.clefs)])
+
+
+def _choose_clefs(layout: Layout, pitches: Ints, bars: Ints, program: int, home: ClefSign | None) -> Changes:
+    """The clefs that spare most ledger lines for few changes. `home` is that of a keyboard's staff."""
+    # The cost of a bar in each clef, before its notes.
+    clefs = {_TREBLE: 0.0, _BASS: 0.1, _HIGH_TREBLE: 3.0, _LOW_BASS: 3.0}
+    if home:
+        clefs |= {_TREBLE: 1.5, _BASS: 1.5, _HIGH_TREBLE: 5.0, _LOW_BASS: 5.0, home: 0.0}
+    elif program == _VIOLA:
+        clefs[_ALTO] = -1.0
+    elif program in _GUITARS:
+        clefs[_LOW_TREBLE] = -1.0
+    elif program in _BASSES:
+        clefs[_LOW_BASS] = 0.0
+    signs = list(clefs)
+    used, bar = np.unique(bars, return_inverse=True)
+    beyond = (np.abs(pitches - np.array([[_MIDDLE_LINES[sign]] for sign in signs])) - _EASY_REACH).clip(min=0)
+    costs = np.stack([np.bincount(bar, row) / np.bincount(bar) for row in beyond], axis=1)
+    path = _cheapest_path(costs + list(clefs.values()), _CLEF_CHANGE_COST * (1 - np.eye(len(signs))))
+    changes = np.flatnonzero(np.diff(path, prepend=-1))
+    return Changes(layout.bar_edges[used[changes]].tolist(), [signs[index] for index in path[changes]])
+
+
+def _keys(song: Song, layout: Layout) -> Changes:
+    """A score's own signatures, or else that of the key, with a change where the music stays in another."""
+    stated = song.piece.keys
+    if stated and all(track.spellings is not None for part in song.parts for track in part.tracks):
+        ticks = layout.written_ticks([key.start for key in stated]).tolist()
+        return Changes(ticks, [min(max(key.fifths, -7), 7) for key in stated])
+    used, bar = np.unique(song.note_bars, return_inverse=True)
+    is_foreign = np.abs(song.spellings - 2 - _SIGNATURES[:, None]) > 3
+    shares = np.stack([np.bincount(bar, row) / np.bincount(bar) for row in is_foreign], axis=1)
+    costs = (shares - _USUAL_ACCIDENTALS).clip(min=0) + 0.04 * (song.key.signature != _SIGNATURES)
+    # Among signatures that need few accidentals, the fewest.
+    path = _cheapest_path(costs + 0.1 * shares, _KEY_CHANGE_COST * (1 - np.eye(len(_SIGNATURES))))
+    changes = np.flatnonzero(np.diff(path, prepend=-1))
+    return Changes(layout.bar_edges[used[changes]].tolist(), _SIGNATURES[path[changes]].tolist())
+
+
+def _cheapest_path(costs: Floats, moves: Floats) -> Ints:
+    """A state for each row of `costs`, by Viterbi's algorithm. `moves` holds the cost of each change."""
+    totals = costs.copy()
+    for step in range(1, len(totals)):
+        totals[step] += (totals[step - 1] + moves).min(axis=1)
+    path = [totals[-1].argmin()]
+    for total in totals[-2::-1]:
+        path.append((total + moves[path[-1]]).argmin())
+    return np.array(path[::-1])
