@@ -40,7 +40,7 @@ _SYMBOL = re.compile(
     | (?P<barline>:{{0,4}}(?:\[\||\|)[|\]]*(?::+(?![:|]))?|::+|:\])
     | \[?(?P<ending>{_PASSES})
     | (?:\[|\+(?!f+\+)(?=[_^=A-Ga-g][_^=A-Ga-g,'/\d ]{{1,40}}\+))
-      (?P<chord>(?<=\[)[^\[\]|]*|[^+]*)[\]+](?P<chord_length>{_LENGTH})
+      (?P<chord>(?<=\[)[^\[\]|]*(?=\])|(?<=\+)[^+]*)[\]+](?P<chord_length>{_LENGTH})
     | \["(?P<named_ending>[^"]*)"
     | [zx](?P<rest>{_LENGTH})
     | [ZX](?P<silent_bars>\d{{0,9}})
@@ -109,7 +109,7 @@ class _Tune:
         self.title = self.tempo = self.order = ""
         self.braces: list[list[str]] = []
         self.symbols = {"H": "!fermata!", "O": "!coda!", "S": "!segno!"}
-        self.in_header = True
+        self.in_header, self.has_repeats = True, False
         self.defaults = self.voice = Voice("", Settings())
         self.voices: dict[str, Voice] = {}
         self.declarations: list[tuple[str, str]] = []  # the header's voices, which wait for its key
@@ -119,6 +119,7 @@ class _Tune:
             music = _UNPLAYED.sub("", "".join(line for line in lines if not _FIELD.match(line)))
             check_note_count(sum(map(music.count, "ABCDEFGabcdefg")))
         has_key = any(line.startswith("K:") for line in lines)
+        self.has_repeats = any(":|" in line for line in lines)
         after_gap = False
         for line in lines:
             # A blank line ends a tune, but people also leave them between lines of music.
@@ -239,11 +240,13 @@ class _Tune:
                 self._field(text[0], text[2:].strip())
             elif kind == "direction":
                 self._direction(self.symbols.get(text, text)[1:-1])
+            elif kind == "named_ending" and (signs := signs_in_words(text)):
+                voice.add_signs(signs)
             elif kind in ("ending", "named_ending"):
-                # A number that no bracket precedes is an ending only straight after a barline.
-                if symbol[0].startswith("[") or (
-                    voice.is_at_barline and _follows_barline(line, symbol.start())
-                ):
+                # A bare number may stand apart from its barline, but then is often a stray note length.
+                before = line[max(symbol.start() - 9, 0) : symbol.start()]
+                is_apart = self.has_repeats and before.rstrip()[-1:] in ("", "|", "]", ":")
+                if symbol[0].startswith("[") or (voice.is_at_barline and (before.endswith("|") or is_apart)):
                     voice.ending(text)
             elif kind == "tie":
                 voice.tie()
@@ -288,10 +291,6 @@ class _Tune:
                 systems.append(System(measures, follow_repeats(measures, doubts)))
         staves = {voice.id: voice.staff for voice in voices}
         return play_score(source, self.title or Path(source).stem, staves, systems, doubts)
-
-
-def _follows_barline(line: str, position: int) -> bool:
-    return line[max(position - 9, 0) : position].rstrip()[-1:] in ("", "|", "]", ":")
 
 
 def _joined_voices(voices: list[list[Measure]]) -> list[list[Measure]]:

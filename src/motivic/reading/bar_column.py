@@ -4,7 +4,7 @@ Numbers say only that a barline falls between two notes, and real lists misnumbe
 steady bar length for as long as the numbers agree with it, and change it only where they keep disagreeing.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +20,15 @@ _CHANGE_COST, _OPENING_REST_COST = 2.5, 0.1
 
 
 def bars_from_measures(onsets: NDArray[np.float64], measures: NDArray[np.float64]) -> WrittenBars | None:
-    """None where the numbers are too few to give a bar's length."""
+    """The bars of a note list.
+
+    Args:
+        onsets: Each note's, in quarters and in any order.
+        measures: Each note's bar number. 0 or less marks an upbeat.
+
+    Returns:
+        None where the numbers are too few to give a bar's length.
+    """
     order = np.lexsort((-measures, onsets))
     times, first_at_time = np.unique(onsets[order], return_index=True)
     numbers = measures[order][first_at_time].clip(min=0).astype(np.int64)
@@ -51,9 +59,10 @@ def bars_from_measures(onsets: NDArray[np.float64], measures: NDArray[np.float64
             ]
     length = lengths[path[-1]]
     edges += [*np.arange(edges[-1] + length, times[-1] + length + _EPSILON, length)]
-    if numbers[0] == 0 and len(edges) > 2:
+    voted = _bar_numbers(np.array(edges), onsets[order], measures[order].clip(min=0).astype(np.int64))
+    if voted[0] == 0 and len(edges) > 2:
         edges[0] = times[0]  # a pickup starts with its first note
-    return WrittenBars(np.array(edges), _bar_numbers(np.array(edges), times, numbers))
+    return WrittenBars(np.array(edges), np.array(voted))
 
 
 def _likely_grids(firsts: NDArray[np.float64], numbers: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -62,7 +71,9 @@ def _likely_grids(firsts: NDArray[np.float64], numbers: NDArray[np.int64]) -> ND
     lengths = (np.diff(firsts) / np.maximum(steps, 1)).round(6)
     usable = (steps > 0) & (numbers[:-1] > 0) & (lengths >= 0.25)
     counts = Counter(zip(lengths[usable], (firsts[1:][usable] % lengths[usable]).round(6), strict=True))
-    return np.array([grid for grid, _ in counts.most_common(_MAX_GRIDS)])
+    # A very short bar that is met only once comes of a wrong number, and would fit any sparse music.
+    usual = np.median(lengths[usable]) if counts else 0.0
+    return np.array([grid for grid, count in counts.most_common(_MAX_GRIDS) if count > 1 or grid[0] > usual / 2])
 
 
 def _cheapest_path(costs: NDArray[np.float64]) -> list[int]:
@@ -77,11 +88,24 @@ def _cheapest_path(costs: NDArray[np.float64]) -> list[int]:
 
 
 def _bar_numbers(
-    edges: NDArray[np.float64], times: NDArray[np.float64], numbers: NDArray[np.int64]
-) -> NDArray[np.int64]:
-    """Each bar has its first note's number. One that has none, or an upbeat's 0, counts on."""
-    offsets = np.searchsorted(times, edges - _EPSILON)
-    result = [int(numbers[0])]
-    for first, end in pairwise(offsets[1:]):
-        result.append(int(numbers[first]) if first < end and numbers[first] else result[-1] + 1)
-    return np.array(result)
+    edges: NDArray[np.float64], onsets: NDArray[np.float64], numbers: NDArray[np.int64]
+) -> list[int]:
+    """Each bar has the number of most of its notes. One that has none, or only an upbeat's 0, counts on."""
+    bounds = np.searchsorted(onsets, edges - _EPSILON)
+    votes = [Counter(numbers[first:end].tolist()) for first, end in pairwise(bounds)]
+    for later in votes[1:]:
+        del later[0]
+    likeliest = [max(vote, key=vote.__getitem__, default=None) for vote in votes]
+    result: list[int] = []
+    for bar, vote in enumerate(votes):
+        # Each neighbour has a vote too. Where they agree, they outweigh a single stray cell.
+        from_before = [result[-1] + 1] if result else []
+        from_after = [number - step for step, number in enumerate(likeliest[bar + 1 : bar + 3], 1) if number]
+        hints = [*from_before, *from_after][:2]
+        if len(hints) == 1 and len(vote) == 1 and 0 < min(vote) - hints[0] < 4:
+            hints = []  # the last bar may be a second ending
+        scores = defaultdict(float, vote)
+        for hint in hints:
+            scores[hint] += 1.2 / len(hints)
+        result.append(max(scores, key=scores.__getitem__, default=1))
+    return result

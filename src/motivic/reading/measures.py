@@ -103,7 +103,7 @@ def _mark_movements(measures: Sequence[Measure]) -> None:
     highest = measures[0].number or 0
     for index, (before, measure) in enumerate(pairwise(measures), 1):
         own, following = [*(later.number for later in measures[index : index + 2]), None][:2]
-        if own is None and _is_divided(before, measure) and following is not None:
+        if own is None and are_divided(before, measure) and following is not None:
             own = following - 1
         restarts = own is not None and own <= 1 < highest and (following or 0) <= 2
         is_new = restarts or (before.barline == "final" and measure.metre != before.metre)
@@ -125,10 +125,10 @@ def _counted_measures(measures: Sequence[Measure]) -> list[bool]:
         if measure.ending is not None and before:
             filled = filled_before_endings = filled_before_endings if before.times > 1 else filled
         full = measure.full_length if measure.metre else usual
-        is_divided = not before or _is_divided(before, measure)
+        is_divided = not before or are_divided(before, measure)
         room = max(full, before.full_length) - filled if before and filled else 0.0
         if measure.length < room + EPSILON and (
-            is_divided or (keeps_metre and measure.length > room - EPSILON)
+            is_divided or (keeps_metre and index > 1 and measure.length > room - EPSILON)
         ):
             counted.append(False)
             filled = 0.0 if measure.length > room - EPSILON else filled + measure.length
@@ -142,7 +142,7 @@ def _counted_measures(measures: Sequence[Measure]) -> list[bool]:
     return counted
 
 
-def _is_divided(before: Measure, after: Measure) -> bool:
+def are_divided(before: Measure, after: Measure) -> bool:
     """Whether more than a plain barline stands between two measures."""
     has_sign = before.barline != "plain" or before.times > 1 or after.opens_repeat or after.ending is not None
     return has_sign or before.section != after.section or before.metre != after.metre
@@ -182,7 +182,7 @@ def _pieces_of_bar(measures: Sequence[Measure], across_any_barline: bool) -> int
     if not first.metre or length > first.full_length - EPSILON:
         return 1
     for count, (before, measure) in enumerate(pairwise(measures), 2):
-        is_cut = measure.number == first.number or (first.number != 0 and _is_divided(before, measure))
+        is_cut = measure.number == first.number or (first.number != 0 and are_divided(before, measure))
         if measure.opens_movement or not (is_cut or across_any_barline):
             break
         length += measure.length

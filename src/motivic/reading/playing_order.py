@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from motivic.reading.limits import check_bar_count
-from motivic.reading.measures import Measure, Sign
+from motivic.reading.measures import Measure, Sign, are_divided
 
 _JUMP_WORDS: dict[Sign, str] = {
     "dal segno": r"\bd\. ?s\b|\bds al\b|^ds$|\b(?:dal|al|del) ?segno\b|\bdal 𝄋|𝄉",
@@ -32,6 +32,7 @@ _PLACE_WORDS: dict[Sign, str] = {
 }
 _ABOUT_A_JUMP = re.compile(r"\b(?:on|after|before|only|tacet|bei|beim|nach|nur)\b")
 _STARTING_SIGNS = ("segno", "coda", "trio")
+_LONGEST_WORDS, _SHORTEST_MOVEMENT = 4, 48  # in bars
 
 
 def signs_in_words(text: str) -> list[Sign]:
@@ -51,15 +52,32 @@ def place_signs(measures: Sequence[Measure], signs: Sequence[tuple[int, float, S
         signs: For each, the index of its measure, its offset there in quarters, its kind and its name. The
             index may be one past the last measure.
     """
+    has_fine = any(sign == "fine" for _, _, sign, _ in signs)
     for index, offset, sign, name in signs:
         if sign in _STARTING_SIGNS and index < len(measures) and offset > measures[index].length / 2:
             index += 1
         if sign in _STARTING_SIGNS and index >= len(measures):
-            if sign != "segno" or not any(kind == "fine" for *_, kind, _ in signs):
+            if sign != "segno" or not has_fine:
                 continue
             sign = "dal segno"  # older prints ask for the return with a second segno
         own = measures[min(index, len(measures) - 1)].signs
         own[sign] = own.get(sign) or name
+    for index, measure in enumerate(measures):
+        is_in_words = any(measure.signs.get(jump) == "" for jump in _JUMP_WORDS)
+        if is_in_words and "al coda" not in measure.signs and (end := _section_end(measures, index)) > index:
+            for sign in measure.signs.keys() & {*_JUMP_WORDS, *_JUMP_DETAILS}:
+                measures[end].signs.setdefault(sign, measure.signs.pop(sign))
+
+
+def _section_end(measures: Sequence[Measure], index: int) -> int:
+    """The measure that words in measure `index` are meant for: long words start some way before their barline."""
+    for end in range(index, min(index + _LONGEST_WORDS, len(measures))):
+        after = measures[end + 1] if end + 1 < len(measures) else None
+        if after and "coda" in after.signs:
+            return end
+        if not after or are_divided(measures[end], after):
+            return end
+    return index
 
 
 def passes_in(text: str) -> frozenset[int]:
@@ -148,11 +166,7 @@ def _passages(measures: Sequence[Measure], doubts: list[str]) -> list[_Passage]:
     start = index = played = 0
     while index < len(measures):
         measure, is_open = measures[index], measures[start].opens_repeat
-        if index > start and (
-            measure.opens_repeat
-            or measure.opens_movement
-            or (not is_open and _ends_section(measures[index - 1], measure))
-        ):
+        if index > start and _opens_passage(measures[index - 1], measure, is_open):
             if is_open:
                 doubts.append(
                     f"The repeat that opens at bar {measures[start].number} never closes, so it is not taken."
@@ -187,10 +201,13 @@ def _passages(measures: Sequence[Measure], doubts: list[str]) -> list[_Passage]:
     return [*passages, _Passage(range(start, len(measures)))]
 
 
-def _ends_section(before: Measure, after: Measure) -> bool:
-    """Whether a repeat without an opening sign goes back no further than the barline between two measures."""
-    ends = before.barline == "final" or before.signs.keys() & _JUMP_WORDS or "trio" in after.signs
-    return bool(ends or after.may_open_repeat) and after.ending is None
+def _opens_passage(before: Measure, after: Measure, is_in_repeat: bool) -> bool:
+    """Whether a later repeat sign goes back no further than the barline between two measures."""
+    if after.opens_repeat or after.opens_movement:
+        return True
+    opens_section = before.barline == "final" or after.may_open_repeat or "trio" in after.signs
+    has_jumped = any(jump in before.signs for jump in _JUMP_WORDS)
+    return after.ending is None and (has_jumped or (opens_section and not is_in_repeat))
 
 
 def _endings(measures: Sequence[Measure], first: int, doubts: list[str]) -> tuple[list[range], int]:
@@ -262,7 +279,7 @@ class _Jumps:
         self.passage_starts = [passage.body.start for passage in passages]
         self.places: dict[str, list[int]] = defaultdict(list)
         for index, measure in enumerate(measures):
-            for kind in [*measure.signs, *_implied_signs(measure, index)]:
+            for kind in [*measure.signs, *_implied_signs(measure, measures[index - 1] if index else None)]:
                 self.places[kind].append(index)
         jumps = {*self.places["da capo"], *self.places["dal segno"]}
         # Parts may print one jump a bar apart.
@@ -303,6 +320,13 @@ class _Jumps:
         has_stop = any(self._find(kind, opening, jump) for kind in ("fine", "to coda", "trio"))
         if earlier and not has_stop and set(self._find("fine", earlier[-1], opening)) - self.used:
             return earlier[-1]
+        # A file of several movements may show where one opens only by its new metre.
+        stops = self._find("trio", opening, jump)[-1:] or self._find("fine", opening, jump)[-1:]
+        if stops and (changes := self._find("new metre", opening + _SHORTEST_MOVEMENT, stops[0] - 8)):
+            self._doubt(
+                jump, f"goes back to bar {self.measures[changes[-1]].number}, taken as a new movement"
+            )
+            return changes[-1]
         return opening
 
     def _stop(self, target: int, jump: int) -> int:
@@ -337,9 +361,11 @@ class _Jumps:
         self.doubts.append(f"The jump in bar {self.measures[jump].number} {guess}.")
 
 
-def _implied_signs(measure: Measure, index: int) -> Iterator[str]:
-    if measure.opens_movement or not index:
+def _implied_signs(measure: Measure, before: Measure | None) -> Iterator[str]:
+    if measure.opens_movement or not before:
         yield "movement"
+    elif measure.metre != before.metre:
+        yield "new metre"
     # Older prints mark the end of a da capo with a fermata at a double bar.
     is_held = any(kind == "fermata" for _, kind in measure.marks)
     if measure.barline == "final" or (is_held and (measure.barline == "double" or measure.times > 1)):
