@@ -26,3 +26,14 @@ def cli(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     return lambda *args: CliRunner().invoke(main, [str(arg) for arg in args], catch_exceptions=False)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Saves text or bytes under a name, and returns the path."""
+
+    def write(file, text):
+        (tmp_path / file).write_bytes(text.encode() if isinstance(text, str) else text)
+        return tmp_path / file
+
+    return write

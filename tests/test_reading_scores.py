@@ -9,15 +9,6 @@ from motivic.reading.note_list import is_note_list
 from motivic.reading.tables import read_rows
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(file, text):
-        (tmp_path / file).write_bytes(text.encode() if isinstance(text, str) else text)
-        return tmp_path / file
-
-    return write
-
-
 def abc(music, key="C", metre="4/4"):
     return f"X:1\nT:Tune\nM:{metre}\nL:1/4\nK:{key}\n{music}\n"
 

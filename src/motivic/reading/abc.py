@@ -23,7 +23,7 @@ from motivic.reading.limits import (
 )
 from motivic.reading.measures import EPSILON, Measure, number_bars, starts_of
 from motivic.reading.playing_order import follow_repeats, follow_sections, place_signs, signs_in_words
-from motivic.reading.score import MODES, System, play_score
+from motivic.reading.score import MODES, Staff, System, play_score
 from motivic.reading.tracks import NATURALS
 
 _FIELD = re.compile(r"([A-Za-z+]):(?![|:])(.*)")
@@ -110,7 +110,7 @@ class _Tune:
         self.braces: list[list[str]] = []
         self.symbols = {"H": "!fermata!", "O": "!coda!", "S": "!segno!"}
         self.in_header, self.has_repeats = True, False
-        self.defaults = self.voice = Voice("", Settings())
+        self.defaults = self.voice = Voice("", Settings(), Staff())
         self.voices: dict[str, Voice] = {}
         self.declarations: list[tuple[str, str]] = []  # the header's voices, which wait for its key
 
@@ -131,7 +131,9 @@ class _Tune:
                 is_prose = _is_prose(line)
                 if after_gap and (is_prose or "|" not in line):
                     break
-                if not is_prose:
+                if re.fullmatch(r"D\.[CS]\.[ a-zA-Z.]*|Fine", line):  # typed on a line of its own
+                    self._direction(line)
+                elif not is_prose:
                     self._music(line)
                     after_gap = False
         return self._piece(source)
@@ -209,7 +211,7 @@ class _Tune:
             # Fields between the header and the first voice hold for every voice.
             opening = self.voices.get("")
             model = opening if opening and not opening.has_notes else self.defaults
-            self.voices[id_] = Voice(id_, model.settings, model.staff.program)
+            self.voices[id_] = Voice(id_, model.settings, model.staff)
         self.voice = self.voices[id_]
         if match := re.search(r'\b(?:name|nm)=(?:"([^"]*)"|(\S+))', text):
             self.voice.staff.name = (match[1] or match[2] or "").replace("\\n", " ")

@@ -31,10 +31,10 @@ class Settings:
 
 
 class Voice:
-    def __init__(self, id_: str, settings: Settings, program: int = 0) -> None:
+    def __init__(self, id_: str, settings: Settings, staff: Staff) -> None:
         self.id = id_
         self.settings = replace(settings, shifts=dict(settings.shifts))
-        self.staff = Staff(program=program)
+        self.staff = replace(staff)
         self.measures = [Measure()]  # the last is open, and may be empty
         self.signs: list[tuple[int, float, Sign, str]] = []
         self.has_notes = False

@@ -24,7 +24,7 @@ from motivic.reading.limits import (
 from motivic.reading.measures import EPSILON, Measure, Sign, WrittenNote, number_bars
 from motivic.reading.playing_order import follow_repeats, follow_sections, place_signs, signs_in_words
 from motivic.reading.score import MODES, Staff, System, play_score
-from motivic.reading.tracks import NATURALS
+from motivic.reading.tracks import NATURALS, transposed_key
 
 _DURATION = re.compile(r"(\d{1,5})(?:%(\d{1,5}))?")
 _PITCH = re.compile(r"([a-gA-G])\1*")
@@ -173,7 +173,7 @@ class _Score:
             if match[2]:
                 self.tonic = here, NATURALS[match[2].lower()][1] + 7 * _sharps(match[3])
             else:
-                self.signature = _sharps(match[1])
+                self.signature = transposed_key(_sharps(match[1]), 0)
             if self.signature is not None:
                 is_named = self.tonic is not None and self.tonic[0] == here
                 mode = MODES.get(self.tonic[1] - self.signature) if self.tonic and is_named else None

@@ -14,7 +14,7 @@ import numpy as np
 from motivic.music.piece import TimeSignature, WrittenBars
 
 EPSILON = 1e-6
-_MOST_PIECES = 4  # into which a bar may be cut
+MOST_PIECES = 4  # into which a bar may be cut
 
 Sign = Literal[
     "segno", "coda", "to coda", "fine", "da capo", "dal segno", "al coda", "al fine", "with repeats", "trio"
@@ -162,13 +162,15 @@ def played_bars(measures: Sequence[Measure]) -> tuple[WrittenBars | None, tuple[
     firsts, index = [], 0
     while index < len(measures):
         firsts.append(index)
-        index += _pieces_of_bar(measures[index : index + _MOST_PIECES], keeps_metre and bool(index))
+        index += _pieces_of_bar(measures[index : index + MOST_PIECES], keeps_metre and bool(index))
+    firsts = [first for first, end in pairwise([*firsts, index]) if starts[end] > starts[first] + EPSILON]
     signatures, metre = [], None
     for index in firsts:
         if (stated := measures[index].metre) and stated != metre:
             metre = stated
             signatures.append(TimeSignature(starts[index], *stated))
-    if len(measures) == 1 and (not metre or measures[0].length > measures[0].full_length + EPSILON):
+    is_unbarred = len(measures) == 1 and (not metre or starts[-1] > measures[0].full_length + EPSILON)
+    if is_unbarred or not firsts:
         return None, tuple(signatures)
     edges = np.array([*(starts[index] for index in firsts), starts[-1]])
     numbers = np.array([measures[index].number for index in firsts], dtype=np.int64)

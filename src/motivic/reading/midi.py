@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import symusic
 from numpy.typing import NDArray
 
 from motivic.music.notes import DURATION, ONSET, PITCH, Notes, merge_notes
@@ -193,6 +192,8 @@ def _drum_setup(sysex: list[bytes]) -> tuple[set[int], set[int]]:
 
 
 def _parse_track(track: TidyTrack, ticks_per_quarter: float) -> _ParsedTrack:
+    import symusic  # only now, which spares those who read scores its start-up time
+
     if track.least_ticks > _MAX_TICKS:
         check_length(np.inf)
     # symusic drops a note that is never released, so we release every key after the end, and again

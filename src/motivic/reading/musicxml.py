@@ -11,6 +11,7 @@ import math
 import re
 import zipfile
 import zlib
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -29,7 +30,7 @@ from motivic.reading.limits import (
     check_size,
     check_track_count,
 )
-from motivic.reading.measures import EPSILON, Measure, Sign, number_bars
+from motivic.reading.measures import EPSILON, MOST_PIECES, Measure, Sign, number_bars
 from motivic.reading.musicxml_part import Draft, PartReader
 from motivic.reading.playing_order import follow_repeats, passes_in, place_signs
 from motivic.reading.score import System, play_score
@@ -160,10 +161,13 @@ def _piece(text: str, source: str) -> Piece:
     _add_keys(drafts, list(parts.values()))
     _set_lengths(drafts)
     staves = {key: staff for part in parts.values() for key, staff in part.staves()}
-    _drop_copies(drafts, {key for part in parts.values() for key in part.possible_copies})
-    measures = _with_barlines(drafts)
-    number_bars(measures)
+    check_track_count(len(staves))
+    unplayed = _unplayed_staves(drafts, set(staves), list(parts.values()))
+    for draft in drafts if unplayed else []:
+        draft.measure.notes = [note for note in draft.measure.notes if note.staff not in unplayed]
     doubts: list[str] = []
+    measures = _with_barlines(drafts, doubts)
+    number_bars(measures)
     title = root.findtext("work/work-title") or root.findtext("movement-title") or Path(source).stem
     return play_score(source, title, staves, [System(measures, follow_repeats(measures, doubts))], doubts)
 
@@ -188,7 +192,8 @@ def _set_lengths(drafts: list[Draft]) -> None:
         if not full:
             length = length or draft.bar_rest or 4.0
         elif abs(length - full) < _ROUNDING or (
-            sounding < full + _ROUNDING < length and any(abs(own - full) < _ROUNDING for own in draft.lengths)
+            sounding < full + _ROUNDING < length
+            and any(abs(own - full) < _ROUNDING for own in (sounding, *draft.lengths))
         ):
             length = full
         elif not length:
@@ -202,37 +207,35 @@ def _set_lengths(drafts: list[Draft]) -> None:
         measure.length = length
 
 
-def _drop_copies(drafts: list[Draft], suspects: set[Hashable]) -> None:
-    """Drop a staff, such as tablature, that shows another staff's notes again."""
-    if not suspects:
-        return
+def _unplayed_staves(drafts: list[Draft], staves: set[Hashable], parts: list[PartReader]) -> set[Hashable]:
+    """The staves that are wholly hidden, and those, such as tablature, that show another's notes again."""
+    printed = {key for part in parts for key in part.printed_staves} or staves
+    suspects = printed & {key for part in parts for key in part.possible_copies}
     notes = defaultdict(set)
-    for index, draft in enumerate(drafts):
+    for index, draft in enumerate(drafts if suspects else []):
         for note in draft.measure.notes:
             notes[note.staff].add((index, round(note.offset, 3), note.pitch % 12))
-    copies = {
+    return (staves - printed) | {
         staff
-        for staff in suspects & notes.keys()
-        if any(
-            len(notes[staff] & notes[other]) >= 0.9 * len(notes[staff]) for other in notes.keys() - suspects
-        )
+        for staff in suspects
+        if any(len(notes[staff] & notes[other]) >= 0.9 * len(notes[staff]) for other in printed - suspects)
     }
-    for draft in drafts:
-        draft.measure.notes = [note for note in draft.measure.notes if note.staff not in copies]
 
 
-def _with_barlines(drafts: list[Draft]) -> list[Measure]:
+def _with_barlines(drafts: list[Draft], doubts: list[str]) -> list[Measure]:
     """The measures with their repeats, endings and signs, cut where a barline stands in the middle."""
     measures: list[Measure] = []
     barlines: list[tuple[int, bool, Element]] = []  # the measure that follows, and whether it is its own
     signs: list[tuple[int, float, Sign, str]] = []
     for draft in drafts:
         length = draft.measure.length
-        cuts = sorted({0.0, *(offset for offset, _ in draft.barlines if offset < length - EPSILON)})
+        cuts = sorted({0.0, *(offset for offset, _ in draft.barlines if offset < length - EPSILON)})[
+            :MOST_PIECES
+        ]
         for offset, element in draft.barlines:
-            barlines.append((len(measures) + sum(cut < offset for cut in cuts), offset < length, element))
+            barlines.append((len(measures) + bisect_left(cuts, offset), offset in cuts, element))
         for offset, sign, name in draft.signs:
-            piece = max(sum(cut < offset + EPSILON * (sign in ("segno", "coda")) for cut in cuts) - 1, 0)
+            piece = max(bisect_left(cuts, offset + EPSILON * (sign in ("segno", "coda"))) - 1, 0)
             signs.append((len(measures) + piece, offset - cuts[piece], sign, name))
         pieces = pairwise([*cuts, length])
         measures += [_cut(draft.measure, *piece) for piece in pieces] if cuts[1:] else [draft.measure]
@@ -240,7 +243,20 @@ def _with_barlines(drafts: list[Draft]) -> list[Measure]:
     for index, opens_own, element in sorted(barlines, key=lambda barline: barline[:2]):
         before = measures[index - 1] if index else Measure()
         after = measures[index] if index < len(measures) else Measure()
-        in_bracket = _read_barline(element, before, after, after if opens_own else before, in_bracket)
+        _read_barline(element, before, after)
+        for bracket in element.findall("ending"):
+            passes = passes_in(bracket.get("number", "")) or passes_in(bracket.text or "")
+            if bracket.get("type") == "start":
+                own = after if opens_own else before
+                own.ending = own.ending or passes
+            elif not before.closes_ending:  # every part may say so
+                before.closes_ending = True
+                if not in_bracket and before.ending is None:
+                    before.ending = passes
+                    doubts.append(
+                        f"The ending that stops with bar {before.number} is taken to start there too."
+                    )
+            in_bracket = bracket.get("type") == "start"
     place_signs(measures, signs)
     return measures
 
@@ -266,8 +282,8 @@ def _cut(measure: Measure, start: float, end: float) -> Measure:
     )
 
 
-def _read_barline(element: Element, before: Measure, after: Measure, own: Measure, in_bracket: bool) -> bool:
-    """Mark the measures on either side of a barline. Returns whether an ending's bracket is open after it."""
+def _read_barline(element: Element, before: Measure, after: Measure) -> None:
+    """Mark the measures on either side of a barline."""
     style = (element.findtext("bar-style") or "").strip()
     if style in ("light-light", "heavy-heavy", "light-heavy") and element.find("repeat") is None:
         before.barline = "final" if style == "light-heavy" else "double"
@@ -280,12 +296,3 @@ def _read_barline(element: Element, before: Measure, after: Measure, own: Measur
             times = re.fullmatch(r"\s*(\d{1,6})\s*", repeat.get("times", ""))
             before.times = max(before.times, int(times[1]) if times else 2)
             before.repeats_after_jump |= repeat.get("after-jump") == "yes"
-    for bracket in element.findall("ending"):
-        passes = passes_in(bracket.get("number", "")) or passes_in(bracket.text or "")
-        if bracket.get("type") == "start":
-            own.ending, in_bracket = own.ending or passes, True
-        elif not before.closes_ending:  # every part may say so
-            if not in_bracket and before.ending is None:
-                before.ending = passes
-            before.closes_ending, in_bracket = True, False
-    return in_bracket

@@ -2,12 +2,15 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement
 
 from motivic.errors import MotivicError
+from motivic.reading.limits import check_note_count
 from motivic.reading.measures import EPSILON, Measure, Sign, WrittenNote
 from motivic.reading.playing_order import signs_in_words
 from motivic.reading.score import MODES, Staff
@@ -50,10 +53,10 @@ class PartReader:
     def __init__(self, number: int, entry: Element) -> None:
         self.number = number
         self.name = entry.findtext("part-name") or entry.findtext("score-instrument/instrument-name") or ""
-        self.measure_count = 0
         self.keys: list[tuple[int, float, tuple[int, str | None]]] = []  # measure, offset, concert key
         self.is_transposed = False
         self.pitched_staves: set[int] = set()
+        self.printed_staves: set[Hashable] = set()
         self.possible_copies: set[Hashable] = set()
 
         self._program = min(max(int(_number(entry.findtext("midi-instrument/midi-program"), 1)) - 1, 0), 127)
@@ -64,6 +67,10 @@ class PartReader:
             for sound in entry.findall("midi-instrument")
         }
         self._drum_staves: set[int] = set()
+        self._history: list[list[WrittenNote]] = []  # each measure's notes
+        self._note_count = 0
+        self._repeated_bars = 0  # how far back a bar-repeat sign reaches, while one is in force
+        self._tied_pitches: set[int] = set()
         self._divisions = 1.0
         self._bar_length = 4.0
         self._voices: dict[str | None, int] = {}
@@ -71,6 +78,10 @@ class PartReader:
         self._unplayed: dict[int, bool] = {}
         self._shifts: dict[int | None, tuple[int, int]] = {None: (0, 0)}  # by staff: semitones and fifths
         self._start_measure(Draft(Measure()))
+
+    @property
+    def measure_count(self) -> int:
+        return len(self._history)
 
     def staves(self) -> Iterator[tuple[Hashable, Staff]]:
         """The staves that have notes, from the top, each with its key."""
@@ -96,15 +107,15 @@ class PartReader:
         except ValueError as error:
             where = f"bar {element.get('number', '')[:9]!r} of part {self.number}"
             raise MotivicError(f"is damaged: {where} has {error}; export it again") from error
-        # Hidden notes under printed ones spell out an ornament for playback.
-        printed = [(note.offset + EPSILON, note.offset + note.duration - EPSILON) for note in self._notes]
-        for note in self._hidden:
-            if not any(start < note.offset + note.duration and note.offset < end for start, end in printed):
-                self._notes.append(note)
-        draft.measure.notes += self._notes
+        notes = self._notes + _not_covered(self._hidden, self._notes)
+        if not notes and 0 < self._repeated_bars <= len(self._history):
+            notes = self._history[-self._repeated_bars]
+        self._history.append(notes)
+        draft.measure.notes += notes
+        self._note_count += len(notes)
+        check_note_count(self._note_count)
         draft.lengths.append(self._length)
         draft.is_implicit |= element.get("implicit") == "yes"
-        self.measure_count += 1
 
     def _start_measure(self, draft: Draft) -> None:
         self._draft = draft
@@ -160,8 +171,11 @@ class PartReader:
         )
         key = (self.number, staff, is_drum)
         note = WrittenNote(onset, duration, pitch, spelling, key, voice, starts_tie, ends_tie)
-        if ends_tie or not (head == "none" or element.get("print-object") == "no"):
+        is_printed = head != "none" and element.get("print-object") != "no"
+        if is_printed or (ends_tie and pitch in self._tied_pitches):
             self._notes.append(note)
+            self.printed_staves.add(key)
+            (self._tied_pitches.add if starts_tie else self._tied_pitches.discard)(pitch)
         elif _number(element.get("dynamics"), 1):
             self._hidden.append(note)
 
@@ -226,12 +240,16 @@ class PartReader:
             fifths = 7 * semitones - 12 * steps
             fifths = fifths if abs(fifths) <= 7 else plainest_spelling(semitones)
             staff = _staff_number(shift.get("number")) if shift.get("number") else None
-            self._shifts = (self._shifts if staff else {}) | {staff: (semitones + 12 * octaves, fifths)}
+            self._shifts = ({} if staff is None else self._shifts) | {
+                staff: (semitones + 12 * octaves, fifths)
+            }
             self.is_transposed |= bool(fifths)
         if (stated := element.findtext("key/fifths")) is not None:
             fifths = transposed_key(round(_number(stated, 0)), (self._shifts.get(1) or self._shifts[None])[1])
             mode = _MODE_NAMES.get(element.findtext("key/mode", "").strip().lower())
             self.keys.append((self.measure_count, self._time, (fifths, mode)))
+        if (sign := element.find("measure-style/measure-repeat")) is not None:
+            self._repeated_bars = 0 if sign.get("type") == "stop" else int(_number(sign.text, 1))
         for clef in element.findall("clef"):
             self._clef(clef)
         for details in element.findall("staff-details[staff-type]"):
@@ -295,6 +313,17 @@ class PartReader:
         for sign in ("segno", "coda"):
             if element.find(sign) is not None or element.get(sign):
                 self._draft.signs.append((offset, _SOUND_SIGNS[sign], element.get(sign, "")))
+
+
+def _not_covered(hidden: list[WrittenNote], printed: list[WrittenNote]) -> list[WrittenNote]:
+    """The hidden notes that sound by themselves. Those under printed ones spell out an ornament."""
+    spans = sorted((note.offset, note.offset + note.duration) for note in printed) if hidden else []
+    reach = [0.0, *accumulate((end for _, end in spans), max)]
+    return [
+        note
+        for note in hidden
+        if reach[bisect_left(spans, (note.offset + note.duration - EPSILON,))] < note.offset + EPSILON
+    ]
 
 
 def _number(text: str | None, default: float) -> float:

@@ -70,7 +70,7 @@ def place_signs(measures: Sequence[Measure], signs: Sequence[tuple[int, float, S
 
 
 def _section_end(measures: Sequence[Measure], index: int) -> int:
-    """The measure that words in measure `index` are meant for: long words start some way before their barline."""
+    """The measure that words in measure `index` are meant for. Long ones start before their barline."""
     for end in range(index, min(index + _LONGEST_WORDS, len(measures))):
         after = measures[end + 1] if end + 1 < len(measures) else None
         if after and "coda" in after.signs:
@@ -283,7 +283,12 @@ class _Jumps:
                 self.places[kind].append(index)
         jumps = {*self.places["da capo"], *self.places["dal segno"]}
         # Parts may print one jump a bar apart.
-        self.indexes = sorted(i for i in jumps if i + 1 not in jumps or measures[i].barline != "plain")
+        early = {
+            i - 1
+            for i in jumps
+            if i and measures[i - 1].barline == "plain" and "coda" not in measures[i].signs
+        }
+        self.indexes = sorted(jumps - early)
         self.used: set[int] = set()
 
     def take(self, jump: int) -> list[int]:
@@ -320,13 +325,15 @@ class _Jumps:
         has_stop = any(self._find(kind, opening, jump) for kind in ("fine", "to coda", "trio"))
         if earlier and not has_stop and set(self._find("fine", earlier[-1], opening)) - self.used:
             return earlier[-1]
-        # A file of several movements may show where one opens only by its new metre.
-        stops = self._find("trio", opening, jump)[-1:] or self._find("fine", opening, jump)[-1:]
-        if stops and (changes := self._find("new metre", opening + _SHORTEST_MOVEMENT, stops[0] - 8)):
-            self._doubt(
-                jump, f"goes back to bar {self.measures[changes[-1]].number}, taken as a new movement"
-            )
-            return changes[-1]
+        # A file of several movements may show where one opens only by a final barline or a new metre.
+        stops = [index - 1 for index in self._find("trio", opening, jump)]
+        for stop in (stops or self._find("fine", opening, jump) or self._find("to coda", opening, jump))[-1:]:
+            changes = self._find("new metre", opening + _SHORTEST_MOVEMENT, stop - 7)
+            if starts := self._find("after final", opening + 1, stop) or changes:
+                self._doubt(
+                    jump, f"goes back to bar {self.measures[starts[-1]].number}, taken as a new movement"
+                )
+                return starts[-1]
         return opening
 
     def _stop(self, target: int, jump: int) -> int:
@@ -364,6 +371,8 @@ class _Jumps:
 def _implied_signs(measure: Measure, before: Measure | None) -> Iterator[str]:
     if measure.opens_movement or not before:
         yield "movement"
+    elif before.barline == "final" and not measure.may_open_repeat:  # ABC closes any strain with one
+        yield "after final"
     elif measure.metre != before.metre:
         yield "new metre"
     # Older prints mark the end of a da capo with a fermata at a double bar.

@@ -22,6 +22,7 @@ from motivic.reading.tracks import (
 # By how many fifths the tonic lies above that of the major key with the same signature.
 MODES = {-1: "lydian", 0: "major", 1: "mixolydian", 2: "dorian", 3: "minor", 4: "phrygian", 5: "locrian"}
 _LONGEST_TIE_GAP = 4.0  # in quarters: the tied notes of a spread chord need not touch
+_MOST_VOICES = 16  # on a staff, that ties tell apart
 _DURATION, _SPELLING, _VOICE = 1, 4, 5  # in a sounding note's row, which opens like one of `Notes`
 
 
@@ -93,6 +94,8 @@ def play_score(
 def _track(number: int, staff: Staff, rows: list[list[float]], clefs: list[Clef]) -> Track:
     table = np.array(rows)
     table = table[note_order(table)]
+    spellings = table[:, _SPELLING].astype(np.int64)
+    has_name = (spellings >= -15) & (spellings <= 19)  # from F double flat to B double sharp
     return Track(
         number,
         clean_name(staff.name),
@@ -100,7 +103,7 @@ def _track(number: int, staff: Staff, rows: list[list[float]], clefs: list[Clef]
         staff.program,
         staff.is_drum,
         staff.instrument,
-        spellings=table[:, _SPELLING].astype(np.int64),
+        spellings=np.where(has_name, spellings, spellings % 12),
         voices=table[:, _VOICE].astype(np.int64),
         clefs=tuple(clefs),
     )
@@ -117,7 +120,7 @@ def _sound_notes(
     for start, index, measure in system.timed():
         went_back, previous = start if index <= previous else went_back, index
         for note in sorted(measure.notes, key=lambda note: (note.offset, not note.ends_tie)):
-            onset, voice = round(start + note.offset, 8), (note.staff, note.voice)
+            onset, voice = round(start + note.offset, 8), (note.staff, note.voice % _MOST_VOICES)
             earlier = latest[players[note.staff], note.pitch]  # the last note on this key in each voice
             if (tied := _tied_voice(note, onset, earlier, went_back)) is not None:
                 _, row = earlier.pop(tied)

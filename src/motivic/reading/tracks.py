@@ -48,7 +48,7 @@ def checked_notes(rows: ArrayLike) -> Notes:
 
 def tempo_map(changes: Iterable[tuple[float, float]]) -> TempoMap:
     """From (start, quarters per minute) pairs. Of several at one time, the last holds."""
-    tempos = {0.0: 120.0} | {max(start, 0.0): rate for start, rate in changes if 0 < rate < np.inf}
+    tempos = {0.0: 120.0} | {max(start, 0.0): rate for start, rate in changes if 1 <= rate <= 6e7}
     starts = sorted(tempos)
     return TempoMap(np.array(starts), np.array([tempos[start] for start in starts]))
 
