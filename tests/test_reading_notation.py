@@ -9,6 +9,7 @@ from test_reading_scores import PLAYED, TUNE, WALTZ, abc, musicxml, note, notes_
 
 from motivic import MotivicError
 from motivic.reading import choose_parts, read_pieces
+from motivic.reading.musicxml import trace_musicxml
 
 
 def spelt(step, alter, octave, sixths, after=""):
@@ -342,3 +343,10 @@ def test_one_stray_cell_changes_no_bar(write, seed):
         rows = [f"{onset},60,{number}" for onset, number in zip(onsets, numbers, strict=True)]
         bars = read(write("t.csv", "\n".join(["onset,pitch,measure", *rows]))).written_bars
         assert (bars.edges.tolist(), bars.numbers.tolist()) == (list(range(0, 61, 3)), list(range(1, 21)))
+
+
+def test_a_score_is_traced_back_to_its_elements(write):
+    notes, measures = trace_musicxml(read(write("t.xml", XML)).musicxml)
+    assert notes[:, 0].tolist() == [0, 1, 2, 3, 5, 6, 7, 1, 2, 3, 5, 8, 9]  # 4 is the grace note
+    assert notes[-3:, 1:].tolist() == [[1, 65, 8], [1, 65, 10], [1, 60, 11]]
+    assert measures.tolist() == [[0, 0, 0], [1, 0, 1], [2, 0, 4], [1, 0, 7], [3, 0, 10]]

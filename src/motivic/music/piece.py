@@ -120,6 +120,7 @@ class Piece:
     replays: tuple[Replay, ...] = ()  # in order of time; none overlaps another, or is another's original
     pedal: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))  # rows of (down, up)
     doubts: tuple[str, ...] = ()  # a sentence for each guess that the reader had to make
+    musicxml: str = field(default="", repr=False)  # the text of a piece that was read from that format
 
     @property
     def pitched_notes(self) -> Notes:

@@ -30,6 +30,7 @@ class WrittenNote(NamedTuple):
     voice: int = 0
     starts_tie: bool = False
     ends_tie: bool = False  # where the format marks that too
+    serial: int = -1  # in MusicXML, how many <note> elements come before it
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ a measure at a time.
 """
 
 import io
+import itertools
 import json
 import math
 import re
@@ -16,10 +17,13 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from html.entities import entitydefs
-from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from xml.parsers import expat
+
+import numpy as np
+from numpy.typing import NDArray
 
 from motivic.errors import MotivicError, first_line
 from motivic.music.piece import Piece
@@ -33,11 +37,19 @@ from motivic.reading.limits import (
 from motivic.reading.measures import EPSILON, MOST_PIECES, Measure, Sign, number_bars
 from motivic.reading.musicxml_part import Draft, PartReader
 from motivic.reading.playing_order import follow_repeats, passes_in, place_signs
-from motivic.reading.score import System, play_score
+from motivic.reading.score import Staff, System, play_score
 
 _CHUNK_CHARACTERS = 1 << 16
 _MAX_ENTITY_CHARACTERS = 1_000_000  # that all the uses of an entity may add
 _ROUNDING = 0.03  # in quarters: a bar that is this nearly full is full
+
+
+class _Score(NamedTuple):
+    title: str | None
+    staves: dict[Hashable, Staff]
+    system: System
+    doubts: list[str]
+    origins: list[tuple[int, float]]  # of each measure: its <measure> element, and its offset there
 
 
 def read_musicxml(data: bytes, source: str) -> list[Piece]:
@@ -53,9 +65,34 @@ def read_musicxml(data: bytes, source: str) -> list[Piece]:
     try:
         text = _decode(_unpack(data) if data.startswith(b"PK") else data)
         _check_limits(text)
-        return [_piece(text, source)]
+        score = _read_score(text)
     except (ParseError, expat.ExpatError) as error:
         raise _damaged(error) from error
+    piece = play_score(source, score.title or Path(source).stem, score.staves, [score.system], score.doubts)
+    return [replace(piece, musicxml=text)]
+
+
+def trace_musicxml(text: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """When each note and measure of a score is played, so that its file can be marked up in place.
+
+    Args:
+        text: A piece's `musicxml`.
+
+    Returns:
+        Two tables, with a row for each time that something is played, and times in quarters. The first has a
+        note's place among all the <note> elements, its track's `instrument`, its sounding pitch and its
+        onset. Tied notes have a row each. The second has a measure's place in its part, an offset in it,
+        which is 0 unless a barline cuts it, and when that is played. Places count from 0.
+    """
+    score = _read_score(text)
+    played = list(score.system.timed())
+    notes = [
+        (note.serial, score.staves[note.staff].instrument, note.pitch, round(start + note.offset, 8))
+        for start, _, measure in played
+        for note in measure.notes
+    ]
+    measures = [(*score.origins[index], start) for start, index, _ in played]
+    return np.array(notes, dtype=np.float64).reshape(-1, 4), np.array(measures, dtype=np.float64)
 
 
 def _damaged(cause: Exception) -> MotivicError:
@@ -140,16 +177,16 @@ def _stream(text: str) -> Iterator[tuple[Element, str, Element]]:
                     root.remove(group)
 
 
-def _piece(text: str, source: str) -> Piece:
+def _read_score(text: str) -> _Score:
     drafts: list[Draft] = []
     parts: dict[str, PartReader] = {}
-    root = Element("")
+    root, serials = Element(""), itertools.count()
     for root, id_, element in _stream(text):
         if id_ not in parts:
             check_track_count(len(parts) + 1)
             entries = root.findall("part-list/score-part")
             own = [entry for entry in entries if entry.get("id") == id_] or entries[len(parts) :]
-            parts[id_] = PartReader(len(parts) + 1, own[0] if own else Element(""))
+            parts[id_] = PartReader(len(parts) + 1, own[0] if own else Element(""), serials)
         part = parts[id_]
         if part.measure_count == len(drafts):
             number = re.match(r"\s*(\d{1,6})", element.get("number", ""))
@@ -166,10 +203,10 @@ def _piece(text: str, source: str) -> Piece:
     for draft in drafts if unplayed else []:
         draft.measure.notes = [note for note in draft.measure.notes if note.staff not in unplayed]
     doubts: list[str] = []
-    measures = _with_barlines(drafts, doubts)
+    measures, origins = _with_barlines(drafts, doubts)
     number_bars(measures)
-    title = root.findtext("work/work-title") or root.findtext("movement-title") or Path(source).stem
-    return play_score(source, title, staves, [System(measures, follow_repeats(measures, doubts))], doubts)
+    title = root.findtext("work/work-title") or root.findtext("movement-title")
+    return _Score(title, staves, System(measures, follow_repeats(measures, doubts)), doubts, origins)
 
 
 def _add_keys(drafts: list[Draft], parts: list[PartReader]) -> None:
@@ -222,12 +259,13 @@ def _unplayed_staves(drafts: list[Draft], staves: set[Hashable], parts: list[Par
     }
 
 
-def _with_barlines(drafts: list[Draft], doubts: list[str]) -> list[Measure]:
-    """The measures with their repeats, endings and signs, cut where a barline stands in the middle."""
+def _with_barlines(drafts: list[Draft], doubts: list[str]) -> tuple[list[Measure], list[tuple[int, float]]]:
+    """The measures with their repeats, endings and signs, cut at any barline within, and their origins."""
+    origins: list[tuple[int, float]] = []
     measures: list[Measure] = []
     barlines: list[tuple[int, bool, Element]] = []  # the measure that follows, and whether it is its own
     signs: list[tuple[int, float, Sign, str]] = []
-    for draft in drafts:
+    for place, draft in enumerate(drafts):
         length = draft.measure.length
         cuts = sorted({0.0, *(offset for offset, _ in draft.barlines if offset < length - EPSILON)})[
             :MOST_PIECES
@@ -237,7 +275,8 @@ def _with_barlines(drafts: list[Draft], doubts: list[str]) -> list[Measure]:
         for offset, sign, name in draft.signs:
             piece = max(bisect_left(cuts, offset + EPSILON * (sign in ("segno", "coda"))) - 1, 0)
             signs.append((len(measures) + piece, offset - cuts[piece], sign, name))
-        pieces = pairwise([*cuts, length])
+        origins += [(place, cut) for cut in cuts]
+        pieces = itertools.pairwise([*cuts, length])
         measures += [_cut(draft.measure, *piece) for piece in pieces] if cuts[1:] else [draft.measure]
     in_bracket = False
     for index, opens_own, element in sorted(barlines, key=lambda barline: barline[:2]):
@@ -258,7 +297,7 @@ def _with_barlines(drafts: list[Draft], doubts: list[str]) -> list[Measure]:
                     )
             in_bracket = bracket.get("type") == "start"
     place_signs(measures, signs)
-    return measures
+    return measures, origins
 
 
 def _cut(measure: Measure, start: float, end: float) -> Measure:

@@ -50,7 +50,7 @@ class Draft:
 class PartReader:
     """Holds what stays in force from one measure to the next. A staff's key is (part, staff, is drums)."""
 
-    def __init__(self, number: int, entry: Element) -> None:
+    def __init__(self, number: int, entry: Element, serials: Iterator[int]) -> None:
         self.number = number
         self.name = entry.findtext("part-name") or entry.findtext("score-instrument/instrument-name") or ""
         self.keys: list[tuple[int, float, tuple[int, str | None]]] = []  # measure, offset, concert key
@@ -66,6 +66,7 @@ class PartReader:
             sound.get("id"): min(max(int(_number(sound.findtext("midi-unpitched"), _SNARE + 1)) - 1, 0), 127)
             for sound in entry.findall("midi-instrument")
         }
+        self._serials = serials  # counts the notes of all parts
         self._drum_staves: set[int] = set()
         self._history: list[list[WrittenNote]] = []  # each measure's notes
         self._note_count = 0
@@ -126,7 +127,7 @@ class PartReader:
         self._hidden: list[WrittenNote] = []
 
     def _note(self, element: Element) -> None:
-        children = {child.tag: child for child in element}
+        children, serial = {child.tag: child for child in element}, next(self._serials)
         if "grace" in children:
             return
         duration = self._duration(element, children)
@@ -170,7 +171,7 @@ class PartReader:
             children["voice"].text if "voice" in children else "1", len(self._voices)
         )
         key = (self.number, staff, is_drum)
-        note = WrittenNote(onset, duration, pitch, spelling, key, voice, starts_tie, ends_tie)
+        note = WrittenNote(onset, duration, pitch, spelling, key, voice, starts_tie, ends_tie, serial)
         is_printed = head != "none" and element.get("print-object") != "no"
         if is_printed or (ends_tie and pitch in self._tied_pitches):
             self._notes.append(note)

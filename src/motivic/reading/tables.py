@@ -38,7 +38,7 @@ def parse_rows(data: bytes, errors: str = "strict") -> dict[int, list[str]]:
         return {
             line: [cell[1:] if cell.startswith(_GUARDED_FORMULA) else cell for cell in map(str.strip, row)]
             for line, row in enumerate(_split(text, separator), 1)
-            if "".join(row).strip()
+            if "".join(row).strip() and not row[0].startswith("```")  # as pasted from a chat
         }
     except UnicodeDecodeError as error:
         raise MotivicError("is not UTF-8 text; save it as CSV UTF-8") from error
