@@ -38,6 +38,13 @@ def test_a_rebuild_drops_old_splits_and_keeps_the_users_files(tmp_path):
     }
 
 
+@pytest.mark.parametrize("split", ["held-out", "all", "All"])
+def test_a_split_that_load_dataset_would_refuse_is_not_written(tmp_path, split):
+    with pytest.raises(MotivicError, match="rename the split"):
+        write_dataset(tmp_path, {"labeled": {split: labeled_rows()}}, "")
+    assert not contents(tmp_path)
+
+
 def test_a_failed_rebuild_leaves_the_earlier_one_whole(tmp_path):
     before = contents(write_small_corpus(tmp_path))
     with pytest.raises(MotivicError, match="names of configs"):

@@ -90,6 +90,12 @@ def test_evaluate_loads_the_same_measure(tmp_path):
     metric = evaluate.load(RETRIEVAL_METRIC, cache_dir=str(tmp_path))
     scores = metric.compute(predictions=vectors, references=labels.to_pylist(), songs=songs.to_pylist())
     assert scores == pytest.approx(score_retrieval(vectors, labels, songs).means())
+    names = [f"motif {label}" for label in labels.to_pylist()]
+    metric.add(prediction=vectors[0], reference=names[0], songs="a")
+    for batch in (slice(1, 20), slice(20, None)):
+        metric.add_batch(predictions=vectors[batch], references=names[batch], songs=songs.to_pylist()[batch])
+    assert metric.compute() == pytest.approx(scores)
+    assert set(scores) - set(metric.compute(predictions=vectors, references=names)) == {"map_within_song"}
 
 
 def test_a_note_fills_the_steps_from_its_onset_up_to_its_offset():

@@ -39,6 +39,8 @@ def write_dataset(out: str | Path, configs: Configs, card_text: str) -> None:
         card, manifest = (files.enter_context(atomic_path(out / name)) for name in (CARD_FILE, MANIFEST_FILE))
         for config, splits in configs.items():
             for split, table in splits.items():
+                if "-" in split or split.lower() == "all":
+                    raise MotivicError(f"rename the split {split!r}: load_dataset refuses '-' and 'all'")
                 if len(table):
                     file = files.enter_context(atomic_path(out / _split_file(config, split)))
                     pq.write_table(table, file, compression="zstd", compression_level=9, use_dictionary=False)

@@ -14,7 +14,15 @@ ONNX_FILE, EXTRACTOR_FILE = "model.onnx", "preprocessor_config.json"
 # Release 0.1.0 recorded only these first digits of a fingerprint, which stand for the weights.
 WEIGHTS_DIGITS = 16
 # These keys of config.json leave the vectors as they are. Motivic always runs a model in float32.
-_BOOKKEEPING = {"architectures", "auto_map", "custom_pipelines", "dtype", "transformers_version", "use_cache"}
+_BOOKKEEPING = {
+    "architectures",
+    "auto_map",
+    "custom_pipelines",
+    "dtype",
+    "finetuning",
+    "transformers_version",
+    "use_cache",
+}
 
 
 def fingerprint(folder: Path, own_code: bool = False) -> str:

@@ -1,5 +1,6 @@
-"""The default encoder: a small network over a bar's texture, joined to a plain blurred picture of the bar.
+"""The default encoder: a small network over a bar's texture, joined to a blurred piano roll of the bar.
 
+The roll has no weights, and is called the plain half of the vector.
 Pitch is measured from the bar's own mean and lowest note, so a transposed bar has the same vector.
 """
 
@@ -64,7 +65,7 @@ def plain_vectors(texture: Texture) -> Tensor:
     sustains = texture.held @ bands(texture.above_mean, -7, 7, PLAIN_SUSTAIN_BANDS)
     sustains = sustains[:, ::2] + sustains[:, 1::2]
     # The root keeps thick chords from drowning single notes.
-    rolls = _unit(torch.cat([_unit(onsets.sqrt()), 0.5 * _unit(sustains.sqrt())], dim=1))
+    rolls = _unit(torch.cat([_unit(_root(onsets)), 0.5 * _unit(_root(sustains))], dim=1))
     return torch.cat([rolls, 0.8 * contour(texture)], dim=1)
 
 
@@ -111,23 +112,33 @@ class CompactNetwork(nn.Module):
             nn.Linear(2 * width, 4 * width), nn.ReLU(), nn.Linear(4 * width, learned_size - STEPS * step_size)
         )
 
-    def forward(self, notes: Tensor, bar_quarters: Tensor) -> Tensor:
+    def forward(self, notes: Tensor, bar_quarters: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """Each bar's vector, the part of it that a loss should see, and its steps at each layer."""
         texture = read_texture(notes, bar_quarters)
-        learned = self._learned_vectors(texture)
-        if self.training:
-            # Trained beside the plain half, the learned one would mostly learn to tell songs apart.
-            return functional.pad(learned, (0, PLAIN_SIZE))
-        return _unit(torch.cat([learned, self.plain_weight * plain_vectors(texture)], dim=1))
+        learned, hidden = self._learn(texture)
+        plain = self.plain_weight * plain_vectors(texture).to(self.per_step.weight.dtype)
+        return _unit(torch.cat([learned, plain], dim=1)), functional.pad(learned, (0, PLAIN_SIZE)), hidden
 
-    def _learned_vectors(self, texture: Texture) -> Tensor:
+    def learned_vectors(self, notes: Tensor, bar_quarters: Tensor) -> Tensor:
+        """With zeros for the plain half. Trained beside that, the network would learn to tell songs apart."""
+        return functional.pad(self._learn(read_texture(notes, bar_quarters))[0], (0, PLAIN_SIZE))
+
+    def _learn(self, texture: Texture) -> tuple[Tensor, list[Tensor]]:
         pitches = bands(texture.above_mean, -25, 25, PITCH_BANDS)
         over_bass = bands(texture.above_bass, 0, 33, BASS_BANDS)
         onsets = texture.struck @ torch.cat(
             [pitches, pitches * texture.loudness[..., None], over_bass], dim=-1
         )
-        hidden = self.steps(torch.cat([onsets, texture.held @ pitches], dim=-1).log1p())
-        whole_bar = self.whole_bar(torch.cat([hidden.mean(1), hidden.amax(1)], dim=-1))
-        return _unit(torch.cat([_unit(self.per_step(hidden)), 0.8 * _unit(whole_bar)], dim=1))
+        steps = torch.cat([onsets, texture.held @ pitches], dim=-1).log1p().to(self.per_step.weight.dtype)
+        hidden = [steps := layer(steps) for layer in self.steps]
+        del hidden[-2]  # the last layer counts together with the norm that follows it
+        whole_bar = self.whole_bar(torch.cat([steps.mean(1), steps.amax(1)], dim=-1))
+        return _unit(torch.cat([_unit(self.per_step(steps)), 0.8 * _unit(whole_bar)], dim=1)), hidden
+
+
+def _root(values: Tensor) -> Tensor:
+    """The square root, with a gradient of 0 at 0, where torch's is infinite."""
+    return torch.where(values > 0, values, 1).sqrt() * (values > 0)
 
 
 def _unit(values: Tensor) -> Tensor:

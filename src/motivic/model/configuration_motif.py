@@ -16,6 +16,7 @@ class MotifConfig(PreTrainedConfig):
     """`MotifConfig()` is the small default encoder, and `MotifConfig(network="thesis")` that of Wu (2023)."""
 
     model_type = "motivic"
+    keys_to_ignore_at_inference = ["last_hidden_state", "hidden_states"]  # noqa: RUF012
 
     format_version: int = FORMAT_VERSION
     network: str = "compact"
@@ -29,6 +30,8 @@ class MotifConfig(PreTrainedConfig):
     num_attention_heads: int = 8
     intermediate_size: int = 1024
     dropout: float | int = 0.1
+    # The loss that `labels` give, in the keys of a recipe, such as {"loss": "triplet", "margin": 0.5}.
+    finetuning: dict | None = None
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:

@@ -1,5 +1,6 @@
 """The losses, for Motivic's training loop and for `MotifModel(labels=...)` alike."""
 
+import warnings
 from collections.abc import Sequence
 
 import torch
@@ -80,3 +81,24 @@ class Objective(nn.Module):
         }
         loss = torch.stack([weight * term for weight, term in zip(self.weights, terms.values(), strict=True)])
         return {"loss": loss.sum(), **terms}
+
+    def of_labels(self, vectors: Tensor, labels: Tensor) -> Tensor:
+        """The loss of (bars, size) vectors, with a label for each. A negative label stands for none.
+
+        A bar's positive is the next in the batch with its label, and its negative the next with another.
+        """
+        vectors, labels = vectors[labels >= 0], labels[labels >= 0]
+        rows, same = torch.arange(len(labels), device=labels.device), labels[:, None] == labels
+        anchors = rows[same.sum(1) > 1]
+        if not len(anchors) or same.all():
+            warnings.warn(
+                "a batch needs two bars of one label and one of another: use larger ones", stacklevel=1
+            )
+            return 0 * vectors.sum()
+        ahead = (rows - anchors[:, None] - 1) % len(rows)
+        positives, negatives = (
+            (ahead + len(rows) * barred).argmin(1) for barred in (~same[anchors], same[anchors])
+        )
+        return self(vectors[torch.stack([anchors, positives, negatives])], same[anchors][:, positives])[
+            "loss"
+        ]

@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 
 def pad_bars(
-    notes: NDArray[np.floating], starts: NDArray[np.integer], counts: NDArray[np.integer]
+    notes: NDArray[np.floating], starts: NDArray[np.integer], counts: NDArray[np.integer], width: int = 1
 ) -> NDArray[np.float32]:
-    """(bars, most notes, 4), where bar i is `notes[starts[i]:][:counts[i]]` followed by rows of zeros."""
-    places = np.arange(counts.max(initial=1))
+    """(bars, `width` or more, 4), where bar i is `notes[starts[i]:][:counts[i]]` and then rows of zeros."""
+    places = np.arange(counts.max(initial=width))
     used = places < counts[:, None]
     padded = np.zeros((*used.shape, 4), dtype=np.float32)
     padded[used] = notes[(starts[:, None] + places)[used]]

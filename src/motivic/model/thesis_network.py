@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
+from transformers import initialization
 
 from .configuration_motif import MotifConfig
 
@@ -67,9 +68,17 @@ class ThesisNetwork(nn.Module):
         self.layers = nn.ModuleList(_layer(config) for _ in range(config.num_hidden_layers))
         self.projection = nn.Linear(config.hidden_size, config.embedding_size)
 
-    def forward(self, notes: Tensor, bar_quarters: Tensor) -> Tensor:
-        hidden = self.embedding(piano_roll(notes, bar_quarters))
-        hidden = hidden * math.sqrt(hidden.shape[-1]) + self.positions
-        for layer in self.layers:
-            hidden = layer(hidden)
-        return self.projection(hidden.mean(1))
+    def forward(self, notes: Tensor, bar_quarters: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """Each bar's vector, the part of it that a loss should see, and its steps at each layer."""
+        steps = self.embedding(piano_roll(notes, bar_quarters).to(self.embedding.weight.dtype))
+        steps = steps * math.sqrt(steps.shape[-1]) + self.positions.to(self.embedding.weight.dtype)
+        hidden = [steps] + [steps := layer(steps) for layer in self.layers]
+        vectors = self.projection(steps.mean(1))
+        return vectors, vectors, hidden
+
+    def learned_vectors(self, notes: Tensor, bar_quarters: Tensor) -> Tensor:
+        """All of this network's vector is learned."""
+        return self(notes, bar_quarters)[0]
+
+    def reset_parameters(self) -> None:
+        initialization.copy_(self.positions, sinusoids(self.positions.shape[1]))

@@ -68,7 +68,7 @@ def load_start(recipe: Recipe, saved: str | Path | None = None) -> Start:
             raise UsageError(f"the recipe's model cannot be built: {' '.join(str(error).split())}") from error
     # The runtime finds the folder, and says what is wrong with one that is no encoder.
     encoder = load_encoder(saved)
-    model = MotifModel.from_pretrained(encoder.folder, dtype=torch.float32)
+    model = MotifModel.from_pretrained(encoder.folder, dtype=torch.float32, finetuning=None)
     expander = encoder.folder / OBJECTIVE_FILE
     return Start(model, encoder.fingerprint, load_file(expander) if expander.is_file() else {})
 

@@ -37,7 +37,7 @@ class Learner(nn.Module):
         self.in_bfloat16 = automatic or recipe.precision == "bfloat16"
         # The method, not the module: validation and saving keep the plain model.
         compiles = recipe.compile and accelerator.device.type == "cuda"
-        encode = model.network.forward
+        encode = model.network.learned_vectors
         self.encode = torch.compile(encode, dynamic=False) if compiles else encode
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
