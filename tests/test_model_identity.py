@@ -42,10 +42,16 @@ def test_an_edited_config_outdates_the_export_the_index_and_the_card(cli, copy):
     assert "other weights or settings" in cli("publish", copy, "a/b", "--dry-run", "--card", "card.md").stderr
 
 
-def test_an_edited_config_outdates_an_export_of_the_first_release(tmp_path):
-    folder = shutil.copytree(RELEASED / "encoder", tmp_path / "encoder")
-    edit(folder / "config.json", '"plain_weight": 0.9', '"plain_weight": 0')
-    assert not load_encoder(folder).embed(BARS)[:, 32:].any()
+def test_an_edited_config_outdates_what_the_first_release_stored(tmp_path):
+    released = shutil.copytree(RELEASED, tmp_path / "released")
+    folder = released / "encoder"
+    edit(folder / "config.json", '"plain_weight": 0.9', '"plain_weight": 0.8')
+    vectors = load_encoder(folder).embed(BARS)
+    assert np.abs(vectors - load_encoder(RELEASED / "encoder").embed(BARS)).max() > 0.01
+    with pytest.raises(MotivicError, match="differs in weights, settings or code"):
+        motivic.search(released / "index-of-encoder", SONG, bars="1-2", model=folder)
+    with pytest.raises(MotivicError, match="differs in weights, settings or code"):
+        motivic.index(released / "shard-of-encoder.parquet", tmp_path / "new", model=folder)
 
 
 def test_saving_again_or_trusting_an_unchanged_copy_keeps_the_identity(copy):

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from motivic import DEFAULT_MODEL
 from motivic.encoder.identity import same_model
 from motivic.encoder.runtime import Encoder, load_encoder
@@ -12,6 +14,7 @@ from motivic.errors import MotivicError, UsageError
 from motivic.fetching import is_hub_id
 
 BUNDLED, LOCAL = "bundled", "local"
+BARS_COMPARED = 8
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,33 @@ def common_encoder(
             raise MotivicError(f"{holder} was made with the model {stamp}: say by --model where that is now")
     encoder = load_encoder(model, device, trust_remote_code)
     for holder, stamp in stamps.items():
-        if not same_model(encoder.fingerprint, stamp.fingerprint):
+        # Release 0.1.0 stamped the weights alone, so its stored vectors must vouch for the rest.
+        if stamp.fingerprint != encoder.fingerprint and not (
+            same_model(encoder.fingerprint, stamp.fingerprint) and _gives_stored_vectors(encoder, holder)
+        ):
             raise MotivicError(
                 f"{holder} was made with the model {stamp}, which differs in weights, settings or code from "
                 f"{ModelStamp.of(encoder)}: give the same --model and --trust-remote-code throughout, "
                 "or index the music again in a new folder"
             )
     return encoder
+
+
+def _gives_stored_vectors(encoder: Encoder, holder: Path) -> bool:
+    """Whether the first sounding bars of an index or shard still get the vectors that it holds."""
+    from motivic.collection import shards, store  # they import this module
+
+    if holder.is_dir():
+        tables = store.open_index(holder)[1]
+        parts = [tables.part(0)] if tables.names else []
+    else:
+        parts = next(shards.read_shard(holder), [])
+    for part in parts[:1]:
+        first = int(np.argmax(np.diff(part.note_edges) > 0))
+        found = encoder.embed(part.excerpt(first, first + BARS_COMPARED).cut())
+        stored = part.vectors[part.vector_rows[first : first + BARS_COMPARED]].astype(np.float32)
+        # An index holds its vectors in half precision.
+        return found.shape == stored.shape and bool(
+            np.linalg.norm(found - stored) <= 0.005 * np.linalg.norm(stored)
+        )
+    return True
