@@ -24,12 +24,13 @@ LOAD_WITHOUT_MOTIVIC = """
 import json, sys
 sys.modules["motivic"] = None
 import datasets
-from transformers import AutoFeatureExtractor, AutoModel
+from transformers import AutoFeatureExtractor, AutoModel, pipeline
 
 datasets.config.USE_PARQUET_EXPORT = False
 rows = datasets.load_dataset("ada/corpus", "labeled", split="validation")
 extractor = AutoFeatureExtractor.from_pretrained("ada/encoder", trust_remote_code=True)
 model = AutoModel.from_pretrained("ada/encoder", trust_remote_code=True)
+assert type(pipeline(model="ada/encoder", trust_remote_code=True)).__name__ == "MotifPipeline"
 print(json.dumps(model(**extractor(bars=rows["notes"], return_tensors="pt")).pooler_output.tolist()))
 """
 
