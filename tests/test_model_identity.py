@@ -65,7 +65,7 @@ def test_saving_again_or_trusting_an_unchanged_copy_keeps_the_identity(copy):
     [
         (
             "compact_network.py",
-            "\ndef plain_vectors(texture):\n    return torch.ones(len(texture.held), 128)\n",
+            "\ndef blurred_rolls(texture):\n    return torch.ones(len(texture.held), 128)\n",
         ),
         ("padding.py", "\n_pad = pad_bars\ndef pad_bars(*arguments):\n    return _pad(*arguments)[:, :1]\n"),
     ],

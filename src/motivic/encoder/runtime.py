@@ -58,8 +58,10 @@ class Encoder:
         Returns:
             One row for each bar.
         """
+        # Every encoder gets the same notes, in the single precision of data sets and indexes.
+        bars = replace(bars, notes=bars.notes.astype(np.float32).astype(np.float64))
         if flat_velocity:
-            bars = replace(bars, notes=np.where(np.arange(4) == VELOCITY, SCORE_VELOCITY, bars.notes))
+            bars.notes[:, VELOCITY] = SCORE_VELOCITY
         seen: dict[tuple[float, bytes], int] = {}
         firsts = [seen.setdefault((length, bars[i].tobytes()), i) for i, length in enumerate(bars.quarters)]
         distinct, places = np.unique(firsts, return_inverse=True)

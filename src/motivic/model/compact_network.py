@@ -1,6 +1,6 @@
 """The default encoder: a small network over a bar's texture, joined to a blurred piano roll of the bar.
 
-The roll has no weights, and is called the plain half of the vector.
+Each gives half of the vector, and the roll has no weights.
 Pitch is measured from the bar's own mean and lowest note, so a transposed bar has the same vector.
 """
 
@@ -15,8 +15,8 @@ from .configuration_motif import MotifConfig
 STEPS = 16
 PITCH_BANDS, BASS_BANDS = 16, 12
 STEP_FEATURES = 3 * PITCH_BANDS + BASS_BANDS
-PLAIN_ONSET_BANDS, PLAIN_SUSTAIN_BANDS = 6, 2
-PLAIN_SIZE = STEPS * PLAIN_ONSET_BANDS + STEPS // 2 * PLAIN_SUSTAIN_BANDS + STEPS
+ROLL_ONSET_BANDS, ROLL_SUSTAIN_BANDS = 6, 2
+ROLL_SIZE = STEPS * ROLL_ONSET_BANDS + STEPS // 2 * ROLL_SUSTAIN_BANDS + STEPS
 
 
 class Texture(NamedTuple):
@@ -59,10 +59,10 @@ def bands(semitones: Tensor, low: float, high: float, count: int) -> Tensor:
     return torch.exp(-away.square().clamp(max=20))
 
 
-def plain_vectors(texture: Texture) -> Tensor:
-    """Where notes are struck and held, blurred along pitch, and their contour: (bars, PLAIN_SIZE)."""
-    onsets = texture.struck @ bands(texture.above_mean, -18, 18, PLAIN_ONSET_BANDS)
-    sustains = texture.held @ bands(texture.above_mean, -7, 7, PLAIN_SUSTAIN_BANDS)
+def blurred_rolls(texture: Texture) -> Tensor:
+    """Where notes are struck and held, blurred along pitch, and their contour: (bars, ROLL_SIZE)."""
+    onsets = texture.struck @ bands(texture.above_mean, -18, 18, ROLL_ONSET_BANDS)
+    sustains = texture.held @ bands(texture.above_mean, -7, 7, ROLL_SUSTAIN_BANDS)
     sustains = sustains[:, ::2] + sustains[:, 1::2]
     # The root keeps thick chords from drowning single notes.
     rolls = _unit(torch.cat([_unit(_root(onsets)), 0.5 * _unit(_root(sustains))], dim=1))
@@ -95,11 +95,11 @@ class StepMixer(nn.Module):
 class CompactNetwork(nn.Module):
     def __init__(self, config: MotifConfig) -> None:
         super().__init__()
-        width, learned_size = config.hidden_size, config.embedding_size - PLAIN_SIZE
+        width, learned_size = config.hidden_size, config.embedding_size - ROLL_SIZE
         step_size = learned_size // 2 // STEPS
         if step_size < 1:
             raise ValueError(
-                f"the compact network needs an embedding_size of {PLAIN_SIZE + 2 * STEPS} or more"
+                f"the compact network needs an embedding_size of {ROLL_SIZE + 2 * STEPS} or more"
             )
         self.plain_weight = config.plain_weight
         self.steps = nn.Sequential(
@@ -116,12 +116,12 @@ class CompactNetwork(nn.Module):
         """Each bar's vector, the part of it that a loss should see, and its steps at each layer."""
         texture = read_texture(notes, bar_quarters)
         learned, hidden = self._learn(texture)
-        plain = self.plain_weight * plain_vectors(texture).to(self.per_step.weight.dtype)
-        return _unit(torch.cat([learned, plain], dim=1)), functional.pad(learned, (0, PLAIN_SIZE)), hidden
+        rolls = self.plain_weight * blurred_rolls(texture).to(self.per_step.weight.dtype)
+        return _unit(torch.cat([learned, rolls], dim=1)), functional.pad(learned, (0, ROLL_SIZE)), hidden
 
     def learned_vectors(self, notes: Tensor, bar_quarters: Tensor) -> Tensor:
-        """With zeros for the plain half. Trained beside that, the network would learn to tell songs apart."""
-        return functional.pad(self._learn(read_texture(notes, bar_quarters))[0], (0, PLAIN_SIZE))
+        """With zeros for the roll. Trained beside that, the network would learn to tell songs apart."""
+        return functional.pad(self._learn(read_texture(notes, bar_quarters))[0], (0, ROLL_SIZE))
 
     def _learn(self, texture: Texture) -> tuple[Tensor, list[Tensor]]:
         pitches = bands(texture.above_mean, -25, 25, PITCH_BANDS)

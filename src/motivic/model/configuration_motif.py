@@ -24,7 +24,7 @@ class MotifConfig(PreTrainedConfig):
     embedding_size: int = 0
     hidden_size: int = 0
     num_hidden_layers: int = 0
-    # The compact network only: the length of the plain half of a vector, where the learned half has 1.
+    # The compact network only: the length of a vector's piano roll, where its learned half has 1.
     plain_weight: float | int = 0.9
     # The thesis's transformer only.
     num_attention_heads: int = 8
