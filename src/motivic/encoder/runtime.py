@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +64,9 @@ class Encoder:
         if flat_velocity:
             bars.notes[:, VELOCITY] = SCORE_VELOCITY
         seen: dict[tuple[float, bytes], int] = {}
-        firsts = [seen.setdefault((length, bars[i].tobytes()), i) for i, length in enumerate(bars.quarters)]
+        data, edges = bars.notes.tobytes(), pairwise((bars.offsets * 4 * bars.notes.itemsize).tolist())
+        keys = zip(bars.quarters.tolist(), (data[start:stop] for start, stop in edges), strict=True)
+        firsts = [seen.setdefault(key, row) for row, key in enumerate(keys)]
         distinct, places = np.unique(firsts, return_inverse=True)
         vectors = np.asarray(self.forward(_take(bars, distinct)), dtype=np.float32)
         if vectors.ndim != 2 or len(vectors) != len(distinct) or not np.isfinite(vectors).all():

@@ -23,7 +23,7 @@ class MotifFeatureExtractor(FeatureExtractionMixin):
 
     def __call__(
         self,
-        music: Any = None,
+        path: Any = None,
         *,
         bars: Sequence[ArrayLike] | None = None,
         bar_quarters: ArrayLike = 4.0,
@@ -33,10 +33,10 @@ class MotifFeatureExtractor(FeatureExtractionMixin):
         return_tensors: str | None = None,
         **song_options: Any,
     ) -> BarFeatures:
-        """Lay out either `music` or `bars`, with one row for each bar.
+        """Lay out either `path` or `bars`, with one row for each bar.
 
         Args:
-            music: Whatever `motivic.load_song` takes, or a list of such pieces. Each gives every bar of its
+            path: Whatever `motivic.load_song` takes, or a list of such pieces. Each gives every bar of its
                 first part, then of its second, and so on, silent bars included.
             bars: Each is rows of (onset, duration, pitch, velocity), in quarter notes from the bar's start
                 and MIDI numbers. Rows of zeros are padding.
@@ -50,11 +50,11 @@ class MotifFeatureExtractor(FeatureExtractionMixin):
 
         Returns:
             `notes` and `bar_quarters`. The attribute `places` has a dict for each row, with `silent` and, for
-            `music`, the `source`, `part`, `bar` number, and `start` and `end` in quarter notes.
+            `path`, the `source`, `part`, `bar` number, and `start` and `end` in quarter notes.
         """
-        if music is not None and bars is None:
-            arrays, bar_quarters, places = _read_bars(music, song_options)
-        elif bars is not None and music is None and not song_options:
+        if path is not None and bars is None:
+            arrays, bar_quarters, places = _read_bars(path, song_options)
+        elif bars is not None and path is None and not song_options:
             arrays = [_checked_notes(bar, number) for number, bar in enumerate(bars)]
             places = [{}] * len(arrays)
         else:
