@@ -27,7 +27,9 @@ SHELLS = ("", "sh", "bash", "shell", "console")
 NEEDS_THE_HUB = r"USER/NAME(?!.*--dry-run)|^motivic publish(?!.*--dry-run)"
 TRAINS = r"^motivic train "
 # data/pop909 has a stand-in, with labelled bars but no songs.
-NEEDS_PUBLIC_DATA = r"^motivic evaluate (bars|families|patterns) |--config synthetic|--data data/(?!pop909)"
+NEEDS_PUBLIC_DATA = (
+    r"^motivic evaluate (bars|families|form|patterns) |--config synthetic|--data data/(?!pop909)"
+)
 NOT_RUN = re.compile("|".join([NEEDS_THE_HUB, TRAINS, NEEDS_PUBLIC_DATA]))
 
 

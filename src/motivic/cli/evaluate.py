@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-TASKS = ("encoder", "bars", "patterns", "families")
+TASKS = ("encoder", "bars", "form", "patterns", "families")
 
 
 class Tasks(click.Group):
@@ -24,4 +24,4 @@ class Tasks(click.Group):
 
 @click.group("evaluate", cls=Tasks)
 def command() -> None:
-    """Score an encoder (the default), bar finding, patterns or tune families."""
+    """Score an encoder (the default), bar finding, form, patterns or tune families."""

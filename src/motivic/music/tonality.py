@@ -55,13 +55,19 @@ def note_name(pitch: int, spelling: int) -> str:
     return f"{letter_name(spelling)}{(pitch - (spelling + 1) // 7) // 12 - 1}"
 
 
-def find_key(notes: Notes, spellings: Ints | None = None, signature: KeySignature | None = None) -> Key:
+def find_key(
+    notes: Notes,
+    spellings: Ints | None = None,
+    signature: KeySignature | None = None,
+    home: Key | None = None,
+) -> Key:
     """The key of a piece or a passage.
 
     Args:
         notes: Pitched notes, in any order. There must be at least one.
         spellings: Those of the notes, if known. They choose between keys such as F♯ and G♭.
         signature: The file's own. A mode that it names holds, except major, which programs write by default.
+        home: For a passage, the key of its piece, which wins in doubt.
     """
     if signature and signature.mode in MODES and signature.mode != "major":
         return Key(signature.fifths + MODES[signature.mode], signature.mode)
@@ -72,7 +78,14 @@ def find_key(notes: Notes, spellings: Ints | None = None, signature: KeySignatur
     last = np.flatnonzero(onsets + notes[:, DURATION] > onsets.max() + 1e-3 * notes[:, DURATION])
     final = classes[last[notes[last, PITCH].argmin()]]
     fits = _class_odds() @ np.bincount(classes, weights, 12) / weights.sum()
-    fits += 0.2 * (final == 7 * _TONICS % 12)
+    if home is None:
+        fits += 0.2 * (final == 7 * _TONICS % 12)
+    else:  # a passage often ends on its dominant
+        fits += (
+            0.04 * (final == 7 * _TONICS % 12)
+            + 0.08 * (home.tonic == _TONICS)
+            + 0.04 * (home.signature == _SIGNATURES)
+        )
     if signature and (signature.fifths or spellings is not None):  # MIDI files say C major by default
         fits += 0.15 * (signature.fifths == _SIGNATURES)
     centre = -0.1 if spellings is None else spellings.mean() - 2

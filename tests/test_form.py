@@ -1,0 +1,209 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from composing import accompaniment, write_midi
+
+import motivic
+from motivic.encoder.runtime import load_encoder
+from motivic.layers.form import find_form
+from motivic.layers.motifs import embed_parts
+from motivic.song import Song, load_song
+
+SCALE = np.array([55, 57, 59, 60, 62, 64, 65, 67, 69, 71, 72, 74, 76, 77, 79, 81, 83, 84])
+RHYTHMS = ([1, 1, 1, 1], [2, 1, 1], [1, 0.5, 0.5, 2], [1.5, 0.5, 1, 1], [0.5] * 8, [1, 1, 0.5, 0.5, 1])
+LATER, _, HIGHER, _ = np.eye(4)
+
+REEL = """X:1
+M:4/4
+L:1/8
+K:G
+|:GA|B2GB dBGB|c2Ac ecAc|B2GB dgfe|dBAG A2GA|B2GB dBGB|c2Ac efge|dBcA BGAF|G2G2 G2:|
+|:Bd|g2fg edBd|e2a2 a2ga|bgaf gfed|efge d2Bd|g2fg edBd|e2a2 a2ga|bgaf gedc|B2G2 G2:|
+"""
+HYMN = """X:1
+M:3/4
+L:1/4
+K:F
+|:F|A2c|d2c|B A G|HA2 c|d e f|c2B|A G2|HF2:|
+c|c2d|_e d c|Hd2 B|G A B|c2D|HE2 C|F G A|B2A|G2E|HF2|]
+"""
+
+
+def form_of(source):
+    song = load_song(source)
+    return find_form(song, embed_parts(song, load_encoder()))
+
+
+def letters(passages):
+    return "".join(passage.label for passage in passages)
+
+
+def strain(seed, bars=8, centre=7):
+    """A melody that wanders along the scale and ends on a long note."""
+    random = np.random.default_rng(seed)
+    rows, degree = [], centre
+    for bar in range(bars):
+        lengths = [3] if bar % 4 == 3 else RHYTHMS[random.integers(len(RHYTHMS))]
+        for onset, length in zip(np.cumsum([0, *lengths]), lengths, strict=False):
+            degree = np.clip(degree + random.choice([-2, -1, -1, 1, 1, 2]), centre - 3, centre + 3)
+            rows.append((4 * bar + onset, length, SCALE[degree], 80))
+    return np.array(rows, dtype=float)
+
+
+def in_turn(passages, bars=8):
+    return np.vstack([np.reshape(notes, (-1, 4)) + 4 * bars * i * LATER for i, notes in enumerate(passages)])
+
+
+def assert_tiles(form, song):
+    for passages in (form.sections, form.phrases):
+        assert (passages[0].start, passages[-1].end) == (song.grid.edges[0], song.grid.edges[-1])
+        assert all(a.start < a.end == b.start for a, b in pairwise(passages))
+        assert sorted(np.concatenate([each.notes for each in passages])) == list(range(len(song.notes)))
+        assert [number for each in passages for number in each.bar_numbers] == song.grid.numbers.tolist()
+        labels = list(dict.fromkeys(each.label for each in passages))
+        assert labels[0] == "A"
+        assert labels == sorted(labels, key=lambda label: (len(label), label))
+    assert {section.start for section in form.sections} <= {phrase.start for phrase in form.phrases}
+
+
+def test_the_example_is_ternary_with_a_coda():
+    form = form_of(motivic.EXAMPLE)
+    assert [(each.label, each.bar) for each in form.sections] == list(
+        zip("AABAC", (1, 9, 17, 25, 33), strict=True)
+    )
+    assert (form.name, form.sections[0].key) == ("ternary", "G major")
+    assert (
+        form.sections[0].to_dict().items() >= {"label": "A", "start": 0, "end": 32, "varied": False}.items()
+    )
+
+
+@pytest.mark.parametrize("has_signs", [True, False])
+def test_a_reel_has_two_repeated_strains_that_start_with_their_upbeats(has_signs):
+    song = load_song(REEL.encode())
+    if not has_signs:
+        song = Song(replace(song.piece, marks=(), replays=()), song.parts, song.grid)
+    form = form_of(song)
+    assert (letters(form.sections), form.name) == ("AABB", "binary")
+    assert [section.start for section in form.sections] == [0, 32, 64, 96]
+    assert not any(section.varied for section in form.sections)
+    assert_tiles(form, song)
+
+
+def test_a_hymns_phrases_end_at_its_fermatas_and_are_the_same_in_the_repeat():
+    form = form_of(HYMN.encode())
+    assert letters(form.sections) == "AAB"
+    assert [phrase.start for phrase in form.phrases] == [0, 12, 24, 36, 48, 57, 66]
+    assert letters(form.phrases[:2]) == letters(form.phrases[2:4])
+
+
+def test_a_return_says_whether_it_is_transposed_or_varied(tmp_path):
+    theme, other = strain(1), strain(2, centre=13)
+    varied = np.vstack([theme[theme[:, 0] < 20], strain(3)[strain(3)[:, 0] >= 20]])
+    notes = in_turn([theme, theme, other, other, theme + 2 * HIGHER, other, varied])
+    sections = form_of(write_midi(tmp_path / "tune.mid", {"": notes})).sections
+    assert letters(sections) == "AABBABA"
+    assert [(each.semitones, each.symbol) for each in sections[-3::2]] == [(2, "A"), (0, "A′")]
+    assert sections[-3].key != sections[0].key
+
+
+def song_tracks():
+    verse, chorus = strain(4, centre=5), strain(5, centre=11)
+    melody = in_turn([[], verse, verse, chorus, [], verse, chorus, chorus, []])
+    chords = {"D": (48, 55), "A": (48, 45, 53, 55), "B": (53, 55, 48, 48), "C": (50, 55, 45, 53)}
+    return {
+        "Voice": melody,
+        "Piano": in_turn([accompaniment(8 * kind, chords[kind]) for kind in "DAABCABBD"]),
+    }
+
+
+def test_a_songs_sections_are_named_whatever_its_tracks_are_called(tmp_path):
+    voice, piano = song_tracks().values()
+    expected = "intro verse verse chorus interlude verse chorus chorus outro"
+    for name, tracks in {
+        "plain": {"Voice": voice, "Piano": piano},
+        "odd": {"Melody": piano, "Bass": voice},
+    }.items():
+        form = form_of(write_midi(tmp_path / f"{name}.mid", tracks))
+        assert " ".join(str(section.name) for section in form.sections) == expected
+
+
+def test_another_encoders_vectors_give_the_same_sections(tmp_path):
+    song = load_song(write_midi(tmp_path / "song.mid", song_tracks()))
+    vectors = embed_parts(song, load_encoder())
+    mixing = np.random.default_rng(0).normal(size=(vectors[0].shape[1], 7)).astype(np.float32)
+    other = find_form(song, [100 * each @ mixing + 50 for each in vectors])
+    assert other.sections == find_form(song, vectors).sections
+
+
+@pytest.mark.parametrize(("roots", "name"), [("000055007500", "twelve-bar blues"), ("075907590755", None)])
+def test_only_the_blues_scheme_is_called_a_blues(tmp_path, roots, name):
+    piano = in_turn([accompaniment(12 * kind, [46 + int(root) for root in roots]) for kind in "BCB"], 12)
+    form = form_of(write_midi(tmp_path / "band.mid", {"Piano": piano}))
+    assert (form.name == "twelve-bar blues") == bool(name)
+    if name:
+        assert [(each.label, each.name, each.bar) for each in form.sections] == [
+            ("A", "chorus", bar) for bar in (1, 13, 25)
+        ]
+
+
+@pytest.mark.parametrize("is_repeated", [True, False])
+def test_sonata_form_needs_a_second_theme_that_comes_home(tmp_path, is_repeated):
+    def piano(seed, figure, move):
+        roots = np.random.default_rng(seed).choice([36, 41, 43], 16)
+        return np.vstack([strain(seed, 16, 11), accompaniment(16 * figure, roots)]) + move * HIGHER
+
+    exposition, development = [piano(1, "B", 0), piano(2, "A", 7)] * (1 + is_repeated), piano(3, "C", 3)
+    home, away = (
+        form_of(write_midi(tmp_path / "sonata.mid", {"Piano": in_turn(passages, 16)}))
+        for passages in ([*exposition, development, piano(1, "B", 0), piano(2, "A", move)] for move in (0, 7))
+    )
+    assert (home.name, away.name == "sonata form") == ("sonata form", False)
+    firsts = {section.name: section for section in reversed(home.sections)}
+    assert firsts["development"].bar == 16 * len(exposition) + 1
+    assert (firsts["recapitulation"].bar, firsts["recapitulation"].label) == (16 * len(exposition) + 17, "A")
+    assert home.sections[-1].semitones == 5
+
+
+def test_beethovens_first_sonata_returns_at_bar_101(public_data):
+    form = form_of(public_data / "bps-motif" / "csv_notes" / "01-1.csv")
+    back = next(section for section in form.sections if section.name == "recapitulation")
+    assert (form.name, back.bar, back.label, back.key) == ("sonata form", 101, "A", "F minor")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_music_without_repeats_gets_no_returns_and_no_name(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    onsets = np.cumsum(random.choice([0.5, 1, 2], 300))
+    notes = [
+        (onset, 0.5, pitch, 80) for onset, pitch in zip(onsets, random.integers(50, 80, 300), strict=True)
+    ]
+    form = form_of(write_midi(tmp_path / "random.mid", {"": notes}))
+    assert len({section.label for section in form.sections}) == len(form.sections)
+    assert form.name is None
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_sections_and_phrases_tile_any_piece(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    quarters = random.choice([1, 5, 9, 30, 200, 3000])
+    tracks = {
+        name: [
+            (random.integers(2 * quarters) / 2, random.choice([0.1, 1, 30]), random.integers(30, 90), 80)
+            for _ in range(random.choice([1, 3, 60]))
+        ]
+        for name in ["Flute", "Cello", "Drums"][: random.integers(1, 4)]
+    }
+    song = load_song(
+        write_midi(tmp_path / "any.mid", tracks), metre=random.choice(["4/4", "3/8", "5/4"]), downbeat=1
+    )
+    assert_tiles(form_of(song), song)
+
+
+def test_a_very_long_piece_keeps_its_letters_from_end_to_end(tmp_path):
+    notes = in_turn([strain(1), strain(1), strain(2, centre=13), strain(2, centre=13)] * 35)
+    song = load_song(write_midi(tmp_path / "long.mid", {"": notes}), metre="4/4", downbeat=0)
+    form = form_of(song)
+    assert_tiles(form, song)
+    assert len({section.label for section in form.sections}) <= 4
