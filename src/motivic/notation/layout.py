@@ -183,7 +183,7 @@ def _add_repeat_signs(measures: list[PlacedMeasure], order: list[int]) -> bool:
             continue  # a skip over an ending, or a repeat on the way from a jump to its end
         after = runs[index + 2][0] if index + 2 < len(runs) else None
         has_ending = after == last + 1 and 0 < last - reach <= _LONGEST_ENDING
-        is_whole = reach > last or (reach == last and after in (first, None))
+        is_whole = reach >= last
         goes_on = first == opening and (last == closing or measures[closing + 1].ending is not None)
         if (has_ending or is_whole) and (first > closing or (goes_on and (has_ending or last == closing))):
             passes = passes + 1 if first == opening else 2

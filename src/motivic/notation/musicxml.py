@@ -19,6 +19,7 @@ import numpy as np
 from motivic.arrays import expand_ranges
 from motivic.music.notes import PITCH
 from motivic.notation.layout import PlacedMeasure
+from motivic.notation.playing import running_median
 from motivic.notation.score import ClefSign, Score, Staff
 from motivic.notation.values import QUARTER, Value, write_rhythm
 from motivic.reading.limits import check_note_count
@@ -165,7 +166,7 @@ class _Writer:
         seconds = self.score.song.piece.tempo.seconds(layout.times(spans))
         rates = 60 * (spans[1] - spans[0]) / QUARTER / (seconds[1] - seconds[0]).clip(min=1e-3)
         # A slowing of a bar or two is the player's, and no new tempo.
-        steady = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(rates, 4, "reflect"), 9), axis=1)
+        steady = running_median(rates, 9)
         last = 0.0
         for measure, rate in zip(self.measures, steady.clip(min=1).tolist(), strict=True):
             if abs(rate - last) > _TEMPO_CHANGE * last:
@@ -270,11 +271,12 @@ class _Writer:
         accidentals = self._accidentals(chords, key)
         clef_ticks = staff.clefs.ticks
         changes_clef = bisect_left(clef_ticks, measure.end) > bisect_right(clef_ticks, measure.start)
+        filled = [sum(chord.end - chord.start for chord in voice) for voice in voices] or [0]
         for index, voice in enumerate(voices or [[]]):
             events, edges = _with_rests(voice, measure)
             rests = tuple(event is None for event in events)
-            # A further voice has rests only if it is more than a passing one.
-            hides_rests = index > 0 and 2 * sum(chord.end - chord.start for chord in voice) <= length
+            # A passing voice has no rests.
+            hides_rests = index != filled.index(max(filled)) and 2 * filled[index] <= length
             texts, name = [], first_voice + index + 100 * (index >= _VOICES_PER_STAFF) * number
             side = ("over", "under")[index % 2] * (len(voices) > 1)
             for value in write_rhythm(edges, rests, measure.time_signature):

@@ -7,9 +7,10 @@ from motivic.notation.values import EIGHTH, QUARTER
 
 # The steps into which a beat may be divided, and how unlikely each is, as minus a log probability.
 _STEPS = QUARTER // np.array([2, 4, 3, 6, 8, 12, 16])
-_COSTS = np.array([0.0, 1.0, 3.5, 6.0, 6.0, 10.0, 10.0])
+_COSTS = np.array([0.0, 1.0, 3.5, 6.0, 5.0, 11.0, 11.0])
 _USUAL_BEATS = 12  # a part's own habits outweigh those costs after this many beats
 _MERGING_COST = 4.0  # of writing two attacks as one chord
+_NEEDLESS_COST = 12.0
 _LEAST_ERROR, _MOST_ERROR = 0.025 * QUARTER, 0.07 * QUARTER  # the spread of a player's timing
 
 _TOGETHER_SECONDS = 0.035
@@ -40,10 +41,14 @@ def quantise_starts(starts: Floats, ends: Floats, seconds: Floats, beats: Ints) 
     rounded = (np.rint(offsets / _STEPS[:, None]) * _STEPS[:, None]).clip(0, lengths[held])
     errors = np.abs(rounded - offsets)
     spread = np.clip(2 * np.median(errors[1:3].min(axis=0)), _LEAST_ERROR, _MOST_ERROR)
-    misfits = np.minimum((errors / spread) ** 2 / 2, 2 * errors / spread)  # a stray note is not squared
+    misfits = 2.5 * np.log1p((errors / spread) ** 2 / 4)  # Student's t, since players have lapses
     misfits[:, 1:] += _MERGING_COST * (np.diff(rounded + beats[held]) == 0)
     totals = np.stack([np.bincount(beat, row) for row in misfits], axis=1)
     totals[(lengths[used, None] % _STEPS != 0) & (_STEPS[-1] != _STEPS)] = np.inf
+    # A step finer than a sixteenth is for quick notes, and never for a note that is merely late.
+    gaps = np.diff(attacks, prepend=-np.inf, append=np.inf)
+    closest = np.minimum.reduceat(np.minimum(gaps[1:], gaps[:-1]), np.flatnonzero(np.diff(beat, prepend=-1)))
+    totals[(_STEPS < QUARTER / 4) & (closest[:, None] > 1.25 * _STEPS)] += _NEEDLESS_COST
     counts = np.bincount((totals + _COSTS).argmin(axis=1), minlength=len(_STEPS))
     choices = (totals - np.log(counts + _USUAL_BEATS * np.exp(-_COSTS))).argmin(axis=1)
     steps = np.full(len(lengths), EIGHTH)
@@ -66,26 +71,39 @@ def _chords(starts: Floats, ends: Floats, seconds: Floats) -> Ints:
     return np.array(chords)
 
 
-def _lateness(attacks: Floats, beats: Ints) -> float:
-    """How far the whole part lags behind the beat, in ticks."""
+def _lateness(attacks: Floats, beats: Ints) -> Floats:
+    """How far the player lags behind the beat around each attack, in ticks."""
     after = np.searchsorted(beats, attacks).clip(1, len(beats) - 1)
     early, late = attacks - beats[after], attacks - beats[after - 1]
     misses = np.where(-early < late, early, late)
-    near = misses[np.abs(misses) < QUARTER / 8]
-    return float(np.median(near)) if len(near) >= max(4, len(attacks) / 8) else 0.0
+    near = np.flatnonzero(np.abs(misses) < 0.12 * QUARTER)
+    if len(near) < max(4, len(attacks) / 8):
+        return np.zeros(len(attacks))
+    return np.interp(attacks, attacks[near], running_median(misses[near], 9))
 
 
-def tidy_ends(starts: Ints, released: Floats, pitches: Ints, beats: Ints, steps: Ints) -> Ints:
+def running_median(values: Floats, count: int) -> Floats:
+    """The median of the odd `count` of values around each."""
+    padded = np.pad(values, count // 2, "reflect")
+    return np.median(np.lib.stride_tricks.sliding_window_view(padded, count), axis=1)
+
+
+def tidy_ends(
+    starts: Ints, released: Floats, damped: Floats, pitches: Ints, beats: Ints, steps: Ints
+) -> Ints:
     """The written ends of one staff's notes, in two voices at most.
 
     Args:
         starts: Written, in ticks.
         released: When each key was let go.
+        damped: When each fell silent, which is later under the pedal.
         pitches: The notes'.
         beats, steps: As for `quantise_starts`.
     """
     attacks, chord = np.unique(starts, return_inverse=True)
     following = np.append(attacks[1:], beats[-1])
+    is_bridged = (damped > released) & (np.minimum(damped, following[chord]) - released < 2 * QUARTER)
+    released = np.where(is_bridged, np.maximum(released, np.minimum(damped, following[chord])), released)
     ends = _rounded_ends(starts, np.maximum(released, starts + 1), attacks, beats, steps)
     longest = np.zeros(len(attacks), np.int64)
     np.maximum.at(longest, chord, ends)
@@ -96,8 +114,8 @@ def tidy_ends(starts: Ints, released: Floats, pitches: Ints, beats: Ints, steps:
     tops = np.zeros(len(attacks), np.int64)
     np.maximum.at(tops, chord, pitches)
     stops = np.searchsorted(attacks, ends)
-    overlaps = ends - following[chord]
-    candidates = np.flatnonzero((overlaps >= EIGHTH) | (overlaps >= following[chord] - starts))
+    overlaps = np.minimum(ends, released) - following[chord]
+    candidates = np.flatnonzero(overlaps >= np.clip(following[chord] - starts, 0.3 * QUARTER, 0.45 * QUARTER))
     free_from, held_chord = -1, -1
     for note in candidates[np.lexsort((-pitches[candidates], starts[candidates]))].tolist():
         first, stop = chord[note] + 1, stops[note]

@@ -21,7 +21,12 @@ _HIGH_TREBLE, _LOW_TREBLE, _LOW_BASS = ("G", 2, 1), ("G", 2, -1), ("F", 4, -1)
 _MIDDLE_LINES = {_TREBLE: 71, _BASS: 50, _ALTO: 60, _HIGH_TREBLE: 83, _LOW_TREBLE: 59, _LOW_BASS: 38}
 _EASY_REACH = 12  # semitones from the middle line, with one ledger line
 _CLEF_CHANGE_COST = 9.0  # against 1 for a bar that lies a semitone beyond that
-_VIOLA, _GUITARS, _BASSES = 41, range(24, 32), (*range(32, 40), 43)  # General MIDI programs
+_PIANOS, _VIOLA, _GUITARS, _BASSES = (
+    range(8),
+    41,
+    range(24, 32),
+    (*range(32, 40), 43),
+)  # General MIDI programs
 
 _SPLITS = np.arange(48, 73)  # the lowest pitch that the right hand may be given
 _HAND = 12  # semitones
@@ -103,7 +108,10 @@ def _staves(song: Song, layout: Layout, part: int, all_starts: Floats, all_ends:
     groups = [np.flatnonzero(numbers == number) for number in np.unique(numbers)]
     program = tracks[0].program if tracks else 0
     is_stated = any(track.clefs for track in tracks)
-    if len(groups) == 1 and not is_stated and _needs_two_staves(starts, released, pitches, program):
+    is_chordal = bool(np.sum(released[:-1] - starts[1:] > QUARTER / 4) > 0.1 * len(rows))
+    # The file does not say whose the pedal is.
+    damped = _damped(layout, song.piece.pedal, released) if is_chordal and program in _PIANOS else released
+    if len(groups) == 1 and not is_stated and _needs_two_staves(pitches, is_chordal, program):
         is_upper = pitches >= _hand_splits(starts, pitches, bars)
         groups = [np.flatnonzero(hand) for hand in (is_upper, ~is_upper) if hand.any()]
     elif not is_stated:
@@ -114,7 +122,7 @@ def _staves(song: Song, layout: Layout, part: int, all_starts: Floats, all_ends:
         if steps is None:
             ends = np.maximum(nearest_fraction(released[own]), starts[own] + QUARTER // 64).clip(max=last)
         else:
-            ends = tidy_ends(starts[own], released[own], pitches[own], layout.beats, steps)
+            ends = tidy_ends(starts[own], released[own], damped[own], pitches[own], layout.beats, steps)
         home = (_BASS if place else _TREBLE) if len(groups) == 2 else None
         clefs = _stated_clefs(layout, by_number.get(numbers[own[0]]))
         clefs = clefs or _choose_clefs(layout, pitches[own], bars[own], program, home)
@@ -132,12 +140,20 @@ def _is_written(song: Song, tracks: tuple[Track, ...], starts: Floats) -> bool:
     return bool(np.mean(misses < 0.002 * QUARTER) > 0.8)
 
 
-def _needs_two_staves(starts: Ints, released: Floats, pitches: Ints, program: int) -> bool:
+def _needs_two_staves(pitches: Ints, is_chordal: bool, program: int) -> bool:
     low, high = np.percentile(pitches, (4, 96))
-    is_chordal = np.mean(released[:-1] - starts[1:] > QUARTER / 4) > 0.1 if len(starts) > 1 else False
     if program in _GUITARS or program in _BASSES:
         return False
-    return bool(low < 54 and high > 65 and high - low > (22 if is_chordal else 33))
+    return bool(low < 53 and high > 62 and high - low > (19 if is_chordal else 33))
+
+
+def _damped(layout: Layout, pedal: Floats, released: Floats) -> Floats:
+    """When notes fall silent, given the file's rows of pedal down and up."""
+    if not len(pedal):
+        return released
+    downs, ups = layout.ticks(pedal).T
+    last = np.searchsorted(downs, released) - 1
+    return np.where(last >= 0, np.maximum(released, ups[last]), released)
 
 
 def _hand_splits(starts: Ints, pitches: Ints, bars: Ints) -> Ints:
@@ -147,7 +163,7 @@ def _hand_splits(starts: Ints, pitches: Ints, bars: Ints) -> Ints:
     _, bar = np.unique(bars[order], return_inverse=True)
     is_upper = pitches[:, None] >= _SPLITS
     # Ledger lines.
-    costs = 0.15 * np.where(is_upper, 59 - pitches[:, None], pitches[:, None] - 61).clip(min=0)
+    costs = 0.04 * np.where(is_upper, 60 - pitches[:, None], pitches[:, None] - 60).clip(min=0) ** 2
     # A close chord or a run of small steps belongs to one hand.
     is_chord, leaps = np.diff(starts) == 0, np.abs(np.diff(pitches))
     bonds = np.where(is_chord, (8 - leaps) / 3, (8 - leaps) / 8).clip(min=0)
