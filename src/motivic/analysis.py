@@ -46,6 +46,12 @@ def _label_midi(analysis: "Analysis") -> bytes:
     return label_midi(analysis.song, {part.part.name: part.labels for part in analysis.parts})
 
 
+def _marked_score(analysis: "Analysis") -> bytes:
+    from motivic.labels.musicxml import marked_score
+
+    return marked_score(analysis.song, (), ())
+
+
 def _figures(analysis: "Analysis", ending: str) -> dict[str, bytes]:
     from motivic.report.figures import motif_figures  # matplotlib is slow to import
 
@@ -55,6 +61,7 @@ def _figures(analysis: "Analysis", ending: str) -> dict[str, bytes]:
 ANALYSIS_JSON = json_format("an analysis", r'"source": .*"motifs": ')
 LABEL_TABLE = Format("a table of bars", (".csv",), _label_table, None)
 LABEL_MIDI = Format("a MIDI file", (".mid", ".midi"), _label_midi, None)
+MARKED_SCORE = Format("a MusicXML score", (".musicxml", ".xml"), _marked_score, None)
 
 
 def figures_format(format: str) -> Format:
@@ -67,7 +74,7 @@ class Analysis(PlayableResult):
     """What `analyze` finds in a piece.
 
     It saves as a report (.html), as the analysis file (.json), and as a table (.csv) or a MIDI file (.mid) in
-    which its motifs can be corrected.
+    which its motifs can be corrected. A score (.musicxml) has its patterns and sections marked.
 
     Attributes:
         song: The piece.
@@ -81,7 +88,7 @@ class Analysis(PlayableResult):
     model: str
     method: str
 
-    formats = (PAGE, ANALYSIS_JSON, LABEL_TABLE, LABEL_MIDI)
+    formats = (PAGE, ANALYSIS_JSON, LABEL_TABLE, LABEL_MIDI, MARKED_SCORE)
 
     def summary(self) -> str:
         return summarize_analysis(self.song, self.parts)

@@ -48,19 +48,26 @@ Output = tuple[Format, Callable[[str], Path] | Path]
 @click.option(
     "--midi", metavar="PATH", help="Also save the song with label tracks, to correct in a sequencer."
 )
+@click.option("--musicxml", metavar="PATH", help="Also save the score, with patterns and sections marked.")
 @click.option("--csv", metavar="PATH", help="Also save the bars as a table, to correct in a spreadsheet.")
 @click.option(
-    "--overwrite", is_flag=True, help="Let --midi and --csv replace files that may hold corrections."
+    "--overwrite",
+    is_flag=True,
+    help="Let --midi, --csv and --musicxml replace files that may hold corrections.",
 )
 def analyze(paths: tuple[Path, ...], labels: Path | None, method: str, detail: float, **given: Any) -> None:
     """Find each file's motifs, print a summary and write a report. With no PATHS, use an example piece."""
-    from motivic.analysis import LABEL_MIDI, LABEL_TABLE, Analysis, analyze_song, figures_format
+    from motivic.analysis import LABEL_MIDI, LABEL_TABLE, MARKED_SCORE, Analysis, analyze_song, figures_format
     from motivic.encoder.runtime import load_encoder
     from motivic.labels.corrections import songs_to_label
 
     run = Run(songs_to_label(paths or [Path(EXAMPLE)], labels), given, labels)
     run.add_main_output(Analysis, ".motifs")
-    for out, format, tag in ((given["midi"], LABEL_MIDI, ".labels"), (given["csv"], LABEL_TABLE, ".bars")):
+    for out, format, tag in (
+        (given["midi"], LABEL_MIDI, ".labels"),
+        (given["csv"], LABEL_TABLE, ".bars"),
+        (given["musicxml"], MARKED_SCORE, ".marked"),
+    ):
         if out:
             run.outputs.append((format, run.destinations.for_each_piece(out, format, tag)))
     if given["figures"]:

@@ -15,9 +15,10 @@ from motivic.errors import MotivicError
 from motivic.labels.matching import OTHER_MUSIC, labels_by_part, note_keys
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
-from motivic.music.piece import Piece, Track
+from motivic.music.piece import KeySignature, Piece, Track
 from motivic.reading.midi import BAR_MARKER, END_MARKER, LABEL_TRACK_PREFIX, read_midi
 from motivic.reading.parts import group_tracks
+from motivic.reading.tracks import transposed_key
 from motivic.song import Song
 from motivic.text import letter_label
 
@@ -26,8 +27,14 @@ _QUIETEST = 1  # so that the labels do not drown the music
 _LEAST_SHARED_NOTES = 0.75
 
 
-def label_midi(song: Song, labels: dict[str, BarLabels]) -> bytes:
-    """The song with a label track for each name in `labels`. Reading it gives the same parts and bars."""
+def label_midi(song: Song, labels: dict[str, BarLabels], sections: Sequence[tuple[str, float]] = ()) -> bytes:
+    """The song as MIDI, with its key. Reading it gives the same parts and bars.
+
+    Args:
+        song: The piece.
+        labels: By a part's name, what goes into its label track.
+        sections: Each one's name, for a marker, and its time in the file's quarter notes.
+    """
     shift, ticks = lead_in(song), song.piece.ticks_per_quarter
     score: Any = symusic.Score(ticks)
 
@@ -38,6 +45,12 @@ def label_midi(song: Song, labels: dict[str, BarLabels]) -> bytes:
     for index, (start, rate) in enumerate(zip(tempo.starts, tempo.quarters_per_minute, strict=True)):
         microseconds = min(max(round(6e7 / rate), 1), 2**24 - 1)
         score.tempos.append(symusic.Tempo(tick(start) if index else 0, mspq=microseconds))
+    for index, (start, fifths, mode) in enumerate(_key_signatures(song)):
+        signature = transposed_key(fifths, 0)  # within seven sharps or flats
+        score.key_signatures.append(
+            symusic.KeySignature(tick(start) if index else 0, signature, mode == "minor")
+        )
+    score.markers.extend([symusic.TextMeta(tick(start), name) for name, start in sections])
     for track in _music_tracks(song):
         score.tracks.append(_midi_track(track, ticks, shift))
     for name, bars in labels.items():
@@ -54,6 +67,14 @@ def label_midi(song: Song, labels: dict[str, BarLabels]) -> bytes:
             [symusic.TextMeta(tick(edge), text) for edge, text in zip(song.grid.edges, texts, strict=True)]
         )
     return score.dumps_midi()
+
+
+def _key_signatures(song: Song) -> list[KeySignature]:
+    """The key that was found, unless the file states changes of key."""
+    key, stated = song.key, song.piece.keys
+    if len({each.fifths for each in stated}) < 2:
+        return [KeySignature(0, key.signature, key.mode)]
+    return [each._replace(mode=key.mode) if each.fifths == key.signature else each for each in stated]
 
 
 def _music_tracks(song: Song) -> list[Track]:

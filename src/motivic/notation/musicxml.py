@@ -24,6 +24,8 @@ from motivic.notation.score import ClefSign, Score, Staff
 from motivic.notation.values import QUARTER, Value, write_rhythm
 from motivic.reading.limits import check_note_count
 
+OUR_MARK = "<!--Motivic-->"  # opens each element that an analysis added or coloured
+
 _HEAD = (
     '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE score-partwise PUBLIC "-//Recordare//DTD MusicXML 3.1 '
     'Partwise//EN" "http://www.musicxml.org/dtds/partwise.dtd">\n<score-partwise version="3.1">\n'
@@ -60,13 +62,13 @@ class Markings:
 
     Attributes:
         colours: Such as "#0072B2", by the row of a first-heard note.
-        names: Words to stand over a note, in its colour, by its row.
-        rehearsal_marks: Each with its time in the file's quarter notes.
+        names: Words to stand over a note, each with its colour, by the note's row.
+        rehearsal_marks: Each one's text, and its time in the file's quarter notes.
     """
 
     colours: Mapping[int, str] = field(default_factory=dict)
-    names: Mapping[int, str] = field(default_factory=dict)
-    rehearsal_marks: Sequence[tuple[float, str]] = ()
+    names: Mapping[int, Sequence[tuple[str, str]]] = field(default_factory=dict)
+    rehearsal_marks: Sequence[tuple[str, float]] = ()
 
 
 class _Head(NamedTuple):
@@ -87,17 +89,16 @@ class _Chord(NamedTuple):
         return (self.heads[0].pitch + self.heads[-1].pitch) / 2
 
 
-def write_musicxml(score: Score, markings: Markings | None = None, software: str = "Motivic") -> str:
+def write_musicxml(score: Score, markings: Markings | None = None) -> str:
     """The whole score, for a notation program.
 
     Args:
         score: What to write.
         markings: Colours, names and rehearsal marks to add.
-        software: What the file names as its maker.
     """
     writer = _Writer(score, range(len(score.layout.measures)), markings or Markings(), is_bare=False)
-    title = f"<work><work-title>{xml_text(score.song.piece.title)}</work-title></work>\n"
-    maker = f"<identification><encoding><software>{software}</software></encoding></identification>\n"
+    title = f"<work><work-title>{_xml_text(score.song.piece.title)}</work-title></work>\n"
+    maker = "<identification><encoding><software>Motivic</software></encoding></identification>\n"
     return writer.document(title + maker)
 
 
@@ -109,7 +110,7 @@ def write_bare_musicxml(score: Score, measures: Sequence[int]) -> str:
     return _Writer(score, measures, Markings(), is_bare=True).document("")
 
 
-def xml_text(text: str) -> str:
+def _xml_text(text: str) -> str:
     """Text that is safe within an element."""
     return escape(_NOT_XML.sub("", text), quote=False)
 
@@ -153,7 +154,7 @@ class _Writer:
         if self.is_bare:
             return "<part-name/>"
         part = self.score.song.parts[staff.part]
-        name, program = xml_text(part.name), part.tracks[0].program if part.tracks else 0
+        name, program = _xml_text(part.name), part.tracks[0].program if part.tracks else 0
         return (
             f'<part-name>{name}</part-name><score-instrument id="I{number}"><instrument-name>{name}'
             f'</instrument-name></score-instrument><midi-instrument id="I{number}">'
@@ -171,18 +172,18 @@ class _Writer:
         for measure, rate in zip(self.measures, steady.clip(min=1).tolist(), strict=True):
             if abs(rate - last) > _TEMPO_CHANGE * last:
                 mark = f"<beat-unit>quarter</beat-unit><per-minute>{rate:.0f}</per-minute>"
-                text = direction(f"<metronome>{mark}</metronome>", f'<sound tempo="{rate:.2f}"/>')
+                text = _direction(f"<metronome>{mark}</metronome>", f'<sound tempo="{rate:.2f}"/>')
                 self.directions[measure.start].append((measure.start, text))
                 last = rate
 
     def _add_rehearsal_marks(self) -> None:
         layout, marked = self.score.layout, set()
-        for time, name in self.markings.rehearsal_marks:
+        for name, time in self.markings.rehearsal_marks:
             index, _ = layout.measure_at(float(layout.ticks(time)) + QUARTER / 8)
             if index not in marked:
                 marked.add(index)
                 start = layout.measures[index].start
-                self.directions[start].append((start, direction(f"<rehearsal>{xml_text(name)}</rehearsal>")))
+                self.directions[start].append((start, rehearsal_mark(name)))
 
     def _part(self, staves: list[Staff], is_first: bool) -> Iterator[str]:
         chords = [self._chords(staff) for staff in staves]
@@ -327,7 +328,11 @@ class _Writer:
         colours, names = self.markings.colours, self.markings.names
         if names and start == chord.start:
             rows = (row for head in chord.heads if not head.is_tied_in for row in head.rows)
-            yield from (name_direction(names[row], colours[row], staff) for row in rows if row in names)
+            yield from (
+                name_directions(names[row], staff)
+                for row in map(self.first_heard.__getitem__, rows)
+                if row in names
+            )
         for place, head in enumerate(chord.heads):
             letter, sharps, octave = self._name(head)
             is_tied_in, is_tied_out = (
@@ -343,13 +348,13 @@ class _Writer:
             painted = [colours[first] for row in head.rows if (first := self.first_heard[row]) in colours]
             colour = f' color="{painted[0]}"' if painted else ""
             text = (
-                f'<note id="n{name}"{colour}>{"<chord/>" if place else ""}<pitch><step>{letter}</step>'
+                f'<note id="n{name}"{colour}>{OUR_MARK if colour else ""}{"<chord/>" if place else ""}<pitch><step>{letter}</step>'
                 f"{f'<alter>{sharps}</alter>' if sharps else ''}<octave>{octave}</octave></pitch>{duration}"
             )
             text += "".join(f'<tie type="{tie}"/>' for tie in ties) + shape
             if head.rows[0] in accidentals and not is_tied_in:
                 text += f"<accidental>{_ACCIDENTALS.get(sharps, 'natural')}</accidental>"
-            text += tuplet + f"<notehead{colour}>normal</notehead>" * bool(colour) + f"<staff>{staff}</staff>"
+            text += tuplet + f"<staff>{staff}</staff>"
             if not place:
                 text += "".join(f'<beam number="{n}">{beam}</beam>' for n, beam in enumerate(value.beams, 1))
                 notations += _tuplet_marks(value, not value.beams)
@@ -457,22 +462,28 @@ def _clef(in_force: dict[int, ClefSign], staff: int, clef: ClefSign) -> str:
     return f'<clef number="{staff}"><sign>{sign}</sign><line>{line}</line>{shift}</clef>'
 
 
-def direction(content: str, after: str = "") -> str:
+def _direction(content: str, after: str = "", before: str = "") -> str:
     """A marking above the staff."""
-    return f'<direction placement="above"><direction-type>{content}</direction-type>{after}</direction>\n'
+    return f'<direction placement="above">{before}<direction-type>{content}</direction-type>{after}</direction>\n'
 
 
-def name_direction(name: str, colour: str, staff: int) -> str:
-    """A pattern's name, to stand before its first note."""
-    words = f'<words color="{colour}" font-size="8">{xml_text(name)}</words>'
-    return direction(words, f"<staff>{staff}</staff>")
+def name_directions(names: Iterable[tuple[str, str]], staff: int | None) -> str:
+    """Patterns' names, each in its colour, to stand before their first note."""
+    words = (
+        f'<words color="{colour}" font-weight="bold">{_xml_text(name)}</words>' for name, colour in names
+    )
+    return "".join(_direction(each, f"<staff>{staff}</staff>" * bool(staff), OUR_MARK) for each in words)
+
+
+def rehearsal_mark(name: str) -> str:
+    return _direction(f"<rehearsal>{_xml_text(name)}</rehearsal>", before=OUR_MARK)
 
 
 def _jump(measure: PlacedMeasure, words: str, signs: Sequence[str]) -> str:
     if not words:
         return ""
     sound = " ".join(text for sign, text in _JUMP_SOUNDS.items() if sign in signs and sign in measure.signs)
-    return direction("<segno/>" if words == "𝄋" else f"<words>{words}</words>", f"<sound {sound}/>")
+    return _direction("<segno/>" if words == "𝄋" else f"<words>{words}</words>", f"<sound {sound}/>")
 
 
 def _left_barline(measure: PlacedMeasure, bracket: str) -> str:

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -15,7 +16,7 @@ import numpy as np
 
 from motivic.arrays import Floats
 from motivic.errors import MotivicError, UsageError
-from motivic.music.notes import PITCH
+from motivic.music.notes import ONSET, PITCH
 from motivic.music.piece import Piece
 from motivic.reading.limits import MAX_BYTES, MAX_MUSICXML_BYTES, check_size, read_bytes
 from motivic.reading.midi import LABEL_TRACK_PREFIX, is_midi
@@ -158,7 +159,7 @@ def find_files(paths: Iterable[str | Path]) -> list[Path]:
     """The given files, and the music files under the given folders, each once.
 
     A folder without music stands for itself, so that `read_pieces` reports it like any other bad input.
-    A copy with label tracks is left out of a folder if its song is among the files.
+    A copy with label tracks, or a marked score, is left out of a folder if its song is among the files.
     """
     files: dict[str, Path] = {}
     in_folders = set()
@@ -168,6 +169,7 @@ def find_files(paths: Iterable[str | Path]) -> list[Path]:
         for file in found or [path]:
             files.setdefault(os.path.abspath(file), file)  # noqa: PTH100
     copies = _labelled_copies(list(filter(_has_label_tracks, in_folders)), files.values())
+    copies |= _marked_copies(in_folders, set(files.values()) - copies)
     return [file for file in files.values() if file not in copies]
 
 
@@ -218,6 +220,35 @@ def _labelled_copies(labelled: list[Path], files: Iterable[Path]) -> set[Path]:
         waiting[pitches].append((file, onsets))
     for _, pitches, onsets in _notes_by_pitch(others if waiting else ()):
         copies.update(file for file, own in waiting.get(pitches, ()) if np.abs(own - onsets).max() < 0.05)
+    return copies
+
+
+def marked_score_comment(piece: Piece) -> str:
+    """What opens a score that we export. Its notes may be quantised, so this says which music it is."""
+    notes = piece.pitched_notes
+    rows = np.column_stack([np.rint((notes[:, ONSET] - notes[:1, ONSET]) * 12), notes[:, PITCH]])
+    return f"<!-- Marked by Motivic, from the music {zlib.crc32(rows.astype('<i8').tobytes()):08x} -->"
+
+
+def _marked_copies(in_folders: set[Path], files: set[Path]) -> set[Path]:
+    """The scores in folders that were exported from one of the other `files`, or are named after one."""
+    scores = {file for file in in_folders if _READER_OF_SUFFIX.get(file.suffix.lower()) == "musicxml"}
+    if not scores:
+        return set()
+    # A notation program drops our comment when it saves the score, which then has only its name.
+    stems = {file.parent / f"{file.stem}.marked" for file in files}
+    copies = {file for file in scores if file.with_suffix("") in stems}
+    waiting = defaultdict(set)
+    for file in scores - copies:
+        with suppress(OSError), file.open("rb") as stream:
+            if comment := re.search(rb"<!-- Marked by Motivic[ -~]*? -->", stream.read(200)):
+                waiting[comment[0].decode()].add(file)
+    for file in sorted(files.difference(copies, *waiting.values())):
+        if not waiting:
+            break
+        with suppress(MotivicError):
+            for piece in read_pieces(file, on_error=lambda _: None):
+                copies |= waiting.pop(marked_score_comment(piece), set())
     return copies
 
 

@@ -102,7 +102,12 @@ def _piece(
     signatures = [
         TimeSignature(tick / ticks, *metre) for parsed in timed for tick, *metre in parsed.signatures
     ]
-    markers = {tick / ticks: text for parsed in timed for tick, text in parsed.markers if "Motivic" in text}
+    markers = {
+        tick / ticks: text
+        for parsed in timed
+        for tick, text in parsed.markers
+        if text == END_MARKER or _BAR_MARKER.fullmatch(text)
+    }
     bars = _marked_bars(markers)
     return Piece(
         source,

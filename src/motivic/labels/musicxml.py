@@ -1,0 +1,142 @@
+"""The marked score: MusicXML with the patterns coloured and named, and the sections as rehearsal marks."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from motivic.arrays import Floats, Ints, expand_ranges
+from motivic.music.notes import DURATION, ONSET, PITCH
+from motivic.music.occurrence import Occurrence
+from motivic.notation.musicxml import OUR_MARK, Markings, name_directions, rehearsal_mark, write_musicxml
+from motivic.notation.score import make_score
+from motivic.reading.files import marked_score_comment
+from motivic.reading.musicxml import trace_musicxml
+from motivic.report.pages import COLOURS
+from motivic.song import Song
+
+_OPENING = re.compile(r"\ufeff?\s*(<\?xml.*?\?>)?\s*(?P<comment><!-- Marked by Motivic.*?-->)?\s*", re.DOTALL)
+# Comments come first, so that nothing inside one is taken for an element.
+_ELEMENTS = re.compile(
+    r"<!--.*?-->|<!\[CDATA\[.*?\]\]>|(?P<measure><measure[\s>])|(?P<note><note(?=[\s>/]))", re.DOTALL
+)
+_MUSIC = re.compile(r"<!--.*?-->|(?P<start><(?:note|forward)[\s>]|</(?:measure|part)\s*>)", re.DOTALL)
+_BLACK = re.compile(r"""\s+color\s*=\s*["']#(?:FF)?000000["']""", re.IGNORECASE)
+_OUR_DIRECTION = re.compile(rf"<direction [^>]*>{OUR_MARK}.*?</direction>\n?", re.DOTALL)
+_OUR_COLOUR = re.compile(rf' color="#\w{{6}}"([^>]*>){OUR_MARK}')
+_LIGHTEST = 150  # of 255, so that a coloured note can be read on paper
+_TIME_STEPS = 1000  # to a quarter
+
+
+def marked_score(
+    song: Song, sections: Sequence[tuple[str, float]], patterns: Sequence[tuple[str, Sequence[Occurrence]]]
+) -> bytes:
+    """The song as MusicXML. A piece that was read from MusicXML keeps its own document, with all it holds.
+
+    Args:
+        song: The piece.
+        sections: Each one's name, and the time of its first barline in the file's quarter notes.
+        patterns: Each one's label and statements, best first. A note takes the colour of the best that has it.
+    """
+    colours: dict[int, str] = {}
+    names: dict[int, list[tuple[str, str]]] = {}
+    for rank, (label, statements) in enumerate(patterns):
+        colour = _on_paper(COLOURS[rank % len(COLOURS)])
+        for statement in statements:
+            rows = song.first_heard[statement.notes]
+            colours = dict.fromkeys(rows.tolist(), colour) | colours
+            first = int(rows[song.notes[statement.notes, ONSET].argmin()])
+            if (label, colour) not in names.setdefault(first, []):
+                names[first].append((label, colour))
+    markings = Markings(colours, names, sections)
+    if song.piece.musicxml:
+        text = _mark_document(song, markings)
+    else:
+        text = write_musicxml(make_score(song.ruled()), markings)
+    opening = _OPENING.match(text)
+    assert opening
+    comment = opening["comment"] or marked_score_comment(song.piece)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{comment}\n{text[opening.end() :]}'.encode(
+        errors="replace"
+    )
+
+
+def _on_paper(colour: str) -> str:
+    red, green, blue = channels = bytes.fromhex(colour[1:])
+    scale = min(_LIGHTEST / max(0.3 * red + 0.59 * green + 0.11 * blue, 1), 1)
+    return "#" + bytes(round(channel * scale) for channel in channels).hex().upper()
+
+
+def _mark_document(song: Song, markings: Markings) -> str:
+    """Insert the markings into the text itself, so that nothing else in it can change.
+
+    They take the place of those that we made before.
+    """
+    text = _OUR_COLOUR.sub(r"\1", _OUR_DIRECTION.sub("", song.piece.musicxml))
+    traced, played_measures = trace_musicxml(text)
+    found = list(_ELEMENTS.finditer(text))
+    notes = [match.start() for match in found if match["note"]]
+    measures = [match.start() for match in found if match["measure"]]
+
+    def note_text(serial: int) -> str:
+        return text[notes[serial] : max(text.find("</note", notes[serial]), notes[serial])]
+
+    edits = list(_rehearsal_marks(text, measures, played_measures, markings.rehearsal_marks))
+    coloured, named = set(), set()
+    for row, serial in _elements_of(song, np.array(list(markings.colours), np.int64), traced):
+        if serial >= len(notes):  # an entity stands for it
+            continue
+        if row in markings.names and row not in named:
+            named.add(row)
+            first = serial
+            while first and "<chord" in note_text(first):
+                first -= 1
+            staff = re.search(r"<staff>\s*(\d+)", note_text(serial))
+            words = name_directions(markings.names[row], int(staff[1]) if staff else None)
+            edits.append((notes[first], notes[first], words))
+        plain = _BLACK.sub("", own := note_text(serial))
+        tag, _, content = plain.partition(">")
+        if serial not in coloured and "color" not in tag:
+            coloured.add(serial)
+            painted = f'<note color="{markings.colours[row]}"{tag[len("<note") :]}>{OUR_MARK}{content}'
+            edits.append((notes[serial], notes[serial] + len(own), painted))
+    pieces, done = [], 0
+    for start, stop, new in sorted(edits, key=lambda edit: edit[:2]):
+        pieces += [text[done:start], new]
+        done = stop
+    return "".join([*pieces, text[done:]])
+
+
+def _rehearsal_marks(
+    text: str, measures: list[int], played: Floats, sections: Sequence[tuple[str, float]]
+) -> Iterator[tuple[int, int, str]]:
+    """Where each goes in the text, twice, and its element. A measure that is played again has only one."""
+    prefix = "Section " * ("<rehearsal" in text)  # which tells ours from the score's own letters
+    marked = set()
+    for name, time in sections:
+        index = int(played[max(np.searchsorted(played[:, 2], time + 1e-3) - 1, 0), 0])
+        if index not in marked and index < len(measures):
+            marked.add(index)
+            at = next(match.start() for match in _MUSIC.finditer(text, measures[index]) if match["start"])
+            yield at, at, rehearsal_mark(prefix + name)
+
+
+def _elements_of(song: Song, rows: Ints, traced: Floats) -> Iterator[tuple[int, int]]:
+    """Each row with the serial number of its <note>, and then with those of its tied continuations."""
+    instruments = {track.number: track.instrument or 0 for track in song.piece.tracks}
+    players = np.array([instruments[number] for number in song.staves.tolist()])
+
+    def keys(players: Floats, pitches: Floats, times: Floats) -> Ints:
+        return ((players * 128 + pitches).astype(np.int64) << 40) + np.rint(times * _TIME_STEPS).astype(
+            np.int64
+        )
+
+    serials, written = traced[:, 0].astype(np.int64), keys(*traced[:, 1:4].T)
+    order = np.argsort(written, kind="stable")
+    starts = keys(players, song.notes[:, PITCH], song.notes[:, ONSET])
+    ends = keys(players, song.notes[:, PITCH], song.notes[:, ONSET] + song.notes[:, DURATION])
+    owners, within = expand_ranges(*np.searchsorted(written[order], [starts[rows] - 1, ends[rows] - 1]))
+    found = written[order[within]]
+    # Another voice may strike the same pitch while the note is held.
+    is_own = (found <= starts[rows[owners]] + 1) | ~np.isin(found, starts)
+    return zip(rows[owners[is_own]].tolist(), serials[order[within[is_own]]].tolist(), strict=True)
