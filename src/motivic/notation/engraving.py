@@ -35,6 +35,7 @@ _OPTIONS = {
     "inputFrom": "musicxml",
     "breaks": "encoded",
     "noJustification": True,
+    "condense": "none",
     "pageWidth": 60_000,
     "header": "none",
     "footer": "none",

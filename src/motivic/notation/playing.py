@@ -6,19 +6,21 @@ from motivic.arrays import Floats, Ints
 from motivic.notation.values import EIGHTH, QUARTER
 
 # The steps into which a beat may be divided, and how unlikely each is, as minus a log probability.
-_STEPS = QUARTER // np.array([2, 4, 3, 6, 8, 12, 16])
-_COSTS = np.array([0.0, 1.0, 3.5, 6.0, 5.0, 11.0, 11.0])
+_STEPS = QUARTER // np.array([2, 4, 3, 4, 6, 8, 12, 16])
+_COSTS = np.array([0.0, 1.0, 3.5, 4.5, 6.0, 5.0, 11.0, 11.0])
+# How late every other step is played. Swung sixteenths are written straight.
+_SWINGS = QUARTER * np.array([0, 0, 0, 0.07, 0, 0, 0, 0])
 _USUAL_BEATS = 12  # a part's own habits outweigh those costs after this many beats
 _MERGING_COST = 4.0  # of writing two attacks as one chord
 _NEEDLESS_COST = 12.0
-_LEAST_ERROR, _MOST_ERROR = 0.025 * QUARTER, 0.07 * QUARTER  # the spread of a player's timing
+_LEAST_ERROR, _MOST_ERROR = 0.02 * QUARTER, 0.07 * QUARTER  # the spread of a player's timing
 
 _TOGETHER_SECONDS = 0.035
 _ROLL_SECONDS, _ROLL_QUARTERS = 0.09, 0.14  # between the notes of a spread chord
 _LONGEST_ROLL = 0.45 * QUARTER
 
 
-def quantise_starts(starts: Floats, ends: Floats, seconds: Floats, beats: Ints) -> tuple[Ints, Ints]:
+def quantise_starts(starts: Floats, ends: Floats, seconds: Floats, beats: Ints) -> Ints:
     """Divide each beat in the plainest way that suits one part's attacks in it.
 
     Args:
@@ -27,7 +29,7 @@ def quantise_starts(starts: Floats, ends: Floats, seconds: Floats, beats: Ints) 
         beats: Each beat's start, then the last one's end.
 
     Returns:
-        Each note's written start, and the step into which each beat is divided.
+        Each note's written start.
     """
     chords = _chords(starts, ends, seconds)
     firsts = np.flatnonzero(np.diff(chords, prepend=-1))
@@ -38,8 +40,9 @@ def quantise_starts(starts: Floats, ends: Floats, seconds: Floats, beats: Ints) 
     held = (np.searchsorted(beats, attacks, "right") - 1).clip(0, len(beats) - 2)
     used, beat = np.unique(held, return_inverse=True)
     lengths, offsets = np.diff(beats), attacks - beats[held]
-    rounded = (np.rint(offsets / _STEPS[:, None]) * _STEPS[:, None]).clip(0, lengths[held])
-    errors = np.abs(rounded - offsets)
+    places = np.rint((offsets - _SWINGS[:, None] / 2) / _STEPS[:, None])
+    rounded = (places * _STEPS[:, None]).clip(0, lengths[held])
+    errors = np.abs(rounded + places % 2 * _SWINGS[:, None] - offsets)
     spread = np.clip(2 * np.median(errors[1:3].min(axis=0)), _LEAST_ERROR, _MOST_ERROR)
     misfits = 2.5 * np.log1p((errors / spread) ** 2 / 4)  # Student's t, since players have lapses
     misfits[:, 1:] += _MERGING_COST * (np.diff(rounded + beats[held]) == 0)
@@ -51,10 +54,8 @@ def quantise_starts(starts: Floats, ends: Floats, seconds: Floats, beats: Ints) 
     totals[(_STEPS < QUARTER / 4) & (closest[:, None] > 1.25 * _STEPS)] += _NEEDLESS_COST
     counts = np.bincount((totals + _COSTS).argmin(axis=1), minlength=len(_STEPS))
     choices = (totals - np.log(counts + _USUAL_BEATS * np.exp(-_COSTS))).argmin(axis=1)
-    steps = np.full(len(lengths), EIGHTH)
-    steps[used] = _STEPS[choices]
     written = beats[held] + rounded[choices[beat], np.arange(len(attacks))].astype(np.int64)
-    return np.minimum(written, beats[-1] - steps[-1]).clip(min=0)[chords], steps
+    return np.where(written < beats[-1], written, beats[-1] - QUARTER // 4).clip(min=0)[chords]
 
 
 def _chords(starts: Floats, ends: Floats, seconds: Floats) -> Ints:
@@ -63,6 +64,9 @@ def _chords(starts: Floats, ends: Floats, seconds: Floats) -> Ints:
     is_held = ends[:-1] - starts[1:] > 2 * ticks
     is_close = (gaps < _ROLL_SECONDS) & (ticks < _ROLL_QUARTERS * QUARTER)
     joins = ((gaps < _TOGETHER_SECONDS) & (ticks < QUARTER / 9)) | (is_held & is_close)
+    # A sequencer's quick notes are where they were meant to be.
+    is_exact = np.abs(starts - np.rint(starts * 24 / QUARTER) * QUARTER / 24) < 0.001 * QUARTER
+    joins &= ~(is_exact[:-1] & is_exact[1:] & (ticks > QUARTER / 10))
     chords, first = [0], starts[0]
     for start, is_joined in zip(starts[1:].tolist(), joins.tolist(), strict=True):
         is_new = not is_joined or start - first > _LONGEST_ROLL
@@ -89,7 +93,7 @@ def running_median(values: Floats, count: int) -> Floats:
 
 
 def tidy_ends(
-    starts: Ints, released: Floats, damped: Floats, pitches: Ints, beats: Ints, steps: Ints
+    starts: Ints, released: Floats, damped: Floats, pitches: Ints, beats: Ints
 ) -> Ints:
     """The written ends of one staff's notes, in two voices at most.
 
@@ -98,13 +102,13 @@ def tidy_ends(
         released: When each key was let go.
         damped: When each fell silent, which is later under the pedal.
         pitches: The notes'.
-        beats, steps: As for `quantise_starts`.
+        beats: As for `quantise_starts`.
     """
     attacks, chord = np.unique(starts, return_inverse=True)
     following = np.append(attacks[1:], beats[-1])
     is_bridged = (damped > released) & (np.minimum(damped, following[chord]) - released < 2 * QUARTER)
     released = np.where(is_bridged, np.maximum(released, np.minimum(damped, following[chord])), released)
-    ends = _rounded_ends(starts, np.maximum(released, starts + 1), attacks, beats, steps)
+    ends = _rounded_ends(starts, np.maximum(released, starts + 1), attacks, beats)
     longest = np.zeros(len(attacks), np.int64)
     np.maximum.at(longest, chord, ends)
     result = np.minimum(longest, following)[chord]
@@ -131,7 +135,7 @@ def tidy_ends(
     return result
 
 
-def _rounded_ends(starts: Ints, released: Floats, attacks: Ints, beats: Ints, steps: Ints) -> Ints:
+def _rounded_ends(starts: Ints, released: Floats, attacks: Ints, beats: Ints) -> Ints:
     """A note lasts until an attack near its release, or else to the end of an eighth or a beat."""
     lengths = released - starts
     attacks = np.append(attacks, beats[-1])
@@ -139,8 +143,10 @@ def _rounded_ends(starts: Ints, released: Floats, attacks: Ints, beats: Ints, st
     earlier, later = attacks[after - 1], attacks[after]
     # Players let go early far more than late.
     aim = np.maximum(released - np.minimum(0.25 * lengths, 0.2 * QUARTER), starts + 1)
-    beat = (np.searchsorted(beats, aim) - 1).clip(0, len(steps) - 1)
-    step = np.where(steps[beat] == QUARTER // 3, QUARTER // 3, EIGHTH)
+    beat = (np.searchsorted(beats, aim) - 1).clip(0, len(beats) - 2)
+    attack_beats = np.searchsorted(beats, attacks, "right") - 1
+    in_triplets = attack_beats[np.isin(attacks - beats[attack_beats], (QUARTER // 3, 2 * QUARTER // 3))]
+    step = np.where(np.isin(beat, in_triplets), QUARTER // 3, EIGHTH)
     step = np.where((lengths > 1.7 * QUARTER) & (np.diff(beats)[beat] <= QUARTER), QUARTER, step)
     ends = np.minimum(beats[beat] + np.ceil((aim - beats[beat]) / step) * step, beats[beat + 1])
     gaps, room = later - released, later - starts

@@ -12,6 +12,7 @@ from motivic.music.piece import Track
 from motivic.notation.layout import Layout, PlacedMeasure, nearest_fraction
 from motivic.notation.playing import quantise_starts, tidy_ends
 from motivic.notation.values import QUARTER
+from motivic.reading.parts import TWO_HANDED_PROGRAMS
 from motivic.song import Song
 
 ClefSign = tuple[str, int, int]  # its letter, line and octave
@@ -97,10 +98,10 @@ def _staves(song: Song, layout: Layout, part: int, all_starts: Floats, all_ends:
     has_voices = bool(tracks) and all(track.voices is not None for track in tracks)
     is_written = (has_voices and not song.grid.beats) or _is_written(song, tracks, played)
     if is_written:
-        starts, steps = nearest_fraction(played).clip(0, last - QUARTER // 64), None
+        starts = nearest_fraction(played).clip(0, last - QUARTER // 64)
     else:
         seconds = song.piece.tempo.seconds(song.notes[rows, ONSET])
-        starts, steps = quantise_starts(played, released, seconds, layout.beats)
+        starts = quantise_starts(played, released, seconds, layout.beats)
     bars = np.searchsorted(layout.bar_edges, starts, "right") - 1
 
     by_number = {track.number: track for track in tracks}
@@ -119,10 +120,10 @@ def _staves(song: Song, layout: Layout, part: int, all_starts: Floats, all_ends:
 
     staves = []
     for place, own in enumerate(groups):
-        if steps is None:
+        if is_written:
             ends = np.maximum(nearest_fraction(released[own]), starts[own] + QUARTER // 64).clip(max=last)
         else:
-            ends = tidy_ends(starts[own], released[own], damped[own], pitches[own], layout.beats, steps)
+            ends = tidy_ends(starts[own], released[own], damped[own], pitches[own], layout.beats)
         home = (_BASS if place else _TREBLE) if len(groups) == 2 else None
         clefs = _stated_clefs(layout, by_number.get(numbers[own[0]]))
         clefs = clefs or _choose_clefs(layout, pitches[own], bars[own], program, home)
@@ -144,7 +145,9 @@ def _needs_two_staves(pitches: Ints, is_chordal: bool, program: int) -> bool:
     low, high = np.percentile(pitches, (4, 96))
     if program in _GUITARS or program in _BASSES:
         return False
-    return bool(low < 53 and high > 62 and high - low > (19 if is_chordal else 33))
+    if is_chordal and program in TWO_HANDED_PROGRAMS:
+        return bool(low < 53 and high > 62 and high - low > 19)
+    return bool(low < 50 and high > 70 and high - low > 33)
 
 
 def _damped(layout: Layout, pedal: Floats, released: Floats) -> Floats:

@@ -170,6 +170,8 @@ def _shows_beat(start: int, end: int, span: _Span, divisions: list[_Span], is_re
         step = span.length // 4 if is_even else divisions[0].length
         return before % step == 0 and after % step == 0
     if len(divisions) == 3:
+        if 4 * (end - start) == span.length and before % (end - start) == 0:
+            return span.unit < QUARTER  # four in a dotted beat
         return not before or (not after and (before % span.unit == 0 or span.unit < QUARTER))
     return not before or not after or (before == after == span.length // 4)
 
@@ -181,7 +183,7 @@ def _beamed(values: list[Value], rests: tuple[bool, ...], bar: _Span, beats: tup
     for index, value in enumerate(values):
         tuplet += value.opens_tuplet
         beat = sum(start <= value.start for start in beats)
-        is_long_tuplet = value.tuplet and (value.flags == 1 or value.tuplet[0] > 3)
+        is_long_tuplet = value.tuplet and value.flags == 1 and value.tuplet[0] > 3
         is_alone = rests[value.event] or not value.flags
         keys.append(index if is_alone else ("tuplet", tuplet) if is_long_tuplet else ("beat", beat))
     if bar.unit >= QUARTER and (bar.length == 3 * QUARTER or bar.length % (2 * QUARTER) == 0):
