@@ -36,18 +36,20 @@ def marked_score(
     Args:
         song: The piece.
         sections: Each one's name, and the time of its first barline in the file's quarter notes.
-        patterns: Each one's label and statements, best first. A note takes the colour of the best that has it.
+        patterns: Each one's label and statements, best first. A note takes the colour of the best.
     """
     colours: dict[int, str] = {}
     names: dict[int, list[tuple[str, str]]] = {}
     for rank, (label, statements) in enumerate(patterns):
         colour = _on_paper(COLOURS[rank % len(COLOURS)])
+        named = set()
         for statement in statements:
             rows = song.first_heard[statement.notes]
             colours = dict.fromkeys(rows.tolist(), colour) | colours
             first = int(rows[song.notes[statement.notes, ONSET].argmin()])
-            if (label, colour) not in names.setdefault(first, []):
-                names[first].append((label, colour))
+            if first not in named:
+                names.setdefault(first, []).append((label if named else f"Pattern {label}", colour))
+                named.add(first)
     markings = Markings(colours, names, sections)
     if song.piece.musicxml:
         text = _mark_document(song, markings)

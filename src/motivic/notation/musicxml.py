@@ -155,8 +155,10 @@ class _Writer:
             return "<part-name/>"
         part = self.score.song.parts[staff.part]
         name, program = _xml_text(part.name), part.tracks[0].program if part.tracks else 0
+        short = name if len(part.name) <= 10 else _xml_text(f"{part.name[:6]}…{part.name[-2:]}")
         return (
-            f'<part-name>{name}</part-name><score-instrument id="I{number}"><instrument-name>{name}'
+            f"<part-name>{name}</part-name><part-abbreviation>{short}</part-abbreviation>"
+            f'<score-instrument id="I{number}"><instrument-name>{name}'
             f'</instrument-name></score-instrument><midi-instrument id="I{number}">'
             f"<midi-program>{program + 1}</midi-program></midi-instrument>"
         )

@@ -92,9 +92,7 @@ def running_median(values: Floats, count: int) -> Floats:
     return np.median(np.lib.stride_tricks.sliding_window_view(padded, count), axis=1)
 
 
-def tidy_ends(
-    starts: Ints, released: Floats, damped: Floats, pitches: Ints, beats: Ints
-) -> Ints:
+def tidy_ends(starts: Ints, released: Floats, damped: Floats, pitches: Ints, beats: Ints) -> Ints:
     """The written ends of one staff's notes, in two voices at most.
 
     Args:

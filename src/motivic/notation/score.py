@@ -29,6 +29,10 @@ _PIANOS, _VIOLA, _GUITARS, _BASSES = (
     (*range(32, 40), 43),
 )  # General MIDI programs
 
+# How well onsets must keep to some division of the quarter, from 0 (by chance) to 1. Tracked beats were
+# put on the onsets, so they prove less.
+_STEADY, _STEADY_IF_TRACKED = 0.35, 0.9
+
 _SPLITS = np.arange(48, 73)  # the lowest pitch that the right hand may be given
 _HAND = 12  # semitones
 _SIGNATURES = np.arange(-7, 8)
@@ -77,7 +81,16 @@ def can_notate(song: Song) -> bool:
 
     A free performance does not: its note values would be guesses.
     """
-    return song.has_bars and song.grid.source != "tracked"
+    if not song.has_bars:
+        return False
+    grid, onsets, edges = song.grid, np.unique(song.notes[:, ONSET]), song.grid.edges
+    if grid.beats:
+        onsets, edges = grid.beats.to_music(onsets), grid.beats.to_music(edges)
+    elif song.piece.written_bars is not None and all(track.voices is not None for track in song.piece.tracks):
+        return True
+    places = onsets - edges[np.searchsorted(edges, onsets).clip(max=len(edges) - 1)]
+    steadiness = max(np.abs(np.exp(2j * np.pi * count * places).mean()) for count in (2, 3, 4, 6, 8, 12))
+    return bool(steadiness > (_STEADY_IF_TRACKED if grid.source == "tracked" else _STEADY))
 
 
 def make_score(song: Song) -> Score:

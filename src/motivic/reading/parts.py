@@ -10,7 +10,7 @@ from motivic.music.notes import merge_notes
 from motivic.music.piece import Part, Piece, Track
 from motivic.reading.sources import naming
 
-_TWO_HANDED_PROGRAMS = {*range(9), *range(16, 22), 46}  # pianos, organs and the harp
+TWO_HANDED_PROGRAMS = {*range(9), *range(16, 22), 46}  # pianos, organs and the harp
 _KEYBOARD = re.compile(
     r"piano|pno|klavier|clavi|cembalo|harp|org[ae]|keyboard|keys|grand|rhodes|celest|钢琴|鋼琴|ピアノ|피아노"
     r"|фортепиано",
@@ -102,7 +102,7 @@ def _join_staves(alike: list[Track]) -> list[list[Track]]:
     by_hand = all(re.search(r"hand|\b[rl]\.?h\b", track.name, re.IGNORECASE) for track in alike)
     # Files often leave every instrument on the piano's program, so that alone is too little.
     if len(alike) == 2 and (
-        named_keyboard or by_hand or (not name and alike[0].program in _TWO_HANDED_PROGRAMS)
+        named_keyboard or by_hand or (not name and alike[0].program in TWO_HANDED_PROGRAMS)
     ):
         return [alike]
     if named_keyboard:
