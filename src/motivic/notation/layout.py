@@ -188,11 +188,10 @@ def _add_repeat_signs(measures: list[PlacedMeasure], order: list[int]) -> bool:
         if (has_ending or is_whole) and (first > closing or (goes_on and (has_ending or last == closing))):
             passes = passes + 1 if first == opening else 2
             measures[first].opens_repeat = first > 0
-            measures[last].times = max(measures[last].times + 1, 2)
+            measures[last].times = measures[last].times + 1
             if has_ending:
-                bracket = reach + 1 if last == closing or first != opening else closing + 1
-                measures[bracket].closes_ending = False
-                measures[bracket].ending = (measures[bracket].ending or frozenset()) | {passes - 1}
+                if first != opening or last == closing:  # a later ending was opened by the one before
+                    measures[reach + 1].ending = frozenset(range(1, passes))
                 measures[last + 1].ending = frozenset({passes})
                 measures[last].closes_ending = measures[last + 1].closes_ending = True
             opening, closing = first, last

@@ -12,17 +12,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 
-from motivic.arrays import expand_ranges
-from motivic.music.notes import PITCH
 from motivic.notation.layout import PlacedMeasure
 from motivic.notation.playing import running_median
 from motivic.notation.score import ClefSign, Score, Staff
 from motivic.notation.values import QUARTER, Value, write_rhythm
-from motivic.reading.limits import check_note_count
+from motivic.notation.voices import Chord, Head, chords_by_measure, heard_voices, with_rests, written_voices
 
 OUR_MARK = "<!--Motivic-->"  # opens each element that an analysis added or coloured
 
@@ -71,24 +68,6 @@ class Markings:
     rehearsal_marks: Sequence[tuple[str, float]] = ()
 
 
-class _Head(NamedTuple):
-    pitch: int
-    rows: list[int]
-    is_tied_in: bool
-    is_tied_out: bool
-
-
-class _Chord(NamedTuple):
-    start: int
-    end: int
-    voice: int
-    heads: list[_Head]  # from the lowest
-
-    @property
-    def height(self) -> float:
-        return (self.heads[0].pitch + self.heads[-1].pitch) / 2
-
-
 def write_musicxml(score: Score, markings: Markings | None = None) -> str:
     """The whole score, for a notation program.
 
@@ -126,7 +105,6 @@ class _Writer:
         self.score, self.markings, self.is_bare = score, markings, is_bare
         song, layout = score.song, score.layout
         self.measures = [layout.measures[index] for index in indexes]
-        self.pitches = np.rint(song.notes[:, PITCH]).astype(np.int64)
         self.spellings = song.spellings.tolist()
         self.first_heard = song.first_heard.tolist()
         fermatas = [mark.time for mark in song.piece.marks if mark.kind == "fermata"]
@@ -188,7 +166,7 @@ class _Writer:
                 self.directions[start].append((start, rehearsal_mark(name)))
 
     def _part(self, staves: list[Staff], is_first: bool) -> Iterator[str]:
-        chords = [self._chords(staff) for staff in staves]
+        chords = [chords_by_measure(staff, self.measures) for staff in staves]
         key, metre, clefs = None, None, dict[int, ClefSign]()
         before, bracket = None, ""
         for place, measure in enumerate(self.measures):
@@ -224,47 +202,17 @@ class _Writer:
             yield "</measure>\n" if self.is_bare else _right_barline(measure, bracket) + "</measure>\n"
             before = measure
 
-    def _chords(self, staff: Staff) -> dict[int, list[_Chord]]:
-        """The staff's chords, cut at the barlines, by the place of their measure."""
-        starts, ends = np.array([(measure.start, measure.end) for measure in self.measures]).T
-        firsts, stops = np.searchsorted(ends, staff.starts, "right"), np.searchsorted(starts, staff.ends)
-        check_note_count(int((stops - firsts).clip(min=0).sum()) // 4)
-        notes, places = expand_ranges(firsts, stops)
-        own_starts, own_ends, rows = staff.starts[notes], staff.ends[notes], staff.rows[notes]
-        table = np.column_stack(
-            [
-                places,
-                np.maximum(own_starts, starts[places]),
-                np.minimum(own_ends, ends[places]),
-                np.zeros(len(notes), np.int64) if staff.voices is None else staff.voices[notes],
-                self.pitches[rows],
-                own_starts < starts[places],
-                own_ends > ends[places],
-                rows,
-            ]
-        )
-        chords: dict[int, list[_Chord]] = defaultdict(list)
-        for (place, *span), members in groupby(sorted(table.tolist()), lambda note: note[:4]):
-            heads: list[_Head] = []
-            for *_, pitch, is_tied_in, is_tied_out, row in members:
-                if heads and (heads[-1].pitch, *heads[-1][2:]) == (pitch, is_tied_in, is_tied_out):
-                    heads[-1].rows.append(row)
-                else:
-                    heads.append(_Head(pitch, [row], is_tied_in, is_tied_out))
-            chords[place].append(_Chord(span[0], span[1], span[2], heads))
-        return chords
-
     def _staff(
         self,
         measure: PlacedMeasure,
         staff: Staff,
         number: int,
-        chords: list[_Chord],
+        chords: list[Chord],
         key: int,
         clefs: dict[int, ClefSign],
     ) -> Iterator[str]:
         """The text of each voice of one staff in one measure."""
-        voices = _written_voices(chords) if staff.voices is not None else _heard_voices(chords)
+        voices = written_voices(chords) if staff.voices is not None else heard_voices(chords)
         first_voice = (number - 1) * _VOICES_PER_STAFF + 1
         length = measure.end - measure.start
         if not chords and length == measure.time_signature.quarters * QUARTER:
@@ -276,7 +224,7 @@ class _Writer:
         changes_clef = bisect_left(clef_ticks, measure.end) > bisect_right(clef_ticks, measure.start)
         filled = [sum(chord.end - chord.start for chord in voice) for voice in voices] or [0]
         for index, voice in enumerate(voices or [[]]):
-            events, edges = _with_rests(voice, measure)
+            events, edges = with_rests(voice, measure)
             rests = tuple(event is None for event in events)
             # A passing voice has no rests.
             hides_rests = index != filled.index(max(filled)) and 2 * filled[index] <= length
@@ -293,14 +241,14 @@ class _Writer:
                     texts.append(_rest(value, duration, name, number, hides_rests))
             yield "".join(texts)
 
-    def _name(self, head: _Head) -> tuple[str, int, int]:
+    def _name(self, head: Head) -> tuple[str, int, int]:
         """The letter, sharps and octave."""
         spelling = self.spellings[head.rows[0]]
         spelling -= 12 * (spelling > 19) - 12 * (spelling < -15)  # no more than two sharps or flats
         sharps, letter = divmod(spelling + 1, 7)
         return "FCGDAEB"[letter], sharps, (head.pitch - sharps) // 12 - 1
 
-    def _accidentals(self, chords: Iterable[_Chord], key: int) -> set[int]:
+    def _accidentals(self, chords: Iterable[Chord], key: int) -> set[int]:
         """The rows of the notes that need an accidental in one staff of one measure."""
         in_force: dict[tuple[str, int], int | None] = {}
         needed = set()
@@ -315,7 +263,7 @@ class _Writer:
 
     def _notes(
         self,
-        chord: _Chord,
+        chord: Chord,
         value: Value,
         start: int,
         duration: str,
@@ -350,7 +298,8 @@ class _Writer:
             painted = [colours[first] for row in head.rows if (first := self.first_heard[row]) in colours]
             colour = f' color="{painted[0]}"' if painted else ""
             text = (
-                f'<note id="n{name}"{colour}>{OUR_MARK if colour else ""}{"<chord/>" if place else ""}<pitch><step>{letter}</step>'
+                f'<note id="n{name}"{colour}>{OUR_MARK if colour else ""}{"<chord/>" if place else ""}'
+                f"<pitch><step>{letter}</step>"
                 f"{f'<alter>{sharps}</alter>' if sharps else ''}<octave>{octave}</octave></pitch>{duration}"
             )
             text += "".join(f'<tie type="{tie}"/>' for tie in ties) + shape
@@ -363,66 +312,6 @@ class _Writer:
                 if end in self.fermatas and not is_tied_out and voice % _VOICES_PER_STAFF == 1:
                     notations += "<fermata/>"
             yield text + f"<notations>{notations}</notations>" * bool(notations) + "</note>\n"
-
-
-def _written_voices(chords: list[_Chord]) -> list[list[_Chord]]:
-    """A score's voices in one measure, in the order of their stems. One that overlaps itself is divided."""
-    by_voice = groupby(sorted(chords, key=lambda chord: chord.voice), lambda chord: chord.voice)
-    voices = _by_stem([line for _, own in by_voice for line in _lines(list(own))])
-    # Voices that take turns, as when a line passes between the staves, are one.
-    return voices if len(voices) < 2 or len(_lines(chords)) > 1 else [chords]
-
-
-def _heard_voices(chords: list[_Chord]) -> list[list[_Chord]]:
-    """As few voices as hold the chords. Wherever they are down to one, that is the first."""
-    voices: list[list[_Chord]] = []
-    knots: list[list[_Chord]] = []  # of chords that overlap
-    end = 0
-    for chord in chords:
-        if not knots or chord.start >= end:
-            knots.append([])
-        knots[-1].append(chord)
-        end = max(end, chord.end)
-    for knot in knots:
-        for index, line in enumerate(_by_stem(_lines(knot)) if len(knot) > 1 else [knot]):
-            voices += [[]] * (index == len(voices))
-            voices[index] = voices[index] + line
-    return voices
-
-
-def _lines(chords: list[_Chord]) -> list[list[_Chord]]:
-    """Give each chord, in order of time, to the nearest line that is free."""
-    lines: list[list[_Chord]] = []
-    for chord in chords:
-        if free := [line for line in lines if line[-1].end <= chord.start]:
-            min(free, key=lambda line: abs(line[-1].height - chord.height)).append(chord)
-        else:
-            lines.append([chord])
-    return lines
-
-
-def _by_stem(lines: list[list[_Chord]]) -> list[list[_Chord]]:
-    """The highest, the lowest and then the inner ones: odd voices have their stems up."""
-    if len(lines) < 2:
-        return lines
-    top, *inner, bottom = sorted(lines, key=lambda line: -sum(chord.height for chord in line) / len(line))
-    return [top, bottom, *inner]
-
-
-def _with_rests(voice: list[_Chord], measure: PlacedMeasure) -> tuple[list[_Chord | None], tuple[int, ...]]:
-    """The chords with None for each rest, and their edges in ticks from the barline."""
-    events: list[_Chord | None] = []
-    edges = [measure.start]
-    for chord in voice:
-        if chord.start > edges[-1]:
-            events.append(None)
-            edges.append(chord.start)
-        events.append(chord)
-        edges.append(chord.end)
-    if edges[-1] < measure.end:
-        events.append(None)
-        edges.append(measure.end)
-    return events, tuple(edge - measure.barline_at for edge in edges)
 
 
 def _rest(value: Value, duration: str, voice: int, staff: int, is_hidden: bool) -> str:
@@ -466,7 +355,8 @@ def _clef(in_force: dict[int, ClefSign], staff: int, clef: ClefSign) -> str:
 
 def _direction(content: str, after: str = "", before: str = "") -> str:
     """A marking above the staff."""
-    return f'<direction placement="above">{before}<direction-type>{content}</direction-type>{after}</direction>\n'
+    content = f"{before}<direction-type>{content}</direction-type>{after}"
+    return f'<direction placement="above">{content}</direction>\n'
 
 
 def name_directions(names: Iterable[tuple[str, str]], staff: int | None) -> str:

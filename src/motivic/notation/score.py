@@ -36,8 +36,7 @@ _STEADY, _STEADY_IF_TRACKED = 0.35, 0.9
 _SPLITS = np.arange(48, 73)  # the lowest pitch that the right hand may be given
 _HAND = 12  # semitones
 _SIGNATURES = np.arange(-7, 8)
-_KEY_CHANGE_COST = 2.5  # against 1 for a bar that needs an accidental on every note
-_USUAL_ACCIDENTALS = 0.12  # the share of notes that may have one without suggesting another key
+_KEY_CHANGE_COST = 4.0  # against 1 for a bar that needs an accidental on every note
 
 
 class Changes(NamedTuple):
@@ -56,6 +55,7 @@ class Staff:
 
     part: int
     rows: Ints  # of the song's notes
+    pitches: Ints
     starts: Ints
     ends: Ints
     voices: Ints | None  # where the file has them
@@ -141,7 +141,7 @@ def _staves(song: Song, layout: Layout, part: int, all_starts: Floats, all_ends:
         clefs = _stated_clefs(layout, by_number.get(numbers[own[0]]))
         clefs = clefs or _choose_clefs(layout, pitches[own], bars[own], program, home)
         voices = song.voices[rows[own]] if has_voices else None
-        staves.append(Staff(part, rows[own], starts[own], ends, voices, clefs))
+        staves.append(Staff(part, rows[own], pitches[own], starts[own], ends, voices, clefs))
     return staves
 
 
@@ -237,9 +237,8 @@ def _keys(song: Song, layout: Layout) -> Changes:
     used, bar = np.unique(song.note_bars, return_inverse=True)
     is_foreign = np.abs(song.spellings - 2 - _SIGNATURES[:, None]) > 3
     shares = np.stack([np.bincount(bar, row) / np.bincount(bar) for row in is_foreign], axis=1)
-    costs = (shares - _USUAL_ACCIDENTALS).clip(min=0) + 0.04 * (song.key.signature != _SIGNATURES)
-    # Among signatures that need few accidentals, the fewest.
-    path = _cheapest_path(costs + 0.1 * shares, _KEY_CHANGE_COST * (1 - np.eye(len(_SIGNATURES))))
+    costs = shares + 0.03 * (song.key.signature != _SIGNATURES)
+    path = _cheapest_path(costs, _KEY_CHANGE_COST * (1 - np.eye(len(_SIGNATURES))))
     changes = np.flatnonzero(np.diff(path, prepend=-1))
     return Changes(layout.bar_edges[used[changes]].tolist(), _SIGNATURES[path[changes]].tolist())
 

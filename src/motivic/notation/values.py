@@ -14,6 +14,7 @@ EIGHTH = QUARTER // 2
 
 _NAMES = ("256th", "128th", "64th", "32nd", "16th", "eighth", "quarter", "half", "whole", "breve")
 _SHORTEST = QUARTER // 64
+_LARGEST_TUPLET = 15
 # The name, dots and beams of each length that one note can have.
 _SHAPES = {
     (_SHORTEST << size) * (2 + dots) // 2: (name, dots, max(6 - size, 0))
@@ -39,7 +40,7 @@ class Value:
 
 
 class _Span(NamedTuple):
-    """A bar, or a division of it at any depth: `count` units of `unit` ticks."""
+    """A bar, or a division of it at any depth: some `units` of `unit` ticks."""
 
     start: int
     units: int
@@ -132,16 +133,17 @@ def _tuplets(span: _Span, edges: tuple[int, ...]) -> Iterator[tuple[_Span, int]]
         is_tuplet = count % 2 == 1 and len(inner) == count - 1
     else:
         is_tuplet = span.length // 2 not in inner and (count % 4 != 0 or span.length <= QUARTER // 4)
-    if span.length <= _SHORTEST or (is_plain and is_tuplet):
-        yield span, count // (count & -count)
-    else:
+    odd = count // (count & -count)
+    if is_plain and is_tuplet and 1 < odd <= _LARGEST_TUPLET:
+        yield span, odd
+    elif span.length > 4 * _SHORTEST:
         for division in span.divided():
             yield from _tuplets(division, edges)
 
 
 def _pieces(start: int, end: int, span: _Span, is_rest: bool) -> Iterator[tuple[int, int]]:
     """The tied notes, or the rests, that fill a stretch of `span`."""
-    if span.length <= _SHORTEST:
+    if span.length < 2 * _SHORTEST or end > span.end:  # finer than can be written
         yield start, end
         return
     divisions = span.divided()
