@@ -223,6 +223,14 @@ MUSICXML_BARS = {
         ],
         [(0, 3, 60), (3, 3, 60)],
     ),
+    "a stray stop of an ending": (
+        [
+            note("C", 18),
+            note("D", 18) + '<barline><ending number="1" type="stop"/></barline>',
+            note("E", 18) + repeat("backward"),
+        ],
+        [(3 * bar, 3, pitch) for bar, pitch in enumerate(pitches("CDECDE"))],
+    ),
     "a closing repeat on the next bar's left": (
         [note("C", 18), '<barline location="left"><repeat direction="backward"/></barline>' + note("D", 18)],
         [(0, 3, 60), (3, 3, 60), (6, 3, 62)],
@@ -321,7 +329,8 @@ def test_an_mxl_archive_needs_no_list_of_its_contents(tmp_path):
         ("t.xml", flute(*[""] * 21_000), "limit of 20,000 bars"),
         ("t.xml", flute(note("C", 18) + repeat("backward").replace("/>", ' times="99999"/>')), "20,000 bars"),
         ("t.mxl", b"PK\x03\x04 and no more", "damaged"),
-        ("t.abc", abc("C|Z999999|C"), "limit of 20,000 bars"),
+        ("t.abc", abc("C|Z21000|C"), "limit of 20,000 bars"),
+        ("t.abc", abc("C|Z19000|C") * 9, "limit of 100,000 bars in long rests"),
         ("t.abc", abc("C|").encode("utf-16"), "is UTF-16 text"),
         ("t.abc", abc("C|").encode("utf-32"), "is UTF-32 text"),
         ("t.krn", TUNE["tune.krn"].encode("utf-16-le"), "is UTF-16 text"),

@@ -15,6 +15,7 @@ from motivic.errors import MotivicError
 from motivic.music.piece import Piece
 from motivic.reading.abc_voice import ACCIDENTALS, NOTE, Settings, Voice
 from motivic.reading.limits import (
+    MAX_ABC_REST_BARS,
     MAX_NOTES,
     check_bar_count,
     check_note_count,
@@ -78,6 +79,10 @@ def read_abc(data: bytes, source: str) -> list[Piece | MotivicError]:
         preamble, tunes = "", [preamble, *tunes]  # a first tune without its X: line
     if not tunes:
         raise MotivicError("holds no ABC tune: each needs an X: line and a K: line")
+    # A few bytes of "Z9999" in each of many voices or tunes would cost gigabytes.
+    music = re.sub(r'^[A-Za-z]:.*|%.*|"[^"\n]*"', "", text, flags=re.MULTILINE)
+    if sum(map(int, re.findall(r"[ZX](\d{1,9})", music))) > MAX_ABC_REST_BARS:
+        raise MotivicError(f"has more than the limit of {MAX_ABC_REST_BARS:,} bars in long rests; split it")
     shared = re.findall(r"^(?:[LMU]:|(?:%%|I:)(?:propagate|MIDI)).*", preamble, re.MULTILINE)[-20:]
     results: list[Piece | MotivicError] = []
     for tune in tunes:

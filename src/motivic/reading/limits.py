@@ -1,4 +1,8 @@
-"""How much we read. Each limit is well above a symphony, and is checked before the costly work."""
+"""A file's bytes and text, and how much we read.
+
+Each limit is well above a symphony, and is checked before the costly work. The `check_` functions raise a
+MotivicError that names the limit.
+"""
 
 import stat
 from pathlib import Path
@@ -11,6 +15,7 @@ MAX_NOTES = 500_000
 MAX_QUARTERS = 100_000
 MAX_BARS = 20_000
 MAX_TRACKS = 2_000
+MAX_ABC_REST_BARS = 100_000  # over all the voices and tunes of a file
 
 
 def read_bytes(path: str | Path, limit: int = MAX_BYTES) -> bytes:

@@ -290,7 +290,7 @@ def _with_barlines(drafts: list[Draft], doubts: list[str]) -> tuple[list[Measure
                 own.ending = own.ending or passes
             elif not before.closes_ending:  # every part may say so
                 before.closes_ending = True
-                if not in_bracket and before.ending is None:
+                if not in_bracket and before.ending is None and before.times > 1:
                     before.ending = passes
                     doubts.append(
                         f"The ending that stops with bar {before.number} is taken to start there too."

@@ -50,7 +50,15 @@ def track_title(track: Track) -> str:
 
 
 def choose_parts(piece: Piece, tracks: Sequence[str | int] = ()) -> list[Part]:
-    """One part per pitched instrument, or the named or numbered `tracks` merged into one."""
+    """The parts to analyse.
+
+    Args:
+        piece: As it was read.
+        tracks: Numbers of tracks, or names of tracks or parts, in any case.
+
+    Returns:
+        One part for each pitched instrument, or the given `tracks` merged into one.
+    """
     with naming(piece.source):
         parts = group_tracks(piece)
         if not parts:

@@ -167,16 +167,10 @@ def _passages(measures: Sequence[Measure], doubts: list[str]) -> list[_Passage]:
     while index < len(measures):
         measure, is_open = measures[index], measures[start].opens_repeat
         if index > start and _opens_passage(measures[index - 1], measure, is_open):
-            if is_open:
-                doubts.append(
-                    f"The repeat that opens at bar {measures[start].number} never closes, so it is not taken."
-                )
             passages.append(_Passage(range(start, index)))
             start = index
         following = measures[index + 1].ending if index + 1 < len(measures) else None
-        lacks_first = (
-            measure.ending is None and measure.times > 1 and bool(following) and 1 not in (following or ())
-        )
+        lacks_first = measure.ending is None and measure.times > 1 and min(following or {1}) > 1
         if index > start and (measure.ending is not None or lacks_first):
             if lacks_first:
                 doubts.append(
@@ -194,11 +188,15 @@ def _passages(measures: Sequence[Measure], doubts: list[str]) -> list[_Passage]:
             continue
         played += sum(len(passages[-1].body) + len(ending) for ending in passages[-1].endings)
         check_bar_count(played)
-    if start < len(measures) and measures[start].opens_repeat:
-        doubts.append(
-            f"The repeat that opens at bar {measures[start].number} never closes, so it is not taken."
-        )
-    return [*passages, _Passage(range(start, len(measures)))]
+    passages.append(_Passage(range(start, len(measures))))
+    for passage in passages:
+        if (
+            len(passage.endings) == 1
+            and passage.body
+            and (first := measures[passage.body.start]).opens_repeat
+        ):
+            doubts.append(f"The repeat that opens at bar {first.number} never closes, so it is not taken.")
+    return passages
 
 
 def _opens_passage(before: Measure, after: Measure, is_in_repeat: bool) -> bool:
@@ -233,9 +231,8 @@ def _endings(measures: Sequence[Measure], first: int, doubts: list[str]) -> tupl
         return [brackets[0][0]] * max(len(taken), last.times - 1) + [range(0)], start
     if any(measures[bars[-1]].times == 1 for bars, _ in brackets[:-1]):
         doubts.append(f"The endings from bar {measures[first].number} lack a repeat sign, which is supplied.")
-    by_pass = [
-        bars for _, bars in sorted(((n, bars) for bars, own in brackets for n in own), key=lambda p: p[0])
-    ]
+    numbered = {number: bars for bars, passes in brackets for number in passes}
+    by_pass = [numbered[number] for number in sorted(numbered)]
     # Numbers beyond the last bracket's own are for the way through after a jump.
     while by_pass[-1] != brackets[-1][0] and by_pass.count(by_pass[-1]) > 1 and last.times == 1:
         by_pass.pop()
@@ -253,10 +250,8 @@ def _bracket_end(
         return start, False  # the last ending is also where the next repeat starts
     closed = None
     for end in range(start + 1, len(measures) + 1):
-        before, after = (
-            measures[end - 1],
-            measures[end] if end < len(measures) else Measure(opens_movement=True),
-        )
+        before = measures[end - 1]
+        after = measures[end] if end < len(measures) else Measure(opens_movement=True)
         closed = closed or (end if before.closes_ending else None)
         is_continued = after.ending == measures[start].ending and before.times == 1
         if after.ending is not None and not is_continued:

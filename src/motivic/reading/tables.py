@@ -17,13 +17,13 @@ _GUARDED_FORMULA = ("'=", "'+", "'-", "'@")
 
 
 def read_rows(path: str | Path) -> list[list[str]]:
-    """The stripped cells of each row that is not blank, whether commas, semicolons or tabs part them."""
+    """The rows of a table file, as `parse_rows` gives them but without line numbers. Errors name the file."""
     with naming(path):
         return list(parse_rows(read_bytes(path)).values())
 
 
 def parse_rows(data: bytes, errors: str = "strict") -> dict[int, list[str]]:
-    """Split a table into cells.
+    """Split a table into cells, whether commas, semicolons or tabs part them.
 
     Args:
         data: The file's bytes, in UTF-8.
