@@ -29,7 +29,7 @@ BAR_SCHEMA = pa.schema(
 
 
 def movements_table(source: Path) -> pa.Table:
-    """Only onset, duration and pitch are kept of the notes, whose `type` column gives the answer away."""
+    """Of the notes only onset, duration and pitch are kept, since their `type` gives the answer away."""
     motifs: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
     for name, content in read_files(source, ["motif_notes/[0-9][0-9]/[!.]*-*.csv"]).items():
         _, sonata, file = name.split("/")
@@ -37,7 +37,8 @@ def movements_table(source: Path) -> pa.Table:
     rows = []
     for name, content in read_files(source, [NOTE_FILES]).items():
         movement = Path(name).stem
-        rows.append(piece_row(movement, mirex_columns(name, content, (0, 3, 1)), motifs[movement[:2]]))
+        row = piece_row(movement, mirex_columns(name, content, (0, 3, 1)), motifs[movement[:2]])
+        rows.append(row | {"replays": [list(replay) for replay in read_note_list(content, name)[0].replays]})
     if not rows:
         raise MotivicError(f"{source} holds no BPS-Motif movements, such as csv_notes/01-1.csv; see {ORIGIN}")
     return pa.Table.from_pylist(rows, SCHEMA)

@@ -3,14 +3,16 @@ import shutil
 
 import bps_motif
 import datasets
+import fugues
 import jkupdd
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from motivic.evaluation.patterns import mirex_scores, three_layer_f1
-from motivic.evaluation.patterns_data import read_annotated
-from motivic.layers.patterns.ranking import bundled_weights, find_motifs
+from motivic.evaluation.patterns import following_scores, mirex_scores, subject_scores, three_layer_f1
+from motivic.evaluation.patterns_data import read_annotated, song_of
+from motivic.layers.patterns import find_patterns
+from motivic.melody.scorer import bundled_scorers
 
 
 def build(builder, option, source, out):
@@ -46,7 +48,9 @@ def test_the_quick_measure_agrees_with_mir_eval(seed):
     assert three_layer_f1([], annotated) == mirex_scores([], annotated)["three_layer"] == 0
 
 
-@pytest.mark.parametrize(("builder", "option"), [(jkupdd, "--jkupdd"), (bps_motif, "--bps-motif")])
+@pytest.mark.parametrize(
+    ("builder", "option"), [(jkupdd, "--jkupdd"), (bps_motif, "--bps-motif"), (fugues, "--fugues")]
+)
 def test_a_builder_says_where_to_get_its_data(builder, option, tmp_path):
     result = build(builder, option, tmp_path, tmp_path / "out")
     assert result.exit_code == 1
@@ -73,16 +77,42 @@ def test_bps_motif_loads_without_its_answer_column(sonatas, tmp_path):
     assert [len(motif["occurrences"]) for motif in first["patterns"][:2]] == [14, 41]
 
 
-def test_the_bundled_ranking_finds_annotated_motifs(sonatas):
+def test_the_bundled_weights_find_and_follow_annotated_motifs(sonatas):
     pieces = read_annotated(sonatas, "movements")
-    scores = [three_layer_f1(find_motifs(p.texture, p.exact, bundled_weights()), p.annotated) for p in pieces]
-    assert np.mean(scores) >= 0.3
+    found = [
+        [[each.line for each in pattern.statements] for pattern in find_patterns(p.song)] for p in pieces
+    ]
+    assert np.mean([three_layer_f1(each, p.annotated) for each, p in zip(found, pieces, strict=True)]) >= 0.35
+    assert np.mean([row["f1"] for p in pieces for row in following_scores(p, bundled_scorers())]) >= 0.55
 
 
-def test_weights_can_be_refitted_and_scored_held_out(sonatas, cli, tmp_path):
+def test_weights_can_be_refitted_and_scored_held_out(sonatas, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("motivic.evaluation.patterns_fitting.DRAWS", 50_000)
+    (tmp_path / "mine.json").write_text("{}")
+    assert cli("evaluate", "patterns", "--data", sonatas, "--save-weights", "mine.json").exit_code == 1
     assert cli("evaluate", "patterns", "--data", sonatas, "--save-weights", "weights.json").exit_code == 0
     weights = json.loads((tmp_path / "weights.json").read_text())
-    assert weights["final"].keys() == bundled_weights().final.keys()
-    assert weights["final"]["count"] > 0
-    table = json.loads(cli("evaluate", "patterns", "--data", sonatas, "--json").stdout)
-    assert table["scores"]["Held out"]["three_layer"]["mean"] > 0.15
+    for name, scorer in bundled_scorers()._asdict().items():
+        assert list(weights[name])[: len(scorer.traits)] == scorer.traits
+    assert weights["statements"]["same_place_in_bar"][0] > 0
+    found, followed = map(
+        json.loads, cli("evaluate", "patterns", "--data", sonatas, "--json").stdout.splitlines()
+    )
+    assert found["scores"]["Held out"]["three_layer"]["mean"] > 0.15
+    assert followed["scores"]["Held out"]["f1"]["mean"] > 0.4
+
+
+def test_fugues_load_and_their_subjects_come_first(public_data, cli, tmp_path):
+    assert build(fugues, "--fugues", public_data / "fugues", "fugues").exit_code == 0
+    first = datasets.load_dataset(str(tmp_path / "fugues"), split="test", cache_dir=tmp_path / "cache")[0]
+    assert (first["piece"], len(first["voices"]), len(first["entries"])) == ("wtc1f01", 4, 25)
+    table = json.loads(cli("evaluate", "patterns", "--data", "fugues", "--json").stdout)
+    assert all(scores["f1"]["mean"] >= 0.88 for scores in table["scores"].values())
+
+
+def test_entries_are_matched_one_to_one_and_incomplete_ones_count_neither_way():
+    figure = [(0, 0.5, 72), (0.5, 0.5, 74), (1, 1.5, 79), (2.5, 0.25, 77), (2.75, 0.25, 76), (3, 1, 71)]
+    song = song_of({"piece": "a"}, [[(at + t, d, p) for at in (0, 10, 20, 30) for t, d, p in figure]])
+    places = [("S", 0), ("S-inv", 0.5), ("S", 9), ("S-inc", 20), ("S", 32), ("S", 50)]
+    scores = subject_scores(song, [{"kind": kind, "onset": onset, "length": 4} for kind, onset in places])
+    assert scores == pytest.approx({"precision": 2 / 3, "recall": 2 / 5, "f1": 0.5})

@@ -11,7 +11,7 @@ import numpy as np
 from motivic.arrays import NONE, Floats, Ints, find_sorted
 from motivic.bars import Grid, cut_bars, find_grid
 from motivic.errors import MotivicError
-from motivic.melody.texture import Texture
+from motivic.melody.voices import Voices
 from motivic.music.notes import DURATION, ONSET, PITCH, STRIDE, TICKS_PER_QUARTER, Notes
 from motivic.music.occurrence import Occurrence
 from motivic.music.piece import Part, Piece
@@ -148,11 +148,8 @@ class Song(Result):
         if (written := self._written("voices")) is not None:
             return np.unique(np.column_stack([self.staves, written]), axis=0, return_inverse=True)[1]
         texture = self.texture
-        heard = np.empty(len(texture), np.int64)
-        for number, voice in enumerate(texture.voices):
-            heard[voice] = number
-        keys = self._written_ticks[self.first_heard, 0] * STRIDE + self._pitches
-        return heard[np.searchsorted(texture.keys, keys).clip(max=len(texture) - 1)]
+        heard = texture.nearest(self._written_ticks[self.first_heard, 0], self._pitches, self.note_parts)
+        return np.unique(texture.voice, return_inverse=True)[1][heard]
 
     @cached_property
     def key(self) -> Key:
@@ -197,11 +194,12 @@ class Song(Result):
         return np.where((found == NONE) | (first == self.notes[:, ONSET]), rows, found)
 
     @cached_property
-    def texture(self) -> Texture:
-        """The distinct notes as they are written, once through. Its `ids` are rows of `notes`."""
+    def texture(self) -> Voices:
+        """The notes as they are written, once through, in voices. Its `rows` are those of `notes`."""
         onsets = self.notes[:, ONSET]
         once = np.flatnonzero(self._first_heard_at(onsets) == onsets)
-        return Texture.of(once, self._written_ticks[once], self._pitches[once], self.note_parts[once])
+        starts, ends = self._written_ticks[once].T
+        return Voices(starts, ends - starts, self._pitches[once], self.note_parts[once], once)
 
     def each_time_played(self, notes: Ints) -> list[Ints]:
         """The rows of some first-heard `notes`, and again for each time that a repeat plays them all."""

@@ -1,91 +1,181 @@
-"""Scores pattern discovery by the MIREX measures: establishment, occurrence and three-layer F1."""
+"""Scores patterns: discovery by the MIREX measures, following a figure, and finding a fugue's subject."""
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from itertools import product
+from collections.abc import Callable, Mapping, Sequence
+from itertools import chain, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from mir_eval import pattern as mirex
+from scipy.optimize import linear_sum_assignment
 
+from motivic.arrays import Flags
+from motivic.corpus.folder import read_split
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.patterns_data import (
+    FUGUE_CONFIG,
     MOTIF_CONFIG,
     SPLIT,
     THEME_CONFIGS,
     AnnotatedPiece,
+    Occurrences,
     read_annotated,
+    song_of,
 )
-from motivic.evaluation.patterns_fitting import fit_weights
+from motivic.evaluation.patterns_fitting import fit_scorers, lessons_of
 from motivic.evaluation.score_table import Score, ScoreTable
-from motivic.layers.patterns.overlap import coincidence
-from motivic.layers.patterns.ranking import Occurrences, bundled_weights, find_motifs
-from motivic.layers.patterns.themes import ThemeCandidates, ThemeSettings
-from motivic.output import atomic_path
+from motivic.layers.patterns import find_patterns
+from motivic.layers.patterns.ranking import find_motifs
+from motivic.layers.patterns.themes import Themes, ThemeSettings, coincidence
+from motivic.melody import Figure, Match, find_statements
+from motivic.melody.figure import MOST_NOTES
+from motivic.melody.scorer import Scorers, bundled_scorers
+from motivic.output import Format
+from motivic.song import Song
 
-MEASURES = {
+MIREX_MEASURES = {
     "establishment": "Establishment F1",
     "occurrence": "Occurrence F1",
     "three_layer": "Three-layer F1",
 }
+HIT_MEASURES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
 THEME_SETTINGS = [
     ThemeSettings(most_sections=sections, most_melodies=melodies, length_bonus=bonus, same_pattern=same)
     for sections, melodies, bonus, same in product((4, 6), (2, 3, 4), (0.0, 0.5), (0.6, 0.7))
 ]
+FOLDS = 4
+COMPLETE_ENTRIES = ("S", "S-inv", "S-aug")
+WEIGHTS_FILE = Format("fitted weights", (".json",), Scorers.to_json, rb'\{\s+"(statements|shortlist)": ')
 
 Found = list[Occurrences]
+Rows = list[list[dict[str, float]]]  # for each piece, the measures of each thing that is scored in it
 
 
 def motif_tables(data: str) -> list[ScoreTable]:
-    """Held out, each of two alternating halves of the pieces is ranked by weights fitted on the other."""
+    """Discovery, and following a figure. Held out, each fold has scorers that were fitted on the others."""
     pieces = read_annotated(data, MOTIF_CONFIG)
-    halves = [fit_weights(pieces[1::2]), fit_weights(pieces[::2])]
-    methods = {
-        "Held out": [
-            find_motifs(piece.texture, piece.exact, halves[i % 2]) for i, piece in enumerate(pieces)
-        ],
-        "Bundled": [find_motifs(piece.texture, piece.exact, bundled_weights()) for piece in pieces],
-    }
-    return [_table("motif", "bps-motif", MOTIF_CONFIG, pieces, methods)]
+    lessons, folds = [lessons_of(piece) for piece in pieces], min(FOLDS, len(pieces))
+    fitted = [
+        fit_scorers([each for i, own in enumerate(lessons) if i % folds != fold for each in own])
+        for fold in range(folds)
+    ]
+    methods = {"Held out": fitted * len(pieces), "Bundled": [bundled_scorers()] * len(pieces)}
+
+    def scored(measure: Callable[[AnnotatedPiece, Scorers], list[dict[str, float]]]) -> dict[str, Rows]:
+        return {method: list(map(measure, pieces, scorers)) for method, scorers in methods.items()}
+
+    found = scored(
+        lambda piece, scorers: [_discovery_scores(piece, find_motifs(piece.song.texture, scorers))]
+    )
+    return [
+        _table("pattern-discovery", "The motif level", "bps-motif", MOTIF_CONFIG, MIREX_MEASURES, found),
+        _table(
+            "figure-following",
+            "Following a figure",
+            "bps-motif",
+            MOTIF_CONFIG,
+            HIT_MEASURES,
+            scored(following_scores),
+        ),
+    ]
 
 
 def theme_tables(data: str) -> list[ScoreTable]:
     """Held out, each piece has the settings that are best on the polyphonic versions of the others."""
-    pieces = {config: read_annotated(data, config) for config in THEME_CONFIGS}
-    candidates = {
-        config: [ThemeCandidates.of(piece.texture, piece.exact, bundled_weights()) for piece in each]
-        for config, each in pieces.items()
+    themes = {
+        config: [
+            (piece, Themes(piece.song.texture, bundled_scorers())) for piece in read_annotated(data, config)
+        ]
+        for config in THEME_CONFIGS
     }
-    tuning = THEME_CONFIGS[0]
     merits = {
-        piece.name: [three_layer_f1(found.choose(settings), piece.annotated) for settings in THEME_SETTINGS]
-        for piece, found in zip(pieces[tuning], candidates[tuning], strict=True)
+        piece.name: [
+            three_layer_f1(_played(piece.song, found.choose(each)), piece.annotated)
+            for each in THEME_SETTINGS
+        ]
+        for piece, found in themes[THEME_CONFIGS[0]]
     }
 
     def best_without(piece: AnnotatedPiece) -> ThemeSettings:
         return THEME_SETTINGS[np.sum([row for name, row in merits.items() if name != piece.name], 0).argmax()]
 
     tables = []
-    for config, each in pieces.items():
+    for config, pieces in themes.items():
         methods = {
-            "Held out": [c.choose(best_without(p)) for p, c in zip(each, candidates[config], strict=True)],
-            "Bundled": [c.choose(ThemeSettings()) for c in candidates[config]],
+            "Held out": [
+                [_discovery_scores(piece, found.choose(best_without(piece)))] for piece, found in pieces
+            ],
+            "Bundled": [[_discovery_scores(piece, found.choose(ThemeSettings()))] for piece, found in pieces],
         }
-        tables.append(_table("theme", "jkupdd", config, each, methods))
+        tables.append(
+            _table("pattern-discovery", "The theme level", "jkupdd", config, MIREX_MEASURES, methods)
+        )
     return tables
 
 
+def fugue_tables(data: str) -> list[ScoreTable]:
+    """The first pattern against the entries of the subject. Nothing is fitted on fugues."""
+    fugues = read_split(data, FUGUE_CONFIG, SPLIT).to_pylist()
+    layouts = {
+        "A part for each voice": [fugue["voices"] for fugue in fugues],
+        "All in one part": [[list(chain(*fugue["voices"]))] for fugue in fugues],
+    }
+    methods = {
+        method: [
+            [subject_scores(song_of(f, parts), f["entries"])] for f, parts in zip(fugues, each, strict=True)
+        ]
+        for method, each in layouts.items()
+    }
+    return [_table("fugue-subjects", "The first pattern", "wtc-fugues", FUGUE_CONFIG, HIT_MEASURES, methods)]
+
+
 def save_fitted_weights(data: str, path: Path) -> None:
-    weights = fit_weights(read_annotated(data, MOTIF_CONFIG))
-    with atomic_path(path) as partial:
-        partial.write_text(json.dumps(asdict(weights), indent=2) + "\n")
+    """Fits the scorers on every piece of a data set like BPS-Motif."""
+    WEIGHTS_FILE.check_replaceable(path)
+    lessons = [each for piece in read_annotated(data, MOTIF_CONFIG) for each in lessons_of(piece)]
+    WEIGHTS_FILE.save(fit_scorers(lessons), path)
+
+
+def following_scores(piece: AnnotatedPiece, scorers: Scorers) -> list[dict[str, float]]:
+    """For each motif whose first statement has three notes or more: how well a search for it finds the rest.
+
+    A hit is right if it starts within a quarter of the query's length of one. The query does not count.
+    """
+    song, rows = piece.song, []
+    starts, ends = song.ticks.T
+    for pattern in piece.annotated:
+        query, *others = (each for notes in pattern if len(each := notes[notes < len(starts)]))
+        if len(query) < 3:
+            continue
+        query = query[starts[query] <= np.unique(starts[query])[:MOST_NOTES][-1]]
+        figure = Figure.top_line(starts[query], (ends - starts)[query], song.notes[query, 2])
+        [hits] = _played(song, [find_statements(song.texture, figure, scorer=scorers.statements)])
+        tolerance = (ends[query].max() - starts[query].min()) / 4
+        found, wanted = (np.array([starts[notes].min() for notes in side]) for side in (hits, others))
+        found = found[np.abs(found - starts[query].min()) > tolerance]
+        rows.append(_hit_scores(np.abs(found[:, None] - wanted) <= tolerance))
+    return rows
+
+
+def subject_scores(song: Song, entries: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    """A statement is right if it starts within a quarter of a complete entry's length, and covers half of it.
+
+    One that instead matches an incomplete or varied entry counts neither way.
+    """
+    statements = [each for pattern in find_patterns(song)[:1] for each in pattern.statements]
+    starts, ends = np.array([(each.start, each.end) for each in statements]).reshape(-1, 2).T[:, :, None]
+    onsets, lengths = np.array([(entry["onset"], entry["length"]) for entry in entries]).T
+    covered = np.minimum(ends, onsets + lengths) - np.maximum(starts, onsets)
+    fits = (np.abs(starts - onsets) <= lengths / 4) & (covered >= lengths / 2)
+    is_complete = np.isin([entry["kind"] for entry in entries], COMPLETE_ENTRIES)
+    counts = _matched(fits[:, is_complete]) | ~fits[:, ~is_complete].any(axis=1)
+    return _hit_scores(fits[counts][:, is_complete])
 
 
 def mirex_scores(found: Found, annotated: Found) -> dict[str, float]:
     """The measures only ask which notes are the same, so a note's index stands in for (onset, pitch)."""
     if not found:
-        return dict.fromkeys(MEASURES, 0.0)
+        return dict.fromkeys(MIREX_MEASURES, 0.0)
     sides = [
         [[[(note, 0) for note in occurrence.tolist()] for occurrence in pattern] for pattern in side]
         for side in (annotated, found)
@@ -106,18 +196,39 @@ def three_layer_f1(found: Found, annotated: Found) -> float:
     return float(2 * precision * recall / (precision + recall))
 
 
+def _discovery_scores(piece: AnnotatedPiece, found: Sequence[Sequence[Match]]) -> dict[str, float]:
+    return mirex_scores(_played(piece.song, found), piece.annotated)
+
+
+def _played(song: Song, found: Sequence[Sequence[Match]]) -> Found:
+    return [[rows for match in matches for rows in song.each_time_played(match.notes)] for matches in found]
+
+
+def _matched(fits: Flags) -> Flags:
+    """Which hits have a target of their own, where `fits` says which hit could be which target."""
+    hits, targets = linear_sum_assignment(fits, maximize=True)
+    return np.isin(np.arange(len(fits)), hits[fits[hits, targets]])
+
+
+def _hit_scores(fits: Flags) -> dict[str, float]:
+    right, (hits, targets) = int(_matched(fits).sum()), fits.shape
+    return {
+        "precision": right / max(hits, 1),
+        "recall": right / max(targets, 1),
+        "f1": 2 * right / max(hits + targets, 1),
+    }
+
+
 def _table(
-    level: str,
-    dataset: str,
-    config: str,
-    pieces: Sequence[AnnotatedPiece],
-    methods: Mapping[str, list[Found]],
+    task: str, title: str, dataset: str, config: str, measures: dict[str, str], methods: Mapping[str, Rows]
 ) -> ScoreTable:
+    """Means over everything that was scored, with intervals from resampling whole pieces."""
     scores = {}
-    for method, results in methods.items():
-        rows = [mirex_scores(found, piece.annotated) for found, piece in zip(results, pieces, strict=True)]
-        scores[method] = {name: Score(*bootstrap_interval([row[name] for row in rows])) for name in MEASURES}
-    caption = (
-        f"The {level} level on {dataset} ({config}): means over {len(pieces)} pieces, with 95% intervals."
-    )
-    return ScoreTable("pattern-discovery", dataset, config, SPLIT, caption, MEASURES, scores)
+    for method, pieces in methods.items():
+        rows, groups = zip(*((row, i) for i, piece in enumerate(pieces) for row in piece), strict=True)
+        scores[method] = {
+            name: Score(*bootstrap_interval([row[name] for row in rows], groups)) for name in measures
+        }
+    motifs = f"{len(rows)} motifs in " * (len(rows) != len(pieces))
+    caption = f"{title} on {dataset} ({config}): means over {motifs}{len(pieces)} pieces, with 95% intervals."
+    return ScoreTable(task, dataset, config, SPLIT, caption, measures, scores)

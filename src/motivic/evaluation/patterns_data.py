@@ -2,25 +2,24 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from motivic.arrays import Floats
+from motivic.arrays import Floats, Ints
 from motivic.corpus.folder import read_split
 from motivic.errors import MotivicError
-from motivic.layers.patterns.figures import Figures, repeated_figures
-from motivic.layers.patterns.ranking import Occurrences
-from motivic.melody.texture import Texture
 from motivic.music.notes import TICKS_PER_QUARTER, as_notes
-from motivic.music.piece import Part, Piece
+from motivic.music.piece import Part, Piece, Replay
 from motivic.song import Song
 
 SPLIT = "test"
-MOTIF_CONFIG, THEME_CONFIGS = "movements", ("polyphonic", "monophonic")
+MOTIF_CONFIG, THEME_CONFIGS, FUGUE_CONFIG = "movements", ("polyphonic", "monophonic"), "fugues"
+
+Occurrences = list[Ints]  # one pattern: the notes of each time that it sounds
 
 SCHEMA = pa.schema(
     {
@@ -28,6 +27,18 @@ SCHEMA = pa.schema(
         "notes": pa.list_(pa.list_(pa.float64(), 3)),  # onset, duration, pitch
         "patterns": pa.list_(
             pa.struct({"label": pa.string(), "occurrences": pa.list_(pa.list_(pa.list_(pa.float64(), 2)))})
+        ),
+        "replays": pa.list_(pa.list_(pa.float64(), 3)),  # start, end, and when it was first played
+    }
+)
+FUGUE_SCHEMA = pa.schema(
+    {
+        "piece": pa.string(),
+        "voices": pa.list_(SCHEMA.field("notes").type),
+        "entries": pa.list_(
+            pa.struct(
+                {"kind": pa.string(), "voice": pa.int32(), "onset": pa.float64(), "length": pa.float64()}
+            )
         ),
     }
 )
@@ -58,12 +69,22 @@ def piece_row(name: str, notes: Floats, patterns: Mapping[str, Sequence[Floats]]
 @dataclass(frozen=True)
 class AnnotatedPiece:
     name: str
-    texture: Texture
-    annotated: list[Occurrences]  # a note that the texture lacks has an index beyond its end
+    song: Song
+    annotated: list[Occurrences]  # a note that the song lacks has a row beyond its end
+
+    def without_repeat_signs(self) -> "AnnotatedPiece":
+        """The same notes as a MIDI file would hold them, with every repeat written out."""
+        return replace(self, song=replace(self.song, piece=replace(self.song.piece, replays=())))
 
     @cached_property
-    def exact(self) -> list[Figures]:
-        return repeated_figures(self.texture)
+    def in_texture(self) -> list[Occurrences]:
+        """The annotations as notes of the song's texture, which lacks what a repeat sign plays again."""
+        rows = self.song.texture.rows
+        return [
+            kept
+            for pattern in self.annotated
+            if (kept := [notes for each in pattern if len(notes := np.flatnonzero(np.isin(rows, each)))])
+        ]
 
 
 def read_annotated(data: str, config: str) -> list[AnnotatedPiece]:
@@ -73,11 +94,20 @@ def read_annotated(data: str, config: str) -> list[AnnotatedPiece]:
     return pieces
 
 
+def song_of(row: Mapping[str, Any], parts: Sequence[Floats]) -> Song:
+    """The piece in a row of a data set, given the (onset, duration, pitch) of each part's notes."""
+    replays = tuple(Replay(*replay) for replay in row.get("replays") or ())
+    piece = Piece(row["piece"], row["piece"], (), replays=replays)
+    return Song(
+        piece, [Part(str(n), as_notes([(*note, 64) for note in notes])) for n, notes in enumerate(parts)]
+    )
+
+
 def _annotated_piece(row: dict[str, Any]) -> AnnotatedPiece:
-    part = Part("", as_notes([(*note, 64) for note in row["notes"]]))
-    texture = Song(Piece(row["piece"], row["piece"], ()), [part]).texture
-    points = [_rounded(onset, pitch) for onset, _, pitch, _ in part.notes[texture.ids].tolist()]
-    indexes = {point: index for index, point in enumerate(points)}
+    song = song_of(row, [row["notes"]])
+    points = [_rounded(onset, pitch) for onset, _, pitch, _ in song.notes.tolist()]
+    # Of notes that are equal, the texture holds the first.
+    indexes = {point: index for index, point in reversed(list(enumerate(points)))}
 
     def index(onset: float, pitch: float) -> int:
         return indexes.setdefault(_rounded(onset, pitch), len(points) + len(indexes))
@@ -86,7 +116,7 @@ def _annotated_piece(row: dict[str, Any]) -> AnnotatedPiece:
         [np.array([index(*point) for point in occurrence]) for occurrence in pattern["occurrences"]]
         for pattern in row["patterns"]
     ]
-    return AnnotatedPiece(row["piece"], texture, annotated)
+    return AnnotatedPiece(row["piece"], song, annotated)
 
 
 def _rounded(onset: float, pitch: float) -> tuple[int, int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from motivic.arrays import Ints
 from motivic.errors import MotivicError
-from motivic.melody.texture import Texture
+from motivic.melody.voices import Voices
 from motivic.music.notes import CHORD_QUARTERS, PITCH, Notes
 from motivic.music.occurrence import Occurrence
 from motivic.reading.sources import split_source
@@ -72,11 +72,12 @@ def top_line(song: Song, part: int) -> Ints:
     onsets, durations, pitches, _ = song.parts[part].notes.T
     if (np.diff(onsets) > np.maximum(durations[:-1] / 2, CHORD_QUARTERS)).all():
         return rows  # one line already, though a legato player's notes overlap a little
-    texture = Texture.of(rows, song.ticks[rows], pitches.astype(np.int64), song.note_parts[rows])
-    line = texture.skyline
+    starts, ends = song.ticks[rows].T
+    texture = Voices(starts, ends - starts, pitches, song.note_parts[rows], rows)
+    line = texture.top_lines
     if len(line) < 0.8 * len(rows):
         line = line[texture.pitches[line] >= np.median(texture.pitches[line]) - 12]
-    return texture.ids[line]
+    return texture.rows[line]
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Patterns: the figures of notes that recur, in any part.
 
-A SymCHM learnt from the piece's voices proposes figures, whose variants are matched and whose traits are
-ranked. For themes, figures also seed sections.
+Runs along the voices are the candidates, the matcher finds their statements, and a fitted ranking chooses a
+few. An imitative piece's subject comes first. For themes, a SymCHM also proposes repeated passages.
 """
 
-from motivic.layers.patterns.discovery import Pattern, find_patterns
+from motivic.layers.patterns.discovery import Pattern, Statement, find_patterns
 
-__all__ = ["Pattern", "find_patterns"]
+__all__ = ["Pattern", "Statement", "find_patterns"]

@@ -1,14 +1,16 @@
 """From a song to its patterns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from motivic.arrays import Floats, Ints
 from motivic.errors import MotivicError, UsageError
-from motivic.layers.patterns.figures import repeated_figures
-from motivic.layers.patterns.ranking import bundled_weights, find_motifs
-from motivic.layers.patterns.themes import ThemeCandidates, ThemeSettings
+from motivic.layers.patterns.ranking import find_motifs
+from motivic.melody import Match, Relation
+from motivic.melody.scorer import bundled_scorers
 from motivic.music.notes import ONSET, PITCH
 from motivic.music.occurrence import Occurrence
 from motivic.song import Song
@@ -19,25 +21,57 @@ MAX_NOTES = 100_000
 
 
 @dataclass(frozen=True)
+class Statement(Occurrence):
+    """One time that a pattern sounds. In a unison, its `parts` and `notes` are those of all who play it.
+
+    `str()` gives such as "Viola, bar 41, a fifth lower, inverted".
+
+    Attributes:
+        line: Its notes without their doublings, in order of time, as rows of the song's `notes`.
+        relation: How it differs from the pattern's `figure`.
+        score: From 0 to 1, how like that figure it is.
+    """
+
+    line: Ints = field(repr=False, compare=False)
+    relation: Relation
+    score: float
+
+    def __str__(self) -> str:
+        return f"{self.part}, {f'bar {self.bar}' if self.bar_numbers else self.place}, {self.relation}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"relation": self.relation.to_dict(), "score": self.score}
+
+
+@dataclass(frozen=True)
 class Pattern:
     """A recurring figure of notes. It unpacks as `label, occurrences`.
 
     Attributes:
         label: Its letter.
         statements: Each time that it sounds, in playing order.
-        occurrences: The notes of each statement, as rows of (onset in quarter notes, pitch).
+        occurrences: The `line` of each statement, as rows of (onset in quarter notes, pitch).
     """
 
     label: str
-    statements: list[Occurrence]
+    statements: list[Statement]
     occurrences: list[Floats] = field(repr=False)
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.label, self.occurrences))
 
+    def __getitem__(self, index: int) -> Any:
+        return (self.label, self.occurrences)[index]
+
+    @property
+    def figure(self) -> Statement:
+        """The statement that the others are compared with. An earlier one may be a variant of it."""
+        return max(self.statements, key=lambda each: (each.relation == Relation(), each.score))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "label": self.label,
+            "figure": self.statements.index(self.figure),
             "occurrences": [[[at, int(pitch)] for at, pitch in notes.tolist()] for notes in self.occurrences],
             "start_seconds": [statement.start_seconds for statement in self.statements],
             "statements": [statement.to_dict() for statement in self.statements],
@@ -45,11 +79,11 @@ class Pattern:
 
 
 def find_patterns(song: Song, level: str = "motif") -> list[Pattern]:
-    """The patterns of all parts together, best first. What a repeat sign plays again does not recur.
+    """The patterns of all parts together, main idea first. What a repeat sign plays again does not recur.
 
     Args:
         song: The piece. It needs no bars.
-        level: "motif" for short figures, or "theme" for themes and sections.
+        level: "motif" for melodic figures, or "theme" for themes and sections.
     """
     if level not in LEVELS:
         raise UsageError(f"the level is 'motif' or 'theme', not {level!r}")
@@ -58,19 +92,27 @@ def find_patterns(song: Song, level: str = "motif") -> list[Pattern]:
             f"{song.piece.source}: has {len(song.notes):,} notes, over the limit of {MAX_NOTES:,} "
             "for patterns; choose a track, or split it"
         )
-    texture = song.texture
-    figures = repeated_figures(texture)
     if level == "motif":
-        found = find_motifs(texture, figures, bundled_weights())
-    else:
-        found = ThemeCandidates.of(texture, figures, bundled_weights()).choose(ThemeSettings())
-    return [
-        _pattern(song, letter_label(rank), [texture.ids[rows] for rows in statements])
-        for rank, statements in enumerate(found)
-    ]
+        return _as_patterns(song, find_motifs(song.texture, bundled_scorers()))
+    from motivic.layers.patterns.themes import Themes, ThemeSettings  # which `analyze` need not wait for
+
+    return _as_patterns(song, Themes(song.texture, bundled_scorers()).choose(ThemeSettings()))
 
 
-def _pattern(song: Song, label: str, written: list[Ints]) -> Pattern:
-    played = (song.occurrence_of_notes(rows) for notes in written for rows in song.each_time_played(notes))
-    statements = sorted(played, key=lambda statement: statement.start)
-    return Pattern(label, statements, [song.notes[each.notes][:, [ONSET, PITCH]] for each in statements])
+def _as_patterns(song: Song, found: Sequence[Sequence[Match]]) -> list[Pattern]:
+    """Labels what was found in the texture, and adds each statement again wherever a repeat plays it."""
+    points, patterns = song.notes[:, [ONSET, PITCH]], []
+    for rank, matches in enumerate(found):
+        statements = [
+            Statement(
+                **vars(song.occurrence_of_notes(rows)),
+                line=rows[: len(match.notes)],
+                relation=match.relation,
+                score=match.score,
+            )
+            for match in matches
+            for rows in song.each_time_played(np.concatenate([match.notes, *match.doublings]))
+        ]
+        statements.sort(key=lambda statement: points[statement.line[0], 0])
+        patterns.append(Pattern(letter_label(rank), statements, [points[each.line] for each in statements]))
+    return patterns

@@ -1,0 +1,209 @@
+"""Candidate figures: the runs of notes along a voice that come back more often than chance would have them.
+
+Runs with one rhythm and contour are a family. Those of a family that also share their intervals, counted in
+steps of the scale, are a kind.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from motivic.arrays import Flags, Floats, Ints
+from motivic.melody.alignment import scale_steps
+from motivic.melody.voices import LONGEST_REST, Voices
+from motivic.music.notes import TICKS_PER_QUARTER as QUARTER
+
+FEWEST_NOTES, MOST_NOTES = 3, 24
+USUAL_NOTES, USUAL_TICKS, USUAL_COUNT = 7, 4 * QUARTER, 8
+LONGEST_REST_WITHIN = 4 * QUARTER
+BEYOND_CHANCE = 3.0  # nats, after allowing for the number of places at which a run could start
+BATCH = 100_000  # runs that are measured at once, which bounds memory
+HASH = 0x1E3779B97F4A7C15  # odd, so that multiplying by it loses nothing
+NEVER = 1 << 31
+
+
+class Lines:
+    """Every voice and top line, end to end. Each array has an entry for each place along them."""
+
+    def __init__(self, voices: Voices) -> None:
+        self.voices = voices
+        lines = voices.by_voice, voices.top_lines[~voices.is_solo[voices.top_lines]]
+        self.notes = np.concatenate(lines)
+        self.is_top_line = np.arange(len(self.notes)) >= len(voices)
+        after = np.roll(self.notes, -1)
+        self.ticks, self.pitches = voices.ticks[self.notes], voices.pitches[self.notes]
+        lengths, gaps = voices.lengths[self.notes], voices.ticks[after] - self.ticks
+        is_voiced = voices.following[self.notes] == after
+        self.goes_on = np.where(self.is_top_line, voices.following_on_top[self.notes] == after, is_voiced)
+        self.goes_on &= gaps - lengths <= LONGEST_REST_WITHIN
+        self.goes_on[[len(voices) - 1, -1]] = False
+        self.strays = self.goes_on & ~is_voiced
+        self.gaps = np.where(self.goes_on, gaps, lengths + LONGEST_REST)
+        self.rests = np.clip((self.gaps - lengths) / QUARTER, 0, 1)
+        leaps = (voices.pitches[after] - self.pitches) * self.goes_on
+        self.steps = scale_steps(leaps)
+        # The end of a line is like nothing else.
+        self.family_codes = np.where(self.goes_on, self.gaps * 4 + np.sign(leaps) + 2, -np.arange(len(after)))
+        self.kind_codes = self.gaps * 256 + self.steps + 128
+
+    def rarity(self, values: Ints) -> Floats:
+        """In nats, how rare the value at each place is."""
+        kinds = _numbered(values)
+        return np.log((self.goes_on.sum() + 1) / np.maximum(np.bincount(kinds, self.goes_on), 1))[kinds]
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Stretches of the lines. Each array has an entry for each run."""
+
+    lines: Lines
+    places: Ints  # of the first note
+    sizes: Ints
+    families: Ints
+    kinds: Ints
+    longest: Ints  # of the gaps between its notes
+    shortest: Ints
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def take(self, rows: Ints) -> "Runs":
+        columns = self.places, self.sizes, self.families, self.kinds, self.longest, self.shortest
+        return Runs(self.lines, *(column[rows] for column in columns))
+
+    @cached_property
+    def lasts(self) -> Ints:
+        return self.places + self.sizes - 1
+
+    def over_steps(self, values: Floats | Flags) -> Floats:
+        """The sum of a value of each place, over each run but for its last note."""
+        sums = np.cumsum(values, dtype=np.float64) - values
+        return sums[self.lasts] - sums[self.places]
+
+    def beyond_chance(self) -> Flags:
+        """Whether its kind or its family is too common for notes whose gaps and intervals are shuffled."""
+        lines, room = self.lines, np.log(len(self.lines.voices))
+        gaps, is_common = lines.rarity(lines.gaps), np.zeros(len(self), bool)
+        for groups, moves in ((self.kinds, lines.steps), (self.families, np.sign(lines.steps))):
+            expected = room - self.over_steps(gaps + lines.rarity(moves))  # the logarithm of a count
+            returns = np.maximum(np.bincount(groups) - 1, 1e-9)
+            excess = np.log(returns)[groups] - expected
+            # Chernoff's bound on a Poisson count.
+            is_common |= (excess > 0) & (
+                returns[groups] * (excess - 1) + np.exp(expected) > room + BEYOND_CHANCE
+            )
+        return is_common
+
+    def traits(self) -> dict[str, Floats | Flags]:
+        """What tells a motif from any other run that recurs: its shape, its setting and its returns."""
+        lines, voices, places, lasts = self.lines, self.lines.voices, self.places, self.lasts
+        pitches, gaps, steps = lines.pitches, lines.gaps, self.sizes - 1
+
+        def share(flags: Flags) -> Floats:
+            return self.over_steps(flags) / steps
+
+        def mean(groups: Ints, values: Floats | Flags | Ints) -> Floats:
+            return (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
+
+        # Along each family in order of time, every run is compared with its neighbours.
+        ticks, spans = lines.ticks[places], lines.ticks[lasts] - lines.ticks[places]
+        order = np.argsort(self.families * NEVER + ticks)
+        earlier, later = np.empty((2, len(self)), np.int64)
+        earlier[order], later[order] = np.roll(order, 1), np.roll(order, -1)
+        has_earlier = (self.families[earlier] == self.families) & (ticks[earlier] < ticks)
+        since = np.where(has_earlier, ticks - ticks[earlier], NEVER)
+        nearest = np.minimum(since, since[later])
+        returns = np.maximum(np.bincount(self.families, has_earlier), 1)[self.families]
+
+        def agreement(flags: Flags) -> Floats:
+            return np.bincount(self.families, flags & has_earlier)[self.families] / returns
+
+        is_steady = gaps == np.roll(gaps, -1)
+        opens = np.roll(~lines.goes_on, 1)
+        log_gaps = np.log2(gaps)
+        log_before = np.where(opens, np.log2(2 * LONGEST_REST), np.roll(log_gaps, 1))
+        longest, span = np.log2(self.longest), np.log(spans / USUAL_TICKS)
+        onsets = np.cumsum(np.diff(voices.ticks, prepend=0) != 0)[lines.notes]
+        before, after = lines.family_codes[places - 1], lines.family_codes[lasts]
+        own = {
+            "stray": share(lines.strays),
+            "rest_before": np.where(opens, 1, np.roll(lines.rests, 1))[places],
+            "first_gap": np.clip(log_gaps - log_before, -2, 2)[places],
+            "gap_before": np.clip(log_before[places] - longest, -2, 2),
+            "overlaps_itself": nearest < spans,
+        }
+        covered, gap_after = (
+            share(voices.is_in_background[lines.notes]),
+            np.clip(log_gaps[lasts] - longest, -2, 2),
+        )
+        return {
+            **own,
+            **{f"{name}_in_kind": mean(self.kinds, values) for name, values in own.items()},
+            "covered": covered,
+            "covered_in_family": mean(self.families, covered),
+            "gap_after": gap_after,
+            "gap_after_in_family": mean(self.families, gap_after),
+            "inner": share(voices.is_inner[lines.notes]),
+            "oscillates": share(is_steady & (pitches == np.roll(pitches, -2))),
+            "circles": share(
+                is_steady & ((pitches == np.roll(pitches, -3)) | (pitches == np.roll(pitches, -4)))
+            ),
+            "stepwise": share(np.abs(lines.steps) == 1),
+            "changes_of_pace": share(np.roll(~is_steady, 1)),
+            "range_of_pace": np.minimum(longest - np.log2(self.shortest), 3),
+            "rests_within": np.minimum(self.over_steps(lines.rests), 2),
+            "slower_than_the_rest": np.log((onsets[lasts] - onsets[places] + 1) / self.sizes),
+            "span": span,
+            "unusual_span": span**2,
+            "unusual_size": np.log(self.sizes / USUAL_NOTES) ** 2,
+            "unusual_count": np.log(np.bincount(self.kinds)[self.kinds] / USUAL_COUNT) ** 2,
+            "unusual_count_in_family": np.log((returns + 1) / (1.5 * USUAL_COUNT)) ** 2,
+            "restated_at_once": mean(self.families, nearest <= spans + gaps[lasts] + QUARTER),
+            "same_place_in_bar": agreement(since % voices.period == 0),
+            "same_before": agreement(before == before[earlier]),
+            "same_after": agreement(after == after[earlier]),
+        }
+
+
+def recurring_runs(lines: Lines) -> Iterator[Runs]:
+    """The runs that recur beyond chance, in batches. Each batch holds all the runs of some sizes."""
+    places = np.flatnonzero(lines.goes_on)
+    state = np.stack(
+        [places, lines.family_codes[places], lines.kind_codes[places], *[lines.gaps[places]] * 2]
+    )
+    strays, batch = np.cumsum(lines.strays) - lines.strays, []
+    for size in range(FEWEST_NOTES, MOST_NOTES + 1):
+        state = state[:, lines.goes_on[state[0] + size - 2]]
+        places, families, kinds, longest, shortest = state
+        step = places + size - 2
+        families[:], kinds[:] = (
+            families * HASH + lines.family_codes[step],
+            kinds * HASH + lines.kind_codes[step],
+        )
+        longest[:], shortest[:] = (
+            np.maximum(longest, lines.gaps[step]),
+            np.minimum(shortest, lines.gaps[step]),
+        )
+        # A top line's run that keeps to one voice is there already, and so is one that a part doubles.
+        is_new = ~lines.is_top_line[places] | (strays[step + 1] > strays[places])
+        numbers = _numbered(families)
+        recurs = np.bincount(numbers)[numbers] >= 2
+        rows = np.flatnonzero(is_new & recurs)
+        rows = rows[np.unique(kinds[rows] * HASH + lines.ticks[places[rows]], return_index=True)[1]]
+        batch.append(np.vstack([state[:, rows], np.full(len(rows), size)]))
+        state = state[:, recurs]
+        if size == MOST_NOTES or sum(each.shape[1] for each in batch) >= BATCH:
+            places, families, kinds, longest, shortest, sizes = np.hstack(batch)
+            runs, batch = (
+                Runs(lines, places, sizes, _numbered(families), _numbered(kinds), longest, shortest),
+                [],
+            )
+            if len(runs := runs.take(np.flatnonzero(runs.beyond_chance()))):
+                yield runs
+
+
+def _numbered(values: Ints) -> Ints:
+    """Small numbers that are equal where the values are."""
+    return np.unique(values, return_inverse=True)[1]
