@@ -11,8 +11,9 @@ import symusic
 from composing import accompaniment, write_midi
 
 import motivic
-from motivic.labels.midi import label_midi
+from motivic.labels.midi import label_midi, section_markers
 from motivic.labels.musicxml import marked_score
+from motivic.layers.form import Section
 from motivic.notation import can_notate, engrave, engraving, passage_song
 from motivic.reading import read_piece
 from motivic.reading.files import find_files
@@ -203,7 +204,7 @@ def test_a_tied_note_is_found_in_each_of_its_bars_and_glyphs_are_defined():
 
 
 def test_of_a_large_piece_only_the_wanted_bars_are_engraved(monkeypatch):
-    monkeypatch.setattr(engraving, "MAX_SIZE", 13)
+    monkeypatch.setattr(engraving, "MAX_SIZE", 26)
     engraved = engrave(tune("ABcd z4|" * 10), wanted=[7, 2, 4])
     assert not engraved["whole"]
     assert [bar["number"] for bar in engraved["bars"]] == [3, 8]
@@ -272,6 +273,15 @@ def test_midi_has_the_key_and_a_marker_for_each_section():
     score = symusic.Score.from_midi(label_midi(song, {}, [("A", 0), ("Motivic ending", 8)]))
     assert [(key.key, key.tonality) for key in score.key_signatures] == [(-4, 1)]
     assert [(mark.time / score.tpq, mark.text) for mark in score.markers] == [(0, "A"), (8, "Motivic ending")]
+
+
+def test_a_section_with_an_upbeat_is_marked_at_its_first_barline():
+    song = tune("A8|B6 c2|d8|e8|")
+    first = Section(**vars(song.occurrence_of_bars(0, 2)), label="A")
+    second = Section(
+        **vars(song.occurrence_of_bars(2, 4)) | {"start": 7.0}, label="A", varied=True, name="chorus"
+    )
+    assert section_markers(song, [first, second]) == [("A", 0), ("A′ chorus", 8)]
 
 
 def test_the_command_writes_scores_that_are_kept_and_do_not_count_as_tunes(cli, tmp_path):

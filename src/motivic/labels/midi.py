@@ -13,6 +13,7 @@ from motivic.bars import find_grid
 from motivic.bars.metre import Metre
 from motivic.errors import MotivicError
 from motivic.labels.matching import OTHER_MUSIC, labels_by_part, note_keys
+from motivic.layers.form import Section
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
 from motivic.music.piece import KeySignature, Piece, Track
@@ -50,7 +51,8 @@ def label_midi(song: Song, labels: dict[str, BarLabels], sections: Sequence[tupl
         score.key_signatures.append(
             symusic.KeySignature(tick(start) if index else 0, signature, mode == "minor")
         )
-    score.markers.extend([symusic.TextMeta(tick(start), name) for name, start in sections])
+    # Sequencers differ in how they read anything but ASCII.
+    score.markers.extend([symusic.TextMeta(tick(start), name.replace("′", "'")) for name, start in sections])
     for track in _music_tracks(song):
         score.tracks.append(_midi_track(track, ticks, shift))
     for name, bars in labels.items():
@@ -67,6 +69,16 @@ def label_midi(song: Song, labels: dict[str, BarLabels], sections: Sequence[tupl
             [symusic.TextMeta(tick(edge), text) for edge, text in zip(song.grid.edges, texts, strict=True)]
         )
     return score.dumps_midi()
+
+
+def section_markers(song: Song, sections: Sequence[Section]) -> list[tuple[str, float]]:
+    """Such as "B′ chorus" for each section, with the time of its first barline, which an upbeat precedes."""
+    markers, grid = [], song.grid
+    for section in sections:
+        bar = max(int(np.searchsorted(grid.edges, section.start + 1e-3)) - 1, 0)
+        bar += bool(bar + 1 < len(grid) and grid.numbers[bar] != section.bar)
+        markers.append((" ".join(filter(None, [section.symbol, section.name])), float(grid.edges[bar])))
+    return markers
 
 
 def _key_signatures(song: Song) -> list[KeySignature]:

@@ -57,7 +57,7 @@ def engrave(song: Song, wanted: Iterable[int] = ()) -> dict[str, Any] | None:
     Args:
         song: What to engrave.
         wanted: Indexes in `song.grid`, the most wanted first. Of a song larger than MAX_SIZE, only these bars
-            are engraved, for as long as they fit.
+            are engraved, up to half that size.
 
     Returns:
         None unless `can_notate(song)`. Otherwise, with lengths in units of which a staff is 720 high:
@@ -127,7 +127,7 @@ def _choose_measures(score: Score, wanted: Iterable[int]) -> list[int]:
     if sum(sizes) <= MAX_SIZE:
         return list(range(len(sizes)))
     firsts = np.searchsorted(layout.edges, layout.bar_edges).tolist()
-    chosen, room = set[int](), MAX_SIZE
+    chosen, room = set[int](), MAX_SIZE // 2
     for bar in wanted:
         new = set(layout.order[firsts[bar] : firsts[bar + 1]]) - chosen
         if (room := room - sum(sizes[index] for index in new)) < 0:

@@ -30,7 +30,7 @@ _HEAD = (
 _ACCIDENTALS = {-2: "flat-flat", -1: "flat", 0: "natural", 1: "sharp", 2: "double-sharp"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _VOICES_PER_STAFF = 4
-_BARS_PER_PAGE = 16  # Verovio's time grows with the square of a page's length
+_BARS_PER_PAGE = 8  # Verovio's time grows with the square of a page's length
 _TEMPO_CHANGE = 0.1  # the least that gets a new metronome mark, as a share of the tempo
 _JUMP_WORDS = {
     "segno": "𝄋",

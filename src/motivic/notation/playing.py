@@ -104,7 +104,8 @@ def tidy_ends(starts: Ints, released: Floats, damped: Floats, pitches: Ints, bea
     """
     attacks, chord = np.unique(starts, return_inverse=True)
     following = np.append(attacks[1:], beats[-1])
-    is_bridged = (damped > released) & (np.minimum(damped, following[chord]) - released < 2 * QUARTER)
+    is_under_pedal = damped > released
+    is_bridged = is_under_pedal & (np.minimum(damped, following[chord]) - released < 2 * QUARTER)
     released = np.where(is_bridged, np.maximum(released, np.minimum(damped, following[chord])), released)
     ends = _rounded_ends(starts, np.maximum(released, starts + 1), attacks, beats)
     longest = np.zeros(len(attacks), np.int64)
@@ -124,7 +125,7 @@ def tidy_ends(starts: Ints, released: Floats, damped: Floats, pitches: Ints, bea
         if chord[note] == held_chord:
             result[note] = free_from if abs(ends[note] - free_from) <= EIGHTH else result[note]
         elif starts[note] >= free_from and first < stop and ends[note] - starts[note] >= EIGHTH:
-            is_pedalled = sounding[first:stop].max() > 2
+            is_pedalled = is_under_pedal[note] or sounding[first:stop].max() > 2
             is_melody = pitches[note] > tops[first:stop].max() + 2 and ends[note] - starts[note] >= QUARTER
             # Two notes that are let go together are a broken chord.
             is_broken_chord = stop - first == 1 and abs(longest[first] - ends[note]) < EIGHTH
