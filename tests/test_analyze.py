@@ -12,7 +12,7 @@ def analyse(tmp_path):
     def run(notes, metre=(4, 4), **options):
         notes = accompaniment(notes) if isinstance(notes, str) else notes
         path = write_midi(tmp_path / "song.mid", {"Piano": notes}, metre)
-        return motivic.analyze(path, **options).parts[0]
+        return motivic.analyze(path, layers="motifs", **options).parts[0]
 
     return run
 
@@ -90,7 +90,7 @@ def test_the_typical_bar_is_not_the_varied_one(analyse):
 
 
 def test_detail_goes_from_coarse_to_fine():
-    melodies = [motivic.analyze(detail=detail).parts[1] for detail in (0, 0.5, 1)]
+    melodies = [motivic.analyze(detail=detail).parts[0] for detail in (0, 0.5, 1)]
     kinds = [len(part.motifs) + (part.motif_of_bar < 0).sum() for part in melodies]
     assert kinds[0] < kinds[1] < kinds[2]
 
@@ -112,7 +112,7 @@ def test_key_and_dynamics_change_nothing(analyse, seed):
 def test_with_no_path_the_example_is_analysed(cli, tmp_path):
     result = cli("analyze")
     assert result.exit_code == 0
-    assert "A×4 B×3 · A×4 B×3 C D×6 E×2 A×4 B×3 C D×2 E C" in result.stdout
+    assert "Form: ternary, A A" in result.stdout and "Bars: A 1-8; " in result.stdout
     assert (tmp_path / "example.motifs.html").read_text().startswith("<!")
 
 
@@ -164,7 +164,46 @@ def test_corrections_are_never_replaced_silently(cli, tmp_path):
     assert cli("analyze", "--csv", "bars.csv", "--overwrite").exit_code == 0
 
 
-@pytest.mark.parametrize("options", [{"method": "kmeans"}, {"detail": 2}])
+@pytest.mark.parametrize("options", [{"method": "kmeans"}, {"detail": 2}, {"layers": ["chords"]}])
 def test_wrong_options_are_named(options):
     with pytest.raises(motivic.MotivicError, match=next(iter(options))):
         motivic.analyze(**options)
+
+
+def test_the_json_has_all_three_layers_and_the_patterns_of_the_patterns_command(cli):
+    found = json.loads(cli("analyze", motivic.EXAMPLE, "--json").stdout)
+    assert found["key"] == "G major"
+    assert found["patterns"] == json.loads(cli("patterns", motivic.EXAMPLE, "--json").stdout)["patterns"]
+    for name in ("sections", "phrases"):
+        assert [each["start"] for each in found[name]] == [0, *(each["end"] for each in found[name][:-1])]
+        assert found[name][-1]["end"] == found["bars"][-1]["end"]
+    assert all(part["motifs"] for part in found["parts"])
+
+
+@pytest.mark.parametrize("layer", ["form", "patterns", "motifs"])
+def test_a_layer_can_be_asked_for_alone(cli, layer):
+    whole = motivic.analyze().to_dict()
+    found = json.loads(cli("analyze", "--layer", layer, "--json", "--out", "report.html").stdout)
+    keys = {"form": "sections", "patterns": "patterns", "motifs": "parts"}
+    assert [found.get(key) == whole[key] for key in keys.values()] == [name == layer for name in keys]
+
+
+def test_the_summary_fits_one_screen_and_shows_doubled_parts_once(cli, tmp_path):
+    random = np.random.default_rng(0)
+    forms = ["".join(random.choice(list("ABCD"), 8).repeat(4)) * 8 for _ in range(30)]
+    tracks = {f"Instrument number {n} of the orchestra": accompaniment(form) for n, form in enumerate(forms)}
+    write_midi(tmp_path / "large.mid", tracks)
+    lines = str(motivic.analyze(tmp_path / "large.mid")).splitlines()
+    assert len(lines) <= 24 and max(map(len, lines[1:])) <= 80
+
+    octave_up = [(onset, length, pitch + 12, 60) for onset, length, pitch, _ in accompaniment(forms[0])]
+    write_midi(tmp_path / "doubled.mid", {"Organ": accompaniment(forms[0]), "Harp": octave_up})
+    short, full = (cli("analyze", "doubled.mid", *options).stdout for options in ([], ["--full"]))
+    assert "Organ (+1)" in short and "Harp" not in short.partition("Main motifs")[2]
+    assert "Harp: " in full and "Phrases: " in full
+
+
+def test_the_summary_names_a_repeated_strain_once():
+    strains = "|:A|dAFA dAFA|BGDG BGDG|AFDF AFDF|EFGE D3:|\n|:e|f2fe fgaf|e2ec efge|f2fe fgaf|gece d3:|"
+    summary = str(motivic.analyze(f"X:1\nM:4/4\nL:1/8\nK:D\n{strains}\n".encode()))
+    assert "binary, A A B B\n  Bars: A 0-4; B 5-8\n" in summary

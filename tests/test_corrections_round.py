@@ -176,3 +176,21 @@ def test_a_faulty_analysis_file_is_refused_with_its_cause(tmp_path, text, cause)
     (tmp_path / "a.json").write_text(text)
     with pytest.raises(motivic.MotivicError, match=f"a.json: .*{cause}"):
         motivic.load_analysis(tmp_path / "a.json")
+
+
+def test_an_edited_analysis_file_gives_the_form_and_the_patterns_too(tmp_path):
+    stored = motivic.analyze().to_dict()
+    stored["sections"] = [
+        {"label": "Tune", "start": 0, "end": 64},
+        {"label": "Rest", "start": 64, "end": 144},
+    ]
+    stored["patterns"] = stored["patterns"][:1]
+    for name in ("statements", "occurrences"):
+        del stored["patterns"][0][name][2:]
+    (tmp_path / "edited.json").write_text(json.dumps(stored, indent=2))
+    analysis = motivic.analyze(labels=tmp_path / "edited.json")
+    assert [(each.label, each.place) for each in analysis.sections] == [
+        ("Tune", "bars 1-16"),
+        ("Rest", "bars 17-36"),
+    ]
+    assert analysis.to_dict()["patterns"][0]["statements"] == stored["patterns"][0]["statements"]

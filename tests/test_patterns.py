@@ -175,7 +175,9 @@ def test_reports_of_equal_names_and_of_both_levels_are_all_kept(cli, tmp_path):
         write_midi(tmp_path / folder / "a.mid", {"Piano": piece()})
     result = cli("patterns", "x", "y", "--out", "out", "--downbeat", 0)
     cli("patterns", "x", "--level", "theme", "--out", "out")
-    assert " ".join(result.stdout.splitlines()[2].split()) == "A 6 5 C5 D5 G5 F5 E5 B4 1 4 7 10 13"
+    assert (
+        " ".join(result.stdout.splitlines()[1].split()) == "A C5 D5 G5 F5 E5 B4 5 times: bars 1, 4, 7, 10, 13"
+    )
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         "a.patterns.html",
         "y-a.patterns.html",
@@ -190,7 +192,7 @@ def test_a_file_without_bars_still_gives_json(cli, tmp_path):
     assert cli("inspect", "a.mid").exit_code == 1
     result = cli("patterns", "a.mid", "--format", "json")
     assert result.exit_code == 0
-    assert "at quarters" in result.stdout
+    assert "quarters 0, 90000" in result.stdout
     assert (
         json.loads((tmp_path / "a.patterns.json").read_text())["patterns"][0]["occurrences"][1][0][0]
         == 90_000

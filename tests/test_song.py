@@ -115,13 +115,13 @@ def test_midi_is_quantised_and_parted_into_voices(tmp_path):
 def test_a_repeat_sign_is_no_evidence_that_a_bar_recurs():
     analysis = motivic.analyze(REPEATED.encode())
     assert [[each.bar for each in motif.occurrences] for motif in analysis.parts[0].motifs] == [[2, 2, 6]]
-    assert "2 bars: 2, 6" in str(analysis)
+    assert "2 bars: 2, 6" in analysis.summary(full=True)
 
 
 def test_a_repeat_sign_is_no_evidence_that_a_figure_recurs():
     found = motivic.patterns(REPEATED.encode())
     assert {tuple(each.bar for each in pattern.statements) for pattern in found} == {(2, 2, 6)}
-    assert str(found).splitlines()[2].endswith(" 2 6")
+    assert str(found).endswith("2 times: bars 2, 6")
     assert not motivic.patterns(REPEATED.replace("|Ac^Gd Be^Gf|z6", "|z6").encode(), "theme")
 
 

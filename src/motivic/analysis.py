@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from motivic import EXAMPLE
 from motivic.encoder.runtime import Encoder, Model, load_encoder
-from motivic.errors import MotivicError
+from motivic.errors import MotivicError, UsageError
 from motivic.labels.corrections import find_corrections
 from motivic.labels.matching import music_fingerprint
 from motivic.labels.midi import label_midi
@@ -18,9 +18,13 @@ from motivic.labels.stored_analysis import (
     entry_for,
     labels_from_entry,
     read_entries,
+    stored_form,
+    stored_patterns,
 )
 from motivic.labels.table import label_table
+from motivic.layers.form import Form, Section, find_form
 from motivic.layers.motifs import PartAnalysis, embed_parts, find_motifs
+from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
 from motivic.output import PAGE, Format, PlayableResult, json_format, picture_format
 from motivic.reading.files import read_piece
 from motivic.reading.sources import naming, split_source
@@ -28,9 +32,7 @@ from motivic.report.song_page import render_report
 from motivic.report.summary import summarize_analysis, summarize_patterns
 from motivic.song import FORMAT_VERSION, Song, SongOptions, Source, load_song, open_song
 
-if TYPE_CHECKING:
-    from motivic.layers.patterns import Pattern
-
+LAYERS = ("form", "patterns", "motifs")
 _METHODS = {
     "linkage": "Bars grouped by average linkage",
     "dbscan": "Bars grouped by DBSCAN",
@@ -39,17 +41,25 @@ _METHODS = {
 
 
 def _label_table(analysis: "Analysis") -> bytes:
+    if not analysis.parts:
+        raise UsageError("a table of bars needs the layer of motifs")
     return label_table(analysis.song, [part.labels for part in analysis.parts])
 
 
 def _label_midi(analysis: "Analysis") -> bytes:
-    return label_midi(analysis.song, {part.part.name: part.labels for part in analysis.parts})
+    labels = {part.part.name: part.labels for part in analysis.parts}
+    return label_midi(analysis.song, labels, _section_marks(analysis))
 
 
 def _marked_score(analysis: "Analysis") -> bytes:
     from motivic.labels.musicxml import marked_score
 
-    return marked_score(analysis.song, (), ())
+    patterns = [(pattern.label, pattern.statements) for pattern in analysis.patterns or ()]
+    return marked_score(analysis.song, _section_marks(analysis), patterns)
+
+
+def _section_marks(analysis: "Analysis") -> list[tuple[str, float]]:
+    return [(f"{each.symbol} {each.name or ''}".strip(), each.start) for each in analysis.sections]
 
 
 def _figures(analysis: "Analysis", ending: str) -> dict[str, bytes]:
@@ -58,7 +68,7 @@ def _figures(analysis: "Analysis", ending: str) -> dict[str, bytes]:
     return motif_figures(analysis.song, analysis.parts, ending)
 
 
-ANALYSIS_JSON = json_format("an analysis", r'"source": .*"motifs": ')
+ANALYSIS_JSON = json_format("an analysis", r'"source": .*"grid": .*"method": ')
 LABEL_TABLE = Format("a table of bars", (".csv",), _label_table, None)
 LABEL_MIDI = Format("a MIDI file", (".mid", ".midi"), _label_midi, None)
 MARKED_SCORE = Format("a MusicXML score", (".musicxml", ".xml"), _marked_score, None)
@@ -78,20 +88,43 @@ class Analysis(PlayableResult):
 
     Attributes:
         song: The piece.
-        parts: The motifs of each of its parts.
+        parts: The motifs of each of its parts. Empty if that layer was not asked for.
         model: The encoder's name.
         method: How the motifs were found: "linkage", "dbscan", or "labels" where the user gave them.
+        form: Its sections and phrases, or None if that layer was not asked for.
+        patterns: Its melodic patterns, with the main idea first, or None likewise.
     """
 
     song: Song
     parts: list[PartAnalysis]
     model: str
     method: str
+    form: Form | None = None
+    patterns: list[Pattern] | None = None
 
     formats = (PAGE, ANALYSIS_JSON, LABEL_TABLE, LABEL_MIDI, MARKED_SCORE)
 
-    def summary(self) -> str:
-        return summarize_analysis(self.song, self.parts)
+    @property
+    def sections(self) -> list[Section]:
+        return self.form.sections if self.form else []
+
+    @property
+    def phrases(self) -> list[Section]:
+        return self.form.phrases if self.form else []
+
+    @property
+    def form_name(self) -> str | None:
+        """Such as "ternary" or "sonata form", where the evidence is clear."""
+        return self.form.name if self.form else None
+
+    @property
+    def cautions(self) -> list[str]:
+        too_long = f"Patterns are sought in up to {MAX_NOTES:,} notes: choose a track, or split the piece."
+        return self.song.cautions + [too_long] * (len(self.song.notes) > MAX_NOTES)
+
+    def summary(self, full: bool = False) -> str:
+        """The main findings on one screen, or with `full` every section, statement and motif."""
+        return summarize_analysis(self.song, self.form, self.patterns, self.parts, self.cautions, full)
 
     def to_html(self) -> str:
         method = f"{_METHODS.get(self.method, self.method)} · encoder: {self.model}"
@@ -99,9 +132,15 @@ class Analysis(PlayableResult):
 
     def to_dict(self) -> dict[str, Any]:
         result: dict[str, Any] = self.song.to_dict() | {"model": self.model, "method": self.method}
-        for entry, part in zip(result["parts"], self.parts, strict=True):
+        for entry, part in zip(result["parts"], self.parts, strict=False):
             entry |= part.to_dict(self.song)
-        return result | {"music": music_fingerprint(self.song)}
+        if self.form:
+            result["form"] = self.form.name
+            result["sections"] = [section.to_dict() for section in self.sections]
+            result["phrases"] = [phrase.to_dict() for phrase in self.phrases]
+        if self.patterns is not None:
+            result["patterns"] = [pattern.to_dict() for pattern in self.patterns]
+        return result | {"cautions": self.cautions, "music": music_fingerprint(self.song)}
 
     def save_report(self, path: str | Path) -> Path:
         """`save` as a report, whatever the ending. `save_json`, `save_csv` and `save_midi` do likewise."""
@@ -133,6 +172,7 @@ class Analysis(PlayableResult):
 def analyze(
     path: Source = EXAMPLE,
     *,
+    layers: str | Sequence[str] = LAYERS,
     method: str = "linkage",
     detail: float = 0.5,
     labels: str | Path | None = None,
@@ -141,34 +181,54 @@ def analyze(
     trust_remote_code: bool = False,
     **options: Unpack[SongOptions],
 ) -> Analysis:
-    """Find the motifs in each part of a piece.
+    """Find the form of a piece, its melodic patterns, and the motifs of each of its parts.
 
     Args:
         path: The piece, of any kind that `load_song` takes. By default, a bundled example.
+        layers: Some of "form", "patterns" and "motifs". The others cost no time.
         method: How bars are grouped: "linkage", or the "dbscan" of Wu (2023).
         detail: From 0, for a few broad motifs, to 1, for many strict ones.
-        labels: Your own motifs, as `motivic.labels.find_labels` takes them. Label tracks in the piece itself
-            are used without this.
+        labels: Your own motifs, as `motivic.labels.find_labels` takes them. An analysis file gives the form
+            and the patterns too. Label tracks in the piece itself are used without this.
         model: An encoder's folder or Hub id, or a function from bars to vectors. By default, the bundled one.
         device: Where the encoder runs.
         trust_remote_code: Run the code that comes with `model`, and not Motivic's own.
         options: `tracks`, `beats`, `metre` and `downbeat`, as for `load_song`.
     """
     song = open_song(path, **options)
-    return analyze_song(song, load_encoder(model, device, trust_remote_code), method, detail, labels)
+    return analyze_song(song, load_encoder(model, device, trust_remote_code), layers, method, detail, labels)
 
 
 def analyze_song(
-    song: Song, encoder: Encoder, method: str, detail: float, labels: str | Path | None
+    song: Song,
+    encoder: Encoder,
+    layers: str | Sequence[str],
+    method: str,
+    detail: float,
+    labels: str | Path | None,
 ) -> Analysis:
     """`analyze`, with the encoder already loaded."""
+    wanted = {layers} if isinstance(layers, str) else set(layers)
+    if not wanted or wanted - set(LAYERS):
+        raise UsageError(f"the layers are {', '.join(LAYERS)}, not {layers!r}")
     given = find_corrections(song, labels)
     if labels and not given:
         raise MotivicError(f"{song.piece.source}: {labels} holds no label file of that name")
-    song = load_song(given.song if given else song)
-    vectors = embed_parts(song, encoder)
-    parts = find_motifs(song, encoder, method, detail, given.motifs if given else None, vectors)
-    return Analysis(song, parts, encoder.name, "labels" if given else method)
+    song, motifs, entry = given or (song, None, None)
+    form, patterns = _stored_layers(entry or {}, load_song(song))
+    vectors = embed_parts(song, encoder) if wanted - {"patterns"} else []
+    if "form" in wanted and not form:
+        form = find_form(song, vectors)
+    if "patterns" in wanted and patterns is None:
+        patterns = find_patterns(song) if len(song.notes) <= MAX_NOTES else []
+    parts = find_motifs(song, encoder, method, detail, motifs, vectors) if "motifs" in wanted else []
+    return Analysis(song, parts, encoder.name, "labels" if given else method, form, patterns)
+
+
+def _stored_layers(entry: Entry, song: Song) -> tuple[Form | None, list[Pattern] | None]:
+    with checking_entry():
+        form = stored_form(entry, song) if entry.get("sections") else None
+        return form, stored_patterns(entry, song) if "patterns" in entry else None
 
 
 def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
@@ -194,10 +254,10 @@ def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
             song = open_song(song, tracks=chosen)
         song, labels = labels_from_entry(entry, song)
         assert entry
-        parts = find_motifs(song, load_encoder(), labels=labels)
-        stored = {part["name"]: part["motifs"] for part in entry["parts"]}
+        stored = {part["name"]: part["motifs"] for part in entry["parts"] if "motifs" in part}
+        parts = find_motifs(song, load_encoder(), labels=labels) if stored else []
         parts = [_as_stored(song, part, stored.get(part.part.name, [])) for part in parts]
-        return Analysis(song, parts, entry["model"], entry["method"])
+        return Analysis(song, parts, entry["model"], entry["method"], *_stored_layers(entry, song))
 
 
 def _music_of(entry: Entry, analysis: Path) -> Any:
@@ -229,12 +289,12 @@ MIREX_TEXT = Format("a list of patterns", (".txt",), _mirex, rb"pattern1\r?\nocc
 
 
 @dataclass(frozen=True, repr=False)
-class Patterns(PlayableResult, Sequence["Pattern"]):
+class Patterns(PlayableResult, Sequence[Pattern]):
     """A piece's patterns, best first. It saves as a report (.html), as JSON, or as MIREX text (.txt)."""
 
     song: Song
     level: str
-    patterns: list["Pattern"]
+    patterns: list[Pattern]
 
     formats = (PAGE, PATTERNS_JSON, MIREX_TEXT)
 
@@ -244,8 +304,9 @@ class Patterns(PlayableResult, Sequence["Pattern"]):
     def __getitem__(self, rank: Any) -> Any:
         return self.patterns[rank]
 
-    def summary(self) -> str:
-        return summarize_patterns(self.song, self.patterns, self.level)
+    def summary(self, full: bool = False) -> str:
+        """A line for each pattern, and with `full` one for each statement."""
+        return summarize_patterns(self.song, self.patterns, self.level, full)
 
     def to_html(self) -> str:
         return render_report(self.song, patterns=self.patterns)
@@ -281,7 +342,5 @@ def patterns(
         tracks: Search only these.
         options: `beats`, `metre` and `downbeat`, as for `load_song`.
     """
-    from motivic.layers.patterns import find_patterns
-
     song = open_song(path, tracks=tracks, **options)
     return Patterns(song, level, find_patterns(song, level))

@@ -63,7 +63,7 @@ class Song(Result):
     fixed_grid: Grid | None = None
     options: SongOptions = field(default_factory=lambda: SongOptions())
 
-    formats = (json_format("a description of pieces", r'(?!.*"motifs": )"source": .*"grid": '), PAGE)
+    formats = (json_format("a description of pieces", r'(?!.*"method": )"source": .*"grid": '), PAGE)
 
     # Bars
 
@@ -257,6 +257,19 @@ class Song(Result):
         """Integers that rise as the rows do."""
         steps = np.rint(onsets * 6720 + 0.01).astype(np.int64)  # this many hold tuplets of up to eight notes
         return (self.note_parts[notes] << 44) + steps * STRIDE + self._pitches[notes]
+
+    @cached_property
+    def doubled_parts(self) -> list[int]:
+        """For each part, the index of the first that plays nearly the same notes, in any octave."""
+        keys = self.ticks[:, 0] * 12 + self._pitches % 12
+        notes = [set(keys[self.note_parts == index].tolist()) for index in range(len(self.parts))]
+        firsts: list[int] = []
+        for index, own in enumerate(notes):
+            alike = (
+                i for i in sorted(set(firsts)) if len(own & notes[i]) >= 0.9 * max(len(own), len(notes[i]))
+            )
+            firsts.append(next(alike, index))
+        return firsts
 
     # Places
 

@@ -25,6 +25,14 @@ Output = tuple[Format, Callable[[str], Path] | Path]
 @click.argument("paths", nargs=-1, type=options.INPUT)
 @options.song
 @click.option(
+    "--layer",
+    "layers",
+    multiple=True,
+    type=click.Choice(["form", "patterns", "motifs"]),
+    help="Find only this layer. May be repeated.",
+)
+@click.option("--full", is_flag=True, help="List every section, statement and motif, not one screen of them.")
+@click.option(
     "--method",
     type=click.Choice(["linkage", "dbscan"]),
     default="linkage",
@@ -56,8 +64,19 @@ Output = tuple[Format, Callable[[str], Path] | Path]
     help="Let --midi, --csv and --musicxml replace files that may hold corrections.",
 )
 def analyze(paths: tuple[Path, ...], labels: Path | None, method: str, detail: float, **given: Any) -> None:
-    """Find each file's motifs, print a summary and write a report. With no PATHS, use an example piece."""
-    from motivic.analysis import LABEL_MIDI, LABEL_TABLE, MARKED_SCORE, Analysis, analyze_song, figures_format
+    """Find each file's form, patterns and motifs, print a summary and write a report.
+
+    With no PATHS, an example piece is analysed.
+    """
+    from motivic.analysis import (
+        LABEL_MIDI,
+        LABEL_TABLE,
+        LAYERS,
+        MARKED_SCORE,
+        Analysis,
+        analyze_song,
+        figures_format,
+    )
     from motivic.encoder.runtime import load_encoder
     from motivic.labels.corrections import songs_to_label
 
@@ -76,7 +95,9 @@ def analyze(paths: tuple[Path, ...], labels: Path | None, method: str, detail: f
     encoder = load_encoder(given["model"], run.launch.device(given["device"]), given["trust_remote_code"])
     if not encoder.suits_workers:
         run.workers = 1
-    run.start(partial(analyze_song, encoder=encoder, method=method, detail=detail, labels=labels))
+    layers = given["layers"] or LAYERS
+    work = partial(analyze_song, encoder=encoder, layers=layers, method=method, detail=detail, labels=labels)
+    run.start(work, partial(Analysis.summary, full=given["full"]))
 
 
 @click.command()
@@ -105,6 +126,7 @@ def inspect(paths: tuple[Path, ...], **given: Any) -> None:
     show_default=True,
     help="Short figures, or themes and sections.",
 )
+@click.option("--full", is_flag=True, help="List every statement, and how it differs.")
 @options.song
 @options.workers
 @options.as_json
@@ -124,7 +146,7 @@ def patterns(paths: tuple[Path, ...], level: str, format: str | None, **given: A
     run = Run(find_inputs(paths), given)
     chosen = analysis.Patterns.format_of(f"_.{format.replace('mirex', 'txt')}") if format else None
     run.add_main_output(analysis.Patterns, ".patterns" if level == "motif" else ".themes", chosen)
-    run.start(partial(analysis.patterns, level=level))
+    run.start(partial(analysis.patterns, level=level), partial(analysis.Patterns.summary, full=given["full"]))
 
 
 class Run:
@@ -160,10 +182,12 @@ class Run:
             (format, self.destinations.file(self.launch.shard_path(Path(self.given["out"])), format))
         )
 
-    def start(self, work: Callable[["Song"], Result]) -> None:
+    def start(self, work: Callable[["Song"], Result], summary: Callable[[Any], str] = str) -> None:
         from motivic.batch import Job, noting_failure, run_batch
 
-        render = partial(_render, work, self.given["as_json"], [format for format, _ in self.outputs])
+        render = partial(
+            _render, work, None if self.given["as_json"] else summary, [format for format, _ in self.outputs]
+        )
         jobs = [Job(input, options.song_options(self.given)) for input in self.launch.share(self.inputs)]
         failures, lines = list[str](), list[bytes]()
         for done in run_batch(render, jobs, self.workers, progress=True):
@@ -199,9 +223,11 @@ class Rendered(NamedTuple):
     is_ruled: bool  # its report has no real barlines
 
 
-def _render(work: Callable[["Song"], Any], as_json: bool, formats: list[Format], song: "Song") -> Rendered:
+def _render(
+    work: Callable[["Song"], Any], summary: Callable[[Any], str] | None, formats: list[Format], song: "Song"
+) -> Rendered:
     """All that is slow, so that workers do it."""
     result = work(song)
-    text = json_line(result).decode().rstrip() if as_json else f"{result.summary()}\n"
+    text = f"{summary(result)}\n" if summary else json_line(result).decode().rstrip()
     is_ruled = PAGE in formats and not result.song.has_bars
     return Rendered(song.piece.source, text, [format.render(result) for format in formats], is_ruled)

@@ -150,5 +150,5 @@ def _namesakes(song: Song, folder: Path) -> list[list[Path]]:
 
 def _is_analysis(path: Path) -> bool:
     with suppress(MotivicError):
-        return b'"motifs"' in read_bytes(path)
+        return b'"format_version"' in (data := read_bytes(path)) and b'"method"' in data
     return True  # reading it will say what is wrong

@@ -1,6 +1,7 @@
 """Reads the JSON of `analyze` back, as that of every release has it."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,7 +13,11 @@ import numpy as np
 
 from motivic.errors import MotivicError
 from motivic.labels.matching import OTHER_MUSIC, is_same_music, labels_by_part, on_stored_bars
+from motivic.layers.form import Form, Section
 from motivic.layers.motifs import BarLabels
+from motivic.layers.patterns import Pattern, Statement
+from motivic.melody import Relation
+from motivic.music.notes import CHORD_QUARTERS, ONSET, PITCH
 from motivic.reading.limits import read_bytes
 from motivic.song import FORMAT_VERSION, Song
 
@@ -77,7 +82,7 @@ def labels_from_entry(entry: Entry | None, song: Song) -> tuple[Song, list[BarLa
         if stored is not song:
             grid = replace(stored.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
             song = replace(stored, fixed_grid=grid)
-        motifs = {part["name"]: part["motifs"] for part in entry["parts"]}
+        motifs = {part["name"]: part.get("motifs", []) for part in entry["parts"]}
         return song, labels_by_part(song, motifs, lambda listed: _bar_labels(listed, song))
 
 
@@ -85,6 +90,65 @@ def bars_under(entry: Entry, song: Song) -> range:
     """The indexes of the bars whose middles lie between the `start` and the `end` of an occurrence."""
     edges = song.grid.edges
     return range(*np.searchsorted((edges[:-1] + edges[1:]) / 2, [entry["start"], entry["end"]]))
+
+
+def stored_form(entry: Entry, song: Song) -> Form:
+    """From an analysis that has `sections`."""
+
+    def section(stored: Entry) -> Section:
+        start, end = float(stored["start"]), float(stored["end"])
+        bars = slice(*np.searchsorted(song.grid.edges[:-1] + CHORD_QUARTERS, [start, end]))
+        onsets = song.notes[:, ONSET] + CHORD_QUARTERS
+        notes = np.flatnonzero((onsets >= start) & (onsets < end))
+        start_seconds, end_seconds = song.piece.tempo.seconds([start, end]).tolist()
+        return Section(
+            song.piece.source,
+            tuple(
+                stored.get("parts") or (song.parts[part].name for part in np.unique(song.note_parts[notes]))
+            ),
+            tuple(song.grid.numbers[bars].tolist()),
+            start,
+            end,
+            start_seconds,
+            end_seconds,
+            notes,
+            label=str(stored["label"]),
+            **{name: stored[name] for name in ("varied", "name", "key", "semitones") if name in stored},
+        )
+
+    sections = entry["sections"]
+    return Form(
+        [*map(section, sections)], [*map(section, entry.get("phrases") or sections)], entry.get("form")
+    )
+
+
+def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
+    """From an analysis that has `patterns`. Statements in parts that the song leaves out are dropped."""
+    rows = defaultdict(list)
+    for row, (onset, _, pitch, _) in enumerate(song.notes.tolist()):
+        rows[round(onset, 3), pitch % 12].append(row)
+
+    def statement(points: list[list[float]], stored: Entry) -> Statement | None:
+        notes, line = [], []
+        for onset, pitch in points:
+            together = rows.get((round(onset, 3), pitch % 12), [])
+            together = [row for row in together if song.parts[song.note_parts[row]].name in stored["parts"]]
+            line += [row for row in together if song.notes[row, PITCH] == pitch][:1]
+            notes += together
+        if len(line) < len(points):
+            return None
+        occurrence = song.occurrence_of_notes(np.array(notes if len(stored["parts"]) > 1 else line))
+        relation = Relation(**{name: value for name, value in stored["relation"].items() if name != "words"})
+        return Statement(
+            **vars(occurrence), line=np.array(line), relation=relation, score=stored.get("score", 1)
+        )
+
+    patterns = []
+    for stored in entry["patterns"]:
+        if found := list(filter(None, map(statement, stored["occurrences"], stored["statements"]))):
+            points = [song.notes[each.line][:, [ONSET, PITCH]] for each in found]
+            patterns.append(Pattern(str(stored["label"]), found, points))
+    return patterns
 
 
 def _bar_labels(motifs: list[Entry], song: Song) -> BarLabels:

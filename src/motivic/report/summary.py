@@ -1,73 +1,157 @@
-"""Analyses and patterns as a few lines of text."""
+"""Analyses and patterns as text to read aloud. Bars that a repeat sign plays again are named once."""
 
 import textwrap
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from motivic.layers.form import Form, Section
 from motivic.layers.motifs import Motif, PartAnalysis
-from motivic.music.occurrence import Occurrence, bar_ranges
+from motivic.layers.patterns import Pattern, Statement
+from motivic.music.occurrence import bar_ranges
 from motivic.song import Song
 from motivic.text import aligned, counted, printable
 
-if TYPE_CHECKING:
-    from motivic.layers.patterns import Pattern
-
-WIDTH = 100
-MOST_MOTIFS, NOTES_SHOWN, PLACES_SHOWN = 12, 8, 8
+WIDTH, HEIGHT = 80, 23  # a terminal's usual screen, less the line of its prompt
+FORM_LINES, PATTERNS_SHOWN, NOTES_SHOWN, MOTIFS_SHOWN = 7, 3, 7, 3
+MORE = " ..."
 
 
-def summarize_analysis(song: Song, parts: Sequence[PartAnalysis]) -> str:
-    lines = [printable(f"{song.piece.source}: {', '.join(song.facts)}, barlines {song.grid.source}")]
-    lines += song.cautions
-    for part in parts:
-        shown = sorted(part.motifs, key=lambda motif: -len(motif.bars))[:MOST_MOTIFS]
-        labels = {motif.label for motif in shown}
-        lines += ["", f"{part.part.name}: {counted(len(part.motifs), 'motif')}", _row("Form", part.form)]
-        lines += [
-            _row(motif.label, _motif_places(song, motif)) for motif in part.motifs if motif.label in labels
-        ]
-        if len(part.motifs) > MOST_MOTIFS:
-            lines.append(f"  and {len(part.motifs) - MOST_MOTIFS} rarer")
+def summarize_analysis(
+    song: Song,
+    form: Form | None,
+    patterns: Sequence[Pattern] | None,
+    parts: Sequence[PartAnalysis],
+    cautions: Sequence[str],
+    full: bool,
+) -> str:
+    """The main findings on one screen, or with `full` all of them. A layer that is absent is left out."""
+    lines = [printable(song.piece.source), *_wrapped(f"{', '.join(song.facts)}, barlines {song.grid.source}")]
+    lines += _wrapped(" ".join(cautions), None if full else 3)
+    if form:
+        lines += ["", *_form_lines(song, form, full)]
+    if patterns is not None:
+        shown = patterns if full else patterns[:PATTERNS_SHOWN]
+        lines += ["", _heading("Patterns", len(shown), len(patterns)), *_pattern_lines(song, shown, full)]
+    if parts:
+        lines += (
+            _all_motifs(song, parts) if full else ["", *_main_motifs(song, parts, HEIGHT - len(lines) - 2)]
+        )
     return "\n".join(lines)
 
 
-def summarize_patterns(song: Song, patterns: Sequence["Pattern"], level: str) -> str:
-    source = printable(song.piece.source)
-    if not patterns:
-        return f"{source}: no repeated patterns"
-    rows = [("", "notes", "times", "begins", "at bars" if song.has_bars else "at quarters")]
+def summarize_patterns(song: Song, patterns: Sequence[Pattern], level: str, full: bool) -> str:
+    found = (
+        f"{counted(len(patterns), 'pattern')} at the {level} level" if patterns else "no repeated patterns"
+    )
+    lines = [f"{printable(song.piece.source)}: {found}", *_wrapped(" ".join(song.cautions))]
+    return "\n".join([*lines, *_pattern_lines(song, patterns, full)])
+
+
+def _form_lines(song: Song, form: Form, full: bool) -> list[str]:
+    letters = " ".join(section.symbol for section in form.sections)
+    lines = _wrapped(f"Form: {form.name + ', ' if form.name else ''}{letters}", None if full else 2, "")
+    if full:
+        rows = [(each.symbol, each.place, each.name or "", each.key or "") for each in form.sections]
+        phrases = _listed(f"{phrase.symbol.lower()} {bars}" for phrase, bars in _written(song, form.phrases))
+        return [*lines, *aligned(rows, "  "), *_wrapped(f"Phrases: {phrases}", first="")]
+    entries, name = [], None
+    for section, bars in _written(song, form.sections):
+        title = f"{section.name}: " if section.name not in (name, None) else ""
+        # In a song, a chorus in the relative key is no news.
+        is_moved = section.key not in (None, str(song.key)) and (
+            section.semitones or form.name != "verse-chorus"
+        )
+        entries.append(f"{title}{section.symbol} {bars}" + f" in {section.key}" * bool(is_moved))
+        name = section.name
+    return lines + _wrapped(f"Bars: {_listed(entries)}", FORM_LINES - len(lines))
+
+
+def _written(song: Song, sections: Sequence[Section]) -> list[tuple[Section, str]]:
+    """Each with its bars. One that a repeat plays again only adds its second ending to the first."""
+    edges, listed = song.grid.edges, list[tuple[Section, list[int]]]()
+    for section in sections:
+        middle = np.searchsorted(edges[1:-1], (section.start + section.end) / 2)
+        heard = edges[song.first_heard_bars[middle]]
+        earlier = (each for each in listed if each[0].start <= heard < min(each[0].end, edges[middle]))
+        if (first := next(earlier, None)) and first[0].label == section.label:
+            first[1].extend(section.bar_numbers)
+        else:
+            listed.append((section, list(section.bar_numbers)))
+    return [(section, bar_ranges(numbers)) for section, numbers in listed]
+
+
+def _pattern_lines(song: Song, patterns: Sequence[Pattern], full: bool) -> list[str]:
+    rows, details = [], []
     for pattern in patterns:
         written = [statement for statement in pattern.statements if not song.is_replay(statement)]
         starts = dict.fromkeys(each.bar if song.has_bars else round(each.start, 2) for each in written)
-        cells = (
-            _some(_opening(song, written[0]), NOTES_SHOWN),
-            _some([f"{at:g}" for at in starts], PLACES_SHOWN),
+        places = f"{'bar' if song.has_bars else 'quarter'}{'s' * (len(starts) > 1)} "
+        places += ", ".join(f"{start:g}" for start in starts)
+        rows.append(
+            (pattern.label, _opening(song, pattern.figure), f"{counted(len(written), 'time')}: {places}")
         )
-        rows.append((pattern.label, str(len(written[0].notes)), str(len(written)), *cells))
-    return "\n".join(
-        [f"{source}: {counted(len(patterns), 'pattern')} at the {level} level", *aligned(rows, "  ")]
-    )
+        details.append([f"     {printable(str(statement))}" for statement in written] * full)
+    return [
+        line for row, more in zip(aligned(rows, "  "), details, strict=True) for line in (_cut(row), *more)
+    ]
 
 
-def _motif_places(song: Song, motif: Motif) -> str:
-    written = np.unique(song.first_heard_bars[motif.bars])
-    figure = f" of a {motif.length_bars}-bar figure" if motif.length_bars > 1 else ""
-    return f"{counted(len(written), 'bar')}{figure}: {bar_ranges(song.grid.numbers[written].tolist())}"
+def _opening(song: Song, statement: Statement) -> str:
+    """The names of its first notes, and of each chord the highest."""
+    line = statement.line[np.append(np.diff(song.ticks[statement.line, 0]) > 0, True)]
+    return " ".join(song.note_names(line[:NOTES_SHOWN])) + MORE * (len(line) > NOTES_SHOWN)
 
 
-def _opening(song: Song, statement: Occurrence) -> list[str]:
-    """The names of its notes, and of each chord the highest."""
-    is_top = np.append(np.diff(song.ticks[statement.notes, 0]) > 0, True)
-    return song.note_names(statement.notes[is_top])
+def _main_motifs(song: Song, parts: Sequence[PartAnalysis], room: int) -> list[str]:
+    """A line for each of the busiest parts. Parts that double each other share one."""
+    leading = sorted(set(song.doubled_parts), key=lambda index: -len(parts[index].part.notes))
+    rows = []
+    for index in sorted(leading[: max(room, 1)]):
+        doubles = song.doubled_parts.count(index) - 1
+        name = printable(song.parts[index].name, 20) + f" (+{doubles})" * bool(doubles)
+        bars = {motif.label: _written_bars(song, motif) for motif in parts[index].motifs}
+        main = sorted(bars, key=lambda label: -len(bars[label]))[:MOTIFS_SHOWN]
+        entries = [f"{label} at {_cut(bar_ranges(bars[label]), 24)}" for label in main]
+        while len(entries) > 1 and len("; ".join(entries)) > WIDTH - len(name) - 4:
+            entries.pop()
+        rows.append((name, "; ".join(entries) or "none"))
+    heading = "Main motifs, by bar" + f", in {len(rows)} of {len(leading)} parts" * (len(rows) < len(leading))
+    doubling = " (+1 is a part that doubles it)" * (len(leading) < len(parts))
+    return [f"{heading}{doubling}:", *map(_cut, aligned(rows, "  "))]
 
 
-def _some(words: list[str], most: int) -> str:
-    return " ".join(words[:most]) + " ..." * (len(words) > most)
+def _all_motifs(song: Song, parts: Sequence[PartAnalysis]) -> list[str]:
+    lines = []
+    for part in parts:
+        lines += ["", f"{part.part.name}: {counted(len(part.motifs), 'motif')}", *_wrapped(part.form)]
+        for motif in part.motifs:
+            bars = _written_bars(song, motif)
+            figure = f" of a {motif.length_bars}-bar figure" if motif.length_bars > 1 else ""
+            lines += _wrapped(f"{motif.label}, {counted(len(bars), 'bar')}{figure}: {bar_ranges(bars)}")
+    return lines
 
 
-def _row(heading: str, text: str) -> str:
-    return textwrap.fill(
-        text, WIDTH, initial_indent=f"  {heading:<4} ", subsequent_indent=" " * 7, break_on_hyphens=False
+def _written_bars(song: Song, motif: Motif) -> list[int]:
+    return song.grid.numbers[np.unique(song.first_heard_bars[motif.bars])].tolist()
+
+
+def _heading(name: str, shown: int, count: int) -> str:
+    return f"{name}{f', the first {shown} of {count}' * (shown < count)}:{' none' * (not count)}"
+
+
+def _listed(entries: Iterable[str]) -> str:
+    """With spaces inside each entry at which `_wrapped` does not break."""
+    return "; ".join(entry.replace(" ", "\N{NO-BREAK SPACE}") for entry in entries)
+
+
+def _wrapped(text: str, most_lines: int | None = None, first: str = "  ") -> list[str]:
+    options = {"max_lines": most_lines, "placeholder": MORE, "break_on_hyphens": False}
+    lines = textwrap.wrap(text, WIDTH, initial_indent=first, subsequent_indent="  ", **options)  # type: ignore[arg-type]
+    return list(map(printable, lines))
+
+
+def _cut(text: str, width: int = WIDTH) -> str:
+    return (
+        text if len(text) <= width else text[: width - len(MORE) + 1].rpartition(" ")[0].rstrip(",;") + MORE
     )

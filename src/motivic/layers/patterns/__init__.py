@@ -4,6 +4,6 @@ Runs along the voices are the candidates, the matcher finds their statements, an
 few. An imitative piece's subject comes first. For themes, a SymCHM also proposes repeated passages.
 """
 
-from motivic.layers.patterns.discovery import Pattern, Statement, find_patterns
+from motivic.layers.patterns.discovery import MAX_NOTES, Pattern, Statement, find_patterns
 
-__all__ = ["Pattern", "Statement", "find_patterns"]
+__all__ = ["MAX_NOTES", "Pattern", "Statement", "find_patterns"]
