@@ -1,7 +1,9 @@
 """Where outputs go, what they may replace, and how a run ends when it cannot write."""
 
+import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -193,3 +195,17 @@ def test_workers_give_the_results_of_one_process_in_order(cli):
     alone, shared = (cli("analyze", "songs", "--json", "--workers", count) for count in (1, 2))
     assert (shared.stdout, shared.stderr, shared.exit_code) == (alone.stdout, alone.stderr, 1)
     assert len(shared.stdout.splitlines()) == 6
+
+
+def test_patterns_as_a_table_and_as_midi_hold_every_statement_and_are_no_pieces(cli):
+    shutil.copy(motivic.EXAMPLE, "song.mid")
+    for format in 2 * ("csv", "midi"):
+        assert cli("patterns", "song.mid", "--format", format).exit_code == 0
+    found = motivic.patterns("song.mid")
+    rows = csv.DictReader(Path("song.patterns.csv").read_text("utf-8-sig").splitlines())
+    assert [(row["pattern"], int(row["bar"]), row["relation"]) for row in rows] == [
+        (pattern.label, each.bar, str(each.relation)) for pattern in found for each in pattern.statements
+    ]
+    first = motivic.load_song("song.patterns.mid", tracks="Pattern A").notes[:, [0, 2]]
+    assert {*map(tuple, first)} >= {tuple(note) for notes in found[0].occurrences for note in notes}
+    assert len(cli("inspect", ".", "--json").stdout.splitlines()) == 1

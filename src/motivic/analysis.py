@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Unpack
+
+import numpy as np
 
 from motivic import EXAMPLE
 from motivic.encoder.runtime import Encoder, Model, load_encoder
 from motivic.errors import MotivicError, UsageError
 from motivic.labels.corrections import find_corrections
 from motivic.labels.matching import music_fingerprint
-from motivic.labels.midi import label_midi
+from motivic.labels.midi import label_midi, patterns_midi, section_markers
 from motivic.labels.stored_analysis import (
     Entry,
     bars_under,
@@ -31,6 +34,7 @@ from motivic.reading.sources import naming, split_source
 from motivic.report.song_page import render_report
 from motivic.report.summary import summarize_analysis, summarize_patterns
 from motivic.song import FORMAT_VERSION, Song, SongOptions, Source, load_song, open_song
+from motivic.text import csv_bytes
 
 LAYERS = ("form", "patterns", "motifs")
 _METHODS = {
@@ -48,18 +52,14 @@ def _label_table(analysis: "Analysis") -> bytes:
 
 def _label_midi(analysis: "Analysis") -> bytes:
     labels = {part.part.name: part.labels for part in analysis.parts}
-    return label_midi(analysis.song, labels, _section_marks(analysis))
+    return label_midi(analysis.song, labels, section_markers(analysis.song, analysis.sections))
 
 
 def _marked_score(analysis: "Analysis") -> bytes:
     from motivic.labels.musicxml import marked_score
 
     patterns = [(pattern.label, pattern.statements) for pattern in analysis.patterns or ()]
-    return marked_score(analysis.song, _section_marks(analysis), patterns)
-
-
-def _section_marks(analysis: "Analysis") -> list[tuple[str, float]]:
-    return [(f"{each.symbol} {each.name or ''}".strip(), each.start) for each in analysis.sections]
+    return marked_score(analysis.song, section_markers(analysis.song, analysis.sections), patterns)
 
 
 def _figures(analysis: "Analysis", ending: str) -> dict[str, bytes]:
@@ -284,19 +284,40 @@ def _mirex(found: "Patterns") -> bytes:
     return found.to_mirex().encode()
 
 
+def _statements_table(found: "Patterns") -> bytes:
+    places = ("bar", "last_bar", "part", "start", "end", "start_seconds", "end_seconds")
+    rows = (
+        [pattern.label, *attrgetter(*places)(each), each.relation, " ".join(found.song.note_names(each.line))]
+        for pattern in found
+        for each in pattern.statements
+    )
+    return csv_bytes([["pattern", *places, "relation", "notes"], *rows])
+
+
+def _statements_midi(found: "Patterns") -> bytes:
+    notes = {p.label: np.unique(np.concatenate([each.notes for each in p.statements])) for p in found}
+    return patterns_midi(found.song, notes)
+
+
+PATTERNS_TABLE = Format(
+    "a table of patterns", (".csv",), _statements_table, rb"\xef\xbb\xbfpattern,bar,last_bar,"
+)
+PATTERNS_MIDI = Format(
+    "a MIDI file of patterns", (".mid", ".midi"), _statements_midi, rb"(?s)MThd.{0,4000}?Motivic patterns"
+)
 PATTERNS_JSON = json_format("a list of patterns", r'"source": .*"level": ')
 MIREX_TEXT = Format("a list of patterns", (".txt",), _mirex, rb"pattern1\r?\noccurrence1")
 
 
 @dataclass(frozen=True, repr=False)
 class Patterns(PlayableResult, Sequence[Pattern]):
-    """A piece's patterns, best first. It saves as a report (.html), as JSON, or as MIREX text (.txt)."""
+    """A piece's patterns, best first. It saves as a report (.html), JSON, CSV, MIDI or MIREX text (.txt)."""
 
     song: Song
     level: str
     patterns: list[Pattern]
 
-    formats = (PAGE, PATTERNS_JSON, MIREX_TEXT)
+    formats = (PAGE, PATTERNS_JSON, PATTERNS_TABLE, PATTERNS_MIDI, MIREX_TEXT)
 
     def __len__(self) -> int:
         return len(self.patterns)

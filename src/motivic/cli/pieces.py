@@ -135,8 +135,8 @@ def inspect(paths: tuple[Path, ...], **given: Any) -> None:
 )
 @click.option(
     "--format",
-    type=click.Choice(["html", "json", "mirex"]),
-    help="What to write: the report, JSON or MIREX text.  [default: as --out ends, or html]",
+    type=click.Choice(["html", "json", "csv", "midi", "mirex"]),
+    help="What to write.  [default: as --out ends, or html]",
 )
 def patterns(paths: tuple[Path, ...], level: str, format: str | None, **given: Any) -> None:
     """List each file's repeated note patterns, and draw them on a piano roll."""

@@ -1,14 +1,14 @@
 """Label tracks, as in section 5.1 of the thesis: notes cover a motif's bars, at one pitch for each motif."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import symusic
 
-from motivic.arrays import Floats
+from motivic.arrays import Floats, Ints
 from motivic.bars import find_grid
 from motivic.bars.metre import Metre
 from motivic.errors import MotivicError
@@ -17,6 +17,7 @@ from motivic.layers.form import Section
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
 from motivic.music.piece import KeySignature, Piece, Track
+from motivic.reading.files import PATTERNS_MARKER
 from motivic.reading.midi import BAR_MARKER, END_MARKER, LABEL_TRACK_PREFIX, read_midi
 from motivic.reading.parts import group_tracks
 from motivic.reading.tracks import transposed_key
@@ -36,21 +37,8 @@ def label_midi(song: Song, labels: dict[str, BarLabels], sections: Sequence[tupl
         labels: By a part's name, what goes into its label track.
         sections: Each one's name, for a marker, and its time in the file's quarter notes.
     """
+    score, tick = _empty_score(song)
     shift, ticks = lead_in(song), song.piece.ticks_per_quarter
-    score: Any = symusic.Score(ticks)
-
-    def tick(quarters: float) -> int:
-        return max(round((quarters + shift) * ticks), 0)
-
-    tempo = song.piece.tempo
-    for index, (start, rate) in enumerate(zip(tempo.starts, tempo.quarters_per_minute, strict=True)):
-        microseconds = min(max(round(6e7 / rate), 1), 2**24 - 1)
-        score.tempos.append(symusic.Tempo(tick(start) if index else 0, mspq=microseconds))
-    for index, (start, fifths, mode) in enumerate(_key_signatures(song)):
-        signature = transposed_key(fifths, 0)  # within seven sharps or flats
-        score.key_signatures.append(
-            symusic.KeySignature(tick(start) if index else 0, signature, mode == "minor")
-        )
     # Sequencers differ in how they read anything but ASCII.
     score.markers.extend([symusic.TextMeta(tick(start), name.replace("′", "'")) for name, start in sections])
     for track in _music_tracks(song):
@@ -69,6 +57,38 @@ def label_midi(song: Song, labels: dict[str, BarLabels], sections: Sequence[tupl
             [symusic.TextMeta(tick(edge), text) for edge, text in zip(song.grid.edges, texts, strict=True)]
         )
     return score.dumps_midi()
+
+
+def patterns_midi(song: Song, patterns: dict[str, Ints]) -> bytes:
+    """A track for each pattern, with its notes (rows of the song's) in their places, to lay over the song."""
+    score, tick = _empty_score(song)
+    score.markers.append(symusic.TextMeta(0, PATTERNS_MARKER))
+    signatures = next(_signature_choices(song)) if song.has_bars else []
+    score.time_signatures = [symusic.TimeSignature(tick(start), *metre) for start, metre in signatures]
+    for label, notes in patterns.items():
+        track = Track(0, f"Pattern {label}", as_notes(song.notes[notes]))
+        score.tracks.append(_midi_track(track, song.piece.ticks_per_quarter, lead_in(song)))
+    return score.dumps_midi()
+
+
+def _empty_score(song: Song) -> tuple[Any, Callable[[float], int]]:
+    """A score with the song's tempo and key, and the function from the song's quarter notes to its ticks."""
+    shift, ticks = lead_in(song), song.piece.ticks_per_quarter
+    score: Any = symusic.Score(ticks)
+
+    def tick(quarters: float) -> int:
+        return max(round((quarters + shift) * ticks), 0)
+
+    tempo = song.piece.tempo
+    for index, (start, rate) in enumerate(zip(tempo.starts, tempo.quarters_per_minute, strict=True)):
+        microseconds = min(max(round(6e7 / rate), 1), 2**24 - 1)
+        score.tempos.append(symusic.Tempo(tick(start) if index else 0, mspq=microseconds))
+    for index, (start, fifths, mode) in enumerate(_key_signatures(song)):
+        signature = transposed_key(fifths, 0)  # within seven sharps or flats
+        score.key_signatures.append(
+            symusic.KeySignature(tick(start) if index else 0, signature, mode == "minor")
+        )
+    return score, tick
 
 
 def section_markers(song: Song, sections: Sequence[Section]) -> list[tuple[str, float]]:
@@ -147,7 +167,7 @@ def _keeps_bars(data: bytes, song: Song) -> bool:
 def lead_in(song: Song) -> float:
     """How much later a MIDI file has the song's notes. A note list may start before 0, and MIDI cannot."""
     start = min(float(track.notes[0, ONSET]) for track in song.piece.tracks)
-    return -min(start, float(song.grid.edges[0])) if start < 0 else 0.0
+    return -min(start, float(song.grid.edges[0]) if song.has_bars else 0) if start < 0 else 0.0
 
 
 def _label_notes(song: Song, name: str, labels: BarLabels) -> Notes:

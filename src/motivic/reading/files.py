@@ -26,6 +26,7 @@ from motivic.reading.sources import naming, split_source
 MIDI_SUFFIXES = (".mid", ".midi", ".kar", ".rmi", ".smf")
 TABLE_SUFFIXES = (".csv", ".tsv")
 UNTITLED = "untitled"
+PATTERNS_MARKER = "Motivic patterns"  # opens a MIDI file that holds only the statements of patterns
 
 _HEAD_BYTES = 4096
 _FORMATS = "MIDI, ABC, MusicXML, kern or note-list CSV"
@@ -49,8 +50,13 @@ _READERS: dict[str, tuple[tuple[str, ...], Callable[[bytes], object]]] = {
     "note_list": (TABLE_SUFFIXES, lambda data: is_note_list(data[:_HEAD_BYTES])),
 }
 _READER_OF_SUFFIX = {suffix: name for name, (suffixes, _) in _READERS.items() for suffix in suffixes}
-# Other files have these endings too, so in a folder the first bytes decide.
-_SHARED_SUFFIXES = {"": is_midi, ".xml": _is_musicxml, **dict.fromkeys(TABLE_SUFFIXES, is_note_list)}
+# Files that are no pieces have these endings too, so in a folder the first bytes decide.
+_JUDGED_BY_HEAD: dict[str, Callable[[bytes], bool]] = {
+    "": is_midi,
+    ".xml": _is_musicxml,
+    **dict.fromkeys(TABLE_SUFFIXES, is_note_list),
+    **dict.fromkeys((".mid", ".midi"), lambda head: PATTERNS_MARKER.encode() not in head),
+}
 
 
 @dataclass(frozen=True)
@@ -190,13 +196,13 @@ def _music_under(folder: Path) -> Iterator[Path]:
 
 def _is_music(file: Path) -> bool:
     suffix = file.suffix.lower()
-    if suffix not in _SHARED_SUFFIXES:
+    if suffix not in _JUDGED_BY_HEAD:
         return suffix in _READER_OF_SUFFIX
     try:
         if file.exists() and not file.is_file():
             return False
         with file.open("rb") as stream:
-            return _SHARED_SUFFIXES[suffix](stream.read(_HEAD_BYTES))
+            return _JUDGED_BY_HEAD[suffix](stream.read(_HEAD_BYTES))
     except OSError:
         return True  # such as a link to a missing disk; reading it will say what is wrong
 
