@@ -284,6 +284,16 @@ def test_a_section_with_an_upbeat_is_marked_at_its_first_barline():
     assert section_markers(song, [first, second]) == [("A", 0), ("A′ chorus", 8)]
 
 
+def test_an_analysis_marks_its_sections_and_patterns(tmp_path):
+    analysis = motivic.analyze()
+    root = fromstring(analysis.save(tmp_path / "example.musicxml").read_bytes())
+    marked_bars = [int(bar.get("number")) for bar in root.iter("measure") if bar.findall(".//rehearsal")]
+    assert marked_bars == [section.bar for section in analysis.sections] != []
+    statements = [statement for pattern in analysis.patterns for statement in pattern.statements]
+    coloured = {note.get("id") for note in root.iter("note") if note.get("color")}
+    assert {f"n{row}" for statement in statements for row in statement.notes} <= coloured != set()
+
+
 def test_the_command_writes_scores_that_are_kept_and_do_not_count_as_tunes(cli, tmp_path):
     songs = [
         write_midi(tmp_path / "songs" / f"{form}.mid", {"Piano": accompaniment(2 * form)})

@@ -93,10 +93,12 @@ def _empty_score(song: Song) -> tuple[Any, Callable[[float], int]]:
 
 def section_markers(song: Song, sections: Sequence[Section]) -> list[tuple[str, float]]:
     """Such as "B′ chorus" for each section, with the time of its first barline, which an upbeat precedes."""
-    markers, grid = [], song.grid
+    markers = []
     for section in sections:
+        grid = song.grid
         bar = max(int(np.searchsorted(grid.edges, section.start + 1e-3)) - 1, 0)
-        bar += bool(bar + 1 < len(grid) and grid.numbers[bar] != section.bar)
+        is_upbeat = grid.numbers[bar] != section.bar or (bar == 0 and grid.pickup > 0)
+        bar += bool(is_upbeat and bar + 1 < len(grid))
         markers.append((" ".join(filter(None, [section.symbol, section.name])), float(grid.edges[bar])))
     return markers
 

@@ -28,6 +28,7 @@ from motivic.song import Song
 MAX_SIZE = 16_000
 CELL_SIZE = 2
 
+_LONGEST_METRE = 7.5  # in quarters; a longer bar of a passage has a signature of its own
 _SPACE = 180  # between staff lines, in Verovio's units
 _HEIGHT = 4 * _SPACE
 _HEAD_WIDTH, _CLEF_WIDTH, _ACCIDENTAL_WIDTH, _REPEAT_WIDTH = 226, 560, 220, 300
@@ -107,7 +108,7 @@ def passage_song(
     """
     edges = np.asarray(edges, dtype=np.float64)
     lengths = np.diff(edges)
-    usual = Metre.parse(metre) if metre else Metre.lasting(lengths.max())
+    usual = Metre.parse(metre) if metre else Metre.lasting(min(lengths.max(), _LONGEST_METRE))
     pickup = float(lengths[0]) if len(lengths) > 1 and lengths[0] < usual.quarters - 1e-3 else 0.0
     lengths[0] = usual.quarters if pickup else lengths[0]
     lengths[-1] = max(lengths[-1], usual.quarters)

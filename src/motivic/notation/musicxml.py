@@ -31,6 +31,7 @@ _ACCIDENTALS = {-2: "flat-flat", -1: "flat", 0: "natural", 1: "sharp", 2: "doubl
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _VOICES_PER_STAFF = 4
 _BARS_PER_PAGE = 8  # Verovio's time grows with the square of a page's length
+_DEFAULT_TEMPO = 120  # of a file that states none
 _TEMPO_CHANGE = 0.1  # the least that gets a new metronome mark, as a share of the tempo
 _JUMP_WORDS = {
     "segno": "𝄋",
@@ -142,9 +143,11 @@ class _Writer:
         )
 
     def _add_tempos(self) -> None:
-        layout = self.score.layout
+        layout, song = self.score.layout, self.score.song
+        if not song.grid.beats and song.piece.tempo.quarters_per_minute.tolist() == [_DEFAULT_TEMPO]:
+            return
         spans = np.array([(measure.start, measure.end) for measure in self.measures]).T
-        seconds = self.score.song.piece.tempo.seconds(layout.times(spans))
+        seconds = song.piece.tempo.seconds(layout.times(spans))
         rates = 60 * (spans[1] - spans[0]) / QUARTER / (seconds[1] - seconds[0]).clip(min=1e-3)
         # A slowing of a bar or two is the player's, and no new tempo.
         steady = running_median(rates, 9)
@@ -242,11 +245,11 @@ class _Writer:
             yield "".join(texts)
 
     def _name(self, head: Head) -> tuple[str, int, int]:
-        """The letter, sharps and octave."""
+        """The letter, sharps and octave. MusicXML has no octave below 0."""
         spelling = self.spellings[head.rows[0]]
         spelling -= 12 * (spelling > 19) - 12 * (spelling < -15)  # no more than two sharps or flats
         sharps, letter = divmod(spelling + 1, 7)
-        return "FCGDAEB"[letter], sharps, (head.pitch - sharps) // 12 - 1
+        return "FCGDAEB"[letter], sharps, max((head.pitch - sharps) // 12 - 1, 0)
 
     def _accidentals(self, chords: Iterable[Chord], key: int) -> set[int]:
         """The rows of the notes that need an accidental in one staff of one measure."""
