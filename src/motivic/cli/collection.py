@@ -73,27 +73,33 @@ def index(paths: tuple[Path, ...], out: str, as_json: bool, **settings: Any) -> 
 
 
 @click.command()
-@click.argument("target", metavar="DIR", type=options.INPUT)
-@click.argument("file", type=options.INPUT)
-@click.option("--bars", metavar="9-12", help="One bar or a passage. [default: the whole file]")
-@click.option("--top", default=10, show_default=True, help="How many hits.")
+@click.argument("target", type=options.INPUT)
+@click.argument("file", required=False, type=options.INPUT)
+@click.option("--figure", help='Note names such as "C4 F4 Ab4 C5" or "C F Ab C", ABC, or a file.')
+@click.option("--bars", metavar="9-12", help="The bars to take from FILE, or from a figure's. [default: all]")
+@click.option("--top", type=int, help="How many hits. [default: 10 for a passage, all for a figure]")
 @click.option("--per-piece", type=int, metavar="N", help="At most this many hits from any one piece.")
 @click.option("--exact", is_flag=True, help="Compare every place in full, however large the index.")
 @click.option("--out", help="Also write the hits as a page that plays them (.html), as .csv or as .json.")
 @options.song
 @options.encoder
+@options.workers
 @options.as_json
-def search(target: Path, file: Path, out: str | None, as_json: bool, **settings: Any) -> None:
-    """Find the passages in an index that are most like bars of FILE, in any key.
+def search(target: Path, file: Path | None, out: str | None, as_json: bool, **settings: Any) -> None:
+    """Find a passage in an index, or the statements of a figure, in any key.
 
-    Without --track, the passage is taken from the part with most notes in those bars.
+    With FILE, TARGET is an index, and the passage is taken from the part with most notes in its bars. With
+    --figure, TARGET is an index, a music file or a folder.
     """
     from motivic import collection
     from motivic.destinations import Destinations
 
     if out:
-        Destinations([file], settings["beats"]).file(out, collection.Hits.format_of(out))
-    hits = collection.search(target, file, **settings)
+        inputs = Destinations([target], file, settings["figure"], settings["beats"])
+        inputs.file(out, collection.Hits.format_of(out))
+    with warnings.catch_warnings(action="ignore", category=collection.SkippedFileWarning):
+        hits = collection.search(target, file, progress=True, **settings)
     if out:
         say(f"Wrote {hits.save(out)}", err=True)
     say(json.dumps(hits.to_dict()) if as_json else hits)
+    exit_on_failures(hits.failures)

@@ -14,11 +14,13 @@ from motivic.output import PAGE, Format, PlayableResult, json_format
 from motivic.text import aligned, clock_time, counted, csv_bytes, printable
 
 if TYPE_CHECKING:
+    from motivic.collection.figures import Query
+    from motivic.melody import Relation
     from motivic.report.hits import Passage
 
 FORMAT_VERSION = 1
 COLUMNS = "source,part,bar,last_bar,start,end,start_seconds,end_seconds,score,semitones,repeats,file"
-REPEATS_SHOWN = 6
+REPEATS_SHOWN, LONGEST_TITLE, MOST_DRAWN = 6, 40, 500
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Hit(Place):
         repeats: The other bars from which its part plays the same notes.
         file: The absolute path of the file or shard that was indexed.
         title: The piece's title, if the index holds it.
+        relation: For a figure, how this statement differs from it. `str()` gives that in words.
     """
 
     score: float
@@ -60,14 +63,19 @@ class Hit(Place):
     repeats: list[int]
     file: str
     title: str
+    relation: "Relation | None" = None
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {name: getattr(self, name) for name in Hit.__annotations__}
+        own = {name: getattr(self, name) for name in Hit.__annotations__}
+        return super().to_dict() | own | {"relation": self.relation and self.relation.to_dict()}
 
 
 def _table(hits: "Hits") -> bytes:
-    names = [*COLUMNS.split(","), "title"]
-    rows = (hit.to_dict() | {"repeats": " ".join(map(str, hit.repeats))} for hit in hits)
+    names = [*COLUMNS.split(","), "title", "relation"]
+    rows = (
+        hit.to_dict() | {"repeats": " ".join(map(str, hit.repeats)), "relation": str(hit.relation or "")}
+        for hit in hits
+    )
     return csv_bytes([names, *([row[name] for name in names] for row in rows)])
 
 
@@ -77,16 +85,20 @@ class Hits(PlayableResult, Sequence[Hit]):
 
     Attributes:
         query: What was sought.
-        model: The encoder that compared the bars.
+        model: The encoder that compared a passage's bars.
+        figure: A figure as it was read.
+        failures: A message for each piece of the target that could not be read.
     """
 
     query: Place
     hits: list[Hit]
-    model: str
+    model: str | None
+    figure: "Query | None" = None
+    failures: list[str] = field(default_factory=list)
 
     formats = (
         PAGE,
-        Format("a table of hits", (".csv",), _table, f"\ufeff{COLUMNS}(,title)?\r".encode()),
+        Format("a table of hits", (".csv",), _table, f"\ufeff{COLUMNS}(,title,relation)?\r".encode()),
         json_format("a list of hits", r'"model": .*"query": '),
     )
 
@@ -100,37 +112,63 @@ class Hits(PlayableResult, Sequence[Hit]):
     def __getitem__(self, rank: int | slice) -> Hit | list[Hit]:
         return self.hits[rank]
 
+    @property
+    def heading(self) -> str:
+        if self.figure:
+            return f"{'Statements' if self else 'No statement'} of {self.figure}"
+        return f"{'Passages like' if self else 'Nothing in the index is long enough for'} {self.query}"
+
     def summary(self) -> str:
-        if not self:
-            return printable(f"Nothing in the index is long enough to compare with {self.query}")
-        rows = [("score", "file", "part", "bars", "time", "semitones", "again at")]
+        rows = [("score", "file", "title", "part", "bars", "time", "relation", "semitones", "again at")]
         for hit in self:
             repeats = " ".join(map(str, hit.repeats[:REPEATS_SHOWN])) + " …" * (
                 len(hit.repeats) > REPEATS_SHOWN
             )
+            who = hit.source, printable(_title(hit), LONGEST_TITLE), hit.part
             where = bar_ranges(hit.bar_numbers) or hit.place, clock_time(hit.start_seconds)
-            shift = f"{hit.semitones:+}" if hit.semitones else "0"
-            rows.append((f"{hit.score:.3f}", hit.source, hit.part, *where, shift, repeats))
-        return "\n".join([printable(f"Passages like {self.query}"), *aligned(rows)])
+            how = (
+                (str(hit.relation), "")
+                if hit.relation
+                else ("", f"{hit.semitones:+}" if hit.semitones else "0")
+            )
+            rows.append((f"{hit.score:.3f}", *who, *where, *how, repeats))
+        columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+        return "\n".join([printable(self.heading), *aligned(list(zip(*columns, strict=True)))])
 
     def to_dict(self) -> dict[str, Any]:
-        query, hits = self.query.to_dict(), [hit.to_dict() for hit in self]
+        query = (
+            {"source": self.query.source, **self.figure.to_dict()} if self.figure else self.query.to_dict()
+        )
+        hits = [hit.to_dict() for hit in self]
         return {"format_version": FORMAT_VERSION, "model": self.model, "query": query, "hits": hits}
 
     def to_html(self) -> str:
         from motivic.report.hits import render_hits
 
         query = _passage(self.query)
-        return render_hits(f"Passages like {query.heading}", query, list(map(_passage, self)), len(self))
+        if self.figure:
+            query = replace(query, heading=str(self.figure), detail="")
+        heading = self.heading if self.figure else f"Passages like {query.heading}"
+        return render_hits(heading, query, list(map(_passage, self[:MOST_DRAWN])), len(self))
+
+
+def _title(hit: Hit) -> str:
+    """One that says more than the file's name."""
+    return "" if hit.title == Path(hit.source).stem else hit.title
 
 
 def _passage(place: Place) -> "Passage":
     from motivic.report.hits import Passage
 
-    details, source = [f"at {clock_time(place.start_seconds)}"], Path(place.source)
+    details, source, marked = [f"at {clock_time(place.start_seconds)}"], Path(place.source), None
+    heading, (notes, edges) = str(replace(place, source=source.name)), joined_bars(place.excerpt.cut())
     if isinstance(place, Hit):
+        heading = f"{title}: {heading}" if (title := _title(place)) else heading
         details.insert(0, f"score {place.score:.2f}")
-        if shift := place.semitones:
+        if place.relation:
+            details.insert(0, str(place.relation))
+            marked = np.isin(np.arange(*place.excerpt.note_edges[[0, -1]]), place.notes)
+        elif shift := place.semitones:
             details.append(f"{counted(abs(shift), 'semitone')} {'higher' if shift > 0 else 'lower'}")
         if place.repeats:
             details.append(f"again from bar {', '.join(map(str, place.repeats))}")
@@ -138,5 +176,4 @@ def _passage(place: Place) -> "Passage":
     # The longest bar sets the tempo, since a pickup lasts less than its length in quarters.
     bars = place.excerpt.bars
     tempo = (60 * bars["bar_quarters"] / (bars["end_seconds"] - bars["start_seconds"])).min(keepdims=True)
-    heading, (notes, edges) = str(replace(place, source=source.name)), joined_bars(place.excerpt.cut())
-    return Passage(heading, " · ".join(details), notes, edges, TempoMap(np.zeros(1), tempo))
+    return Passage(heading, " · ".join(details), notes, edges, TempoMap(np.zeros(1), tempo), marked)

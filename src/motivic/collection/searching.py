@@ -1,59 +1,93 @@
 """`motivic.search`: from what a user asks for to a query, and from there to its hits."""
 
+import os
 import re
+from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
+from motivic.batch import collect, find_inputs, input_name, warn_of
 from motivic.collection import store
+from motivic.collection.figures import Query, is_typed, song_figure, typed_figure
 from motivic.collection.hits import Hits, Place
 from motivic.collection.models import common_encoder
 from motivic.collection.parts import MOST_PASSAGE_BARS, BarredPart, barred_parts
 from motivic.collection.passages import embed_in_every_key, find_quotations, passage_hits
+from motivic.collection.statements import best_first, hits_in_index, hits_in_song
 from motivic.errors import MotivicError, UsageError
-from motivic.song import Song, SongOptions, Source, open_song
+from motivic.song import Song, SongOptions, Source, given_options, open_song
 from motivic.threads import one_blas_thread
 
 BarRange = str | int | tuple[int, int] | range | None
+PASSAGE_HITS = 10
 
 
 @one_blas_thread()
 def search(
-    target: str | Path,
-    query: Source,
+    target: Source | Iterable[Source],
+    query: Source | None = None,
     bars: BarRange = None,
     *,
-    top: int = 10,
+    figure: str | Source | None = None,
+    top: int | None = None,
     per_piece: int | None = None,
     exact: bool = False,
     model: str | Path | None = None,
     device: str = "cpu",
     trust_remote_code: bool = False,
+    workers: int | None = None,
+    progress: bool = False,
     **options: Unpack[SongOptions],
 ) -> Hits:
-    """Find the places in an index that are most like a passage, in any key.
+    """Find the places that are most like a passage, or the statements of a figure, in any key.
 
     Args:
-        target: The index's folder.
+        target: An index's folder. For a figure also folders of music, or whatever `load_song` takes.
         query: The piece that holds the passage: whatever `load_song` takes.
-        bars: A bar's number, "9-12" or (9, 12). By default, the whole piece.
-        top: How many hits. A shorter list is always the start of a longer one.
+        bars: The bars of `query` or `figure` to take: a number, "9-12" or (9, 12). By default, all.
+        figure: In place of `query`: note names such as "C4 F4 Ab4 C5" or "C F Ab C", ABC, or a piece whose
+            top line is the figure.
+        top: How many hits. By default 10 for a passage, and all for a figure. A shorter list is always the
+            start of a longer one.
         per_piece: The most hits that one piece may give.
-        exact: Compare every run of bars in full, however large the index.
-        model, device, trust_remote_code: As for `embed`. By default, the model that made the index.
-        **options: `tracks`, `beats`, `metre` and `downbeat` of the query, as for `load_song`. Without
-            `tracks`, the passage is taken from the part with most notes in those bars.
+        exact: Compare every place in full, however large the index.
+        model, device, trust_remote_code: As for `embed`, for a passage. By default, the index's own model.
+        workers, progress: As for `embed`, for a target that is no index.
+        **options: `tracks`, `beats`, `metre` and `downbeat`, as for `load_song`. They apply to a target that
+            is no index, and otherwise to `query` or `figure`. Without `tracks`, a passage is taken from the
+            part with most notes in its bars.
 
     Returns:
         The hits, best first.
     """
-    if top < 1 or (per_piece is not None and per_piece < 1):
+    if (query is None) == (figure is None):
+        raise UsageError("give either a file that holds a passage or a figure, and not both")
+    if any(limit is not None and limit < 1 for limit in (top, per_piece)):
         raise UsageError("`top` and `per_piece` must ask for at least one hit")
-    numbers = _parse_bars(bars)
-    manifest, tables = store.open_index(Path(target))
-    encoder = common_encoder({Path(target): manifest.model}, model, device, trust_remote_code)
+    numbers, folder = _parse_bars(bars), Path(target) if isinstance(target, str | os.PathLike) else None
+    if figure is not None and folder and store.is_index(folder):
+        sought = _read_figure(figure, numbers, options)
+        found = hits_in_index(store.open_index(folder)[1], sought.figure, top, per_piece, exact)
+        return Hits(sought.place(), found, None, sought)
+    if figure is not None:
+        sought, inputs = _read_figure(figure, numbers, {}), find_inputs(target)
+        work = partial(hits_in_song, sought.figure, input_name(inputs[0]) if len(inputs) == 1 else None)
+        pieces, failures = collect(work, inputs, options, workers, progress)
+        if failures and not pieces:
+            raise MotivicError(failures[0])
+        warn_of(failures)
+        found = [hit for piece in pieces for hit in piece]
+        owners = np.repeat(np.arange(len(pieces)), list(map(len, pieces)))
+        order = best_first((hit.score for hit in found), (hit.semitones for hit in found), owners, per_piece)
+        return Hits(sought.place(), [found[rank] for rank in order[:top]], None, sought, failures)
+    if not folder:
+        raise UsageError("a passage is sought in an index: build one first, or search for a figure")
+    manifest, tables = store.open_index(folder)
+    encoder = common_encoder({folder: manifest.model}, model, device, trust_remote_code)
     song = open_song(query, **options)
     # A whole piece may be too short to show its pulse. A quotation then proves its file's tempo right.
     passage = _choose_passage(song if numbers else song.ruled(), numbers)
@@ -61,7 +95,21 @@ def search(
     if not len(quoted.starts):
         song.grid  # noqa: B018 - it raises if no bars can be found
     hits = passage_hits(tables, passage.cut(), embed_in_every_key(passage, encoder), quoted, per_piece, exact)
-    return Hits(Place.of_bars(passage), list(islice(hits, top)), manifest.model.name)
+    return Hits(Place.of_bars(passage), list(islice(hits, top or PASSAGE_HITS)), manifest.model.name)
+
+
+def _read_figure(figure: str | Source, bars: tuple[int, int] | None, options: SongOptions) -> Query:
+    if is_typed(figure):
+        if bars or given_options(options):
+            raise UsageError("typed notes have no bars or tracks to choose, and an index keeps its own")
+        return typed_figure(figure)
+    song = open_song(figure, **options)
+    if not bars:
+        return song_figure(song)
+    chosen = np.isin(song.note_bars, np.arange(*_span(song, *bars)))
+    if not chosen.any():
+        raise MotivicError(f"{song.piece.source}: no note starts in those bars")
+    return song_figure(song, chosen)
 
 
 def _parse_bars(bars: BarRange) -> tuple[int, int] | None:

@@ -80,6 +80,11 @@ def has_index(folder: Path) -> bool:
     return (folder / MANIFEST).exists()
 
 
+def is_index(folder: Path) -> bool:
+    """A folder of music may have an index.json of another kind."""
+    return has_index(folder) and any(folder.glob(f"{SNAPSHOT_PREFIX}*"))
+
+
 @contextmanager
 def writing(folder: Path, progress: bool) -> Iterator[None]:
     """Wait for any other writer. The system frees the lock when its holder dies."""

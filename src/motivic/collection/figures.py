@@ -1,0 +1,124 @@
+"""Reads a figure as people type it, or from a file."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from motivic.arrays import Flags
+from motivic.collection.hits import Place
+from motivic.collection.parts import UNNUMBERED, BarredPart, bar_table
+from motivic.errors import MotivicError, UsageError
+from motivic.melody import Figure
+from motivic.music.notes import PITCH, TICKS_PER_QUARTER
+from motivic.reading.files import InMemory
+from motivic.reading.sources import split_source
+from motivic.song import Song, open_song
+
+NOTE_NAME = re.compile(r"([A-G])(#{0,2}|b{1,2}|x)(\d?)", re.IGNORECASE)
+SIGNS = str.maketrans({"♯": "#", "♭": "b", "𝄪": "##", "𝄫": "bb", "♮": "", "\ufe0e": "", "\ufe0f": ""})
+SEPARATORS = re.compile(r"(?:[\s,;–—-]|\.(?!\S))+")
+# music21 writes a flat so, and ABC a tie.
+DASH_AFTER_LETTER = re.compile(r"\b[A-G]-(?![A-G])", re.IGNORECASE)
+BRACKETED = re.compile(r"""\s*(?:\[(.*)\]|\((.*)\)|'(.*)'|"(.*)"|[“‘](.*)[”’])\s*""", re.DOTALL)
+SEMITONES_ABOVE_C = dict(zip("CDEFGAB", (0, 2, 4, 5, 7, 9, 11), strict=True))
+# Digits that make a wider leap than this are more likely ABC's note lengths than octaves.
+WIDEST_LEAP = 19
+FILE_NAME = re.compile(r".*\.[a-z]{3,8}(?<!\.[a-g]{3})(#\d+)?|.*\.abc(#\d+)?", re.IGNORECASE)
+ABC_FIELD = re.compile(
+    r"\s*([KLM]:) *([^\s|]+(?: +(?:maj|min|ion|aeo|mix|dor|phr|lyd|loc)[a-z]*)?)", re.IGNORECASE
+)
+# The reader skips what it does not know, which would find a figure in any text at all.
+ABC_MUSIC = re.compile(r"""(?:"[^"]*"|![^!]*!|\[[A-Z]:[^\]]*\]|[A-Ga-gxzZ\d\s^_=,'/<>|:\[\](){}.~-])*+""")
+EXAMPLES = 'type note names such as "C4 F4 Ab4 C5" or "C F Ab C", or ABC such as "K:Fm C2|F2 A2 c4"'
+
+
+@dataclass(frozen=True)
+class Query:
+    """A figure, with where it came from and the names of its notes as they were read."""
+
+    figure: Figure
+    source: str
+    names: list[str]
+
+    def __str__(self) -> str:
+        lacking = ["octave"] * (not self.figure.octaves) + ["rhythm"] * (not self.figure.has_rhythm)
+        return " ".join(self.names) + (
+            f", in any {' and '.join(lacking)}" if lacking else ", with its rhythm"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        onsets = (self.figure.ticks - self.figure.ticks[0]) / TICKS_PER_QUARTER
+        return {"notes": self.names, "onsets": onsets.tolist() if self.figure.has_rhythm else None}
+
+    def place(self) -> Place:
+        """The figure as one bar of music, at 120 quarters a minute. Notes without rhythm are quarters."""
+        figure = self.figure
+        times = (
+            np.array([figure.ticks - figure.ticks[0], figure.lengths]) / TICKS_PER_QUARTER**figure.has_rhythm
+        )
+        end, notes = times[:, -1].sum(), np.column_stack([*times, figure.pitches, np.full(len(figure), 80)])
+        bar = bar_table(np.full(1, UNNUMBERED), *np.array([[0, end, 0, end / 2, end]]).T)
+        return Place.of_bars(BarredPart(self.source, "", "", bar, notes, np.array([0, len(notes)])))
+
+
+def is_typed(figure: Any) -> bool:
+    """Whether a figure is text to be read as notes, and not a file's name or music in memory."""
+    if not isinstance(figure, str) or FILE_NAME.fullmatch(figure):
+        return False
+    return not os.path.isfile(split_source(figure)[0])  # noqa: PTH113
+
+
+def typed_figure(text: str) -> Query:
+    """Note names if every word is one, and otherwise ABC."""
+    bare = enclosed[enclosed.lastindex or 0] if (enclosed := BRACKETED.fullmatch(text)) else text
+    words = [word for word in SEPARATORS.split(normalize("NFKC", bare).translate(SIGNS)) if word]
+    names = [match.groups() for word in words if (match := NOTE_NAME.fullmatch(word))]
+    if dashed := all(
+        NOTE_NAME.fullmatch(word) or word.isdigit() for word in words
+    ) and DASH_AFTER_LETTER.search(bare):
+        raise UsageError(f'"{dashed[0]}" may be a flat or a tie: write a flat as b, or add a barline for ABC')
+    if len(names) < len(words) or not words:
+        return _abc_figure(text)
+    signs = [sign.lower().replace("x", "##").replace("#", "♯").replace("b", "♭") for _, sign, _ in names]
+    letters, octaves = [letter.upper() for letter, _, _ in names], [octave for _, _, octave in names]
+    pitches = np.array([SEMITONES_ABOVE_C[letter] for letter in letters])
+    pitches += [sign.count("♯") - sign.count("♭") for sign in signs]
+    placed = pitches + [12 * (int(octave or 4) + 1) for octave in octaves]
+    # Where the digits may mean something else, the pitch classes alone are right either way.
+    has_octaves = all(octaves) and (any(signs) or np.abs(np.diff(placed)).max(initial=0) <= WIDEST_LEAP)
+    if not has_octaves:
+        # Each note lies nearest to the one before, as far as a keyboard allows.
+        placed = 60 + pitches[0] + np.cumsum((np.diff(pitches, prepend=pitches[0]) + 6) % 12 - 6)
+        placed = np.where((placed < 24) | (placed > 108), 60 + placed % 12, placed)
+    spelt = ["".join(name[: 2 + has_octaves]) for name in zip(letters, signs, octaves, strict=True)]
+    return Query(Figure(placed, octaves=bool(has_octaves)), text, spelt)
+
+
+def song_figure(song: Song, chosen: Flags | None = None, source: str | None = None) -> Query:
+    """The top line of a song, or of the notes that are `chosen`."""
+    rows = np.arange(len(song.notes)) if chosen is None else np.flatnonzero(chosen)
+    (starts, ends), pitches = song.ticks[rows].T, np.rint(song.notes[rows, PITCH]).astype(np.int64)
+    figure = Figure.top_line(starts, ends - starts, pitches)
+    row_at = dict(zip(zip(starts.tolist(), pitches.tolist(), strict=True), rows, strict=True))
+    line = [row_at[note] for note in zip(figure.ticks.tolist(), figure.pitches.tolist(), strict=True)]
+    return Query(figure, source or song.piece.source, song.note_names(np.array(line)))
+
+
+def _abc_figure(text: str) -> Query:
+    tune = text.strip().replace("\\n", "\n")
+    if not re.search(r"^K:.*\n", tune, re.MULTILINE):
+        fields = {"L:": "1/8", "M:": "none", "K:": "C"}
+        while field := ABC_FIELD.match(tune):
+            fields[field[1].upper()], tune = field[2], tune[field.end() :]
+        if odd := tune[ABC_MUSIC.match(tune).end() :]:  # type: ignore[union-attr]
+            raise UsageError(f'cannot read the figure at "{odd[:20]}", and no file has that name: {EXAMPLES}')
+        tune = "\n".join([*map("".join, fields.items()), tune])
+    try:
+        song = open_song(InMemory(tune.encode(errors="replace"), "figure.abc"))
+    except MotivicError as error:
+        raise UsageError(f"the figure{str(error).removeprefix('figure.abc')}; {EXAMPLES}") from error
+    return song_figure(song, source=text)

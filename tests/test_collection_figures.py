@@ -1,0 +1,219 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from collection_songs import in_memory, moved, tune, write_tunes
+from composing import write_midi
+
+import motivic
+from motivic.collection.figures import typed_figure
+from motivic.collection.melodies import open_melodies
+from motivic.collection.statements import FEW_PIECES
+from motivic.collection.store import open_index
+from motivic.melody import Figure, Voices
+
+NAMES = ["C", "Db", "D", "Eb", "E", "F", "F#", "G", "Ab", "A", "Bb", "B"]
+TYPED, ABC = "C4 F4 Ab4 C5 Bb4 G4 E4 F4", "K:Fm C2|F3 A c2 BG|=E2 F2"
+FIGURE = [
+    (onset, length, pitch, 80)
+    for onset, length, pitch in zip(
+        (0, 1, 2.5, 3, 4, 4.5, 5, 6),
+        (1, 1.5, 0.5, 1, 0.5, 0.5, 1, 1),
+        (60, 65, 68, 72, 70, 67, 64, 65),
+        strict=True,
+    )
+]
+COVER = [(eighth / 2, 0.5, 88 + eighth % 2 * 3, 80) for eighth in range(64)]
+BOOK = (
+    "X:1\nT:The <b>Other\nM:4/4\nK:C\nCCGG AAG2|\n\n"
+    "X:2\nT:=Quick Step\nM:4/4\nK:Gm\n|:D2G2 B2d2|c2A2 ^F2G2:|\n"
+)
+
+
+@pytest.fixture(scope="module")
+def songs(tmp_path_factory):
+    """Too many for the index beside them to be searched piece by piece."""
+    songs = write_tunes(tmp_path_factory.mktemp("figures") / "songs", range(FEW_PIECES))
+    inverted = [(onset, length, 132 - pitch, 80) for onset, length, pitch, _ in FIGURE]
+    slower = [(2 * onset, 2 * length, *rest) for onset, length, *rest in FIGURE]
+    major = [(*note[:2], note[2] + (note[2] == 68), 80) for note in FIGURE]
+    write_midi(songs / "plain.mid", {"Flute": moved(FIGURE, bars=1)})
+    write_midi(songs / "inner.mid", {"Piano": COVER + moved(FIGURE, -7, 2) + [(0, 32, 30, 80)]})
+    write_midi(songs / "unison.mid", {"Viola": moved(FIGURE, 2, 3), "Cello": moved(FIGURE, -10, 3)})
+    write_midi(songs / "varied.mid", {"Oboe": inverted + moved(slower, 1, 4) + moved(major, 0, 10)})
+    (songs / "book.abc").write_text(BOOK)
+    motivic.index(songs, songs.parent / "index")
+    return songs
+
+
+def places(hits):
+    return [(Path(hit.source).name, hit.part, hit.start) for hit in hits]
+
+
+@pytest.mark.parametrize(
+    ("text", "reading"),
+    [
+        ("C4 F4 Ab4 C5", "C4 F4 A♭4 C5, in any rhythm"),
+        (" c4,f4, AB4 ,c5\n", "C4 F4 A♭4 C5, in any rhythm"),
+        ("C♯4 F##4 A♭4 bb4 b4", "C♯4 F♯♯4 A♭4 B♭4 B4, in any rhythm"),
+        ("[C4,\u00a0F4, Ａb4.]", "C4 F4 A♭4, in any rhythm"),
+        ("c-f-ab-c", "C F A♭ C, in any octave and rhythm"),
+        ("G2 A B c2", "G A B C, in any octave and rhythm"),
+        ("G2 G2 A4", "G G A, in any octave and rhythm"),
+        ("C2 F2|_A2 c2", "C4 F4 A♭4 C5, with its rhythm"),
+        ("M:3/4 L:1/4 K:F minor C F A | c", "C4 F4 A♭4 C5, with its rhythm"),
+        ("X:1\nT:Rocket\nK:Fm\nCFAc", "C4 F4 A♭4 C5, with its rhythm"),
+        ("K:Fm\\n[A,C]FAc", "C4 F4 A♭4 C5, with its rhythm"),
+    ],
+)
+def test_a_figure_is_read_as_people_type_it(songs, text, reading):
+    assert str(motivic.search(songs / "plain.mid", figure=text).figure) == reading
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "message"),
+    [
+        (["--figure", "do re mi"], 2, "note names such as"),
+        (["--figure", "C D H"], 2, '"H"'),
+        (["--figure", "B-4 C5"], 2, "flat"),
+        (["--figure", ""], 2, "note names such as"),
+        (["--figure", "C4"], 2, "64"),
+        (["--figure", "C D " * 40], 2, "64"),
+        (["--figure", "missing.mid"], 1, "missing.mid"),
+        (["--figure", "C D E", "--bars", "1"], 2, "no bars"),
+        (["--figure", "C D E", motivic.EXAMPLE], 2, "not both"),
+        ([], 2, "either"),
+    ],
+)
+def test_a_wrong_figure_names_its_cause(cli, songs, options, status, message):
+    result = cli("search", songs.parent / "index", *options)
+    assert result.exit_code == status and message in result.stderr
+
+
+@pytest.mark.parametrize("figure", [TYPED, "C F Ab C Bb G E F", ABC])
+def test_an_index_finds_what_its_folder_does_in_any_voice(songs, figure):
+    found, direct = (
+        [hit for hit in motivic.search(target, figure=figure) if not Path(hit.source).stem.isdigit()]
+        for target in (songs.parent / "index", songs)
+    )
+    assert found == direct and places(found)[0] == ("plain.mid", "Flute", 4)
+    assert [hit.notes.tolist() for hit in found] == [hit.notes.tolist() for hit in direct]
+    relations = dict(zip(places(found), (hit.relation for hit in found), strict=True))
+    assert relations["inner.mid", "Piano", 8].transposition % 12 == 5
+    assert relations["varied.mid", "Oboe", 0].inverted and relations["varied.mid", "Oboe", 40].tonal
+    assert relations["varied.mid", "Oboe", 16].stretch == (2 if figure == ABC else 1)
+    assert ("unison.mid", "Viola, Cello", 12) in relations
+    assert sum(name == "book.abc#2" for name, *_ in places(found)) == 1
+
+
+def test_six_exact_notes_from_anywhere_in_a_tune_find_their_place(tmp_path):
+    random = np.random.default_rng(0)
+    tunes = [[note for note in tune(seed, 8) if note[2] >= 60] for seed in range(FEW_PIECES + 1)]
+    files = [write_midi(tmp_path / f"{seed}.mid", {"Flute": notes}) for seed, notes in enumerate(tunes)]
+    motivic.index(files, tmp_path / "index")
+    for seed in random.integers(len(tunes), size=40):
+        notes = tunes[seed][random.integers(len(tunes[seed]) - 5) :][:6]
+        pitches, octaves = np.array(notes, int)[:, 2] + random.integers(-12, 12), random.integers(2)
+        figure = " ".join(NAMES[pitch % 12] + str(pitch // 12 - 1) * octaves for pitch in pitches)
+        assert (f"{seed}.mid", "Flute", notes[0][0]) in places(
+            motivic.search(tmp_path / "index", figure=figure)
+        )
+
+
+def test_the_lookup_keeps_every_line_that_the_matcher_may_follow(songs):
+    melodies, random = open_melodies(open_index(songs.parent / "index")[1]), np.random.default_rng(0)
+    notes = np.arange(*melodies.piece_edges[3:5])
+    starts, lengths = melodies.clock[notes] - melodies.clock[notes[0]], melodies.lengths[notes]
+    sources, targets = Voices(starts, lengths, melodies.pitches[notes], 0 * notes, notes).successors()
+    for _ in range(100):
+        line = [random.choice(notes[:-30])]
+        while len(line) < 12 and line[-1] in sources and (len(line) < 2 or random.random() < 0.85):
+            line.append(random.choice(targets[sources == line[-1]]))
+        figure = Figure(melodies.pitches[line] + random.integers(12), octaves=bool(random.integers(2)))
+        assert set(line) <= set(melodies.shortlist(figure))
+
+
+def test_the_lookup_keeps_notes_that_sound_on_time_whatever_lies_between(tmp_path):
+    offbeats = [(sixteenth / 4, 0.25, 62 + sixteenth % 3 * 2, 80) for sixteenth in range(1, 64, 2)]
+    staccato = [(onset + 4, 0.25, *rest) for onset, _, *rest in FIGURE]
+    motivic.index(write_midi(tmp_path / "busy.mid", {"Piano": offbeats + staccato}), tmp_path / "index")
+    tables = open_index(tmp_path / "index")[1]
+    shortlist = open_melodies(tables).shortlist(typed_figure(ABC).figure)
+    song = motivic.load_song(tmp_path / "busy.mid")
+    assert set(np.flatnonzero(song.notes[:, 0] % 0.5 == 0)) <= set(shortlist)
+
+
+@pytest.mark.parametrize("target", ["index", "songs"])
+def test_limits_cut_the_list_and_keep_its_order(songs, target, monkeypatch):
+    monkeypatch.setattr("motivic.collection.statements.NOTES_PER_CALL", 20)
+    hits = motivic.search(songs.parent / target, figure="C E G")[:]
+    assert len(hits) > 20 and hits == sorted(hits, key=lambda hit: -hit.score)
+    for top in (1, 7):
+        assert motivic.search(songs.parent / target, figure="C E G", top=top)[:] == hits[:top]
+    firsts = {hit.source: hit for hit in reversed(hits)}
+    limited = motivic.search(songs.parent / target, figure="C E G", per_piece=1)
+    assert limited[:] == [hit for hit in hits if firsts[hit.source] is hit]
+
+
+def test_figures_and_targets_may_be_any_source(songs):
+    sources = in_memory(songs / "plain.mid")
+    assert [hit.start for hit in motivic.search(sources, figure=TYPED)] == [4] * 4
+    for figure in (songs / "plain.mid", str(songs / "plain.mid"), *in_memory(songs / "plain.mid")):
+        assert places(motivic.search(songs / "inner.mid", figure=figure))[0] == ("inner.mid", "Piano", 8)
+    hits = motivic.search(songs / "unison.mid", figure=songs / "varied.mid", bars="5-8", tracks="Cello")
+    assert [(hit.part, hit.relation.stretch) for hit in hits] == [("Cello", 0.5)]
+
+
+def test_table_json_csv_and_page_give_titles_and_relations(cli, songs):
+    search = ("search", songs.parent / "index", "--figure", TYPED)
+    assert any("=Quick Step" in line and "a tone higher" in line for line in cli(*search).stdout.splitlines())
+    printed = json.loads(cli(*search, "--json", "--out", "hits.csv").stdout)
+    hit = next(hit for hit in printed["hits"] if hit["title"] == "=Quick Step")
+    assert (hit["bar"], hit["relation"]["transposition"], printed["query"]["notes"][2]) == (1, 2, "A♭4")
+    rows = csv.DictReader(Path("hits.csv").read_text("utf-8-sig").splitlines())
+    assert ("'=Quick Step", "a tone higher") in [(row["title"], row["relation"]) for row in rows]
+    assert cli("search", songs / "book.abc", "--figure", "C C G G A A G", "--out", "hits.html").exit_code == 0
+    assert "The <b>" not in Path("hits.html").read_text("utf-8") and "Other" in Path("hits.html").read_text(
+        "utf-8"
+    )
+
+
+@pytest.mark.parametrize("target", ["index", "songs"])
+def test_a_figure_that_is_nowhere_has_no_hits(cli, songs, target):
+    result = cli(
+        "search", songs.parent / target, "--figure", "C4 B4 C#4 A#4 D4 A4 D#4 G#4", "--out", "none.html"
+    )
+    assert result.exit_code == 0 and result.stdout.startswith("No statement of C4 B4")
+
+
+def test_a_bad_file_stops_no_other(cli, songs):
+    (write_tunes(Path("songs"), [1]) / "bad.mid").write_text("not music")
+    shutil.copy(songs / "plain.mid", "songs")
+    result = cli("search", "songs", "--figure", TYPED)
+    assert result.exit_code == 1 and "plain.mid" in result.stdout and "bad.mid" in result.stderr
+
+
+def test_music_without_bars_is_searched_and_indexed(cli):
+    random = np.random.default_rng(1)
+    onsets, pitches = np.cumsum(random.uniform(0.2, 1.1, 60)).round(3), random.integers(75, 90, 60)
+    pitches[30:38] = [note[2] for note in FIGURE]
+    rows = (f"{onset},0.2,{pitch}\n" for onset, pitch in zip(onsets, pitches, strict=True))
+    Path("free.csv").write_text("onset,duration,pitch\n" + "".join(rows))
+    assert cli("index", "free.csv", "--out", "index").exit_code == 0
+    for target in ("free.csv", "index"):
+        (hit,) = motivic.search(target, figure=TYPED)
+        assert hit.bar is None and hit.start == pytest.approx(onsets[30], abs=1e-3)
+        assert cli("search", target, "--figure", TYPED, "--out", "hits.html").stdout.count("quarter") == 1
+
+
+def test_a_released_index_gains_figures_without_its_music(tmp_path):
+    released = Path(__file__).parent / "files/release-1"
+    index = shutil.copytree(released / "index", tmp_path / "index")
+    hits, direct = (
+        motivic.search(target, figure=released / "songs/song.mid", bars=1)
+        for target in (index, released / "songs/song.mid")
+    )
+    assert len(direct) and set(places(direct)) <= set(places(hits))
