@@ -13,7 +13,7 @@ import numpy as np
 import symusic
 
 from motivic import load_song
-from motivic.bars.metre import Metre
+from motivic.bars.grid import Metre
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY
 
 TICKS = 480

@@ -1,13 +1,16 @@
 """Scoring and fitting the bar finder."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from barred_music import oom_pah, save, with_upbeat
 
-from motivic.evaluation.barlines import barline_f1
+from motivic.bars.downbeats import forward
+from motivic.evaluation.barlines import AS_PUBLISHED, barline_f1, score_forms
+from motivic.evaluation.barlines_data import notated_references, pop909_references
 
 
 def scores(result):
@@ -17,9 +20,9 @@ def scores(result):
 
 def test_barline_f1():
     known = np.array([0.0, 4, 8, 12])
-    assert barline_f1(known + 0.1, known) == 1
-    assert barline_f1(known + 0.2, known) == barline_f1(known[:0], known) == 0
-    assert barline_f1(np.arange(0.0, 16, 2), known) == pytest.approx(2 / 3)
+    assert barline_f1(known + 0.1, known, 0.125) == 1
+    assert barline_f1(known + 0.2, known, 0.125) == barline_f1(known[:0], known, 0.125) == 0
+    assert barline_f1(np.arange(0.0, 16, 2), known, 0.125) == pytest.approx(2 / 3)
 
 
 def test_a_plain_waltz_is_barred_rightly_in_every_form(cli, tmp_path):
@@ -34,23 +37,37 @@ def test_evaluation_needs_music(cli, tmp_path):
     assert "beat_midi.txt" in cli("evaluate", "bars", "--pop909", tmp_path).output
 
 
-def test_pop909_figures_hold(cli, public_data):
-    rows = scores(cli("evaluate", "bars", "--pop909", public_data / "pop909", "--json"))
-    assert rows["as published"]["f1"][0] >= 0.83
-    assert rows["performed"]["f1"][0] >= 0.65
+def test_pop909_figures_hold(public_data):
+    songs = pop909_references(public_data / "pop909", public_data / "pop909-phrases" / "phrases.csv")
+    assert score_forms(songs, AS_PUBLISHED)[0].f1[0] >= 0.9
 
 
-def test_fitting_learns_the_network_that_we_run(monkeypatch, tmp_path):
-    torch = pytest.importorskip("torch")
+def test_performances_are_scored_in_seconds(cli, tmp_path):
+    save(tmp_path / "march.mid", oom_pah([4] * 16), [(0, 4, 4)], [(0, 60), (32, 120)])
+    seconds = np.interp(np.arange(64), [0, 32, 64], [0, 32, 48]) + np.repeat([0.06, 0.08], 32)
+    lines = (f"{time}\t{time}\t{'b' if beat % 4 else 'db'}" for beat, time in enumerate(seconds))
+    (tmp_path / "march_annotations.txt").write_text("\n".join(lines))
+    row = scores(cli("evaluate", "bars", "--asap", tmp_path, "--json"))["as published"]
+    assert (row["f1"][0], row["sure"][0], row["sure_f1"][0]) == (0.5, 1, 0.5)
+
+
+@pytest.fixture
+def corpora(monkeypatch, tmp_path):
+    pytest.importorskip("torch")
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "training")
-    import fit_bar_finder as fitting
-
-    from motivic.bars.network import forward
-    from motivic.evaluation.barlines_data import notated_references
+    from bar_corpora import gather
 
     music = list(notated_references([save(tmp_path / "march.mid", oom_pah([4] * 32), [(0, 4, 4)])]))
-    corpora = fitting.Corpora(music, music, music)
-    fitting.fit(corpora, 3, tmp_path / "weights.npz")
+    tracks = [replace(music[0].piece.tracks[0], name=name) for name in ("PIANO", "MELODY")]
+    songs = [replace(music[0], piece=replace(music[0].piece, tracks=tuple(tracks)))]
+    return gather(songs, music, music, music, music, composed=3)
+
+
+def test_fitting_learns_the_downbeat_network_that_we_run(corpora, tmp_path):
+    import bar_downbeats as fitting
+    import torch
+
+    fitting.fit_downbeats(corpora, 3, tmp_path / "weights.npz")
     weights = {name: array.astype(np.float32) for name, array in np.load(tmp_path / "weights.npz").items()}
 
     features, periodicities, owners, inside, *_ = fitting.draw_batch(corpora, np.random.default_rng(0))

@@ -101,6 +101,43 @@ def test_offbeats_alone_keep_their_signature(grid_of):
     assert_edges(grid_of(chords, [(0, 4, 4)]), np.arange(17) * 4)
 
 
+def test_chords_that_anticipate_every_bar_leave_the_signature(grid_of):
+    roots = np.resize([43, 50, 52, 48], 32)
+    chords = [
+        (max(4 * bar - 0.5, 0), 4, root + step, 80)
+        for bar, root in enumerate(roots)
+        for step in (-12, 12, 19)
+    ]
+    tune = [
+        (4 * bar + beat, 0.9, root + (24, 31, 36)[(bar + beat) % 3], 80)
+        for bar, root in enumerate(roots)
+        for beat in range(3)
+    ]
+    grid = grid_of(chords + tune, [(0, 4, 4)])
+    assert (grid.source, grid.edges[:3].tolist()) == ("notated", [0, 4, 8])
+
+
+def test_plain_bars_are_sure(tmp_path):
+    for signatures in ([], [(0, 3, 4)]):
+        song = load_song(save(tmp_path / "song.mid", WALTZ, signatures))
+        assert song.to_dict()["bars_sure"] is True and not song.cautions
+
+
+def test_guessed_bars_are_unsure_and_say_how_to_correct_them(tmp_path):
+    pitches = np.random.default_rng(0).integers(55, 80, 96)
+    path = save(tmp_path / "song.mid", [(step / 2, 0.5, pitch, 80) for step, pitch in enumerate(pitches)])
+    song = load_song(path)
+    assert song.to_dict()["bars_sure"] is False
+    assert "--metre or --downbeat" in song.summary()
+    assert load_song(path, metre="3/4", downbeat=0).grid.sure
+
+
+@pytest.mark.parametrize("silence", [75, 50_001])
+def test_a_long_rest_keeps_the_bars_on_both_sides(grid_of, silence):
+    grid = grid_of(np.vstack([WALTZ, later(WALTZ, 48 + silence)]))
+    assert (grid.metre, set(grid.quarters), grid.edges[0]) == ("3/4", {3}, 0)
+
+
 def test_exact_cross_rhythms_are_no_performance(grid_of):
     threes = looped([[(at, 60) for at in (0, 0.75, 1.5, 2.25, 3, 3.25)]], "0" * 16, 4)
     assert grid_of(threes, [(0, 4, 4)]).source == "notated"

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from motivic.bars.accents import nearest_sixteenth
-from motivic.bars.metre import Metre
+from motivic.bars.downbeats import nearest_sixteenth
+from motivic.bars.grid import Metre
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
 
 
@@ -40,6 +40,12 @@ RESCALINGS: dict[Metre, list[tuple[float, Metre]]] = {
     Metre(3, 8): [(2, Metre(3, 4))],
     Metre(6, 8): [(2, Metre(3, 4)), (2, Metre(3, 4)), (2, Metre(6, 4))],
 }
+JOININGS = {
+    Metre(2, 4): (1.0, Metre(4, 4)),
+    Metre(4, 4): (0.5, Metre(4, 4)),
+    Metre(6, 8): (1.0, Metre(12, 8)),
+    Metre(3, 4): (0.5, Metre(6, 8)),
+}
 
 
 def rebar(example: Example, random: Generator) -> Example:
@@ -71,6 +77,16 @@ def rescale(example: Example, random: Generator) -> Example:
     if metre.quarters < example.metre.quarters * factor:
         barlines = np.union1d(barlines, barlines[:-1] + metre.quarters)
     return Example(example.pitched * scale, example.drums * scale, barlines, metre)
+
+
+def join_bars(tune: Example) -> Example:
+    """Two bars as one, in shorter notes if need be. Dance tunes pair their bars from the first full one."""
+    factor, metre = JOININGS.get(tune.metre, (0, tune.metre))
+    if not factor:
+        return tune
+    first = np.searchsorted(tune.barlines, tune.pitched[0, ONSET] - 0.1)
+    barlines = factor * tune.barlines[first] + metre.quarters * np.arange(-1, len(tune.barlines) // 2 + 1)
+    return Example(tune.pitched * (factor, factor, 1, 1), tune.drums, barlines, metre)
 
 
 def simplify(tune: Example, random: Generator) -> Example:
@@ -149,7 +165,8 @@ def accompany(tune: Example, random: Generator) -> Example:
     return replace(tune, pitched=merge_notes([accompaniment] if is_alone else [tune.pitched, accompaniment]))
 
 
-def add_drums(example: Example, random: Generator) -> Example:
+def add_drums(example: Example, random: Generator, rest: int = 1) -> Example:
+    """A groove in every bar but the first `rest`."""
     length, beat = example.metre.quarters, beat_length(example.metre)
     beats = np.arange(0, length, beat)
     kicks = beats[:1] if len(beats) == 3 else beats[:: random.choice([1, 2, 2, 4])]
@@ -158,16 +175,41 @@ def add_drums(example: Example, random: Generator) -> Example:
     hats = np.arange(0, length, random.choice([0.25, 0.5, 0.5, beat]))
     hits = [(at, key) for key, times in ((36, kicks), (36, extra), (38, snares), (42, hats)) for at in times]
     at, key = np.array(hits).T
-    bars = example.barlines[:-1][np.diff(example.barlines) == length][random.integers(1, 3) :]
+    bars = example.barlines[:-1][np.diff(example.barlines) == length][rest:]
+    if len(beats) == 4 and random.random() < 0.3:  # a crash or a tom marks every bar
+        at, key = np.append(at, 0), np.append(key, random.choice([49, 46, 45]))
     groove = np.stack(np.broadcast_arrays(bars[:, None] + at, 0.1, key, 90.0), axis=2).reshape(-1, 4)
     crashes = [(start, 0.1, 49, 100) for start in bars[random.random(len(bars)) < random.uniform(-0.1, 0.2)]]
     return replace(example, drums=merge_notes([groove, as_notes(crashes)]))
 
 
+def anticipate(example: Example, random: Generator) -> Example:
+    """The lower notes on most barlines come an eighth early, as a band pushes its chords."""
+    notes = example.pitched.copy()
+    pushed = example.barlines[random.random(len(example.barlines)) < random.uniform(0.4, 1.3)]
+    early = np.isin(nearest_sixteenth(notes[:, ONSET]), 4 * pushed) & (notes[:, ONSET] > notes[0, ONSET] + 1)
+    notes[early & (notes[:, PITCH] < np.percentile(notes[:, PITCH], 70)), :2] += (-0.5, 0.5)
+    return replace(example, pitched=as_notes(notes))
+
+
+def shorten_a_bar(example: Example, random: Generator) -> Example:
+    """One bar loses its last beats, as before a chorus."""
+    bar = random.integers(1, len(example.barlines))
+    end, cut = example.barlines[bar], example.metre.quarters // 2
+
+    def close_up(notes: Notes) -> Notes:
+        kept = notes[np.abs(notes[:, ONSET] + 0.1 - end + cut / 2) > cut / 2]
+        kept[kept[:, ONSET] + 0.1 > end, ONSET] -= cut
+        return kept
+
+    barlines = example.barlines - cut * (example.barlines >= end)
+    return Example(close_up(example.pitched), close_up(example.drums), barlines, example.metre)
+
+
 def excerpt(example: Example, random: Generator) -> Example:
     """The opening, or a stretch from a barline or from anywhere."""
     onsets, chance = example.pitched[:, ONSET], random.random()
-    length = random.choice([16, 32, 64, 128, 192])
+    length = random.choice([16, 32, 64, 128, 192, 256])
     start = onsets[0] if chance < 0.45 else random.uniform(onsets[0], max(onsets[0], onsets[-1] - length / 2))
     if chance > 0.7:
         start = example.barlines[max(np.searchsorted(example.barlines, start) - 1, 0)]
@@ -180,9 +222,14 @@ def excerpt(example: Example, random: Generator) -> Example:
     return Example(cut(example.pitched), cut(example.drums), barlines, example.metre)
 
 
-def perform(example: Example, random: Generator) -> Example:
+def vary_touch(example: Example, random: Generator) -> Example:
     """Other touch and timing."""
     notes, drums = example.pitched.copy(), example.drums.copy()
+    if len(drums) > 16 and random.random() < 0.12:  # a drone, which leaves it all to the drums
+        times = np.arange(
+            np.ceil(2 * notes[0, ONSET]) / 2, notes[-1, ONSET] + 1, random.choice([0.25, 0.5, 1])
+        )
+        notes = as_notes([(time, 0.25, 45, 80) for time in times])
     if random.random() < 0.3:
         notes = notes[(random.random(len(notes)) > random.uniform(0, 0.25)) | (np.arange(len(notes)) == 0)]
     if random.random() < 0.4:

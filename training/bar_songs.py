@@ -4,7 +4,7 @@ import numpy as np
 from bar_examples import Example
 from numpy.random import Generator
 
-from motivic.bars.metre import Metre
+from motivic.bars.grid import Metre
 from motivic.music.notes import ONSET, PITCH, as_notes
 
 # Lengths in eighths: the rhythms of a bar within a line, of the bar that ends it, and of the upbeat.

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from motivic.bars.barlines import Barlines
-from motivic.bars.metre import Metre
+from motivic.bars import Metre
+from motivic.bars.grid import Barlines
 from motivic.encoder.runtime import Encoder
 from motivic.evaluation.form_data import (
     SONATAS,

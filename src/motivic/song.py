@@ -317,7 +317,10 @@ class Song(Result):
     @property
     def cautions(self) -> list[str]:
         """Sentences on what may have been misjudged, which every summary and page shows."""
-        return list(self.piece.doubts)
+        if not self.has_bars or self.grid.sure:
+            return list(self.piece.doubts)
+        remedy = "--beats FILE" if self.grid.beats and "beats" not in self.options else "--downbeat"
+        return [*self.piece.doubts, f"The barlines are unsure: if they look wrong, give --metre or {remedy}."]
 
     def summary(self) -> str:
         piece, grid = self.piece, self.grid
@@ -348,6 +351,7 @@ class Song(Result):
             "title": self.piece.title,
             "key": str(self.key),
             "grid": self.grid.source,
+            "bars_sure": self.grid.sure,
             "metre": self.grid.metre,
             "pickup": float(self.grid.pickup),
             "bar_count": self.bar_count,

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -15,3 +17,16 @@ def one_blas_thread() -> Iterator[None]:
     """A context, or a decorator."""
     with _controller().limit(limits=1, user_api="blas"):
         yield
+
+
+def onnx_session(file: Path, threads: int) -> Any:
+    """An onnxruntime session on so many threads of the processor, or on all if `threads` is 0."""
+    import onnxruntime
+
+    # Importing Motivic sets ORT_DISABLE_TELEMETRY, which comes too late if onnxruntime was there first.
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Spinning threads would take the cores from the numpy work between calls.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])

@@ -1,6 +1,7 @@
 """Reads the beat annotations that data sets and audio editors write."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -8,30 +9,84 @@ from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
-from numpy.typing import NDArray
 
+from motivic.arrays import Flags, Floats
+from motivic.bars.barlines import choose_barlines
+from motivic.bars.ensemble import Ensemble, keeps_time, regularity
+from motivic.bars.grid import COMMON_TIME, Barlines, Beats, Metre, check_bar_count
 from motivic.errors import MotivicError
+from motivic.music.piece import Piece
 from motivic.reading.limits import read_bytes
 from motivic.reading.sources import naming
 from motivic.reading.tables import column_name, parse_number, parse_rows
 
 _TIME_NAMES = ("time", "seconds", "beattime", "onset", "start")
+_NOTE_VALUES = np.array([0.5, 1, 1.5, 2, 3, 4, 6])
+_LONGEST_BEAT = 1.7  # seconds; marks further apart than this are bars
 _FORM = "each line is a time in seconds, and may go on with the beat's number in its bar"
 
 
 @dataclass(frozen=True)
 class BeatFile:
-    seconds: NDArray[np.float64]
-    is_downbeat: NDArray[np.bool_]  # none, where the file does not say
+    seconds: Floats
+    is_downbeat: Flags  # none, where the file does not say
+
+
+def barlines_from_file(path: str | Path, piece: Piece, music: Ensemble, metre: Metre | None) -> Barlines:
+    """The file's downbeats or, if none suit `metre`, those of its beats that the notes suggest."""
+    marks = read_beat_file(path)
+    counted = Beats(piece.tempo.quarters(marks.seconds), np.arange(len(marks.seconds), dtype=np.float64))
+    if counted.times[0] > music.span.end or counted.times[-1] < music.span.start:
+        raise MotivicError(f"the beats of {path} lie outside the music; their times must be in seconds")
+    beat = _beat_value(piece, music, marks, counted, metre)
+    beats = Beats(counted.times, counted.quarters * beat)
+    straight = music.straightened(beats)
+    check_bar_count((straight.span.end - straight.span.start) / 4)
+    downbeats = beats.quarters if _marks_bars(marks) else beats.quarters[marks.is_downbeat]
+    if len(downbeats) > 1:
+        usual = Counter(np.diff(downbeats).tolist()).most_common(1)[0][0]
+        if metre is None or metre.quarters == usual:
+            marked = Metre(round(2 * usual), 8) if beat in (0.5, 1.5) else Metre.lasting(usual)
+            return Barlines(downbeats, metre or marked, beats)
+    chosen = choose_barlines(straight, None, metre, beat)._replace(beats=beats)
+    return Barlines(downbeats[:1], chosen.metre, beats) if len(downbeats) else chosen
+
+
+def _marks_bars(marks: BeatFile) -> bool:
+    if marks.is_downbeat.any():
+        return bool(marks.is_downbeat.all())
+    return bool(np.median(np.diff(marks.seconds)) > _LONGEST_BEAT)
+
+
+def _beat_value(piece: Piece, music: Ensemble, marks: BeatFile, counted: Beats, metre: Metre | None) -> float:
+    """The quarters from one mark to the next."""
+    per_bar = np.diff(np.flatnonzero(marks.is_downbeat))
+    if metre and _marks_bars(marks):
+        return metre.quarters
+    if metre and len(per_bar):
+        value = metre.quarters / np.median(per_bar)
+        if value in (4 / metre.denominator, 12 / metre.denominator):
+            return float(value)
+    matches = np.isclose(_NOTE_VALUES, np.median(np.diff(counted.times)), rtol=0.01)
+    if matches.any() and not piece.clock_time and keeps_time(music):
+        return float(_NOTE_VALUES[matches][0])
+    if _marks_bars(marks):
+        return COMMON_TIME.quarters
+    divisions = regularity(music.straightened(counted))
+    ternary = divisions[3] > max(divisions[2], divisions[4]) + 0.05
+    if metre:
+        return (12 if metre.is_compound and ternary else 4) / metre.denominator
+    return 1.5 if ternary else 1.0
 
 
 def read_beat_file(path: str | Path) -> BeatFile:
+    """The beats of a file in any of the forms that docs/bars.md lists."""
     with naming(path):
         rows = _beat_rows(parse_rows(read_bytes(path)))
         seconds = np.array([_number(cells[0]) for cells in rows.values()])
         if len(seconds) < 2:
             raise MotivicError(f"holds fewer than two beats; {_FORM}")
-        if (backward := np.flatnonzero(np.diff(seconds) < 0.02)).size:
+        if (backward := np.flatnonzero(np.diff(seconds) < 0.001)).size:
             line = list(rows)[backward[0] + 1]
             raise MotivicError(f"line {line}: the beat at {rows[line][0]} is not after the one before it")
         if not 0.1 <= (period := np.median(np.diff(seconds))) <= 15:
@@ -72,13 +127,13 @@ def _number(text: str) -> float:
     return np.nan if (number := parse_number(text)) is None else number
 
 
-def _downbeats(columns: Sequence[Sequence[str]]) -> NDArray[np.bool_]:
+def _downbeats(columns: Sequence[Sequence[str]]) -> Flags:
     """The sparsest marking of any column: POP909 marks strong beats in one and downbeats in the next."""
     markings = [marks for column in columns[1:] if (marks := _marks(column)).any()]
     return min(markings, key=np.count_nonzero, default=np.zeros(len(columns[0]), dtype=bool))
 
 
-def _marks(labels: Sequence[str]) -> NDArray[np.bool_]:
+def _marks(labels: Sequence[str]) -> Flags:
     """The downbeats in a column of words, flags, beat numbers or "bar.beat"; none in any other column."""
     words = np.array([re.match(r"(db|down)", label.lower()) is not None for label in labels])
     if words.any():

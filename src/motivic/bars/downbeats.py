@@ -1,73 +1,252 @@
-"""From what the network hears to barlines."""
+"""How likely each eighth note is to start a bar, and in which metre.
+
+A small dilated convolutional network, run in numpy, reads rhythm, bass, harmony, drums and repetition.
+Nothing here depends on key, tempo or the division into tracks. `training/fit_bar_finder.py` fits the weights.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.bars.barlines import Barlines, Span
-from motivic.bars.metre import COMMON_TIME, Metre
-from motivic.bars.network import METRES, Hearing
+from motivic.arrays import Floats, Ints
+from motivic.bars.ensemble import Ensemble, silence_cuts
+from motivic.bars.grid import Metre
+from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes
 
-_ODD_BAR_COST = 10.0  # in log odds; a bar that splits a beat costs half as much again
-_SURE = 4.0  # no single eighth counts for more than these log odds
-_OPENING_WEIGHT = 2.5  # a piece shows its bars at the start, whereas later evidence repeats itself
-_COMMON_TIME_BIAS = 6.0  # in eighths: so much evidence is needed to hear another metre
-# The network was shown these metres more often than music uses them.
-_RARITY = np.array([0.3 if str(metre) in ("9/8", "5/4", "7/8") else 1.0 for metre in METRES])
+Rows = NDArray[np.float32]  # one row per feature, one column per step of time
 
+WEIGHTS = Path(__file__).with_name("downbeats.npz")
+METRES = tuple(map(Metre.parse, ("4/4", "3/4", "2/4", "6/8", "3/8", "9/8", "12/8", "6/4", "5/4", "7/8")))
+# In eighths: the lengths of common beats, bars and phrases.
+DILATIONS = (1, 2, 4, 3, 8, 6, 16, 12, 32, 24, 8, 2)
+_CHORD_SPANS = (1, 2, 3, 4, 6, 8)
+_REPEAT_LAGS = (4, 6, 8, 12, 16, 32)
+_LONGEST_PERIOD = 24
+_PASSAGE, _REPEATS = 32, 12  # the eighths that must recur, and the distances at which they are sought
+_LONG_REST = 72  # in quarters
+_ATTACK_ROWS, _DRUM_ROWS = 18, 5
 
-def likely_metre(hearing: Hearing, beat: float = 0.5) -> Metre:
-    """The likeliest metre whose bars hold a whole number of beats."""
-    votes = hearing.metres * _RARITY * len(hearing.downbeats)
-    votes[METRES.index(COMMON_TIME)] += _COMMON_TIME_BIAS
-    return METRES[int(np.argmax(votes * [metre.quarters % beat == 0 for metre in METRES]))]
+# General MIDI percussion by role: bass drum, snare, timekeeping cymbals, crashes, and all the rest.
+_DRUM_ROLES = np.full(128, 4)
+for _role, _keys in enumerate(([35, 36], [37, 38, 39, 40], [42, 44, 46, 51, 53, 59], [49, 52, 55, 57])):
+    _DRUM_ROLES[_keys] = _role
 
-
-def evidence(hearing: Hearing, metre: Metre) -> NDArray[np.float64]:
-    """The log odds of a downbeat on each eighth, against those of an eighth picked blindly."""
-    return np.clip(hearing.downbeats + np.log(max(2 * metre.quarters - 1, 1)), -_SURE, _SURE)
-
-
-def evidence_at(hearing: Hearing, metre: Metre, times: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The evidence for barlines at `times`: none outside the music."""
-    eighths = np.rint(2 * (times - hearing.start))
-    return np.interp(eighths, np.arange(len(hearing.downbeats)), evidence(hearing, metre), left=0, right=0)
+SCALES = np.array([np.roll([1.3, 0, 1, 0, 1.2, 0.9, 0, 1.2, 0, 1.1, 0, 0.8], key) for key in range(12)])
 
 
-def steady_barlines(hearing: Hearing, metre: Metre, span: Span, expected: float, loyalty: float) -> Barlines:
-    """Bars all of one length. A barline at `expected` gets `loyalty` log odds for each bar."""
-    length = metre.quarters
-    anchor = hearing.start + round(2 * (expected - hearing.start)) / 2
-    firsts = hearing.start + (anchor - hearing.start + np.arange(0, length, 0.5)) % length
-    bars = np.arange(0, span.end - hearing.start, length)
-    scores = evidence_at(hearing, metre, firsts[:, None] + bars).sum(axis=1)
-    scores[0] += loyalty * len(bars)
-    return Barlines(firsts[[np.argmax(scores)]], metre)
+@dataclass(frozen=True)
+class DownbeatOdds:
+    """What the network makes of a piece."""
+
+    start: float  # the time of the first eighth, in quarter notes
+    downbeats: Floats  # log odds that each eighth starts a bar; NaN deep in a long rest
+    metres: Floats  # the probability of each of METRES
+
+    def evidence(self, metre: Metre) -> Floats:
+        """The log odds of a downbeat on each eighth, against those of an eighth picked blindly."""
+        blind = np.log(max(2 * metre.quarters - 1, 1))
+        return np.clip(np.where(np.isnan(self.downbeats), 0, self.downbeats + blind), -4, 4)
 
 
-def free_barlines(hearing: Hearing, metre: Metre) -> Barlines:
-    """The best barlines in `metre`, with a longer or shorter bar wherever the evidence pays for one."""
-    bar = round(2 * metre.quarters)
-    beat = 3 if metre.denominator == 8 and metre.is_compound else 2
-    odd = [
-        (n, _ODD_BAR_COST * (1 + 0.5 * (n % beat > 0)))
-        for n in range(max(beat, bar // 3), 2 * bar)
-        if n != bar
+def estimate_downbeats(music: Ensemble, phase: float) -> DownbeatOdds:
+    """Run the network over notes that have an eighth note at `phase`."""
+    onsets = np.sort(music.onsets)
+    cuts = silence_cuts(onsets, _LONG_REST)
+    pitched, drums = (
+        notes - np.outer(cuts[np.searchsorted(onsets, notes[:, ONSET])], (1, 0, 0, 0))
+        for notes in (music.pitched, music.drums)
+    )
+    start, features, periodicity = network_input(pitched, drums, phase)
+    logits = forward(_weights(), features, periodicity)
+    eighths = np.arange(logits.shape[1])
+    eighths += 2 * cuts[np.searchsorted(onsets - cuts, start + eighths / 2 + 1) - 1].astype(np.int64)
+    downbeats = np.full(eighths[-1] + 1, np.nan)
+    downbeats[eighths] = _shared_among_repeats(logits[0].astype(float), pitched - (start, 0, 0, 0))
+    odds = np.exp(logits[1:] - logits[1:].max(axis=0))
+    return DownbeatOdds(start, downbeats, (odds / odds.sum(axis=0)).mean(axis=1, dtype=float))
+
+
+def _shared_among_repeats(logits: Floats, notes: Notes) -> Floats:
+    """The same music is barred the same way each time, so each eighth is averaged with its repeats."""
+    eighths, pitches = len(logits), np.rint(notes[:, PITCH] - notes[:1, PITCH]).astype(np.int64)
+    if eighths <= 2 * _PASSAGE:
+        return logits
+    roll = _zeros(12, eighths)
+    roll[pitches % 12, nearest_sixteenth(notes[:, ONSET]) // 2] = 1
+    roll /= np.sqrt(roll.sum(axis=0) + 1e-3)
+    spectra = np.fft.rfft(roll - roll.mean(axis=1, keepdims=True), 2 << eighths.bit_length())
+    recurrence = np.fft.irfft((np.abs(spectra) ** 2).sum(axis=0))[_PASSAGE : eighths - _PASSAGE]
+    struck = np.convolve(roll.any(axis=0), window := np.ones(_PASSAGE), "same")
+    sums, counts = logits.copy(), np.ones(eighths)
+    for lag in _PASSAGE + np.argsort(-recurrence)[:_REPEATS]:
+        alike = np.einsum("ij,ij->j", roll[:, lag:], roll[:, :-lag])
+        weights = (2 * alike * np.convolve(alike, window, "same") / (struck[lag:] + struck[:-lag] + 1)) ** 3
+        for here, there in ((np.s_[lag:], np.s_[:-lag]), (np.s_[:-lag], np.s_[lag:])):
+            sums[here] += weights * logits[there]
+            counts[here] += weights
+    return sums / counts
+
+
+@cache
+def _weights() -> dict[str, Rows]:
+    with np.load(WEIGHTS) as stored:
+        return {name: stored[name].astype(np.float32) for name in stored}
+
+
+def forward(weights: Mapping[str, Rows], features: Rows, periodicity: Rows) -> Rows:
+    """For each eighth, the logit of a downbeat and then those of the metres."""
+    hidden = weights["input"] @ features + (weights["periodicity"] @ periodicity)[:, None]
+    for layer, reach in enumerate(DILATIONS):
+        taps = weights[f"taps{layer}"] @ np.maximum(hidden, 0)
+        before, here, after = taps.reshape(3, len(hidden), -1)
+        here[:, reach:] += before[:, :-reach]
+        here[:, :-reach] += after[:, reach:]
+        hidden += here
+        hidden += weights[f"bias{layer}"]
+    return weights["output"] @ np.maximum(hidden, 0) + weights["output_bias"]
+
+
+def network_input(pitched: Notes, drums: Notes, phase: float) -> tuple[float, Rows, Rows]:
+    """The time of the first eighth with a note, each eighth's features, and how they recur at each lag."""
+    onsets = np.concatenate([pitched[:1, ONSET], pitched[-1:, ONSET], drums[:1, ONSET], drums[-1:, ONSET]])
+    ends = nearest_sixteenth(onsets - phase) // 2
+    start, eighths = phase + ends.min() / 2, int(np.ptp(ends)) + 2
+    pitched, drums = pitched - (start, 0, 0, 0), drums - (start, 0, 0, 0)
+    attacks, harmony, bass = (
+        _pitched_rows(pitched, eighths)
+        if len(pitched)
+        else (_zeros(_ATTACK_ROWS, 2 * eighths), _zeros(12, eighths), _zeros(12, eighths))
+    )
+    hits, changes = _drum_rows(drums, eighths), _chord_changes(harmony)
+    struck = [rows[:, half::2] for rows in (attacks, hits) for half in (0, 1)]
+    features = np.concatenate([*struck, harmony, bass, changes, _repetition_rows(pitched, drums, eighths)])
+    recurring = (*attacks[:4, ::2], hits[0, ::2] - hits[1, ::2], changes[3])
+    return start, features, np.concatenate([_autocorrelation(row) for row in recurring])
+
+
+def nearest_sixteenth(quarters: Floats) -> Ints:
+    # Less than a half, so that rounding errors never decide where a thirty-second note goes.
+    return np.floor(4 * quarters + 0.45).astype(np.int64)
+
+
+def _repetition_rows(pitched: Notes, drums: Notes, eighths: int) -> Rows:
+    """Where loops start and stop: each eighth's notes that do not sound a few beats or bars away."""
+    rows = _zeros(4 * len(_REPEAT_LAGS) + 4, eighths)
+    margin = 2 * max(_REPEAT_LAGS)
+    for notes, group in zip((pitched, drums), np.split(rows, 2), strict=True):
+        if not len(notes):
+            continue
+        step = nearest_sixteenth(notes[:, ONSET])
+        line = np.rint(notes[:, PITCH] - notes[:, PITCH].min()).astype(np.int64)
+        # All pitches end to end on one line of time.
+        places = line * (2 * eighths + margin) + step + margin
+        roll = np.zeros(places.max() + margin + 1, dtype=bool)
+        roll[places] = True
+        lags = 2 * np.array([*_REPEAT_LAGS, *np.negative(_REPEAT_LAGS)])
+        missing = ~roll[places + lags[:, None]]
+        half = len(_REPEAT_LAGS)
+        alone = [missing[:half].all(axis=0), missing[half:].all(axis=0)]
+        counts = np.bincount(step // 2, minlength=eighths) + 0.5
+        for row, flags in zip(group, [*missing, *alone], strict=True):
+            row[:] = np.bincount(step // 2, flags, eighths) / counts
+    return rows
+
+
+def _zeros(rows: int, columns: int) -> Rows:
+    return np.zeros((rows, columns), dtype=np.float32)
+
+
+def _pitched_rows(notes: Notes, eighths: int) -> tuple[Rows, Rows, Rows]:
+    """What is struck on each sixteenth; and the scale degrees that sound, and that the bass strikes."""
+    onset, velocity = notes[:, ONSET], notes[:, VELOCITY]
+    pitch = np.rint(notes[:, PITCH] - notes[0, PITCH]).astype(np.int64)
+    start = nearest_sixteenth(onset)
+    length = np.clip(nearest_sixteenth(notes[:, DURATION]), 1, 31)
+    end = np.minimum(start + length, 2 * eighths)
+    key = np.argmax(SCALES @ np.bincount(pitch % 12, length, 12))
+    degree = (pitch - key) % 12
+
+    first = np.flatnonzero(np.diff(start, prepend=-1))
+    at, count = start[first], np.diff(first, append=len(start))
+    low, low_length = np.divmod(np.minimum.reduceat(32 * pitch + length, first), 32)
+    top, top_length = np.divmod(np.maximum.reduceat(32 * pitch + length, first), 32)
+    loudest = np.maximum.reduceat(velocity, first)
+    depth = np.exp((_lowest_nearby(low, at, 2 * eighths) - low) / 3)
+    leap = np.diff(top, prepend=top[0])
+    centre = pitch.mean()
+
+    attacks = _zeros(_ATTACK_ROWS, 2 * eighths)
+    attacks[:-2, at] = [
+        np.log1p(np.add.reduceat(length, first)) / 2,
+        depth,
+        np.clip(leap / 5, -2, 2),
+        np.log(np.minimum(np.diff(at, append=at[-1] + top_length[-1]), 32)) / 2 + 0.5,
+        np.ones(len(at)),
+        np.log(count),
+        np.log(low_length) / 2,
+        np.log(top_length) / 2,
+        np.log(np.maximum.reduceat(length, first)) / 2,
+        (low - centre) / 12,
+        (top - centre) / 12,
+        np.minimum(np.abs(leap), 7) / 4,
+        leap == 0,
+        np.diff(low, prepend=low[0]) % 12 == 0,
+        (loudest - loudest.mean()) / (loudest.std() + 8),
+        np.abs(onset[first] - at / 4) > 0.07,  # triplets, mostly
     ]
-    odds = evidence(hearing, metre)
-    odds[:8] *= _OPENING_WEIGHT
-    gains = odds.tolist()
+    released = np.bincount(end, minlength=2 * eighths + 1)[:-1]
+    attacks[-2] = np.log1p(released)
+    attacks[-1] = np.log1p(np.cumsum(np.bincount(start, minlength=2 * eighths) - released))
 
-    # best[t] scores the best barlines that end with one on eighth t, and previous[t] is the one before it.
-    best, previous = gains[:], list(range(-bar, len(gains) - bar))
-    for at, gain in enumerate(gains):
-        score = best[at - bar] if at >= bar else 0.0
-        if gain > 1.0:
-            for length, cost in odd:
-                if length <= at and best[at - length] - cost > score:
-                    score, previous[at] = best[at - length] - cost, at - length
-        best[at] += score
+    row, size = degree * (eighths + 1), 12 * (eighths + 1)
+    steps = np.bincount(row + start // 2, minlength=size) - np.bincount(row + (end + 1) // 2, minlength=size)
+    harmony = np.sqrt(np.cumsum(steps).reshape(12, -1)[:, :-1].astype(np.float32))
+    bass = np.bincount((low - key) % 12 * eighths + at // 2, depth, 12 * eighths).reshape(12, -1)
+    return attacks, harmony, bass.astype(np.float32)
 
-    path = [max(range(max(len(best) - bar, 0), len(best)), key=best.__getitem__)]
-    while previous[path[-1]] >= 0:
-        path.append(previous[path[-1]])
-    return Barlines(hearing.start + np.array(path[::-1]) / 2, metre)
+
+def _lowest_nearby(low: Ints, at: Ints, sixteenths: int) -> Ints:
+    """The lowest pitch struck within two quarters of each attack."""
+    lowest = np.full(sixteenths + 15, low.max())
+    lowest[at + 7] = low
+    for reach in (1, 2, 4, 8):
+        lowest = np.minimum(lowest[:-reach], lowest[reach:])
+    return lowest[at]
+
+
+def _drum_rows(drums: Notes, eighths: int) -> Rows:
+    hits = _zeros(_DRUM_ROWS, 2 * eighths)
+    if len(drums):
+        roles = _DRUM_ROLES[np.clip(drums[:, PITCH], 0, 127).astype(np.int64)]
+        force = drums[:, VELOCITY] / max(drums[:, VELOCITY].mean(), 1)
+        np.maximum.at(hits, (roles, nearest_sixteenth(drums[:, ONSET])), force.astype(np.float32))
+    return hits
+
+
+def _chord_changes(harmony: Rows) -> Rows:
+    """For each span: how far the harmony after an eighth differs from that before, and how mixed each is."""
+    eighths, margin = harmony.shape[1], max(_CHORD_SPANS)
+    padded = _zeros(12, eighths + 2 * margin)
+    padded[:, margin:-margin] = harmony
+    rows = []
+    sums = padded
+    for span in range(1, margin + 1):
+        if span > 1:
+            sums = sums[:, :-1] + padded[:, span - 1 :]
+        if span in _CHORD_SPANS:
+            size = np.sqrt(np.einsum("ij,ij->j", sums, sums)) + 1e-3
+            mixed = sums.sum(axis=0) / size - 1.5
+            before, after = slice(margin - span, margin - span + eighths), slice(margin, margin + eighths)
+            shared = np.einsum("ij,ij->j", sums[:, before], sums[:, after]) / (size[before] * size[after])
+            rows += [2 - 3 * shared, mixed[before], mixed[after]]
+    return np.array(rows, dtype=np.float32)
+
+
+def _autocorrelation(row: Rows) -> Rows:
+    centred = row - row.mean()
+    products = np.correlate(np.concatenate([centred, np.zeros(_LONGEST_PERIOD, np.float32)]), centred)
+    return products[1:] / (products[0] + 1)

@@ -1,20 +1,66 @@
-"""The barlines of a piece."""
+"""The bars of a piece, and the cutting of notes at their barlines."""
 
-from dataclasses import dataclass
-from typing import Literal
+import re
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from motivic.arrays import Floats, Ints
+from motivic.errors import MotivicError, UsageError
 from motivic.music.notes import DURATION, ONSET, Notes
 
 GridSource = Literal["notated", "inferred", "tracked", "given"]
 
 MAX_BARS = 20_000
 EARLY = 0.12  # in quarters: a note may be played this far ahead of its barline
+_LONGEST_RING = 8.0  # in quarters after the last onset: a stuck note makes no more bars than this
 
 
-def intended_onsets(notes: Notes) -> NDArray[np.float64]:
+class Metre(NamedTuple):
+    numerator: int
+    denominator: int
+
+    def __str__(self) -> str:
+        return f"{self.numerator}/{self.denominator}"
+
+    @property
+    def quarters(self) -> float:
+        return 4 * self.numerator / self.denominator
+
+    @property
+    def is_valid(self) -> bool:
+        return 1 <= self.numerator <= 255 and self.denominator in (1, 2, 4, 8, 16, 32, 64)
+
+    @property
+    def is_compound(self) -> bool:
+        return self.numerator > 3 and self.numerator % 3 == 0
+
+    @property
+    def beats(self) -> int:
+        """How many are counted in a bar: two in 6/8, and three in 3/8."""
+        return self.numerator // 3 if self.is_compound else self.numerator
+
+    @classmethod
+    def parse(cls, text: str) -> "Metre":
+        spelled = {"C": "4/4", "C|": "2/2"}.get(str(text).strip().upper(), str(text))
+        match = re.fullmatch(r"\s*(\d{1,3})\s*/\s*(\d{1,2})\s*", spelled)
+        if not match or not (metre := cls(int(match[1]), int(match[2]))).is_valid:
+            raise UsageError(f"{text!r} is not a metre: write it as 3/4 or 6/8")
+        return metre
+
+    @classmethod
+    def lasting(cls, quarters: float) -> "Metre":
+        """The plainest metre with bars of this length."""
+        denominator = next((d for d in (4, 8, 16) if abs((quarters * d / 4 + 0.5) % 1 - 0.5) < 0.01), 32)
+        return cls(max(1, round(quarters * denominator / 4)), denominator)
+
+
+COMMON_TIME = Metre(4, 4)
+
+
+def intended_onsets(notes: Notes) -> Floats:
     """The latest time that each note may stand for. A very short note before a barline leads up to it."""
     return notes[:, ONSET] + np.clip(notes[:, DURATION] / 2, EARLY / 4, EARLY)
 
@@ -23,13 +69,13 @@ def intended_onsets(notes: Notes) -> NDArray[np.float64]:
 class Beats:
     """Ties the file's quarter notes to musical ones, where the two differ."""
 
-    times: NDArray[np.float64]  # each beat, in the file's quarter notes
-    quarters: NDArray[np.float64]  # the same beats, in musical ones
+    times: Floats  # each beat, in the file's quarter notes
+    quarters: Floats  # the same beats, in musical ones
 
-    def to_music(self, times: ArrayLike) -> NDArray[np.float64]:
+    def to_music(self, times: ArrayLike) -> Floats:
         return _extrapolate(times, self.times, self.quarters)
 
-    def to_file(self, quarters: ArrayLike) -> NDArray[np.float64]:
+    def to_file(self, quarters: ArrayLike) -> Floats:
         return _extrapolate(quarters, self.quarters, self.times)
 
     def straighten(self, notes: Notes) -> Notes:
@@ -40,7 +86,7 @@ class Beats:
         return straight
 
 
-def _extrapolate(x: ArrayLike, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> NDArray[np.float64]:
+def _extrapolate(x: ArrayLike, xs: Floats, ys: Floats) -> Floats:
     x = np.asarray(x, dtype=np.float64)
     beyond = x - np.clip(x, xs[0], xs[-1])
     first, last = (ys[1] - ys[0]) / (xs[1] - xs[0]), (ys[-1] - ys[-2]) / (xs[-1] - xs[-2])
@@ -49,13 +95,149 @@ def _extrapolate(x: ArrayLike, xs: NDArray[np.float64], ys: NDArray[np.float64])
 
 @dataclass(frozen=True)
 class Grid:
+    """The bars of a piece.
+
+    Attributes:
+        source: Where the barlines came from.
+        edges: Each bar's start, then the last bar's end, in the file's quarter notes.
+        numbers: As in a score: from 1, and a pickup is 0.
+        quarters: Each bar's musical length. A pickup has that of a full bar.
+        metre: The prevailing one, such as "3/4".
+        pickup: Its musical length in quarters, or 0 without one.
+        beats: Only where beats were tracked or given.
+        sure: False where the notes leave the barlines in doubt.
+    """
+
     source: GridSource
-    edges: NDArray[np.float64]  # each bar's start, then the last bar's end, in the file's quarter notes
-    numbers: NDArray[np.int64]  # as in a score: from 1, and a pickup is 0
-    quarters: NDArray[np.float64]  # each bar's musical length; a pickup has that of a full bar
-    metre: str  # the prevailing one, such as "3/4"
-    pickup: float = 0.0  # its musical length in quarters; 0 without one
-    beats: Beats | None = None  # only where beats were tracked or given
+    edges: Floats
+    numbers: Ints
+    quarters: Floats
+    metre: str
+    pickup: float = 0.0
+    beats: Beats | None = None
+    sure: bool = True
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+
+@dataclass(frozen=True)
+class Bars:
+    """One part's notes, bar by bar, in one flat array. Every bar of the grid is here, silent ones too."""
+
+    notes: Notes  # in the part's order, in musical quarter notes from their own bar's start
+    offsets: Ints  # bar i holds notes[offsets[i] : offsets[i + 1]]
+    quarters: Floats
+
+    def __len__(self) -> int:
+        return len(self.quarters)
+
+    def __getitem__(self, bar: int) -> Notes:
+        return self.notes[self.offsets[bar] : self.offsets[bar + 1]]
+
+    @property
+    def note_counts(self) -> Ints:
+        return np.diff(self.offsets)
+
+
+def cut_bars(notes: Notes, grid: Grid) -> Bars:
+    """Give each note, whole, to the bar in which it starts.
+
+    A note played just ahead of a barline goes to the next bar, with a negative onset. A pickup's notes stand
+    at the end of a full bar.
+
+    Args:
+        notes: Rows of (onset, duration, pitch, velocity) in the file's quarter notes, in order of onset.
+        grid: The piece's bars.
+
+    Returns:
+        Every bar of the grid, with times in musical quarter notes from its own start.
+    """
+    local = grid.beats.straighten(notes) if grid.beats else notes.copy()
+    edges = grid.beats.to_music(grid.edges) if grid.beats else grid.edges
+    inner = np.searchsorted(np.maximum.accumulate(intended_onsets(local)), edges[1:-1])
+    offsets = np.concatenate([[0], inner, [len(notes)]])
+    starts = edges[:-1].astype(np.float64)
+    if grid.pickup or len(grid) > 1:
+        starts[0] = edges[1] - grid.quarters[0]
+    local[:, ONSET] -= np.repeat(starts, np.diff(offsets))
+    return Bars(local, offsets, grid.quarters)
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where the music is."""
+
+    start: float  # the first onset
+    intended_start: float
+    last_onset: float
+    end: float  # a time in the last bar
+
+    @classmethod
+    def of(cls, notes: Notes) -> "Span":
+        intended = intended_onsets(notes)
+        # A final note makes a bar of its own only if it is held well into it.
+        held = (notes[:, ONSET] + notes[:, DURATION]).max() - 0.75
+        last = intended.max()
+        end = max(last, min(held, last + _LONGEST_RING))
+        return cls(notes[:, ONSET].min(), intended.min(), notes[:, ONSET].max(), end)
+
+
+class Barlines(NamedTuple):
+    """Barlines in musical quarter notes, before they are numbered."""
+
+    times: Floats  # at least one; bars of `metre` go on before the first and after the last
+    metre: Metre  # the prevailing one
+    beats: Beats | None = None  # where musical time is not the file's
+    sure: bool = True
+
+    def covering(self, span: Span) -> Floats:
+        """From the last barline before the music to the first one after it."""
+        length = self.metre.quarters
+        first, last = self.times[0], self.times[-1]
+        before = np.arange(np.floor((span.intended_start - first) / length), 0)
+        after = np.arange(np.floor((span.end - last) / length) + 1) + 1
+        times = np.concatenate([first + length * before, self.times, last + length * after])
+        opening, closing = np.searchsorted(times, [span.intended_start, span.end], side="right")
+        return times[opening - 1 : closing + 1]
+
+
+def regular_barlines(metre: Metre, downbeat: float, span: Span) -> Barlines:
+    check_bar_count((span.end - span.start) / metre.quarters)
+    return Barlines(np.array([span.start + (downbeat - span.start) % metre.quarters]), metre)
+
+
+def check_bar_count(bars: float) -> None:
+    if not bars <= MAX_BARS:
+        raise MotivicError(f"the music spans about {bars:,.0f} bars, and the limit is {MAX_BARS:,}")
+
+
+def make_grid(
+    source: GridSource, barlines: Barlines, span: Span, first_downbeat: float | None = None
+) -> Grid:
+    """Number the bars that hold the music. `barlines` and `span` are in musical time."""
+    if first_downbeat is not None and first_downbeat < span.intended_start:
+        check_bar_count((span.end - first_downbeat) / barlines.metre.quarters)
+        span = replace(span, start=first_downbeat, intended_start=first_downbeat + 0.02)
+    edges = barlines.covering(span)
+    quarters = np.diff(edges).round(6)
+    check_bar_count(len(quarters))
+    # A first bar that opens with a short rest is bar 1, as in Beethoven's Fifth.
+    rest = span.start - edges[0]
+    is_pickup = rest > min(0.5, quarters[0] / 4) + EARLY and len(quarters) > 1
+    bars_before = int(is_pickup)
+    if first_downbeat is not None:  # the user's bar 1, whatever comes before it
+        bars_before = int(np.searchsorted(edges, first_downbeat - 0.02))
+        is_pickup = bars_before > 0 and rest > EARLY
+    if is_pickup:
+        edges[0] = span.start
+    pickup = round(float(edges[1] - edges[0]), 6) if is_pickup else 0.0
+    if beats := barlines.beats:
+        edges = beats.to_file(edges)
+    first_onset = float(beats.to_file(span.start)) if beats else span.start
+    if edges[0] < 0 <= first_onset + 1e-9 and (len(quarters) > 1 or edges[0] > -EARLY):
+        edges[0] = 0.0
+    numbers = np.arange(len(quarters)) + 1 - bars_before
+    return Grid(
+        source, edges.round(9) + 0.0, numbers, quarters, str(barlines.metre), pickup, beats, barlines.sure
+    )

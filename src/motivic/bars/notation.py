@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from motivic.bars.barlines import Barlines, Span, check_bar_count
-from motivic.bars.grid import EARLY, Grid
-from motivic.bars.metre import COMMON_TIME, Metre
+from motivic.bars.grid import COMMON_TIME, EARLY, Barlines, Grid, Metre, Span, check_bar_count
 from motivic.music.piece import Piece, WrittenBars
 
 

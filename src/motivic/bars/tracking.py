@@ -4,8 +4,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from motivic.arrays import Floats
+from motivic.bars.barlines import Traits, weigh_barlines
+from motivic.bars.ensemble import Ensemble, regularity
+from motivic.bars.grid import Barlines, Beats, Metre
+from motivic.errors import MotivicError
+from motivic.music.piece import Piece, TempoMap
 
+_MAX_HOURS = 10
 _FRAME = 0.02
 _WINDOW, _HOP = 500, 200  # frames over which the tempo is taken as steady, and between two estimates
 _PERIODS = np.geomspace(0.28, 1.4, 100)
@@ -16,6 +22,58 @@ _TEMPO_CHANGE_COST = 30.0  # times the squared log ratio of two neighbouring est
 _STEPS = 28  # to a beat of the estimated length
 _LENGTHS = np.arange(23, 36)  # the steps that a beat may really take
 _UNEVEN_COST = 40.0  # times the squared log ratio of two neighbouring beats
+
+
+def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlines | None:
+    """The pulse is taken as the note value that gives a usual tempo and the clearest downbeats."""
+    pulse = track_beats(music, piece.tempo)
+    if pulse is None:
+        return None
+    period = float(np.median(np.diff(piece.tempo.seconds(pulse.times))))
+    readings = []
+    for value in (1.0, 1.5, 3.0) if is_ternary(music, pulse) else (0.5, 1.0, 2.0):
+        strangeness = np.log2(60 * value / period / 90) ** 2
+        if strangeness < 1.5 or value == 1:
+            beats = Beats(pulse.times, pulse.quarters * value)
+            ways = weigh_barlines(straight := music.straightened(beats), None, metre, 0.5)
+            way, traits = max(ways, key=lambda each: np.dot(each[1], Traits()))
+            readings.append(
+                (
+                    traits.support / np.log1p(min(len(way.covering(straight.span)), 100) / 2)
+                    - 2.0 * strangeness,
+                    way._replace(beats=beats, sure=False),
+                )
+            )
+    return max(readings, key=lambda reading: reading[0])[1]
+
+
+def track_beats(music: Ensemble, tempo: TempoMap) -> Beats | None:
+    """The pulse, counted 0, 1, 2 ..., or None where the notes have none."""
+    seconds = tempo.seconds(music.onsets)
+    if not np.ptp(seconds) < 3600 * _MAX_HOURS:
+        raise MotivicError(f"is a performance of over {_MAX_HOURS} hours, which is the limit")
+    pulse = track_pulse(seconds, music.weights)
+    if len(pulse) < 4:
+        return None
+    beats = Beats(tempo.quarters(pulse), np.arange(len(pulse), dtype=np.float64))
+    return beats if _is_real(beats, music) else None
+
+
+def _is_real(pulse: Beats, music: Ensemble) -> bool:
+    """The tracker bends to fit any notes, but only a real pulse still fits them once it is smoothed."""
+    kernel = np.convolve(np.ones(5), np.ones(5)) / 25
+    smooth = np.convolve(np.pad(pulse.times, 4, "reflect", reflect_type="odd"), kernel, "valid")
+    straight = music.straightened(Beats(smooth, pulse.quarters))
+    # Random notes score about the first term, and stay under the sum.
+    gaps = np.minimum(np.diff(straight.attacks), 4)
+    chance = 0.42 * np.sqrt(gaps.mean()) + 1.5 / np.sqrt(len(gaps)) if len(gaps) else 1.0
+    return bool(regularity(straight)[[1, 2, 3, 4, 6]].max() > min(chance, 0.9))
+
+
+def is_ternary(music: Ensemble, beats: Beats) -> bool:
+    """Whether the beats, counted 0, 1, 2 ..., divide in three."""
+    divisions = regularity(music.straightened(beats))
+    return bool(divisions[3] > max(divisions[2], divisions[4]) + 0.05)
 
 
 def track_pulse(onsets: Floats, weights: Floats) -> Floats:

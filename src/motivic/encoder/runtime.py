@@ -26,6 +26,7 @@ from motivic.fetching import CONFIG_FILE, WEIGHTS_FILE, local_folder
 from motivic.model.padding import pad_bars
 from motivic.music.notes import VELOCITY
 from motivic.reading.tracks import SCORE_VELOCITY
+from motivic.threads import onnx_session
 
 # Small batches stay in the processor's cache; dense bars go in smaller ones still, to bound memory.
 BARS_PER_BATCH, NOTES_PER_BATCH = 256, 16_384
@@ -134,16 +135,8 @@ def _load(name: str, folder: Path, changed: object, device: str, trusted: bool, 
 
 
 def _load_export(file: Path, threads: int) -> EmbedBars:
-    import onnxruntime
-
-    # Importing Motivic sets ORT_DISABLE_TELEMETRY, which comes too late if onnxruntime was there first.
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    # Spinning threads would take the cores from the numpy work between calls.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
-        session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+        session = onnx_session(file, threads)
     except Exception as error:  # its errors share no base class
         raise MotivicError(f"{file}: cannot load it ({first_line(error)})") from error
     return partial(_in_batches, lambda batch: session.run(None, _pad(batch))[0])

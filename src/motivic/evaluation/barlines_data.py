@@ -1,7 +1,6 @@
 """Music whose barlines are known."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -9,16 +8,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.bars.barlines import Span
-from motivic.bars.grid import Beats
-from motivic.bars.metre import Metre
+from motivic.bars.beat_files import read_beat_file
+from motivic.bars.grid import COMMON_TIME, Beats, Metre, Span
 from motivic.bars.notation import sections_of, signature_barlines, written_grid
 from motivic.errors import MotivicError
 from motivic.music.notes import ONSET, merge_notes
 from motivic.music.piece import Piece
-from motivic.reading import find_files, read_pieces
+from motivic.reading import find_files, read_piece, read_pieces
+from motivic.reading.tables import read_rows
 
-POP909_TEST_SONGS = range(810, 910)
+POP909_TEST_SONGS = range(1, 101)
+_BEAT_FILE_SONGS = range(810, 910)
+_PHRASE_COLUMNS = ["song", "annotator", "start", "end", "label", "bar_quarters"]
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,57 @@ class Reference:
     barlines: NDArray[np.float64]  # in the file's quarters; a pickup's is where its full bar would start
     metre: Metre
     is_closed: bool = True  # the barlines enclose the music, so the first and last may be no downbeats
-    beats: Beats | None = None  # a performance's true beats
+    beats: Beats | None = None  # leads to the time in which barlines are compared, if that is not the file's
+    tolerance: float = 0.125  # in that time
 
 
-def pop909_references(folder: Path, songs: Iterable[int] = POP909_TEST_SONGS) -> Iterator[Reference]:
-    """The songs with the downbeats that Wang et al. annotated."""
-    root = folder / "POP909" if (folder / "POP909").is_dir() else folder
-    for song in songs:
-        beat_file = root / f"{song:03}" / "beat_midi.txt"
-        if not beat_file.is_file():
-            raise MotivicError(f"{beat_file} is missing: give the folder of POP909's numbered songs")
-        piece = read_pieces(beat_file.with_name(f"{song:03}.mid"))[0]
-        seconds, _, is_downbeat = np.loadtxt(beat_file).T
-        beats = Counter(np.diff(np.flatnonzero(is_downbeat)).tolist()).most_common(1)[0][0]
-        yield Reference(piece, piece.tempo.quarters(seconds[is_downbeat > 0]), Metre(beats, 4), False)
+def pop909_references(
+    folder: Path, phrases: Path, songs: Container[int] = POP909_TEST_SONGS
+) -> Iterator[Reference]:
+    """The songs with the bars that the phrase annotators of Dai et al. aligned by hand."""
+    header, *rows = read_rows(phrases) or [[]]
+    if header != _PHRASE_COLUMNS:
+        raise MotivicError(f"{phrases} must have the columns {', '.join(_PHRASE_COLUMNS)}")
+    try:
+        table = np.array(
+            [(song, start, end, bar) for song, _, start, end, _, bar in rows], dtype=float
+        ).reshape(-1, 4)
+    except ValueError as error:
+        raise MotivicError(f"{phrases} has a faulty row ({error})") from error
+    for song in np.unique(table[:, 0]).astype(int).tolist():
+        if song in songs:
+            _, starts, ends, (bar, *_) = table[table[:, 0] == song].T
+            piece = read_piece(_pop909_file(folder, song, f"{song:03}.mid"))
+            barlines = np.arange(starts.min(), ends.max() - 0.01, bar)
+            yield Reference(piece, barlines, Metre.lasting(bar), is_closed=False, tolerance=0.35)
+
+
+def pop909_beat_file_references(folder: Path) -> Iterator[Reference]:
+    """Songs 810-909 with the downbeats of Wang et al., which a program found and which often slip."""
+    for song in _BEAT_FILE_SONGS:
+        seconds, _, is_downbeat = np.loadtxt(_pop909_file(folder, song, "beat_midi.txt")).T
+        piece = read_piece(_pop909_file(folder, song, f"{song:03}.mid"))
+        yield Reference(piece, piece.tempo.quarters(seconds[is_downbeat > 0]), COMMON_TIME, is_closed=False)
+
+
+def _pop909_file(folder: Path, song: int, name: str) -> Path:
+    file = (folder / "POP909" if (folder / "POP909").is_dir() else folder) / f"{song:03}" / name
+    if not file.is_file():
+        raise MotivicError(f"{file} is missing: give the folder of POP909's numbered songs")
+    return file
+
+
+def asap_references(folder: Path) -> Iterator[Reference]:
+    """Each performance that has its downbeats beside it, in NAME.txt or NAME_annotations.txt."""
+    for file in sorted(folder.rglob("*.mid")):
+        names = (file.with_name(file.stem + ending) for ending in ("_annotations.txt", ".txt"))
+        if file.stem != "midi_score" and (labels := next(filter(Path.is_file, names), None)):
+            piece, marks = read_piece(file), read_beat_file(labels)
+            knots = np.append(piece.tempo.starts, piece.tempo.starts[-1] + 1)
+            downbeats = piece.tempo.quarters(marks.seconds[marks.is_downbeat])
+            yield Reference(
+                piece, downbeats, COMMON_TIME, False, Beats(knots, piece.tempo.seconds(knots)), 0.07
+            )
 
 
 def notated_references(paths: Iterable[Path]) -> Iterator[Reference]:

@@ -9,8 +9,7 @@ import symusic
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from motivic.bars.grid import Beats
-from motivic.bars.metre import COMMON_TIME, Metre
+from motivic.bars.grid import COMMON_TIME, Beats, Metre
 from motivic.bars.notation import Section, sections_of
 from motivic.evaluation.barlines_data import Reference
 from motivic.music.notes import ONSET

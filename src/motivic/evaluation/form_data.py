@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from motivic.bars import Grid
-from motivic.bars.barlines import Barlines, Span, make_grid
-from motivic.bars.metre import Metre
+from motivic.bars import Grid, Metre
+from motivic.bars.grid import Barlines, Span, make_grid
 from motivic.corpus.folder import read_split
 from motivic.music.notes import merge_notes
 from motivic.music.piece import Piece

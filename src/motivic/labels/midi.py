@@ -10,7 +10,7 @@ import symusic
 
 from motivic.arrays import Floats, Ints
 from motivic.bars import find_grid
-from motivic.bars.metre import Metre
+from motivic.bars.grid import Metre
 from motivic.errors import MotivicError
 from motivic.labels.matching import OTHER_MUSIC, labels_by_part, note_keys
 from motivic.layers.form import Section

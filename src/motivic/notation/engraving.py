@@ -15,8 +15,8 @@ from xml.etree.ElementTree import Element, fromstring
 import numpy as np
 
 from motivic.arrays import Floats
+from motivic.bars import Metre
 from motivic.bars.grid import Grid
-from motivic.bars.metre import Metre
 from motivic.music.notes import Notes
 from motivic.music.piece import Part, Piece, Track
 from motivic.notation.layout import PlacedMeasure

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from motivic.arrays import Floats, Ints
+from motivic.bars import Metre
 from motivic.bars.grid import Beats
-from motivic.bars.metre import Metre
 from motivic.notation.values import QUARTER, beat_starts
 from motivic.reading.measures import Measure
 from motivic.reading.playing_order import follow_repeats

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from motivic.bars.metre import Metre
+from motivic.bars import Metre
 
 QUARTER = 20160  # ticks, which hold 256th notes and tuplets of 3, 5, 7 and 9
 EIGHTH = QUARTER // 2
