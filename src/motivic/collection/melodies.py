@@ -4,7 +4,8 @@ An index stores no voices. They are worked out from its notes at the first searc
 beside them. Each note then knows the notes to which a melody may *step* from it, and what follows those:
 
 - Its *reach* has a bit for each pitch class, counted from its own, at which one to five steps can end. One
-  pass over these leaves few notes from which the figure's intervals can be walked, and loses none.
+  pass over these leaves few notes from which the figure's intervals can be walked, and loses none. A second
+  reach counts pitches modulo 11, which tells octaves apart.
 - Its *sequels* are a Bloom filter of the gap and interval to each note of its part within four quarters. They
   do the same for a figure with rhythm, whose notes need only sound on time, whatever lies between them.
 - Its *contour* is the next intervals of its voice in steps of the scale, which a variant mostly keeps. The
@@ -28,7 +29,7 @@ from motivic.music.piece import TempoMap
 from motivic.music.quantising import quantise
 
 # Change the folder's name along with the arrays, or with the rules by which voices are found.
-FOLDER = "melodies-1"
+FOLDER = "melodies-2"
 ARRAYS: dict[str, DTypeLike] = {
     "clock": "<i8",  # each note's part times PART_TICKS, plus its quantised onset in its piece
     "lengths": "<i4",
@@ -39,6 +40,7 @@ ARRAYS: dict[str, DTypeLike] = {
     "step_edges": "<u4",  # where each note's steps start, then their number
     "steps": "<i4",  # the note to which each leads
     "reaches": "<u8",
+    "second_reaches": "<u8",
     "sequels": "<u8",
     "contours": "<u4",  # sorted
     "contour_notes": "<i4",
@@ -58,7 +60,7 @@ class Melodies:
         arrays = derived_arrays(tables.folder / FOLDER, ARRAYS, partial(_write, tables), len(tables.bars))
         self.clock, self.lengths, self.pitches = arrays["clock"], arrays["lengths"], arrays["pitches"]
         self._following, self._on_top = arrays["following"], arrays["following_on_top"]
-        self._is_solo = arrays["is_solo"]
+        self._is_solo, self._second_reaches = arrays["is_solo"], arrays["second_reaches"]
         self._step_edges, self._steps = arrays["step_edges"], arrays["steps"]
         self._reaches, self._sequels = arrays["reaches"], arrays["sequels"]
         self._contours, self._contour_notes = arrays["contours"], arrays["contour_notes"]
@@ -100,6 +102,9 @@ class Melodies:
             _reach(figure.pitches[i + 1 :][:REACH_STEPS] - pitch) for i, pitch in enumerate(figure.pitches)
         ]
         starts = _having(self._reaches, wanted[0])
+        if figure.octaves:
+            second = _reach(figure.pitches[1:][:REACH_STEPS] - figure.pitches[0], 11)
+            starts = starts[self._second_reaches.take(starts) & second == second]
         blocks = np.array_split(starts, len(starts) // WALKS_PER_BLOCK + 1)
         return np.concatenate([self._walk(notes, figure, wanted[1:]) for notes in blocks])
 
@@ -202,6 +207,7 @@ def _write(tables: Tables, folder: Path) -> None:
                 "step_edges": step_count + np.cumsum(np.bincount(sources, minlength=len(pitches))),
                 "steps": edges[0] + targets[np.argsort(sources, kind="stable")],
                 "reaches": _reaches(pitches, sources, targets),
+                "second_reaches": _reaches(pitches, sources, targets, 11),
                 "sequels": _sequels(clock, pitches),
             }.items():
                 writer.append(name, values)
@@ -227,19 +233,21 @@ def _ticks(tables: Tables, piece: int) -> Ints:
     return quantise(notes[order], tempo, lambda _: None, False)[np.argsort(order)]
 
 
-def _reach(intervals: Ints) -> np.uint64:
+def _reach(intervals: Ints, modulus: int = 12) -> np.uint64:
     """The bits that a note's reach has if its next steps lead this many semitones from it."""
-    return np.uint64(sum(1 << 12 * step + interval % 12 for step, interval in enumerate(intervals.tolist())))
+    return np.uint64(
+        sum(1 << 12 * step + interval % modulus for step, interval in enumerate(intervals.tolist()))
+    )
 
 
-def _reaches(pitches: Ints, sources: Ints, targets: Ints) -> Ints:
-    classes, reaches = pitches % 12, np.zeros(len(pitches), np.int64)
+def _reaches(pitches: Ints, sources: Ints, targets: Ints, modulus: int = 12) -> Ints:
+    classes, reaches = pitches % modulus, np.zeros(len(pitches), np.int64)
     reached = 1 << classes
     for step in range(REACH_STEPS):
         further = np.zeros_like(reached)
         np.bitwise_or.at(further, sources, reached[targets])
         reached = further
-        reaches |= ((reached << 12 | reached) >> classes & 0xFFF) << 12 * step
+        reaches |= ((reached << modulus | reached) >> classes & (1 << modulus) - 1) << 12 * step
     return reaches
 
 

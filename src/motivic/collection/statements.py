@@ -120,28 +120,20 @@ def _index_hits(tables: Tables, matches: list[Match]) -> list[Hit]:
     notes, firsts = np.concatenate(each), np.cumsum(counts) - counts
     rows = tables.note_edges.searchsorted(notes, "right") - 1
     parts = tables.part_of(rows)
-    pieces = tables.piece_of(parts)
-    spans = np.column_stack(
-        [
-            extreme.reduceat(times, firsts)
-            for unit in ("", "_seconds")
-            for extreme, times in zip(
-                (np.minimum, np.maximum), _file_times(tables, notes, rows, unit), strict=True
-            )
-        ]
-    )
+    starts, ends = _file_times(tables, notes, rows, parts)
+    spans = np.stack([np.minimum.reduceat(starts, firsts), np.maximum.reduceat(ends, firsts)], axis=2)
     # Its last note may lie in another part, whose rows are others.
     times, first_rows = tables.bars["time"][rows], rows[firsts]
     last_bars = tables.bar_times[first_rows] + np.maximum.reduceat(times, firsts) - times[firsts]
     stops = np.minimum(tables.bar_times.searchsorted(last_bars + 1e-6), tables.part_edges[parts[firsts] + 1])
-    notes -= tables.note_edges[tables.part_edges[tables.piece_edges[pieces]]]
+    notes -= tables.song_origins[parts]
     hits, part_of_note = [], parts.tolist()
     columns = (
-        column.tolist() for column in (firsts, firsts + counts, pieces[firsts], first_rows, stops, spans)
+        column.tolist() for column in (firsts, firsts + counts, first_rows, stops, spans.reshape(-1, 4))
     )
-    for match, first, stop, piece, first_row, stop_row, span in zip(matches, *columns, strict=True):
+    for match, first, stop, first_row, stop_row, span in zip(matches, *columns, strict=True):
         part = part_of_note[first]
-        excerpt = tables.excerpt(part, piece, first_row, stop_row)
+        excerpt = tables.excerpt(part, first_row, stop_row)
         names = tuple(tables.names[each][2] for each in sorted(set(part_of_note[first:stop])))
         place = excerpt.source, names, tuple(bar_numbers(excerpt.bars)), *span, notes[first:stop], excerpt
         hits.append(_hit(place, match, tables.names[part][-1], excerpt.title))
@@ -161,16 +153,24 @@ def _statements(voices: Voices, figure: Figure, is_only_piece: bool) -> list[Mat
     return []
 
 
-def _file_times(tables: Tables, notes: Ints, rows: Ints, unit: str) -> Floats:
-    """(2, notes): their starts and ends in the file's quarters or seconds, which run evenly through a bar."""
+def _file_times(tables: Tables, notes: Ints, rows: Ints, parts: Ints) -> Floats:
+    """(start and end, notes, quarters and seconds), in the file's time, which runs evenly through a bar."""
+
+    def edges(name: str, at: Ints) -> Floats:
+        return np.column_stack([tables.bars[name][at], tables.bars[f"{name}_seconds"][at]])
+
     # A part's first and last bars may be short, so they take the pace of the next one in.
-    first, stop = tables.part_edges[tables.part_of(rows) + np.arange(2)[:, None]]
-    bars, paced = (
-        tables.bars[rows],
-        tables.bars[np.minimum(np.maximum(np.minimum(rows, stop - 2), first + 1), stop - 1)],
+    first, stop, quarters = (
+        tables.part_edges[parts],
+        tables.part_edges[parts + 1],
+        tables.bars["bar_quarters"],
     )
-    pace = (paced[f"end{unit}"] - paced[f"start{unit}"]) / paced["bar_quarters"]
+    paced = np.minimum(np.maximum(np.minimum(rows, stop - 2), first + 1), stop - 1)
+    pace = (edges("end", paced) - edges("start", paced)) / quarters[paced, None]
     # A pickup's notes stand at the end of a full bar.
-    is_first = (bars["time"] == 0) & (stop - first > 1)
-    origins = np.where(is_first, bars[f"end{unit}"] - pace * bars["bar_quarters"], bars[f"start{unit}"])
-    return (origins + pace * np.cumsum(tables.notes[notes][:, [ONSET, DURATION]], axis=1).T).round(5)
+    is_first = (tables.bars["time"][rows] == 0) & (stop - first > 1)
+    origins = np.where(
+        is_first[:, None], edges("end", rows) - pace * quarters[rows, None], edges("start", rows)
+    )
+    onsets, durations = tables.notes[notes, ONSET], tables.notes[notes, DURATION]
+    return (origins + pace * np.array([onsets, onsets + durations])[..., None]).round(5)

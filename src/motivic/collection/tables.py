@@ -69,25 +69,27 @@ class Tables:
         pieces = [None, *((source, path) for source, _, _, path in self.names), None]
         return np.flatnonzero([before != after for before, after in pairwise(pieces)])
 
+    @cached_property
+    def song_origins(self) -> Ints:
+        """For each part, the first note of its piece."""
+        return np.repeat(self.note_edges[self.part_edges[self.piece_edges[:-1]]], np.diff(self.piece_edges))
+
     def piece_of(self, parts: ArrayLike) -> Ints:
         return np.asarray(self.piece_edges.searchsorted(parts, side="right") - 1)
 
     def part_of(self, rows: ArrayLike) -> Ints:
         return np.asarray(self.part_edges.searchsorted(rows, side="right") - 1)
 
-    def excerpt(self, part: int, piece: int, first: int, stop: int) -> BarredPart:
+    def excerpt(self, part: int, first: int, stop: int) -> BarredPart:
         """Some rows of a part, with its notes numbered as in its song."""
         (source, title, name, _), edges = self.names[part], self.note_edges[first : stop + 1]
-        notes, origin = (
-            self.notes[edges[0] : edges[-1]],
-            self.note_edges[self.part_edges[self.piece_edges[piece]]],
-        )
-        return BarredPart(source, title, name, self.bars[first:stop], notes, edges - origin)
+        notes = self.notes[edges[0] : edges[-1]]
+        return BarredPart(source, title, name, self.bars[first:stop], notes, edges - self.song_origins[part])
 
     def part(self, number: int) -> BarredPart:
         first, stop = self.part_edges[number : number + 2]
         part, rows = (
-            self.excerpt(number, int(self.piece_of(number)), first, stop),
+            self.excerpt(number, first, stop),
             self.vector_rows[first:stop],
         )
         part.vectors, part.vector_rows = self.vectors[rows.min() : rows.max() + 1], rows - rows.min()
