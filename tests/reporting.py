@@ -1,5 +1,10 @@
 """Songs whose motifs are stated outright, so that the report's tests do not depend on the weights."""
 
+import gzip
+import json
+import re
+from base64 import b64decode
+
 import numpy as np
 from composing import accompaniment
 
@@ -7,7 +12,7 @@ from motivic import Analysis
 from motivic.bars import Grid, cut_bars
 from motivic.layers.motifs import Motif, PartAnalysis
 from motivic.music.notes import as_notes
-from motivic.music.piece import Part, Piece, TempoMap
+from motivic.music.piece import Part, Piece, TempoMap, Track
 from motivic.song import Song
 
 HOSTILE = "</script></title><img src=x onerror=alert(1)><!-- {{ 7*7 }} $\\x$ \"'&amp;"
@@ -22,9 +27,13 @@ def analysed(forms, title="Song", names=None, doubtful=(), two_bar=(), tempo=Non
     numbers = np.arange(count) + (0 if pickup else 1)
     grid = Grid("inferred", np.arange(count + 1) * 4.0, numbers, np.full(count, 4.0), "4/4", pickup)
     random = np.random.default_rng(0)
-    parts = []
-    for name, form in forms.items():
-        part = Part(name, as_notes(accompaniment([bar if bar in "ABC " else "D" for bar in form])))
+    tracks = tuple(
+        Track(number, name, as_notes(accompaniment([bar if bar in "ABC " else "D" for bar in form])))
+        for number, (name, form) in enumerate(forms.items(), 1)
+    )
+    piece = Piece("song.mid", title, tracks, tempo or TempoMap())
+    song, parts = Song(piece, [Part(track.name, track.notes, (track,)) for track in tracks], grid), []
+    for index, (part, form) in enumerate(zip(song.parts, forms.values(), strict=True)):
         letters = [letter for letter in dict.fromkeys(form) if letter not in ". "]
         centres = {letter: random.normal(size=8) for letter in dict.fromkeys(form)}
         vectors = np.array([centres[letter] for letter in form]) + random.normal(0, 0.05, (count, 8))
@@ -37,11 +46,16 @@ def analysed(forms, title="Song", names=None, doubtful=(), two_bar=(), tempo=Non
                 np.flatnonzero(row),
                 int(row.argmax()),
                 1 + (letter in two_bar),
-                [],
+                [song.occurrence_of_bars(bar, bar + 1, index) for bar in np.flatnonzero(row)],
             )
             for letter, row in zip(letters, members, strict=True)
         ]
         sounding = cut_bars(part.notes, grid).note_counts > 0
         parts.append(PartAnalysis(part, motifs, sounding, vectors[sounding].astype(np.float32), presence))
-    song = Song(Piece("song.mid", title, (), tempo or TempoMap()), [part.part for part in parts], grid)
     return Analysis(song, parts, "bundled", "linkage")
+
+
+def page_data(path):
+    """What the scripts of a saved page are given."""
+    packed = re.search(r'<script id="data"[^>]*>([^<]*)', path.read_text(encoding="utf-8"))[1]
+    return json.loads(gzip.decompress(b64decode(packed)))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from composing import write_midi
 from mir_eval.io import load_patterns
+from reporting import page_data
 
 import motivic
 from motivic import MotivicError
@@ -183,7 +184,7 @@ def test_reports_of_equal_names_and_of_both_levels_are_all_kept(cli, tmp_path):
         "y-a.patterns.html",
         "a.themes.html",
     }
-    assert '"label":"A"' in (tmp_path / "out" / "a.patterns.html").read_text()
+    assert page_data(tmp_path / "out" / "a.patterns.html")["patterns"][0]["label"] == "A"
 
 
 def test_a_file_without_bars_still_gives_json(cli, tmp_path):
@@ -207,4 +208,4 @@ def test_playing_without_a_pulse_still_gives_a_report(cli, tmp_path):
     result = cli("patterns", "a.mid")
     assert result.exit_code == 0
     assert "only a ruler" in result.stderr
-    assert '"label":"A"' in (tmp_path / "a.patterns.html").read_text()
+    assert page_data(tmp_path / "a.patterns.html")["patterns"][0]["label"] == "A"

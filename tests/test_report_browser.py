@@ -1,269 +1,558 @@
-"""The pages, used in Chromium as a musician would use them."""
+"""The pages, used in Chromium and Firefox as a musician would use them."""
 
+import json
 import shutil
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
+from browsers import CHROMIUM_FLAGS, STUDIO, Firefox, transcribe, wait_for_file
+from composing import accompaniment, write_midi
 from reporting import HOSTILE, analysed
 
+import motivic
 from motivic.analysis import Patterns
-from motivic.layers.patterns import Pattern
+from motivic.layers.form import Form, Section
+from motivic.layers.patterns import Pattern, Statement
+from motivic.melody import Relation
 from motivic.music.piece import TempoMap
 from motivic.report.hits import Passage, render_hits
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="no chromium on the PATH")
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 expect.set_options(timeout=20_000)
 
+# Eight bars of two seconds. An arpeggio A has eight quavers, on C, F, G and D in turn.
 FORMS = {"Piano": "AABB.A B", "Strings": "CCCCCCCC"}
-FAST = TempoMap(np.zeros(1), np.full(1, 480.0))
-# Records when each note is due, and lets the test measure what reaches the loudspeaker.
-LISTENER = """
-    window.struck = [];
-    const { start } = AudioBufferSourceNode.prototype, { connect } = AudioNode.prototype;
-    AudioBufferSourceNode.prototype.start = function (when) { struck.push(when); start.call(this, when); };
-    AudioNode.prototype.connect = function (node) {
-        if (node instanceof AudioDestinationNode) {
-            connect.call(this, window.meter = new AnalyserNode(this.context, { fftSize: 16384 }));
-        }
-        return connect.call(this, node);
-    };
-"""
+ARPEGGIO = np.array([0, 7, 12, 16, 19, 16, 12, 7])
+REEL = "X:1\nT:Reel\nM:4/4\nL:1/4\nK:C\n|:CDEF|GFED|CDEF|G2G2:|cBAG|FEDE|cBAG|C4|]\n"
+
+
+def spans(song, *spans):
+    """Sections or phrases, each from its letter and the indexes of its first bar and of the one after it."""
+    return [
+        Section(**vars(song.occurrence_of_bars(first, stop)), label=label) for label, first, stop in spans
+    ]
+
+
+def pattern(song, *statements):
+    """Each statement is its notes' rows and its transposition."""
+    made = [
+        Statement(**vars(song.occurrence_of_notes(rows)), line=rows, relation=Relation(shift), score=1.0)
+        for rows, shift in ((np.array(rows), shift) for rows, shift in statements)
+    ]
+    return Pattern("A", made, [song.notes[each.notes][:, [0, 2]] for each in made])
+
+
+def report(forms=FORMS, method="linkage", **options):
+    """With the sections A (bars 1-4) and B, two-bar phrases, and a pattern in the piano's bars 1, 2 and 6."""
+    analysis = analysed(forms, **options)
+    song = analysis.song
+    starts = [np.searchsorted(song.parts[0].notes[:, 0], at) for at in (0, 4, 20)]
+    theme = pattern(song, *((range(at, at + 4), shift) for at, shift in zip(starts, (0, 5, 5), strict=True)))
+    sections = spans(song, ("A", 0, 4), ("B", 4, 8))
+    phrases = spans(song, ("A", 0, 2), ("B", 2, 4), ("C", 4, 6), ("B", 6, 8))
+    return replace(
+        analysis, method=method, form=Form(sections, phrases, "binary"), patterns=[theme]
+    ).to_html()
 
 
 @pytest.fixture(scope="module")
 def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("no chromium on the PATH")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
+        yield driver.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+
+
+@pytest.fixture(scope="module")
+def context(browser):
+    context = browser.new_context(viewport={"width": 1300, "height": 1000}, has_touch=True)
+    context.add_init_script(STUDIO)
+    return context
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens a page from a file. Any error, dialog or further request fails the test."""
-    page, faults, file = browser.new_page(viewport={"width": 1200, "height": 900}), [], tmp_path / "page.html"
+def show(context, tmp_path):
+    """Opens a page from a file. Any error, alert or further request fails the test."""
+    page, faults, file = context.new_page(), [], tmp_path / "page.html"
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+    page.on("dialog", lambda dialog: dialog.type == "beforeunload" or faults.append(dialog.dismiss()))
     page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
-    page.add_init_script(LISTENER)
 
-    def show(html):
-        file.write_text(html, encoding="utf-8")
+    def show(html=None):
+        file.write_text(html or report(), encoding="utf-8")
         page.goto(file.as_uri())
-        settle(page)
+        page.wait_for_selector("body.ready, iframe")
         return page
 
     yield show
-    settle(page)
     page.close()
     assert faults == []
 
 
-def report(forms=FORMS, **options):
-    return analysed(forms, **options).to_html()
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
 
 
-def settle(page):
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+def keys(page, *names):
+    for name in names:
+        page.keyboard.press(name)
 
 
-def until(page, condition):
-    page.wait_for_function(f"() => {condition}", polling=20)
+def go_to(page, bars):
+    page.get_by_label("Go to bar").fill(bars)
+    keys(page, "Enter")
 
 
-def click_bar(page, bar, lane="#roll", of=8, **options):
-    margin, width = 36, page.locator(lane).bounding_box()["width"]
-    page.click(lane, position={"x": margin + (width - margin) * (bar - 0.5) / of, "y": 8}, **options)
+def point(page, row, bar):
+    """The middle of one of eight bars in a row of a timeline."""
+    box = page.locator(f"{row} .track").first.bounding_box()
+    return box["x"] + box["width"] * (bar - 0.5) / 8, box["y"] + box["height"] / 2
 
 
-def form_colours(page):
-    """The colour of the form strip at each of eight bars."""
-    settle(page)
-    return page.eval_on_selector(
-        "#overview",
-        """(canvas) => [0, 1, 2, 3, 4, 5, 6, 7].map((bar) =>
-            canvas.getContext("2d").getImageData(canvas.width * (bar + 0.3) / 8, 24, 1, 1).data.join())""",
-    )
+def says(page, text):
+    expect(page.get_by_role("status")).to_have_text(text)
 
 
-def test_cards_count_and_place_each_motif_and_tabs_change_the_part(show):
+def struck_in(page, seconds):
+    """When each note is due that starts to be played in so many seconds, from the first."""
+    times = np.array(page.evaluate(f"advance({seconds}).then(() => struck.splice(0))"))
+    return (times - times[:1]).round(3).tolist()
+
+
+def saved(page):
+    with page.expect_download() as download:
+        press(page, "Save")
+    return download.value
+
+
+def bounds(spans):
+    return [(span["label"], span["start"] / 4, span["end"] / 4) for span in spans]
+
+
+# Reading
+
+
+def test_the_page_opens_on_all_three_layers(show):
     page = show(report(doubtful=[5], two_bar="B"))
-    expect(page.locator(".card .name")).to_have_text(["Motif A", "Motif B", "Fills, one-offs"])
-    expect(page.locator(".count")).to_have_text(
-        ["3 bars · 1 doubtful", "3 bars · 2\u2011bar figure", "1 bar"]
-    )
-    expect(page.locator(".card").first.locator(".places button")).to_have_text(["1–2", "6", "Hear all"])
-    page.get_by_text("Motif B").click()
-    expect(page.get_by_role("status")).to_have_text("Bars 3–4 · Motif B")
-    page.get_by_role("tab", name="Strings").click()
-    expect(page.locator(".card .name")).to_have_text(["Motif C"])
+    expect(page.locator(".facts li").first).to_have_text("Binary")
+    expect(page.locator("#form li")).to_have_text(["A1–4", "B5–8"])
+    expect(page.locator("#whole-piece .phrase")).to_have_text(["a", "b", "c", "b"])
+    expect(page.locator("#whole-piece .statements")).to_have_text(["PianoAAA"])
+    expect(page.locator("#whole-piece .blocks")).to_have_text(["PianoA×2B×2AB", "StringsC×8"])
+    expect(page.locator(".card .marked")).to_have_count(4)
+    press(page, "Motifs")
+    summaries = ["3 bars · 1 doubtful", "3 bars · 2\u2011bar figure", "8 bars · 1 doubtful"]
+    expect(page.locator(".summary")).to_have_text(summaries)
+    expect(page.locator(".card").first.locator(".place")).to_have_text(["1–2", "6"])
 
 
-def test_choosing_a_motif_lights_up_its_bars(show):
-    page = show(report())
-    plain = form_colours(page)
-    page.get_by_text("Motif A").click()
-    expect(page.locator(".choose").first).to_have_attribute("aria-pressed", "true")
-    dimmed = [bar for bar, pixel in enumerate(form_colours(page), 1) if pixel != plain[bar - 1]]
-    assert dimmed == [3, 4, 5, 8]
-    page.keyboard.press("Escape")
-    assert form_colours(page) == plain
-
-
-def test_every_lane_selects_the_bar_under_the_pointer(show):
+def test_every_view_selects_what_is_under_the_pointer(show):
     page = show(report(doubtful=[5]))
-    for lane, bar, status in [
-        ("#roll", 5, "Bar 5 · in no motif"),
-        ("#heat-map", 6, "Bar 6 · Motif A, doubtful"),
-        ("#tendency", 7, "Bar 7 · silent"),
-        ("#overview", 3, "Bars 3–4 · Motif B"),
+    press(page, "Likeness")
+    for row, bar, status in [
+        ("#whole-piece .sections", 6, "Section B · bars 5–8"),
+        ("#whole-piece .phrases", 3, "Phrase b · bars 3–4"),
+        ("#whole-piece .statements", 1.7, "Pattern A · 2 of 3 · Piano · bar 2 · a fourth higher"),
+        ("#whole-piece .blocks", 3, "Bars 3–4 · Piano · Motif B"),
+        (".roll", 5, "Bar 5 · Piano · in no motif"),
+        (".heat", 6, "Bar 6 · Piano · Motif A, doubtful"),
+        (".tendency", 7, "Bar 7 · Piano · silent"),
     ]:
-        click_bar(page, bar, lane)
-        expect(page.get_by_role("status")).to_have_text(status)
-    click_bar(page, 6, modifiers=["Shift"])
-    expect(page.get_by_role("status")).to_have_text("Bars 3–6")
+        page.mouse.click(*point(page, row, bar))
+        says(page, status)
+    page.locator(".dot", has_text="Bar 8").click()
+    says(page, "Bar 8 · Piano · Motif B")
+    press(page, "Score")
+    page.locator("#score [data-n='9'] use").first.click(force=True)
+    says(page, "Bar 2 · Piano · Motif A")
 
 
-def test_a_bar_plays_its_notes_in_time_and_loops(show):
-    page = show(report(tempo=TempoMap(np.array([0.0, 6.0]), np.array([120.0, 240.0]))))
-    click_bar(page, 2)
-    expect(page.locator("#play")).to_have_text("Play")
-    # Eight quavers, with the tempo doubling after the fourth.
-    assert np.diff(page.evaluate("struck")) == pytest.approx([0.25] * 4 + [0.125] * 3)
-
-    page.get_by_role("button", name="Loop").click()
-    page.evaluate("struck.length = 0")
-    click_bar(page, 6)
-    expect(page.locator("#cursor")).to_be_visible()
-    until(page, f"document.getElementById('cursor').style.transform !== '{cursor_place(page)}'")
-    until(page, "struck.length > 9")
-    page.get_by_role("button", name="Stop").click()
-    expect(page.locator("#cursor")).to_be_hidden()
+def test_a_chosen_pattern_is_stacked_and_coloured_in_the_score(show):
+    page = show()
+    page.click(".choose")
+    captions = ["Bar 1 · Piano · exact", "Bar 2 · Piano · a fourth higher", "Bar 6 · Piano · a fourth higher"]
+    expect(page.locator(".statement-row p")).to_have_text(captions)
+    first_heads = """(rows) => rows.map((row) => Math.min(...Array.from(
+        row.querySelectorAll(".marked use:first-child"), (head) => head.getBoundingClientRect().x)))"""
+    assert np.ptp(page.eval_on_selector_all(".statement-row", first_heads)) < 1
+    expect(page.locator("#score .marked")).to_have_count(12)
+    expect(page.locator("#whole-piece .block:not(.dimmed)")).to_have_count(0)
+    keys(page, "Escape")
+    expect(page.locator(".dimmed, .statement-row")).to_have_count(0)
 
 
-def cursor_place(page):
-    return page.eval_on_selector("#cursor", "(cursor) => cursor.style.transform")
+def test_two_sections_are_compared_bar_against_bar(show):
+    page = show(report({"Piano": "AABBAABC"}))
+    press(page, "Compare sections")
+    # Each has 8 + 8 + 13 notes in common, and then 13 or 8, of which the three of the first chord agree.
+    expect(page.locator(".verdict")).to_contain_text("They share 81% of their notes")
+    assert page.locator(".pair .marked").count() >= 15
+    numbers = "(sides) => sides.map((side) => side.querySelectorAll('text')[1].getBoundingClientRect().x)"
+    assert np.ptp(page.eval_on_selector_all(".pair:first-child .side", numbers)) < 1
+    page.get_by_label("Second section").select_option(index=0)
+    expect(page.locator(".verdict")).to_have_text("They have the same notes.")
 
 
-def test_the_other_parts_can_join_in(show):
-    page = show(report(tempo=FAST))
-    page.get_by_role("button", name="With other parts").click()
-    click_bar(page, 1)
-    # Each part has eight notes, and the two that they share are struck once.
-    until(page, "struck.length === 14")
+def test_a_stray_note_does_not_make_a_statement_of_its_part(show):
+    song = analysed(FORMS).song
+    strings = len(song.parts[0].notes)
+    page = show(
+        Patterns(song, "motif", [pattern(song, ([0, 1, 2, strings + 4], 0), ([8, 9, 10, 11], 5))]).to_html()
+    )
+    expect(page.locator(".part-counts")).to_have_text("Piano ×2")
+    expect(page.get_by_role("button", name="Correct")).to_have_count(0)
 
 
-def test_the_keyboard_alone_will_do(show):
-    page = show(report(tempo=FAST))
-    status = page.get_by_role("status")
-    for key, text in [
-        ("ArrowRight", "Bar 1 · Motif A"),
-        ("Shift+ArrowRight", "Bars 1–2 · Motif A"),
-        ("n", "Bar 6 · Motif A"),
-        ("n", "Bars 1–2 · Motif A"),
-        ("p", "Bar 6 · Motif A"),
-        ("ArrowLeft", "Bar 5 · in no motif"),
-    ]:
-        page.keyboard.press(key)
-        expect(status).to_have_text(text)
-    page.keyboard.press("Escape")
-    page.keyboard.press("l")
-    page.keyboard.press("Space")
-    expect(page.locator("#play")).to_have_text("Stop")
-    page.keyboard.press("Space")
-    expect(page.locator("#play")).to_have_text("Play")
-
-    page.keyboard.press("Tab")
-    page.keyboard.press("ArrowRight")
-    expect(page.get_by_role("tab", selected=True)).to_have_text("Strings")
-    for _ in range(9):
-        page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    expect(status).to_have_text("Bar 1 · Motif C")
+def test_a_free_performance_is_drawn_as_a_roll(show, monkeypatch):
+    monkeypatch.setattr("motivic.report.song_page.engrave", lambda song, wanted: None)
+    page = show()
+    expect(page.locator("#tab-tabs [aria-pressed=true]")).to_have_text("Piano roll")
+    expect(page.locator(".card rect.marked")).to_have_count(4)
+    press(page, "Compare sections")
+    expect(page.locator(".side .note").first).to_be_visible()
 
 
-def test_a_long_piece_with_many_motifs_zooms_and_scrolls(show):
-    letters = [chr(0x100 + index // 5 % 40) for index in range(1000)]
-    page = show(report({"Piano": letters}))
-    expect(page.locator(".card")).to_have_count(40)
-    expect(page.locator("#heat-caption")).to_contain_text("26 commonest of 40")
-    page.focus("#timeline")
-    page.keyboard.press("End")
-    page.keyboard.press("Escape")
-    click_bar(page, 100, of=100)
-    expect(page.get_by_role("status")).to_contain_text("Bar 1000 ")
-    page.keyboard.press("0")
-    click_bar(page, 5, of=10)
-    expect(page.get_by_role("status")).to_contain_text("Bar 45")
-    page.keyboard.press("+")
-    until(page, "timeline.scrollWidth > 1.5 * timeline.clientWidth")
+def test_users_text_stays_text(show):
+    analysis = analysed({HOSTILE: "AABB", "Bass": "CCCC"}, title=HOSTILE, names={"A": HOSTILE})
+    song = replace(analysis.song, piece=replace(analysis.song.piece, doubts=(HOSTILE,)))
+    sections = [replace(each, name=HOSTILE) for each in spans(song, (HOSTILE, 0, 2), ("B", 2, 4))]
+    page = show(replace(analysis, song=song, form=Form(sections, [], HOSTILE)).to_html())
+    for selector in ("h1", ".caution", ".part-heading", ".card .badge", "#form .name", "#form .badge"):
+        expect(page.locator(selector).first).to_have_text(HOSTILE)
+    for name in ("Correct", "Likeness", "Compare sections", "Hear all"):
+        press(page, name)
+    assert page.title().startswith(HOSTILE) and page.locator("img").count() == 0
 
 
 @pytest.mark.parametrize("form", [".", "A", ". .."])
 def test_the_smallest_pieces_still_show_and_play(show, form):
-    page = show(report({"Piano": form}, pickup=1.0))
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.emulate_media(color_scheme="dark")
-    page.locator(".choose").click()
-    until(page, "struck.length")
+    analysis = analysed({"Piano": form}, pickup=1.0)
+    page = show(analysis.to_html())
+    press(page, "Likeness")
+    press(page, "Play")
+    assert struck_in(page, 0.5)
     assert page.get_by_text("No motif was found").count() == (form != "A")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_users_text_stays_text(show):
-    page = show(report({HOSTILE: "AABB"}, title=HOSTILE, names={"A": HOSTILE}))
-    for selector in ("h1", "[role=tab]", ".name"):
-        assert page.locator(selector).first.text_content() == HOSTILE
-    assert page.title().startswith(HOSTILE)
-    page.locator(".choose").first.click()
-    assert page.locator("img").count() == 0
+def test_a_long_piece_is_reached_by_bar_number_and_zooms_about_the_cursor(show):
+    analysis = analysed({"Piano": [chr(0x100 + index // 5 % 40) for index in range(1000)]})
+    page = show(analysis.to_html())
+    press(page, "Likeness")
+    expect(page.locator("#roll")).to_contain_text("26 commonest of 40")
+    go_to(page, "1001")
+    assert "from 1 to 1000" in page.evaluate("document.getElementById('go-to').validationMessage")
+    go_to(page, "700")
+    keys(page, "Space", *"++++++++")
+    struck_in(page, 0.5)
+    expect(page.locator("#roll .cursor")).to_be_visible()
+    expect(page.locator("#roll .ruler")).to_contain_text("701")
+    page.eval_on_selector("#scroller", "(scroller) => scroller.scrollLeft = 0")
+    expect(page.locator("#roll .ruler span").first).to_have_text("1")
 
 
-def test_a_pattern_across_parts_plays_only_its_own_notes(show):
-    song = analysed(FORMS, tempo=FAST).song
-    # The piano's first two notes, and one of the strings'.
-    rows = {(onset, pitch): row for row, (onset, _, pitch, _) in reversed(list(enumerate(song.notes)))}
-    rows[1.5, 64], rows[5.5, 69] = (
-        np.flatnonzero((song.notes[:, [0, 2]] == note).all(axis=1))[-1] for note in [(1.5, 64), (5.5, 69)]
-    )
-    played = [[(0, 48), (0.5, 55), (1.5, 64)], [(4, 53), (4.5, 60), (5.5, 69)]]
-    statements = [song.occurrence_of_notes(np.array([rows[note] for note in notes])) for notes in played]
-    page = show(Patterns(song, "motif", [Pattern("A", statements, [])]).to_html())
-    expect(page.get_by_role("tab")).to_have_text(["All parts", "Piano", "Strings"])
-    expect(page.locator(".count")).to_have_text("2 times · 3 notes")
-    click_bar(page, 1.7, "#pattern-rows")
-    expect(page.get_by_role("status")).to_have_text("Bar 2 · Pattern A")
-    expect(page.locator("#play")).to_have_text("Play")
-    assert np.diff(page.evaluate("struck")) == pytest.approx([0.0625, 0.125])
+def test_twelve_parts_fit_a_projector_and_a_doubled_one_shares_its_row(show):
+    forms = [f"AA{a * 3}A{b * 2}" for a, b in product("ABC.", "ABC")]
+    page = show(report({f"Part {number}": form for number, form in enumerate([*forms, forms[0]])}))
+    expect(page.locator("#whole-piece .blocks .row-name").first).to_have_text("Part 0 +1")
+    page.set_viewport_size({"width": 1024, "height": 768})
+    expect(page.locator("#whole-piece .blocks")).to_have_count(12)
+    expect(page.locator("#overview")).to_be_in_viewport(ratio=1)
+
+
+def test_printing_gives_a_handout_without_controls(show):
+    page = show()
+    page.click(".choose")
+    page.emulate_media(media="print", color_scheme="dark")
+    expect(page.locator("#handout h2")).to_have_text(["Patterns", "The commonest motifs", "Score"])
+    expect(page.locator("#handout .statement-row .marked")).to_have_count(12)
+    expect(page.locator(".toolbar, main, .actions").locator("visible=true")).to_have_count(0)
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
 
 
 def test_reports_share_a_notebook_without_meeting(show):
     frames = (analysed(FORMS, title=title)._repr_html_() for title in (HOSTILE, "Song"))
     page = show("<!doctype html>" + "".join(frames))
     first, second = page.frame_locator("iframe >> nth=0"), page.frame_locator("iframe >> nth=1")
-    first.get_by_role("button", name="Play").click()
+    expect(first.locator("body.ready h1")).to_have_text(HOSTILE)
+    press(first, "Play")
     expect(first.locator("#play")).to_have_text("Stop")
-    expect(first.locator("h1")).to_have_text(HOSTILE)
     expect(second.locator("#play")).to_have_text("Play")
+    press(first, "Correct")
+    with page.expect_download():
+        press(first, "Save")
 
 
-def test_a_hit_sounds_at_its_pitch_and_only_one_plays_at_a_time(show):
-    notes = np.array([(0, 40, 48, 80), (100, 40, 70, 80)], dtype=float)
-    query, hit = (
-        Passage(HOSTILE, HOSTILE, notes, np.array([0, 40])),
-        Passage("b", "", notes, np.array([100, 140])),
+# Hearing
+
+
+def test_a_bar_sounds_at_its_pitches_and_times(show):
+    page = show(report(tempo=TempoMap(np.array([0.0, 6.0]), np.array([60.0, 120.0]))))
+    page.get_by_label("Part", exact=True).select_option("Piano")
+    go_to(page, "2")
+    keys(page, "Enter")
+    times, pitches = transcribe(page.evaluate("record()"))
+    assert pitches == (53 + ARPEGGIO).tolist()
+    assert times == pytest.approx([0, 0.5, 1, 1.5, 2, 2.25, 2.5, 2.75], abs=0.03)
+
+
+def test_a_note_that_is_held_into_a_bar_is_played(show, tmp_path):
+    tune = [(0, 2, 60, 80), (2, 6, 67, 80), (8, 4, 64, 80)]
+    page = show(
+        motivic.analyze(write_midi(tmp_path / "tied.mid", {"Flute": tune}), metre="4/4", downbeat=0).to_html()
     )
-    page = show(render_hits("Passages", query, [hit], 1))
+    go_to(page, "2")
+    keys(page, "Enter")
+    says(page, "Bar 2 · held over")
+    assert transcribe(page.evaluate("record()")) == ([0], [67])
+
+
+def test_a_statement_plays_alone_or_in_context(show):
+    page = show()
+    page.get_by_role("button", name="6", exact=True).click()
+    expect(page.locator(".choose")).to_have_attribute("aria-pressed", "true")
+    assert struck_in(page, 3) == [0, 0.25, 0.5, 0.75]
+    page.get_by_role("button", name="In context").last.click()
+    # Bars 5 to 7: the strings' three bars, and the piano's chord and arpeggio, less what they double.
+    assert len(struck_in(page, 8)) == 24 + 5 + 8 - 4 - 2
+
+
+def test_hear_all_names_each_statement_as_it_sounds(show):
+    page = show()
+    press(page, "Hear all")
+    for number in (1, 2, 3):
+        expect(page.get_by_role("status")).to_contain_text(f"{number} of 3")
+        expect(page.locator(".statement-row").nth(number - 1)).to_have_attribute("aria-current", "true")
+        struck_in(page, 1.6)
+    expect(page.locator("#play")).to_have_text("Play")
+
+
+def test_play_heeds_with_all_notes_even_for_one_track(show, tmp_path):
+    tracks = {
+        "Piano": accompaniment("        AAAA"),
+        "Bass": [(4 * bar + 1.25, 1, 36, 80) for bar in range(12)],
+    }
+    page = show(motivic.analyze(write_midi(tmp_path / "late.mid", tracks), tracks=["Piano"]).to_html())
+    press(page, "Play")
+    # The piano's first note comes at once, and not after its eight bars' rest.
+    assert struck_in(page, 1) == [0, 0.25, 0.5, 0.75, 1, 1.25]
+    keys(page, "Escape", "t")
+    go_to(page, "9")
+    keys(page, "Space")
+    assert struck_in(page, 1) == [0, 0.25, 0.5, 0.625, 0.75, 1, 1.25]
+
+
+def test_stop_keeps_the_place_and_loop_repeats_the_phrase(show):
+    page = show()
+    bar = page.get_by_label("Go to bar")
+    press(page, "Play")
+    struck_in(page, 5)
+    press(page, "Stop")
+    expect(page.locator("#score .figure-cursor")).to_be_visible()
+    press(page, "Play")
+    struck_in(page, 0.2)
+    expect(bar).to_have_attribute("placeholder", "3")
+    press(page, "Loop")
+    says(page, "Phrase b · bars 3–4")
+    for seconds, number in ((2, "4"), (2, "3"), (2, "4")):
+        struck_in(page, seconds)
+        expect(bar).to_have_attribute("placeholder", number)
+
+
+def test_the_keys_do_not_depend_on_the_focus(show):
+    page = show()
+    page.focus(".choose")
+    keys(page, "Enter", "ArrowRight", "Enter")
+    says(page, "Bar 2")
+    expect(page.locator(".choose")).to_have_attribute("aria-pressed", "true")
+    for key in ("Space", "Escape"):
+        press(page, "Hear all")
+        page.get_by_label("Speed").focus()
+        page.get_by_label("Speed").select_option("50%")
+        keys(page, key)
+        expect(page.locator("#play")).to_have_text("Play")
+    page.get_by_label("Part", exact=True).select_option("Piano")
+    for key, text in [
+        ("ArrowRight", "Bar 1 · Piano · Motif A"),
+        ("Shift+ArrowRight", "Bars 1–2 · Piano · Motif A"),
+        ("n", "Bar 6 · Piano · Motif A"),
+        ("n", "Bars 1–2 · Piano · Motif A"),
+        ("p", "Bar 6 · Piano · Motif A"),
+        ("ArrowLeft", "Bar 5 · Piano · in no motif"),
+    ]:
+        keys(page, key)
+        says(page, text)
+
+
+def test_after_back_the_menu_says_the_speed_that_is_played(show):
+    page = show()
+    page.get_by_label("Speed").select_option("50%")
+    page.goto("about:blank")
+    page.go_back()
+    page.click(".choose")
+    speed = float(page.get_by_label("Speed").input_value().strip("%")) / 100
+    assert struck_in(page, 3)[1] == 0.25 / speed
+
+
+def test_on_a_phone_touch_selects_and_zooms_and_stop_stays_in_sight(show, context):
+    page = show()
+    page.set_viewport_size({"width": 360, "height": 640})
+    session = context.new_cdp_session(page)
+
+    def touch(*moments):
+        for index, fingers in enumerate([*moments, []]):
+            points = [{"x": x, "y": y, "id": id} for id, (x, y) in enumerate(fingers)]
+            kind = "touchEnd" if not points else "touchMove" if index else "touchStart"
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    press(page, "Piano roll")
+    press(page, "Fit")
+    page.locator(".roll").scroll_into_view_if_needed()
+    touch(*([point(page, "#roll .ruler", bar)] for bar in (2, 3, 4, 5)))
+    says(page, "Bars 2–5")
+    expect(page.get_by_role("button", name="Stop")).to_be_in_viewport()
+    touch(*([point(page, ".roll", 4.5 - reach), point(page, ".roll", 4.5 + reach)] for reach in (1, 2, 3)))
+    page.wait_for_function("() => scroller.scrollWidth > 1.5 * scroller.clientWidth")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+# Correcting
+
+
+def test_boundaries_are_moved_added_and_removed_and_still_tile_the_piece(show):
+    page = show()
+    press(page, "Correct")
+    page.mouse.move(*point(page, "#whole-piece .sections", 4.5))
+    page.mouse.down()
+    page.mouse.move(*point(page, "#whole-piece .sections", 1.5), steps=3)
+    page.mouse.up()
+    says(page, "Section B · bars 2–8")
+    press(page, "Start the section a bar later")
+    page.get_by_label("Name").fill("chorus")
+    keys(page, "Enter")
+    go_to(page, "6")
+    press(page, "Start a section at bar 6")
+    press(page, "Varied")
+    go_to(page, "7")
+    press(page, "Join to the phrase before")
+    file = json.loads(saved(page).path().read_text())
+    assert bounds(file["sections"]) == [("A", 0, 2), ("B", 2, 5), ("C", 5, 8)]
+    assert [(each["name"], each["varied"]) for each in file["sections"][1:]] == [
+        ("chorus", False),
+        (None, True),
+    ]
+    assert [span[1:] for span in bounds(file["phrases"])] == [(0, 2), (2, 5), (5, 8)]
+    for _ in range(6):
+        keys(page, "Control+z")
+    expect(page.locator("#form li")).to_have_text(["A1–4", "B5–8"])
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()
+    press(page, "Redo")
+    expect(page.locator("#form li")).to_have_text(["A1", "B2–8"])
+
+
+def test_a_statement_is_struck_out_and_leaving_asks_first(show):
+    page = show()
+    is_guarded = "() => !dispatchEvent(new Event('beforeunload', { cancelable: true }))"
+    press(page, "Correct")
+    page.click(".choose")
+    assert not page.evaluate(is_guarded)
+    page.get_by_role("button", name="Strike out", exact=True).nth(1).click()
+    expect(page.locator(".summary")).to_have_text("2 statements · 4 notes")
+    assert page.evaluate(is_guarded)
+    (theme,) = json.loads(saved(page).path().read_text())["patterns"]
+    assert [each["bar"] for each in theme["statements"]] == [1, 6]
+    assert [notes[0] for notes in theme["occurrences"]] == [[0, 48], [20, 53]]
+    assert not page.evaluate(is_guarded)
+
+
+def test_a_repeated_bar_is_corrected_once_and_the_download_is_read_back(show, tmp_path):
+    (tune := tmp_path / "reel.abc").write_text(REEL)
+    page = show(motivic.analyze(tune).to_html())
+    press(page, "Correct")
+    go_to(page, "1-2")
+    page.get_by_label("Move to motif").select_option("A new motif")
+    page.get_by_label("Name").fill("主题 <b>")
+    keys(page, "Enter")
+    go_to(page, "4")
+    press(page, "Start a section at bar 4")
+    download = saved(page)
+    download.save_as(file := tmp_path / download.suggested_filename)
+    assert file.name == "reel.labels.json"
+    for corrected in (motivic.analyze(tune, labels=tmp_path), motivic.load_analysis(file)):
+        assert corrected.method == "labels"
+        assert [bar for bar, name in enumerate(corrected.parts[0].labels) if name == "主题 <b>"] == [
+            0,
+            1,
+            4,
+            5,
+        ]
+        assert {12, 28} <= {section.start for section in corrected.sections}
+    with pytest.raises(motivic.MotivicError, match="choose another name"):
+        corrected.save(file)
+
+
+def test_the_users_own_labels_are_never_doubtful(show):
+    page = show(report(method="labels", doubtful=[0, 5], names={"A": "riff"}))
+    press(page, "Motifs")
+    expect(page.locator(".title").first).to_have_text("Motif riff")
+    expect(page.locator("main")).not_to_contain_text("doubtful")
+
+
+# Search hits
+
+
+def test_a_hit_shows_its_bar_numbers_and_marks_and_plays_its_matching_notes(show):
+    notes = np.array(
+        [(100 + beat, 1, pitch, 80) for beat, pitch in enumerate([60, 64, 67, 72, 70, 65, 62, 59])], float
+    )
+    query = Passage(HOSTILE, HOSTILE, notes, np.array([100, 104]))
+    hit = Passage("b", "", notes, np.array([100, 104, 108]), marked=np.arange(8) // 3 == 1, numbers=(26, 27))
+    page = show(render_hits("Hits", query, [hit], 1))
     expect(page.locator("h2")).to_have_text([HOSTILE, "b"])
-    page.get_by_role("button", name="Loop").click()
-    page.locator("canvas").last.click()
-    loudest_hertz = page.wait_for_function("""() => {
-        const levels = new Float32Array(meter.frequencyBinCount);
-        meter.getFloatFrequencyData(levels);
-        const peak = Math.max(...levels);
-        return peak > -50 && (levels.indexOf(peak) * meter.context.sampleRate) / meter.fftSize;
-    }""")
-    assert loudest_hertz.json_value() == pytest.approx(466.2, rel=0.02)
-    page.locator(".play").first.click()
-    expect(page.locator(".play")).to_have_text(["Stop", "Play"])
+    expect(page.locator(".hit").last.locator(".bar-number")).to_have_text(["26", "27"])
+    expect(page.locator(".hit").last.locator(".marked")).to_have_count(3)
+    press(page, "Alone")
+    times, pitches = transcribe(page.evaluate("record()"))
+    assert (pitches, times) == ([72, 70, 65], pytest.approx([0, 0.5, 1], abs=0.03))
+
+
+# Firefox
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("no firefox on the PATH")
+    (file := tmp_path / "page.html").write_text(report(), encoding="utf-8")
+    firefox = Firefox(program, tmp_path)
+    try:
+        firefox.connect()
+        firefox.send("SetTimeouts", implicit=20_000)
+        firefox.send("Navigate", url=file.as_uri())
+        firefox.text("body.ready")
+        firefox.run(STUDIO)
+        yield firefox
+    finally:
+        firefox.close()
+
+
+def test_firefox_draws_plays_corrects_and_saves(firefox):
+    firefox.click(".place:nth-of-type(2)")
+    assert firefox.text("#status") == "Pattern A · 2 of 3 · Piano · bar 2 · a fourth higher"
+    assert firefox.run("return document.querySelector('#score .marked').getBoundingClientRect().width") > 4
+    times, pitches = transcribe(firefox.run("return record()"))
+    assert (pitches, times) == ([53, 60, 65, 69], pytest.approx([0, 0.25, 0.5, 0.75], abs=0.03))
+
+    firefox.run("document.querySelector('#speed select').focus()")
+    for key, label in ((" ", "Stop"), (" ", "Play")):
+        firefox.press(key)
+        assert firefox.text("#play") == label
+    firefox.click("#correct")
+    firefox.click("#form li:last-child button")
+    firefox.click("[aria-label='Start the section a bar earlier']")
+    firefox.click("#save")
+    file = json.loads(wait_for_file(firefox.folder / "song.labels.json").read_text())
+    assert bounds(file["sections"]) == [("A", 0, 3), ("B", 3, 8)]

@@ -150,7 +150,7 @@ class PlayableResult(Result):
     def _repr_html_(self) -> str:
         # In a frame of its own, a page shares no style, script or key with the notebook.
         return (
-            '<iframe title="Motivic" sandbox="allow-scripts" allow="autoplay" '
+            '<iframe title="Motivic" sandbox="allow-scripts allow-downloads allow-modals" allow="autoplay" '
             f'style="width: 100%; height: 760px; border: 0" srcdoc="{escape(_page(self).decode())}"></iframe>'
         )
 

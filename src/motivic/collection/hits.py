@@ -176,4 +176,6 @@ def _passage(place: Place) -> "Passage":
     # The longest bar sets the tempo, since a pickup lasts less than its length in quarters.
     bars = place.excerpt.bars
     tempo = (60 * bars["bar_quarters"] / (bars["end_seconds"] - bars["start_seconds"])).min(keepdims=True)
-    return Passage(heading, " · ".join(details), notes, edges, TempoMap(np.zeros(1), tempo), marked)
+    return Passage(
+        heading, " · ".join(details), notes, edges, TempoMap(np.zeros(1), tempo), marked, place.bar_numbers
+    )

@@ -12,7 +12,7 @@ from motivic.notation.musicxml import OUR_MARK, Markings, name_directions, rehea
 from motivic.notation.score import make_score
 from motivic.reading.files import marked_score_comment
 from motivic.reading.musicxml import trace_musicxml
-from motivic.report.pages import COLOURS
+from motivic.report.pages import PATTERN_COLOURS
 from motivic.song import Song
 
 _OPENING = re.compile(r"\ufeff?\s*(<\?xml.*?\?>)?\s*(?P<comment><!-- Marked by Motivic.*?-->)?\s*", re.DOTALL)
@@ -24,7 +24,6 @@ _MUSIC = re.compile(r"<!--.*?-->|(?P<start><(?:note|forward)[\s>]|</(?:measure|p
 _BLACK = re.compile(r"""\s+color\s*=\s*["']#(?:FF)?000000["']""", re.IGNORECASE)
 _OUR_DIRECTION = re.compile(rf"<direction [^>]*>{OUR_MARK}.*?</direction>\n?", re.DOTALL)
 _OUR_COLOUR = re.compile(rf' color="#\w{{6}}"([^>]*>){OUR_MARK}')
-_LIGHTEST = 150  # of 255, so that a coloured note can be read on paper
 _TIME_STEPS = 1000  # to a quarter
 
 
@@ -41,7 +40,7 @@ def marked_score(
     colours: dict[int, str] = {}
     names: dict[int, list[tuple[str, str]]] = {}
     for rank, (label, statements) in enumerate(patterns):
-        colour = _on_paper(COLOURS[rank % len(COLOURS)])
+        colour = PATTERN_COLOURS[rank % len(PATTERN_COLOURS)].upper()
         named = set[int]()
         for statement in statements:
             rows = song.first_heard[statement.notes]
@@ -61,12 +60,6 @@ def marked_score(
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{comment}\n{text[opening.end() :]}'.encode(
         errors="replace"
     )
-
-
-def _on_paper(colour: str) -> str:
-    red, green, blue = channels = bytes.fromhex(colour[1:])
-    scale = min(_LIGHTEST / max(0.3 * red + 0.59 * green + 0.11 * blue, 1), 1)
-    return "#" + bytes(round(channel * scale) for channel in channels).hex().upper()
 
 
 def _mark_document(song: Song, markings: Markings) -> str:

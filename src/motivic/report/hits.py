@@ -5,12 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from motivic.arrays import Flags, Floats
 from motivic.bars.grid import intended_onsets
-from motivic.music.notes import Notes
+from motivic.music.notes import ONSET, PITCH, Notes
 from motivic.music.piece import TempoMap
-from motivic.report.pages import COLOURS, pack_notes, pack_timing, render_page
+from motivic.notation import engrave, passage_song
+from motivic.report.pages import bars_of, notes_data, render_page, timing_data
+from motivic.text import counted
+
+MOST_ENGRAVED = 100  # further hits are drawn as piano rolls, which take no time to make
 
 
 @dataclass(frozen=True)
@@ -20,21 +24,36 @@ class Passage:
     heading: str
     detail: str
     notes: Notes  # those outside the bars are left out, so a whole part will do
-    edges: NDArray[np.float64]  # each bar's start, then the last bar's end
+    edges: Floats  # each bar's start, then the last bar's end
     tempo: TempoMap = field(default_factory=TempoMap)
-    marked: NDArray[np.bool_] | None = None  # the notes that stand out, if not all
+    marked: Flags | None = None  # the notes that stand out, if not all
+    numbers: Sequence[int] = ()  # of the bars, if they have any
 
 
 def render_hits(title: str, query: Passage, hits: Sequence[Passage], total: int) -> str:
     """One offline HTML page: the query, and under it the first of `total` hits in the given order."""
-    passages = [_passage_data(passage) for passage in (query, *hits)]
-    data = {"queryColour": COLOURS[1], "hitColour": COLOURS[0], "passages": passages}
-    return render_page("hits.html", title=title, query=query, hits=hits, total=total, data=data)
+    passages = [_passage_data(passage, rank <= MOST_ENGRAVED) for rank, passage in enumerate((query, *hits))]
+    glyphs: dict[str, str] = {}
+    for engraving in filter(None, (passage["music"]["engraving"] for passage in passages)):
+        glyphs |= engraving.pop("glyphs")
+    facts = [counted(total, "hit") if total else "No hits"]
+    if len(hits) > 1:
+        facts.append("the best first" if len(hits) == total else f"the best {len(hits):,} are shown")
+    data = {"passages": passages, "glyphs": glyphs}
+    return render_page("hits.html", data, title=title, facts=facts, cautions=(), query=query, hits=hits)
 
 
-def _passage_data(passage: Passage) -> dict[str, Any]:
+def _passage_data(passage: Passage, is_engraved: bool) -> dict[str, Any]:
     edges, onsets = np.asarray(passage.edges, dtype=np.float64), intended_onsets(passage.notes)
-    inside = (onsets >= edges[0]) & (onsets < edges[-1])
-    marked = inside if passage.marked is None else passage.marked
-    notes = {"notes": pack_notes(passage.notes[inside | marked]), "marked": pack_notes(passage.notes[marked])}
-    return notes | {"timing": pack_timing(edges, passage.tempo)}
+    shown = (onsets >= edges[0]) & (onsets < edges[-1])
+    rows = np.flatnonzero(shown if passage.marked is None else shown | passage.marked)
+    rows = rows[np.lexsort((passage.notes[rows, PITCH], passage.notes[rows, ONSET]))]
+    notes, bars = passage.notes[rows], np.arange(len(edges) - 1)
+    music = timing_data(edges, passage.numbers, bars, passage.tempo) | {
+        "notes": notes_data(notes, np.zeros(len(rows), int), bars_of(notes, edges), np.arange(len(rows))),
+        "engraving": engrave(passage_song(notes, edges)) if is_engraved and len(rows) else None,
+    }
+    return {
+        "music": music,
+        "marked": None if passage.marked is None else np.flatnonzero(passage.marked[rows]).tolist(),
+    }

@@ -1,5 +1,7 @@
-"""What every page shares: its colours, its packed music, and its joining into one offline file."""
+"""What every page shares: its colours, its music as data, and its joining into one offline file."""
 
+import gzip
+import json
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
@@ -8,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motivic.arrays import Floats
+from motivic.arrays import Floats, Ints
+from motivic.bars.grid import intended_onsets
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes
 from motivic.music.piece import TempoMap
 
@@ -22,12 +25,20 @@ COLOURS = (
     *("#1479c0", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#e3d74a"),
     *("#786030", "#84c060", "#9090fc"),
 )
+# Dark enough for a note on paper. page/base.css has their lighter twins for a dark screen.
+PATTERN_COLOURS = (
+    *("#0a6fdb", "#dd4b00", "#008a63", "#c4309a", "#a87800", "#7448e0"),
+    *("#0089a8", "#c21f3a", "#5f8500", "#8d5a2b", "#3d3f9e", "#d4567a"),
+)
 # A heat map with more rows cannot be read, and would grow with the square of the piece's length.
 MOST_PLOTTED = 26
 
 
-def render_page(template: str, **values: Any) -> str:
-    return _templates().get_template(template).render(values)
+def render_page(template: str, data: dict[str, Any], **values: Any) -> str:
+    """A template filled with `values`. Its scripts get `data`, which travels as compressed JSON."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    packed = b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0)).decode()
+    return _templates().get_template(template).render(values, data=packed, pattern_colours=PATTERN_COLOURS)
 
 
 @cache
@@ -38,7 +49,6 @@ def _templates() -> "Environment":
         loader=FileSystemLoader(PAGE_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     templates.globals["contents"] = lambda name: (PAGE_FOLDER / name).read_text(encoding="utf-8")
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates
 
 
@@ -51,32 +61,31 @@ def colour(rank: int) -> str:
     return COLOURS[rank % len(COLOURS)]
 
 
-def pack(values: ArrayLike, dtype: str) -> str:
-    """An array's bytes as text, which page/music.js unpacks. A list of numbers is several times larger."""
-    return b64encode(np.asarray(values).astype(dtype).tobytes()).decode()
+def bars_of(notes: Notes, edges: Floats) -> Ints:
+    """The index of the bar in which each note starts."""
+    return np.searchsorted(edges[1:-1], intended_onsets(notes), side="right")
 
 
-def pack_fractions(values: ArrayLike) -> str:
-    """Values from 0 to 1, in a byte each."""
-    return pack(np.rint(np.clip(values, 0, 1) * 255), "u1")
-
-
-def pack_notes(notes: Notes) -> dict[str, str]:
+def notes_data(notes: Notes, parts: Ints, bars: Ints, first_heard: Ints) -> dict[str, list[Any]]:
+    """Columns for the class Music of page/music.js. `first_heard` is as in a `Song`."""
     return {
-        "onsets": pack(notes[:, ONSET], "<f4"),
-        "durations": pack(notes[:, DURATION], "<f4"),
-        "pitches": pack(np.clip(notes[:, PITCH], 0, 127), "u1"),
-        "velocities": pack(np.clip(notes[:, VELOCITY], 1, 127), "u1"),
+        "onsets": notes[:, ONSET].round(4).tolist(),
+        "durations": notes[:, DURATION].round(4).tolist(),
+        "pitches": np.rint(notes[:, PITCH]).clip(0, 127).astype(int).tolist(),
+        "velocities": notes[:, VELOCITY].clip(1, 127).astype(int).tolist(),
+        "parts": parts.tolist(),
+        "bars": bars.tolist(),
+        "rowsSinceFirstHeard": (np.arange(len(notes)) - first_heard).tolist(),
     }
 
 
-def pack_timing(edges: Floats, tempo: TempoMap) -> dict[str, Any]:
-    """The barlines, and the points between which seconds run evenly with quarter notes."""
+def timing_data(edges: Floats, numbers: ArrayLike, first_heard_bars: Ints, tempo: TempoMap) -> dict[str, Any]:
+    """The bars, and the points between which seconds run evenly with quarter notes."""
     changes = tempo.starts[(tempo.starts > edges[0]) & (tempo.starts < edges[-1])]
     quarters = np.union1d(changes, edges[[0, -1]])
     return {
-        # As precise as the onsets, or a note on a barline could fall just before it.
-        "edges": pack(edges, "<f4"),
-        "quarters": pack(quarters, "<f8"),
-        "seconds": pack(tempo.seconds(quarters), "<f8"),
+        "edges": edges.tolist(),
+        "numbers": np.asarray(numbers).tolist(),
+        "firstHeardBars": first_heard_bars.tolist(),
+        "tempo": {"quarters": quarters.tolist(), "seconds": tempo.seconds(quarters).tolist()},
     }

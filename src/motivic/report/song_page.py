@@ -1,99 +1,175 @@
-"""The report of one piece: what its page is told about the bars, the motifs and the patterns."""
+"""The report of one piece: what its page is told about the music and its three layers."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from motivic.bars import cut_bars
-from motivic.bars.grid import EARLY
 from motivic.layers.motifs import PartAnalysis
 from motivic.music.notes import merge_notes
-from motivic.music.piece import Part
+from motivic.music.occurrence import Occurrence
+from motivic.notation import engrave
+from motivic.reading.sources import split_source
 from motivic.report.pages import (
+    COLOURS,
     MOST_PLOTTED,
+    bars_of,
     colour,
-    pack,
-    pack_fractions,
-    pack_notes,
-    pack_timing,
+    notes_data,
     ranks_by_size,
     render_page,
+    timing_data,
 )
 from motivic.report.projection import project
 from motivic.song import BARLINE_SOURCES, Song
 from motivic.threads import one_blas_thread
 
 if TYPE_CHECKING:
-    from motivic.layers.patterns import Pattern
+    from motivic.layers.form import Form, Section
+    from motivic.layers.patterns import Pattern, Statement
 
 DOUBTFUL_BELOW = 0.5
+LONG_PATTERN_BARS = 4  # where most patterns touch more, their cards get more of the page
 
 
 @one_blas_thread()
 def render_report(
-    song: Song, parts: Sequence[PartAnalysis] = (), patterns: Sequence["Pattern"] = (), method: str = ""
+    song: Song,
+    parts: Sequence[PartAnalysis] = (),
+    patterns: Sequence["Pattern"] = (),
+    form: "Form | None" = None,
+    method: str = "",
+    file: dict[str, Any] | None = None,
 ) -> str:
-    """One offline HTML page. `method` says how the motifs of `parts` were found."""
+    """One offline HTML page, with whichever layers are given.
+
+    Args:
+        song: The piece. It needs no bars.
+        parts: The motifs of each of its parts.
+        patterns: Its patterns, best first.
+        form: Its sections and phrases.
+        method: A line on how the analysis was made.
+        file: The analysis file, of which Save downloads a corrected copy. Without it, there is no Save.
+    """
     ruled = song.ruled()
+    are_given = bool(file and file["method"] == "labels")
+    engraving = engrave(song, _wanted_bars(song, parts, patterns)) if song.has_bars else None
     data = {
-        "timing": pack_timing(ruled.grid.edges, song.piece.tempo),
-        "barNumbers": ruled.grid.numbers.tolist(),
-        "firstHeardBars": pack(ruled.first_heard_bars, "<i4"),
-        "parts": [_part_data(ruled, part, parts[i] if parts else None) for i, part in enumerate(song.parts)],
-        "patterns": [_pattern_data(song, pattern, rank) for rank, pattern in enumerate(patterns)],
-        "mostPlotted": MOST_PLOTTED,
-        "early": EARLY,
+        "glyphs": engraving.pop("glyphs") if engraving else {},
+        "music": _music_data(ruled) | {"engraving": engraving},
+        "sections": list(map(_span_data, form.sections if form else ())),
+        "phrases": list(map(_span_data, form.phrases if form else ())),
+        "patterns": [_pattern_data(song, pattern) for pattern in patterns],
+        "parts": [
+            {"name": part.name, "doubles": song.doubled_parts[index], "motifs": [], "sounding": []}
+            | (_motifs_data(parts[index], are_given) if parts else {})
+            for index, part in enumerate(song.parts)
+        ],
+        "hasMotifs": bool(parts),
+        "colours": COLOURS,
+        "file": file and _file_data(file),
+        "fileName": f"{_stem(song.piece.source)}.labels.json",
     }
-    if not parts and len(song.parts) > 1:  # a pattern may cross from part to part
-        data["allParts"] = _part_data(ruled, Part("All parts", merge_notes([song.notes])), None)
     facts = [str(song.key), "no bars were found, so the barlines are only a ruler"]
     if song.has_bars:
         facts = [*song.facts, f"barlines {BARLINE_SOURCES[song.grid.source]}"]
-    title, cautions = song.piece.title, song.cautions
-    return render_page("report.html", title=title, facts=facts, cautions=cautions, method=method, data=data)
+    if form and form.name:
+        facts.insert(0, form.name.capitalize())
+    lengths = [len(pattern.figure.bar_numbers) for pattern in patterns]
+    return render_page(
+        "report.html",
+        data,
+        title=song.piece.title,
+        facts=facts,
+        cautions=file["cautions"] if file else song.cautions,
+        method=method,
+        is_correctable=bool(file),
+        has_long_patterns=bool(lengths) and np.median(lengths) > LONG_PATTERN_BARS,
+    )
 
 
-def _part_data(song: Song, part: Part, analysis: PartAnalysis | None) -> dict[str, Any]:
-    return {
-        "name": part.name,
-        "notes": pack_notes(part.notes),
-        "barOffsets": pack(cut_bars(part.notes, song.grid).offsets, "<i4"),
-        "analysis": analysis and _motifs_data(analysis),
-    }
+def _stem(source: str) -> str:
+    path, number = split_source(source)
+    return Path(path).stem + (f"-{number}" if number else "")
 
 
-def _motifs_data(part: PartAnalysis) -> dict[str, Any]:
-    own_presence = np.ones(len(part.sounding))
-    for motif, presence in zip(part.motifs, part.presence, strict=True):
-        own_presence[motif.bars] = presence[motif.bars]
-    points = np.zeros((len(part.sounding), 2))
-    points[part.sounding] = project(part.vectors)
-    ranks = ranks_by_size([len(motif.bars) for motif in part.motifs])
-    return {
-        "motifs": [
-            {
-                "label": motif.label,
-                "colour": colour(rank),
-                "typicalBar": motif.typical_bar,
-                "lengthBars": motif.length_bars,
-                "presence": pack_fractions(presence) if rank < MOST_PLOTTED else None,
-            }
-            for motif, presence, rank in zip(part.motifs, part.presence, ranks, strict=True)
-        ],
-        "motifOfBar": pack(part.motif_of_bar, "<i4"),
-        "doubtful": pack(own_presence < DOUBTFUL_BELOW, "u1"),
-        "points": pack(points, "<f4"),
-    }
+def _music_data(song: Song) -> dict[str, Any]:
+    """After the song's own notes come those of the tracks that were left out, which can accompany it."""
+    chosen = {track.number for part in song.parts for track in part.tracks}
+    left_out = (track for track in song.piece.tracks if track.number not in chosen and not track.is_drum)
+    others, grid = merge_notes(track.notes for track in left_out), song.grid
+    notes = notes_data(
+        np.concatenate([song.notes, others]),
+        np.append(song.note_parts, np.full(len(others), -1)),
+        np.append(song.note_bars, bars_of(others, grid.edges)),
+        np.append(song.first_heard, len(song.notes) + np.arange(len(others))),
+    )
+    return {"notes": notes} | timing_data(grid.edges, grid.numbers, song.first_heard_bars, song.piece.tempo)
 
 
-def _pattern_data(song: Song, pattern: "Pattern", rank: int) -> dict[str, Any]:
-    notes = np.concatenate([statement.notes for statement in pattern.statements])
+def _wanted_bars(song: Song, parts: Sequence[PartAnalysis], patterns: Sequence["Pattern"]) -> list[int]:
+    """What to engrave first of a piece that is too long to engrave whole: the cards, then the stacks."""
+
+    def bars(statement: Occurrence) -> range:
+        own = song.note_bars[statement.notes]
+        return range(own.min(), own.max() + 1)
+
+    motifs = sorted((motif for part in parts for motif in part.motifs), key=lambda motif: -len(motif.bars))
+    runs = [
+        *(bars(pattern.figure) for pattern in patterns),
+        *(range(motif.typical_bar, motif.typical_bar + motif.length_bars) for motif in motifs),
+        *(bars(statement) for pattern in patterns for statement in pattern.statements),
+    ]
+    return list(dict.fromkeys(bar for run in runs for bar in run))
+
+
+def _span_data(span: "Section") -> dict[str, Any]:
+    return {name: getattr(span, name) for name in ("label", "start", "end", "varied", "name", "key")}
+
+
+def _pattern_data(song: Song, pattern: "Pattern") -> dict[str, Any]:
+    def statement_data(statement: "Statement") -> dict[str, Any]:
+        counts = np.bincount(song.note_parts[statement.notes])
+        # A part that only lends a stray note does not state the pattern.
+        parts = np.flatnonzero(2 * counts >= counts.max())
+        return {
+            "rows": statement.notes.tolist(),
+            "line": statement.line.tolist(),
+            "parts": sorted({song.doubled_parts[part] for part in parts}),
+            "relation": str(statement.relation),
+            "isReplay": song.is_replay(statement),
+        }
+
+    statements = list(map(statement_data, pattern.statements))
     return {
         "label": pattern.label,
-        "colour": colour(rank),
-        "sizes": [len(statement.notes) for statement in pattern.statements],
-        "replays": [song.is_replay(statement) for statement in pattern.statements],
-        "notes": pack_notes(song.notes[notes]),
-        "parts": pack(song.note_parts[notes], "<i4"),
+        "typical": pattern.statements.index(pattern.figure),
+        "statements": statements,
     }
+
+
+def _motifs_data(part: PartAnalysis, are_given: bool) -> dict[str, Any]:
+    """`points` and each `presence`, in percent, are those of the `sounding` bars alone."""
+    ranks = ranks_by_size([len(motif.bars) for motif in part.motifs])
+    motifs = [
+        {
+            "label": motif.label,
+            "colour": colour(rank),
+            "bars": motif.bars.tolist(),
+            "doubtful": [] if are_given else motif.bars[presence[motif.bars] < DOUBTFUL_BELOW].tolist(),
+            "typical": motif.typical_bar,
+            "length": motif.length_bars,
+            "presence": np.rint(100 * presence[part.sounding]).astype(int).tolist()
+            if rank < MOST_PLOTTED
+            else None,
+        }
+        for motif, presence, rank in zip(part.motifs, part.presence, ranks, strict=True)
+    ]
+    points = project(part.vectors).astype(float).round(3).tolist()
+    return {"motifs": motifs, "sounding": np.flatnonzero(part.sounding).tolist(), "points": points}
+
+
+def _file_data(file: dict[str, Any]) -> dict[str, Any]:
+    """The analysis file without the motifs, which the page writes anew."""
+    return file | {"parts": [{name: part[name] for name in ("name", "note_count")} for part in file["parts"]]}

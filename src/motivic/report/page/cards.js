@@ -1,117 +1,169 @@
-// A card for each idea: its typical passage, its count and where it occurs.
+// A card for each pattern and each motif. That of the chosen pattern opens into a stack of its statements.
 
-const PLACES_AT_FIRST = 6;
-const MOST_LARGE_CARDS = 5;
+const MOST_BARS_ON_CARD = 4;
+const PLACES_ON_CARD = 12;
 
-const cardList = byId("cards");
-const cardOfIdea = new Map();
-
-/** `onChoose` is given an idea, and `onHear` a list of passages. */
-function showCards(part, onChoose, onHear) {
-  cardOfIdea.clear();
-  cardList.replaceChildren();
-  cardList.classList.toggle("compact", part.ideas.length > MOST_LARGE_CARDS);
-  if (!part.motifs.length && !part.patterns.length) {
-    const notice = Object.assign(document.createElement("p"), { className: "sheet notice" });
-    notice.textContent = part.isAnalysed ? "No motif was found in this part." : "No pattern was found here.";
-    cardList.append(notice);
-  }
-  for (const idea of part.ideas) {
-    const card = makeCard(part, idea, onHear);
-    card.querySelector(".choose").addEventListener("click", () => onChoose(idea));
-    cardOfIdea.set(idea, card);
-    cardList.append(card);
-  }
+/** The opening of a long statement, since a card has room for no more. */
+function opening(passage) {
+  if (!passage.notes || passage.last - passage.first < MOST_BARS_ON_CARD) return passage;
+  return passageOfNotes(
+    piece,
+    passage.line.filter(({ bar }) => bar < passage.first + MOST_BARS_ON_CARD),
+  );
 }
 
-function makeCard(part, idea, onHear) {
-  const card = byId("card").content.firstElementChild.cloneNode(true);
-  card.classList.add(idea.kind);
-  if (idea.colour) {
-    card.style.setProperty("--colour", idea.colour);
-    card.style.setProperty("--on-colour", inkOn(idea.colour));
-  }
-  card.querySelector(".badge").textContent = initialsOf(idea);
-  card.querySelector(".name").textContent = initialsOf(idea) === idea.label ? idea.name : idea.label;
-  card.querySelector(".count").textContent = countText(part, idea);
-  card.querySelector(".choose").title =
-    `Light up every occurrence, and hear ${barsName(idea.typical).toLowerCase()}`;
+function ideaFigure({ typical, colour, layer }) {
+  const colourOf = layer === "pattern" ? colouring(typical.notes, colour) : () => "var(--ink)";
+  return figure(lineOf(opening(typical)), colourOf);
+}
 
-  const canvas = card.querySelector("canvas");
-  keepPainted(canvas, cardOfIdea.size, () => {
-    const pen = freshPen(canvas);
-    const { start, end, notes } = idea.typical;
-    const [view, axis] = [
-      new View(timing, start, end, 0, pen.width),
-      new PitchAxis(notes, 0, pen.height, 12),
-    ];
-    pen.fillStyle = idea.colour ?? theme.muted;
-    drawNotes(pen, view, axis, notes);
+function summaryOf(idea) {
+  if (idea.layer === "pattern") {
+    const noteCount = idea.typical.line.length;
+    return `${counted(idea.places.length, "statement")} · ${counted(noteCount, "note")}`;
+  }
+  const doubtful = [...idea.doubtful].filter((bar) => !piece.isReplay(bar)).length;
+  const words = [
+    counted(idea.barCount, "bar"),
+    idea.length > 1 && `${idea.length}‑bar figure`,
+    doubtful && `${doubtful} doubtful`,
+  ];
+  return words.filter(Boolean).join(" · ");
+}
+
+/** How many statements each part has. */
+function partCounts({ places }) {
+  const counts = partIndexes.map((part) => [part, places.filter(({ parts }) => parts.includes(part)).length]);
+  const words = counts
+    .filter(([, count]) => count)
+    .map(([part, count]) => html("span", `${partName(part)} ×${count}`));
+  return html("p.part-counts", words);
+}
+
+function placeButtons(idea, mostShown) {
+  const text = (place) =>
+    idea.layer === "pattern" ? String(piece.numbers[place.first]) : piece.barRanges(place.first, place.last);
+  const places = runsOf(idea.places, (a, b) => text(a) === text(b)).map(([place]) => place);
+  const buttons = places.slice(0, mostShown).map((place) =>
+    button("button.place", text(place), () => hear(place), {
+      "data-passage": place.key,
+      "data-focus": place.key,
+    }),
+  );
+  const more = places.length > mostShown && html("span", `and ${places.length - mostShown} more`);
+  return html("div.places", html("span", places.length > 1 ? "Bars" : "Bar"), buttons, more);
+}
+
+/** Every statement in time order, with the first notes one above another. */
+function stack(pattern) {
+  const statements =
+    state.correcting && !state.printing
+      ? pattern.statements.filter(({ isReplay }) => !isReplay)
+      : pattern.places;
+  const headWidth = most(statements.map((statement) => lineOf(statement).headWidth ?? 0));
+  const lines = statements.map((statement) => lineOf(statement, { headWidth, top: 0 }));
+  // A few that are drawn out may overhang, so that they do not make all the others small.
+  const fitted = lines.map(({ width }) => width).sort((a, b) => a - b)[Math.floor(0.9 * lines.length)];
+  const rows = statements.map((statement, i) => {
+    const isStruck = !pattern.played.includes(statement);
+    const action = (text, onclick) =>
+      button("button", text, onclick, {
+        "data-focus": `${statement.key} ${text.replace("Restore", "Strike out")}`,
+      });
+    const drawing = figure(lines[i], colouring(statement.notes, pattern.colour), fitted);
+    drawing.onclick = () => hear(statement);
+    return html(
+      `li.statement-row${isStruck ? ".struck" : ""}`,
+      { "data-passage": statement.key },
+      html(
+        "div.caption",
+        html(
+          "p",
+          html("b", capitalised(piece.place({ first: statement.first, last: statement.first }))),
+          [hasParts && statement.parts.map(partName).join(", "), statement.relation]
+            .filter(Boolean)
+            .map((words) => ` · ${words}`),
+        ),
+        html(
+          "div.actions",
+          action("Alone", () => hear(statement, { isAlone: true })),
+          action("In context", () => hear(statement, { inContext: true })),
+          state.correcting &&
+            action(isStruck ? "Restore" : "Strike out", () =>
+              correct(toggleStatement(state.labels, statement)),
+            ),
+        ),
+      ),
+      html("div.sideways", drawing),
+    );
   });
-  listPlaces(card.querySelector(".places"), idea, onHear, PLACES_AT_FIRST);
-  return card;
+  return html("ol.stack", rows);
 }
 
-function countText(part, idea) {
-  if (idea.kind === "pattern")
-    return `${counted(idea.places.length, "time")} · ${counted(idea.typical.notes.length, "note")}`;
-  let [bars, doubtful] = [0, 0];
-  for (const { first, last } of idea.places) {
-    for (let bar = first; bar <= last; bar++) {
-      if (!isReplay(bar)) [bars, doubtful] = [bars + 1, doubtful + part.doubtful[bar]];
-    }
-  }
-  const figure = idea.lengthBars > 1 && `${idea.lengthBars}\u2011bar\u00a0figure`;
-  return [counted(bars, "bar"), figure, doubtful && `${doubtful}\u00a0doubtful`].filter(Boolean).join(" · ");
+function card(idea) {
+  const isChosen = idea.key === state.chosen;
+  const isStacked = isChosen && idea.layer === "pattern";
+  const heading = [badge(idea), html("span.title", idea.title), html("span.summary", summaryOf(idea))];
+  const choose = button(
+    "button.choose",
+    [html("span.card-heading", heading), !isStacked && html("span.cropped", ideaFigure(idea))],
+    () => hear(idea.typical),
+    { "aria-pressed": isChosen, "data-focus": idea.key },
+  );
+  const actions = html(
+    "div.actions",
+    button("button", "Hear all", () => hearAll(idea), { "data-focus": `${idea.key} all` }),
+    isChosen && button("button", "✕", clear, { "aria-label": "Close", title: "Close (Esc)" }),
+  );
+  return html(
+    `article.card${isChosen ? ".chosen" : ""}`,
+    { style: { "--colour": idea.colour } },
+    choose,
+    actions,
+    hasParts && idea.layer === "pattern" && partCounts(idea),
+    isStacked ? stack(idea) : placeButtons(idea, isChosen || state.printing ? 200 : PLACES_ON_CARD),
+  );
 }
 
-function listPlaces(list, idea, onHear, most) {
-  const chip = (text, label, onClick) => {
-    // The Tab key reaches only the chosen card's chips, or there would be hundreds of stops.
-    const tabIndex = list.closest(".chosen") ? 0 : -1;
-    const button = Object.assign(document.createElement("button"), {
-      textContent: text,
-      title: label,
-      tabIndex,
-    });
-    button.addEventListener("click", onClick);
-    list.append(button);
+function patternCards() {
+  const patterns = layers().patterns.filter(({ places }) => places.length || state.correcting);
+  return patterns.length
+    ? patterns.map(card)
+    : html("p.empty", "No pattern was found: no figure of notes comes back often enough.");
+}
+
+/** Of the chosen part, or of each. `keep` may thin a part's motifs out. */
+function motifCards(keep = (motifs) => motifs) {
+  return (state.part === null ? listedParts() : [state.part]).map((part) => {
+    const { motifs } = layers().parts[part];
+    const cards = motifs.length
+      ? keep(motifs).map(card)
+      : html("p.empty", "No motif was found: no bar is like another.");
+    return [hasParts && html("h3.part-heading", partName(part)), cards];
+  });
+}
+
+function startCards() {
+  const box = byId("cards");
+  let [chosenShown, shelfShown] = [null, null];
+  view("labels chosen shelf part correcting", () => {
+    const { scrollTop } = box;
+    fill(box, state.shelf === "pattern" ? patternCards() : motifCards());
+    drawFirst(box, 24);
+    box.scrollTop = state.shelf === shelfShown ? scrollTop : 0;
+    const chosen = box.querySelector(".chosen");
+    if (chosen && state.chosen !== chosenShown) reveal(box, chosen);
+    [chosenShown, shelfShown] = [state.chosen, state.shelf];
+  });
+  const selectedRow = () => {
+    const { kind, pattern, written } = state.selection ?? {};
+    const statement =
+      kind === "statement" && foundStatements[pattern].find((other) => other.written === written);
+    return statement && box.querySelector(`.statement-row[data-passage="${statement.key}"]`);
   };
-  list.replaceChildren();
-  const shown = idea.places.length > most + 1 ? idea.places.slice(0, most) : idea.places;
-  for (const place of shown)
-    chip(barRange(place), `Hear ${barsName(place).toLowerCase()}`, () => onHear([place]));
-  if (shown.length < idea.places.length) {
-    chip(`+${idea.places.length - shown.length}`, "List the other places", () => {
-      listPlaces(list, idea, onHear, Infinity);
-      list.children[most].focus();
-    });
-  }
-  if (idea.places.length > 1) chip("Hear all", "Hear every place in turn", () => onHear(idea.places));
-}
-
-function markChosenCard(chosen) {
-  for (const [idea, card] of cardOfIdea) {
-    card.classList.toggle("chosen", idea === chosen);
-    card.querySelector(".choose").setAttribute("aria-pressed", idea === chosen);
-    for (const chip of card.querySelectorAll(".places button")) chip.tabIndex = idea === chosen ? 0 : -1;
-  }
-}
-
-/** Scrolls the list of cards, but never the page, to bring an idea's card into sight. */
-function revealCard(idea) {
-  if (!cardOfIdea.has(idea)) return;
-  const [card, list] = [cardOfIdea.get(idea), cardList].map((element) => element.getBoundingClientRect());
-  const nearest = (toStart, toEnd) => Math.min(toStart, Math.max(toEnd, 0));
-  const left = nearest(card.left - list.left, card.right - list.right);
-  const top = nearest(card.top - list.top, card.bottom - Math.min(list.bottom, innerHeight));
-  cardList.scrollBy({ left, top });
-}
-
-/** Rings the badge of the idea that is selected or sounds. */
-function markCurrentCard(idea) {
-  const [old, card] = [cardList.querySelector(".current"), cardOfIdea.get(idea) ?? null];
-  if (old === card) return;
-  old?.classList.remove("current");
-  card?.classList.add("current");
+  view("selection", () => selectedRow() && reveal(box, selectedRow()));
+  view(
+    "time",
+    () => state.tab !== "compare" && placeFigureCursor(selectedRow()?.querySelectorAll?.(".figure") ?? []),
+  );
 }

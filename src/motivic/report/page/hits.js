@@ -1,38 +1,67 @@
-// Starts the page of search hits.
+// The page of search hits. Each is a few bars of its own piece, in which the matching notes are marked.
 
-function showPassage(row, index) {
-  const passage = data.passages[index];
-  const [canvas, cursor, button] = ["canvas", ".cursor", "button"].map((name) => row.querySelector(name));
-  const timing = new Timing(passage.timing);
-  const excerpt = { start: timing.start, end: timing.end, notes: unpackNotes(passage.notes) };
-  const view = () => new View(timing, timing.start, timing.end, 30, canvas.clientWidth);
+const passages = data.passages.map(({ music: packed, marked }) => {
+  const music = new Music(packed);
+  const whole = passageOfBars(music, 0, music.barCount - 1);
+  return {
+    whole,
+    match: marked
+      ? passageOfNotes(
+          music,
+          marked.map((row) => music.rows[row]),
+        )
+      : whole,
+  };
+});
+const articles = [...document.querySelectorAll(".hit")];
+const matches = passages.map(({ match }) => match);
+const selectedIndex = () => matches.indexOf(state.selection);
 
-  keepPainted(canvas, index, () => {
-    const pen = freshPen(canvas);
-    const axis = new PitchAxis(excerpt.notes, 0, pen.height, 24);
-    drawRollPaper(pen, view(), axis);
-    view().clip(pen);
-    pen.fillStyle = getComputedStyle(canvas).getPropertyValue("--fill");
-    drawNotes(pen, view(), axis, excerpt.notes);
-    pen.fillStyle = index ? data.hitColour : data.queryColour;
-    drawNotes(pen, view(), axis, unpackNotes(passage.marked));
-  });
-
-  function playOrStop() {
-    if (button.classList.contains("playing")) return player.stop();
-    player.play([excerpt], timing, (quarters) => {
-      showPlaying(button, quarters !== null);
-      placeCursor(cursor, view(), quarters);
-    });
-  }
-  button.addEventListener("click", playOrStop);
-  canvas.addEventListener("click", playOrStop);
+function hear(index, options) {
+  update({ time: null });
+  play([matches.at(index % matches.length)], options);
 }
 
-document.querySelectorAll(".passage").forEach(showPassage);
-
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.key === "Escape") player.stop();
-  if (event.key.toLowerCase() === "l") loopButton.click();
+passages.forEach(({ whole, match }, index) => {
+  const colour = index ? "var(--pattern-0)" : "var(--pattern-1)";
+  const drawing = figure(lineOf(whole), colouring(notesOf(match), colour));
+  drawing.onclick = () => hear(index);
+  articles[index].querySelector(".sideways").append(drawing);
+  articles[index].querySelector(".alone").onclick = () => hear(index, { isAlone: true });
+  articles[index]
+    .querySelector(".in-context")
+    ?.addEventListener("click", () => hear(index, { inContext: true }));
 });
+
+drawFirst(document, 24);
+
+view("selection", () => {
+  articles.forEach((article, index) => article.setAttribute("aria-current", index === selectedIndex()));
+  byId("status").textContent = articles[selectedIndex()]?.querySelector("h2").textContent ?? "";
+  articles[selectedIndex()]?.scrollIntoView({ block: "nearest" });
+});
+view("time", () => {
+  const drawing = placeFigureCursor(articles[selectedIndex()]?.querySelectorAll(".figure") ?? []);
+  if (drawing) followFigureCursor(drawing.parentNode);
+});
+
+const [next, previous] = [() => hear(selectedIndex() + 1), () => hear(Math.max(selectedIndex(), 0) - 1)];
+startTransport({
+  playOn() {
+    const index = Math.max(selectedIndex(), 0);
+    if (state.loop) play([matches[index]], { from: state.time });
+    else play(matches, { index, from: state.time });
+  },
+  onLoop: () => play([state.selection], { ...state.playing, index: 0, from: state.time }),
+  keys: {
+    Enter: () => hear(Math.max(selectedIndex(), 0)),
+    Escape: () => (stop(), update({ selection: null, time: null })),
+    ArrowRight: next,
+    ArrowLeft: previous,
+    n: next,
+    p: previous,
+  },
+});
+addEventListener("beforeprint", () => drawFirst(document, Infinity));
+update(TRANSPORT_STATE);
+document.body.classList.add("ready");

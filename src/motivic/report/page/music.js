@@ -1,29 +1,36 @@
-// Notes and time, as packing.py sends them. Times are quarter notes unless a name says seconds.
+// Notes, bars and time, as pages.py sends them. Times are quarter notes unless a name says seconds.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+const data = await unpack(document.getElementById("data").textContent);
 
-function unpack(text, Type) {
+// A note that reaches no further than this into a passage is only the end of a legato.
+const LEGATO_QUARTERS = 0.15;
+
+function unpack(text) {
   const letters = atob(text);
   const bytes = new Uint8Array(letters.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
-  return new Type(bytes.buffer);
-}
-
-function unpackNotes(packed) {
-  const durations = unpack(packed.durations, Float32Array);
-  const pitches = unpack(packed.pitches, Uint8Array);
-  const velocities = unpack(packed.velocities, Uint8Array);
-  return Array.from(unpack(packed.onsets, Float32Array), (onset, i) => ({
-    onset,
-    end: onset + durations[i],
-    pitch: pitches[i],
-    velocity: velocities[i],
-  }));
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+const range = (first, last) => Array.from({ length: Math.max(last - first + 1, 0) }, (_, i) => first + i);
+const unique = (items) => [...new Set(items)];
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const most = (values) => values.reduce((best, value) => Math.max(best, value), -Infinity);
+const least = (values) => values.reduce((best, value) => Math.min(best, value), Infinity);
 const byOnset = (a, b) => a.onset - b.onset;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+
+/** The items in runs, with a new run wherever `continues(previous, item)` fails. */
+function runsOf(items, continues) {
+  const runs = [];
+  for (const item of items) {
+    if (runs.length && continues(runs.at(-1).at(-1), item)) runs.at(-1).push(item);
+    else runs.push([item]);
+  }
+  return runs;
+}
 
 /** The index of the first item that passes, in a list where all that pass come last. */
 function bisect(items, passes) {
@@ -41,30 +48,92 @@ const intervalAt = (edges, value) => clamp(bisect(edges, (edge) => edge > value)
 
 function interpolate(x, xs, ys) {
   const i = intervalAt(xs, x);
-  return ys[i] + ((x - xs[i]) * (ys[i + 1] - ys[i])) / (xs[i + 1] - xs[i]);
+  return ys[i] + ((x - xs[i]) * (ys[i + 1] - ys[i])) / (xs[i + 1] - xs[i] || 1);
 }
 
-/** A piece's barlines and tempo. A bar is known by its index, not by its number in the score. */
-class Timing {
-  constructor(packed) {
-    this.edges = unpack(packed.edges, Float32Array);
-    this.knotQuarters = unpack(packed.quarters, Float64Array);
-    this.knotSeconds = unpack(packed.seconds, Float64Array);
-    this.barCount = this.edges.length - 1;
-    this.start = this.edges[0];
-    this.end = this.edges.at(-1);
-    this.meanBar = (this.end - this.start) / this.barCount;
+/**
+ * A piece, or a few bars of one. A bar is known by its index in playing order, not by its number in the score.
+ * A note's `written` is the row at which it is first heard, by which the engraving knows it.
+ */
+class Music {
+  constructor({ notes, edges, numbers, firstHeardBars, tempo, engraving }) {
+    Object.assign(this, { edges, numbers, firstHeardBars, tempo, engraving });
+    [this.start, this.end, this.barCount] = [edges[0], edges.at(-1), edges.length - 1];
+    this.rows = notes.onsets.map((onset, row) => ({
+      onset,
+      end: onset + notes.durations[row],
+      pitch: notes.pitches[row],
+      velocity: notes.velocities[row],
+      part: notes.parts[row],
+      bar: notes.bars[row],
+      written: row - notes.rowsSinceFirstHeard[row],
+    }));
+    this.notes = this.rows.toSorted((a, b) => a.bar - b.bar || byOnset(a, b));
+    this.longestNote = most(notes.durations);
   }
 
-  barAt(quarters) {
-    return intervalAt(this.edges, quarters);
+  barAt(time) {
+    return intervalAt(this.edges, time + 1e-3);
   }
 
-  seconds(quarters) {
-    return interpolate(quarters, this.knotQuarters, this.knotSeconds);
+  isReplay(bar) {
+    return this.firstHeardBars[bar] !== bar;
+  }
+
+  seconds(time) {
+    return interpolate(time, this.tempo.quarters, this.tempo.seconds);
   }
 
   quarters(seconds) {
-    return interpolate(seconds, this.knotSeconds, this.knotQuarters);
+    return interpolate(seconds, this.tempo.seconds, this.tempo.quarters);
   }
+
+  /** The notes that start in some bars. */
+  notesIn(first, last) {
+    const from = (bar) => bisect(this.notes, (note) => note.bar >= bar);
+    return this.notes.slice(from(first), from(last + 1));
+  }
+
+  /** The notes that sound between two times, those held or tied from before included. */
+  sounding(start, end) {
+    const [first, last] = [this.barAt(start), this.barAt(end - 2e-3)];
+    const startsOnBarline = start - this.edges[first] < 1e-3;
+    return this.notesIn(this.barAt(start - this.longestNote), last).filter((note) => {
+      const isStruck = startsOnBarline ? note.bar >= first : note.onset > start - 1e-3;
+      return note.onset < end - 1e-3 && (isStruck || note.end > start + LEGATO_QUARTERS);
+    });
+  }
+
+  /** Such as "9–12", or "7–8, 1–2" across a repeat sign, as `bar_ranges` writes them. */
+  barRanges(first, last) {
+    return runsOf(unique(this.numbers.slice(first, last + 1)), (before, number) => number === before + 1)
+      .map((run) => (run.length > 1 ? `${run[0]}–${run.at(-1)}` : run[0]))
+      .join(", ");
+  }
+
+  /** Such as "bar 9" or "bars 9–12". */
+  place({ first, last }) {
+    const ranges = this.barRanges(first, last);
+    return `${/[–,]/.test(ranges) ? "bars" : "bar"} ${ranges}`;
+  }
+}
+
+// A passage is whatever can be selected, drawn and played. It has its `music`, a `start` and an `end`, its
+// `first` and `last` bar, and either the `notes` of a figure or a `part`, which is null for all parts.
+
+function passageOfBars(music, first, last, part = null) {
+  return { kind: "bars", music, first, last, part, start: music.edges[first], end: music.edges[last + 1] };
+}
+
+function passageOfNotes(music, unordered) {
+  const notes = unordered.toSorted(byOnset);
+  const [start, end] = [notes[0].onset, most(notes.map((note) => note.end))];
+  return { kind: "statement", music, notes, start, end, first: notes[0].bar, last: notes.at(-1).bar };
+}
+
+/** Tracks that were left out of the analysis have the part -1. They only accompany. */
+const isInPart = (note, part) => (part === null ? note.part >= 0 : note.part === part);
+
+function notesOf({ music, notes, start, end, part }) {
+  return notes ?? music.sounding(start, end).filter((note) => isInPart(note, part));
 }

@@ -1,268 +1,168 @@
-// Starts the report, and decides what each click and key does.
+// Puts the report together: its toolbar, tabs, keys and handout, and the state in which it opens.
 
-const ZOOM_STEP = 1.6;
-const LANES = {
-  roll: drawRoll,
-  "pattern-rows": drawPatternLane,
-  "heat-map": drawHeatMap,
-  tendency: drawTendency,
-};
+const PAPER_REMS = 56;
+const MOST_PRINTED_LINES = 24; // a longer score is left out of the handout
+const PRINTED_MOTIFS = 16; // shared among the parts
 
-const scene = { part: null, chosen: null, selection: null };
-const timeline = new Timeline(redraw);
-let anchorBar = 0; // the end of the selection that stays when Shift extends it
-let heard = [];
-let cursorQuarters = null;
-let withOtherNotes = false;
-let isRedrawDue = false;
-let isScatterStale = true;
-
-// Drawing
-
-/** Draws the scene at the next frame, once however often it is asked. */
-function redraw() {
-  if (isRedrawDue) return;
-  isRedrawDue = true;
-  requestAnimationFrame(() => {
-    isRedrawDue = false;
-    if (!timeline.width) return;
-    const { view } = timeline;
-    for (const [id, draw] of Object.entries(LANES)) {
-      if (byId(id).clientHeight) draw(freshPen(byId(id)), view, scene);
-    }
-    drawOverview(scene, view);
-    if (isScatterStale && scene.part.isAnalysed) drawScatter(scene);
-    isScatterStale = false;
+/** A row of buttons, of which one is pressed. `offered()` gives pairs of a value of the field and its text. */
+function startTabs(field, choose, offered) {
+  view(`${field} labels`, () => {
+    const tabs = offered()
+      .filter(Boolean)
+      .map(([value, text]) =>
+        button("button", text, () => choose(value), {
+          "aria-pressed": state[field] === value,
+          "data-focus": `${field} ${value}`,
+        }),
+      );
+    fill(byId(`${field}-tabs`), tabs);
   });
 }
 
-function redrawAll() {
-  isScatterStale = true;
-  redraw();
+/** The likeness plots open on the whole piece, and the roll close enough to read. */
+function chooseTab(tab) {
+  if (tab === "likeness") update({ tab, window: windowFrom(piece.start, Infinity) });
+  else update({ tab, window: state.tab === "likeness" ? openingWindow() : state.window });
 }
 
-function selectedIdea() {
-  const { part, selection } = scene;
-  return selection && (selection.idea ?? part.ideaAt(selection.first));
-}
-
-function update(changes) {
-  const { part, chosen, selection } = Object.assign(scene, changes);
-  if ("chosen" in changes) markChosenCard(chosen);
-  markCurrentCard(selectedIdea());
-  if (!chosen) revealCard(selectedIdea());
-  byId("status").textContent = selection ? part.describe(selection) : "Click a bar or a card to hear it";
-  redrawAll();
-}
-
-function openPart(part) {
-  player.stop();
-  showCards(part, choose, hear);
-  const [motifs, patterns] = [plottedMotifs(part), plottedPatterns(part)];
-  byId("motif-lanes").hidden = !motifs.length;
-  byId("pattern-lanes").hidden = !patterns.length;
-  byId("heat-map").style.height = `${motifs.length * rowHeightFor(motifs.length)}px`;
-  byId("pattern-rows").style.height = `${patterns.length * rowHeightFor(patterns.length)}px`;
-  const limit = (shown, all, which) =>
-    shown.length < all.length ? ` (the ${shown.length} ${which} of ${all.length})` : "";
-  byId("heat-caption").textContent =
-    `The stronger, the more a bar is like the motif${limit(motifs, part.motifs, "commonest")}`;
-  byId("patterns-caption").textContent = `Where each occurs${limit(patterns, part.patterns, "first")}`;
-  const form = part.blocks.slice(0, 100).map((block) => part.describe(block));
-  overview.setAttribute("aria-label", form.join("; ") || "The whole piece");
-  timeline.margin = [...motifs, ...patterns].some(({ label }) => label.length > 3) ? 84 : 36;
-  timeline.layOut();
-  update({
-    part,
-    chosen: null,
-    selection: scene.selection && new BarPassage(part, scene.selection.first, scene.selection.last),
+function startToolbar() {
+  view("part", () => {
+    const parts = [[null, "All parts"], ...partIndexes.map((part) => [part, partName(part)])];
+    fill(byId("part"), hasParts && menu("Part", parts, state.part, choosePart));
   });
+  view("selection labels", () => {
+    byId("status").textContent = state.selection ? describe(state.selection) : "";
+  });
+  const field = byId("go-to");
+  view("time selection", () => {
+    const bar = state.time === null ? state.selection?.first : piece.barAt(state.time);
+    const text = String(piece.numbers[bar] ?? "");
+    if (field.placeholder !== text) field.placeholder = text;
+  });
+  field.oninput = () => field.setCustomValidity("");
+  field.onchange = () => {
+    if (!field.value) return;
+    if (goToBars(field.value)) return ((field.value = ""), field.blur());
+    field.setCustomValidity(
+      `Type a bar from ${least(piece.numbers)} to ${most(piece.numbers)}, or a run such as 1-4.`,
+    );
+    field.reportValidity();
+  };
+  addEventListener("keydown", ({ key, target }) => {
+    if (key !== "Escape" || !target.matches("input")) return;
+    target.value = target.defaultValue;
+    target.blur();
+    stop();
+  });
+  byId("print").onclick = () => print();
 }
 
-// Selecting and hearing
-
-function select(passage) {
-  anchorBar = passage.first;
-  update({ selection: passage });
+/** What is printed in place of the page. */
+function handout() {
+  const part = (title, ...contents) => html("section", html("h2", title), contents);
+  const chosen = chosenIdea();
+  const share = Math.max(2, Math.floor(PRINTED_MOTIFS / (state.part === null ? listedParts().length : 1)));
+  const commonest = (motifs) => {
+    const kept = motifs.toSorted((a, b) => b.barCount - a.barCount).slice(0, share);
+    return motifs.filter((motif) => kept.includes(motif) || motif === chosen);
+  };
+  const hasShortScore = hasScore && scoreLines(PAPER_REMS, state.part).length <= MOST_PRINTED_LINES;
+  return [
+    html("ol.form", formInWords()),
+    html(
+      "div.timeline",
+      { style: { "--crowding": byId("whole-piece").style.getPropertyValue("--crowding") } },
+      wholePiece((PAPER_REMS - 7) * remPixels()),
+    ),
+    layers().patterns.length > 0 && part("Patterns", html("div.cards", patternCards())),
+    data.hasMotifs && part("The commonest motifs", html("div.cards", motifCards(commonest))),
+    state.tab === "compare" && part("Two sections compared", comparison(PAPER_REMS - 3)),
+    hasShortScore && part("Score", scoreSystems(PAPER_REMS)),
+  ];
 }
 
-function selectBar(bar, extend) {
-  if (!extend || !scene.selection) anchorBar = bar;
-  update({ selection: new BarPassage(scene.part, Math.min(anchorBar, bar), Math.max(anchorBar, bar)) });
+function startPrinting() {
+  view("printing", () => fill(byId("handout"), state.printing && handout()));
+  addEventListener("beforeprint", () => update({ printing: true }));
+  addEventListener("afterprint", () => update({ printing: false }));
+  matchMedia("print").addEventListener("change", ({ matches }) => matches && update({ printing: true }));
 }
 
-function play(passages, from) {
-  heard = passages;
-  player.play(withOtherNotes ? passages.map(accompanied) : passages, timing, moveCursor, from);
-}
-
-function moveCursor(quarters) {
-  const isPlaying = quarters !== null;
-  // The page turns with the music, unless the listener has scrolled away from it.
-  if (isPlaying && !timeline.shows(quarters) && (cursorQuarters === null || timeline.shows(cursorQuarters))) {
-    timeline.show(quarters - timeline.span / 20);
+view("tab", () => {
+  for (const panel of document.querySelectorAll("[data-tabs]"))
+    panel.hidden = !panel.dataset.tabs.includes(state.tab);
+});
+startTabs("tab", chooseTab, () => [
+  hasScore && ["score", "Score"],
+  ["roll", "Piano roll"],
+  layers().section.length > 1 && ["compare", "Compare sections"],
+  data.hasMotifs && ["likeness", "Likeness"],
+]);
+startTabs(
+  "shelf",
+  (shelf) => update({ shelf }),
+  () => [
+    (data.patterns.length || !data.hasMotifs) && ["pattern", "Patterns"],
+    data.hasMotifs && ["motif", "Motifs"],
+  ],
+);
+startToolbar();
+startWholePiece();
+if (hasScore) startScore();
+startRoll();
+startCompare();
+startCards();
+if (data.file) startEditor();
+startPrinting();
+view("selection labels chosen shelf part correcting tab compared", () => {
+  for (const element of document.querySelectorAll("[data-passage]")) {
+    element.setAttribute("aria-current", element.dataset.passage === state.selection?.key);
   }
-  cursorQuarters = quarters;
-  showPlaying(byId("play"), isPlaying);
-  placeCursor(byId("cursor"), timeline.view, quarters);
-  placeCursor(byId("overview-cursor"), wholeView(), quarters);
-  if (isPlaying)
-    markCurrentCard(heard[player.position.index].idea ?? scene.part.ideaAt(timing.barAt(quarters)));
-}
-
-function hear(passages) {
-  select(passages[0]);
-  timeline.reveal(passages[0]);
-  play(passages);
-}
-
-function choose(idea) {
-  if (scene.chosen === idea) return clear();
-  update({ chosen: idea });
-  hear([idea.typical]);
-}
-
-function clear() {
-  player.stop();
-  update({ chosen: null, selection: null });
-}
-
-function playOrStop() {
-  if (player.run) return player.stop();
-  const { part, selection } = scene;
-  play([
-    player.loop && selection ? selection : new BarPassage(part, selection?.first ?? 0, timing.barCount - 1),
-  ]);
-}
-
-/** Lets a new setting take hold in music that is playing. */
-function carryOn() {
-  if (player.run) play(heard, player.position);
-}
-
-function moveTo(bar, extend) {
-  bar = clamp(bar, 0, timing.barCount - 1);
-  selectBar(bar, extend);
-  timeline.reveal(new BarPassage(scene.part, bar));
-}
-
-function moveBy(step, extend) {
-  const { selection } = scene;
-  if (!selection) return moveTo(timeline.view.firstBar, false);
-  const atLast = extend ? anchorBar === selection.first : step > 0;
-  moveTo((atLast ? selection.last : selection.first) + step, extend);
-}
-
-/** Hears the next or previous place of the chosen idea, or else of the selected bar's. */
-function hearNeighbour(step) {
-  const { chosen, selection } = scene;
-  const places = (chosen ?? selectedIdea())?.places;
-  if (!places) return;
-  const start = selection?.start ?? -Infinity;
-  const index = places.includes(selection)
-    ? places.indexOf(selection) + step
-    : bisect(places, (place) => place.start > start) - (step < 0);
-  hear([places.at(index % places.length)]);
-}
-
-function zoom(factor) {
-  const { start, end } = timeline.view;
-  const anchor = scene.selection?.start;
-  timeline.zoom(
-    factor,
-    anchor >= start && anchor < end ? anchor : start > timing.start ? (start + end) / 2 : start,
-  );
-}
-
-// The pointer
-
-/** The pattern's occurrence or the bar under the pointer, in one of the lanes. */
-function lanePassageAt({ target, offsetX, offsetY }) {
-  if (offsetX < timeline.margin) return null;
-  const quarters = timeline.view.quarters(offsetX);
-  const pattern = target.id === "pattern-rows" ? rowIdeaAt(target, offsetY) : scene.chosen;
-  const occurrence =
-    pattern?.kind === "pattern" &&
-    pattern.played.findLast(({ start, end }) => start <= quarters && quarters < end);
-  return occurrence || new BarPassage(scene.part, timing.barAt(quarters));
-}
-
-function rowIdeaAt(canvas, y) {
-  const ideas = { "pattern-rows": plottedPatterns, "heat-map": plottedMotifs }[canvas.id]?.(scene.part) ?? [];
-  return ideas[Math.floor(y / rowHeightFor(ideas.length))];
-}
-
-function clickLane(event) {
-  const passage = lanePassageAt(event);
-  if (!passage) {
-    const idea = rowIdeaAt(event.target, event.offsetY);
-    return idea && choose(idea);
-  }
-  if (passage.idea) update({ chosen: passage.idea });
-  if (event.shiftKey) selectBar(passage.first, true);
-  else select(passage);
-  play([scene.selection]);
-}
-
-function clickOverview(quarters) {
-  const bar = timing.barAt(quarters);
-  hear([scene.part.blocksIn({ firstBar: bar, lastBar: bar })[0] ?? new BarPassage(scene.part, bar)]);
-}
-
-function explainOnHover(canvas, passageAt) {
-  canvas.addEventListener("pointermove", (event) => {
-    const passage = passageAt(event);
-    canvas.title = passage ? scene.part.describe(passage) : "";
-  });
-}
-
-for (const canvas of Object.keys(LANES).map(byId)) {
-  canvas.addEventListener("click", clickLane);
-  explainOnHover(canvas, lanePassageAt);
-}
-scatter.addEventListener("click", (event) => {
-  const passage = scatterPassageAt(scene.part, event);
-  if (passage) hear([passage]);
 });
-explainOnHover(scatter, (event) => scatterPassageAt(scene.part, event));
-listenToOverview((quarters) => timeline.centre(quarters), clickOverview);
-
-// Buttons and keys
-
-const zoomToFit = () => timeline.show(timing.start, Infinity);
-
-byId("play").addEventListener("click", playOrStop);
-byId("zoom-in").addEventListener("click", () => zoom(ZOOM_STEP));
-byId("zoom-out").addEventListener("click", () => zoom(1 / ZOOM_STEP));
-byId("zoom-fit").addEventListener("click", zoomToFit);
-byId("speed").addEventListener("change", (event) => {
-  player.speed = Number(event.target.value);
-  carryOn();
-});
-byId("together").hidden = parts.length === 1 && !data.patterns.length;
-makeToggle(byId("together"), (isOn) => {
-  withOtherNotes = isOn;
-  carryOn();
+startTransport({
+  playOn,
+  onLoop: loopHere,
+  keys: {
+    Enter: () => state.selection && hear(state.selection),
+    Escape: clear,
+    ArrowLeft: (event) => stepBar(-1, event.shiftKey),
+    ArrowRight: (event) => stepBar(1, event.shiftKey),
+    Home: () => select(bars(0)),
+    End: () => select(bars(piece.barCount - 1)),
+    n: () => stepPlace(1),
+    p: () => stepPlace(-1),
+    g: () => byId("go-to").focus(),
+    "+": () => zoom(1.6),
+    "=": () => zoom(1.6),
+    "-": () => zoom(1 / 1.6),
+    0: () => zoom(0),
+    ...(data.file && {
+      "Ctrl+z": (event) => (event.shiftKey ? redo() : undo()),
+      "Ctrl+y": redo,
+      "Ctrl+s": save,
+    }),
+  },
 });
 
-listenToKeys({
-  " ": playOrStop,
-  Enter: () => scene.selection && play([scene.selection]),
-  Escape: clear,
-  ArrowLeft: (event) => moveBy(-1, event.shiftKey),
-  ArrowRight: (event) => moveBy(1, event.shiftKey),
-  Home: (event) => moveTo(0, event.shiftKey),
-  End: (event) => moveTo(Infinity, event.shiftKey),
-  n: () => hearNeighbour(1),
-  p: () => hearNeighbour(-1),
-  l: () => loopButton.click(),
-  t: () => byId("together").click(),
-  "+": () => zoom(ZOOM_STEP),
-  "=": () => zoom(ZOOM_STEP),
-  "-": () => zoom(1 / ZOOM_STEP),
-  0: zoomToFit,
+const found = foundLabels();
+update({
+  ...TRANSPORT_STATE,
+  labels: found,
+  saved: found,
+  past: [], // the labels and the selection before each correction
+  future: [],
+  correcting: false,
+  chosen: null, // an idea's key
+  part: null, // the only one that is shown and heard
+  shelf: data.patterns.length || !data.hasMotifs ? "pattern" : "motif", // the layer whose cards show
+  tab: hasScore ? "score" : "roll",
+  compared: null, // a bar of each of two sections
+  window: openingWindow(),
+  width: byId("stage").clientWidth,
+  printing: false,
 });
-
-darkMode.addEventListener("change", redrawAll);
-new ResizeObserver(redrawAll).observe(scatter);
-showTabs(wholePiece ? [wholePiece, ...parts] : parts, openPart);
+new ResizeObserver(() => {
+  const width = byId("stage").clientWidth;
+  if (width) requestAnimationFrame(() => update({ width }));
+}).observe(byId("stage"));
+document.body.classList.add("ready");

@@ -1,0 +1,204 @@
+// What the user can do, whichever control or key asks for it.
+
+const LONGEST_REST_SECONDS = 4; // playing on skips a longer one
+const FEWEST_BARS_IN_ROLL = 2;
+
+/** The changes that bring a passage into sight: its idea's card, its part, and its place in the roll. */
+function showing(passage) {
+  const changes = { selection: passage };
+  const idea = layers().ideas.get(passage.idea);
+  if (idea) Object.assign(changes, { chosen: idea.key, shelf: idea.layer });
+  const parts = passage.parts ?? [passage.part ?? state.part];
+  if (state.part !== null && !parts.includes(state.part)) changes.part = parts.length > 1 ? null : parts[0];
+  return changes;
+}
+
+function select(passage) {
+  player.stop();
+  update({ ...showing(passage), playing: null, time: null });
+}
+
+function hear(passage, options) {
+  select(passage);
+  play([passage], options);
+}
+
+function hearAll(idea) {
+  if (!idea.places.length) return;
+  select(idea.places[0]);
+  play(idea.places);
+}
+
+function clear() {
+  player.stop();
+  update({ selection: null, chosen: null, playing: null, time: null });
+}
+
+/** From the selection's first bar, or from where a run of bars was begun, to a bar. */
+function runTo(bar) {
+  const { selection } = state;
+  const anchor = selection?.anchor ?? selection?.first ?? bar;
+  const part = selection?.part ?? state.part;
+  return { ...bars(Math.min(anchor, bar), Math.max(anchor, bar), part), anchor };
+}
+
+function stepBar(step, isExtending) {
+  const { selection, time } = state;
+  const inPiece = (bar) => clamp(bar, 0, piece.barCount - 1);
+  if (!selection) return select(bars(time === null ? 0 : piece.barAt(time)));
+  const { first, last, anchor = first } = selection;
+  if (isExtending) select(runTo(inPiece((anchor === first ? last : first) + step)));
+  else select(bars(inPiece((step > 0 ? last : first) + step), undefined, selection.part ?? state.part));
+}
+
+/** Hears the next or the previous place of the selected idea, section or phrase. */
+function stepPlace(step) {
+  const { selection } = state;
+  let places = (chosenIdea() ?? layers().parts[selection?.part]?.motifOfBar.get(selection.first))?.places;
+  if (["section", "phrase"].includes(selection?.kind)) {
+    places = layers()[selection.kind].filter(({ label }) => label === selection.label);
+  }
+  places ??= layers().section;
+  if (!places.length) return;
+  const at = places.findIndex(({ key }) => key === selection?.key);
+  if (at >= 0) return hear(places.at((at + step) % places.length));
+  const start = selection?.start ?? -Infinity;
+  if (step > 0) hear(places.find((place) => place.start > start) ?? places[0]);
+  else hear(places.findLast((place) => place.end <= start) ?? places.at(-1));
+}
+
+/** Selects bars typed as "9" or "9-12". Returns whether the piece has them. */
+function goToBars(text) {
+  const [, from, to = from] = text.match(/^\s*(\d+)\s*(?:[-–—]\s*(\d+))?\s*$/) ?? [];
+  const [low, high] = [Number(from), Number(to)].sort((a, b) => a - b);
+  const last = piece.numbers.indexOf(high);
+  const first = piece.numbers.lastIndexOf(low, last);
+  if (first < 0 || last < 0) return false;
+  select(bars(first, last));
+  return true;
+}
+
+/** Plays from where the music was stopped, or else from the selection, or else from the first note. */
+function playOn() {
+  const { selection, time, together, part } = state;
+  if (state.loop && selection) {
+    return play([selection], { from: time !== null && time < selection.end ? time : undefined });
+  }
+  const from = time ?? selection?.start ?? piece.start;
+  const pattern = chosenIdea()?.layer === "pattern" && chosenIdea().played.length ? chosenIdea() : null;
+  const isAlone = pattern && !together;
+  let passages = isAlone
+    ? pattern.played
+    : stretchesOf(together ? piece.notes : notesOf(bars(0, piece.barCount - 1)), part);
+  if (pattern && together) {
+    const notes = pattern.played.flatMap((statement) => statement.notes);
+    passages = passages.map((stretch) => ({
+      ...stretch,
+      notes: notes.filter(({ bar }) => bar >= stretch.first && bar <= stretch.last),
+    }));
+  }
+  const selected = time === null && isAlone ? passages.indexOf(selection) : -1;
+  const index = selected >= 0 ? selected : passages.findIndex(({ end }) => end > from + 1e-2);
+  play(passages, index < 0 ? { isOnward: !isAlone } : { index, from, isOnward: !isAlone });
+}
+
+/** The runs of bars between the long rests of some notes. */
+function stretchesOf(notes, part) {
+  let soundsUntil = -Infinity;
+  const runs = runsOf(notes, (before, note) => {
+    soundsUntil = Math.max(soundsUntil, before.end);
+    return (
+      note.bar <= piece.barAt(soundsUntil) ||
+      piece.seconds(note.onset) - piece.seconds(soundsUntil) < LONGEST_REST_SECONDS
+    );
+  });
+  return runs.map((run) => bars(run[0].bar, piece.barAt(most(run.map((note) => note.end)) - 2e-3), part));
+}
+
+/** Loop, pressed while playing on, repeats the selection if the music is still in it, and else the phrase. */
+function loopHere() {
+  const { playing, selection, time } = state;
+  const bar = piece.barAt(time);
+  if (!playing.isOnward && playing.passages.length === 1) return;
+  const isInSelection = selection && (!playing.isOnward || (time >= selection.start && time < selection.end));
+  play([isInSelection ? selection : (spanAt("phrase", bar) ?? spanAt("section", bar) ?? bars(bar))], {
+    from: time,
+  });
+}
+
+// The stretch of the piece that the roll shows
+
+function windowFrom(start, length) {
+  const whole = piece.end - piece.start;
+  length = clamp(length, Math.min((FEWEST_BARS_IN_ROLL * whole) / piece.barCount, whole), whole);
+  start = clamp(start, piece.start, piece.end - length);
+  return { start, end: start + length };
+}
+
+/** Keeps the time `fixed` where it is: by default the cursor, or else the selection. */
+function zoom(factor, fixed) {
+  const { start, end } = state.window;
+  const inSight = (time) => time !== null && time >= start && time <= end;
+  fixed ??= [state.time, state.selection?.start].find(inSight) ?? state.time ?? (start + end) / 2;
+  const share = inSight(fixed) ? (fixed - start) / (end - start) : 0.5;
+  const { start: from, end: to } = windowFrom(start, (end - start) / factor);
+  const tab = state.tab === "likeness" ? "likeness" : "roll";
+  update({ tab, window: windowFrom(fixed - share * (to - from), to - from) });
+}
+
+// Corrections
+
+/** Takes up new labels, with the passage that `selected()` finds in them. */
+function correct(labels, selected = () => state.selection) {
+  const before = { labels: state.labels, selection: state.selection };
+  const selection = selected(layers(labels));
+  const chosen = layers(labels).ideas.has(state.chosen) ? state.chosen : null;
+  update({ labels, selection, chosen, past: [...state.past, before], future: [] });
+}
+
+/** Undoes from "past" to "future", and redoes the other way. */
+function travel(from, to) {
+  if (!state[from].length) return;
+  const present = { labels: state.labels, selection: state.selection };
+  update({ ...state[from].at(-1), [from]: state[from].slice(0, -1), [to]: [...state[to], present] });
+}
+
+const undo = () => travel("past", "future");
+const redo = () => travel("future", "past");
+
+function save() {
+  const text = JSON.stringify(analysisFile(state.labels), null, 1);
+  const href = URL.createObjectURL(new Blob([text, "\n"], { type: "application/json" }));
+  html("a", { href, download: data.fileName }).click();
+  update({ saved: state.labels });
+}
+
+// The pointer
+
+/**
+ * Lets the pointer select on a surface: a click takes a mark or a bar, and a drag or a Shift-click a run of bars.
+ * `locate` gives the `bar` and the `part` under an event, and any `passage` that is drawn there.
+ */
+function selectByPointer(surface, locate) {
+  let press = null;
+  surface.addEventListener("pointerdown", (event) => {
+    const place = event.isPrimary && !event.button && !event.target.closest("button") && locate(event);
+    press = place ? { ...place, x: event.clientX, y: event.clientY, isDrag: false } : null;
+  });
+  surface.addEventListener("pointermove", (event) => {
+    if (!press || !event.buttons || (!press.isDrag && Math.abs(event.clientX - press.x) < 8)) return;
+    if (!press.isDrag) surface.setPointerCapture(event.pointerId);
+    press.isDrag = true;
+    const bar = locate(event)?.bar ?? press.reached ?? press.bar;
+    if (bar === press.reached) return;
+    press.reached = bar;
+    select({ ...bars(Math.min(press.bar, bar), Math.max(press.bar, bar), press.part), anchor: press.bar });
+  });
+  surface.addEventListener("pointercancel", () => (press = null));
+  surface.addEventListener("pointerup", (event) => {
+    if (press?.isDrag) hear(state.selection);
+    else if (press && event.shiftKey) hear(runTo(press.bar));
+    else if (press) hear(press.passage ?? bars(press.bar, press.bar, press.part));
+    press = null;
+  });
+}

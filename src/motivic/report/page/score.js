@@ -1,0 +1,197 @@
+// The whole score, wrapped to the page, with its sections and patterns marked. It follows the playing.
+
+const SECTION_BAND = 760;
+const MOST_STRETCH = 1.22; // a line is widened by this much at most, to end flush with the others
+const NAME_LETTER = 210; // the room for a letter of a part's name
+
+const hasScore = Boolean(piece.engraving?.whole);
+
+/** Each written bar with the times at which it is first played. */
+function writtenBars() {
+  const firsts = new Map(piece.engraving.played.toReversed().map((entry) => [entry[2], entry]));
+  return [...firsts.values()].sort((a, b) => a[2] - b[2]).map((entry) => engravedBar(piece, ...entry));
+}
+
+/** The score's lines for a width in rem. Many staves are drawn smaller, so that a line fits the screen. */
+function scoreLines(rems, part) {
+  const { staves, heads } = piece.engraving;
+  const staffCount = staves.filter((own) => part === null || own === part).length;
+  const size = Math.min(clamp(1.12 - staffCount / 20, 0.62, 1), clamp(rems / 40, 0.75, 1));
+  const letters = Math.min(most(data.parts.map(({ name }) => name.length)), rems < 40 ? 6 : 14);
+  const margin = hasParts && part === null ? (letters + 1) * NAME_LETTER : 0;
+  const width = rems / (REM_PER_UNIT * size) - margin;
+  let used = 0;
+  const headOf = (bar) => heads[bar.cells[0].head].width;
+  const systems = [];
+  for (const bar of writtenBars()) {
+    // A bar may overhang a little, since the line is then narrowed to fit.
+    if (!systems.length || used + bar.width / 2 > width || used + bar.width > 1.12 * width) {
+      systems.push([]);
+      used = headOf(bar);
+    }
+    systems.at(-1).push(bar);
+    used += bar.width;
+  }
+  return systems.map((bars) => {
+    const shown =
+      staffCount > 4
+        ? stavesOf(piece, bars, part)
+        : [...staves.keys()].filter((staff) => part === null || staves[staff] === part);
+    const hasSection = bars.some(sectionStartingIn);
+    const line = new StaffLine(piece, bars, shown, { top: hasSection ? SECTION_BAND : NUMBERS_BAND });
+    const stretch = width / line.width;
+    return Object.assign(line, {
+      margin,
+      full: width + margin,
+      stretch: stretch > MOST_STRETCH ? 1 : stretch,
+    });
+  });
+}
+
+function sectionStartingIn({ start, bar }) {
+  const section = spanAt("section", bar);
+  // Of a bar that a repeat sign cuts in two, the first half.
+  return section?.first === bar && (!bar || start - piece.edges[bar] < 0.2) ? section : null;
+}
+
+/** The pattern that starts at each written note, for the letters above the staves. */
+function patternStarts() {
+  const chosen = chosenIdea();
+  if ((chosen?.layer ?? state.shelf) !== "pattern") return new Map();
+  const patterns = chosen ? [chosen] : layers().patterns.toReversed();
+  return new Map(patterns.flatMap((pattern) => pattern.places.map(({ line }) => [line[0].written, pattern])));
+}
+
+function scoreSystem(line, colourOf, starts) {
+  const { margin, stretch, rows } = line;
+  const x = (inLine) => margin + inLine * stretch;
+  const element = svg("svg.system", { viewBox: `0 0 ${line.full} ${line.height}` });
+  Object.assign(element, {
+    line,
+    layer: svg("g", { transform: `translate(${margin}) scale(${stretch} 1)` }),
+    frames: svg("g"),
+  });
+  return drawWhenSeen(element, () => {
+    const names = runsOf(rows, (a, b) => a.part === b.part).map((own) => {
+      const [name, room] = [partName(own[0].part), margin / NAME_LETTER - 1];
+      const text = name.length > room ? `${name.slice(0, room - 3)}…${name.slice(-2)}` : name;
+      return svg(
+        "text.part-name",
+        { x: margin - 130, y: (own[0].y + own.at(-1).y + STAFF_HEIGHT) / 2 + 100 },
+        text,
+      );
+    });
+    const sections = line.bars.map((bar) => {
+      const section = sectionStartingIn(bar);
+      if (!section) return null;
+      const [left, width] = [bar === line.bars[0] ? margin : x(bar.x), 260 + 270 * section.letter.length];
+      return svg(
+        "g.rehearsal-mark",
+        { transform: `translate(${left} 20)`, style: { "--colour": section.colour } },
+        svg("rect", { width, height: 520, rx: 50 }),
+        svg("text", { x: width / 2, y: 400 }, section.letter),
+        svg("text.name", { x: width + 120, y: 400 }, section.name, svg("tspan.bar-number", ` ${bar.number}`)),
+      );
+    });
+    const letters = rows.map(({ staff, y }) => {
+      let clearFrom = -Infinity;
+      return line.bars.map((bar) =>
+        headsIn(bar.cells[staff])
+          .toSorted((a, b) => a.x - b.x)
+          .map(({ row, x: inBar }) => {
+            const [pattern, left] = [starts.get(row), x(bar.x + inBar)];
+            if (!pattern || left < clearFrom || piece.rows[row].onset < bar.start - 0.5) return null;
+            clearFrom = left + 420;
+            return svg(
+              "g.pattern-letter",
+              {
+                transform: `translate(${left + 110} ${y + Math.min(bar.cells[staff].top, -120) - 170})`,
+                style: { "--colour": pattern.colour },
+              },
+              svg("circle", { r: 190 }),
+              svg("text", { y: 92 }, pattern.label.slice(0, 2)),
+            );
+          }),
+      );
+    });
+    const numbered = line.bars.slice(0, 1).filter((bar) => !sectionStartingIn(bar));
+    element.layer.prepend(element.frames, ...line.draw(colourOf, numbered).flat());
+    fill(element, element.layer, margin > 0 && names, sections, letters);
+  });
+}
+
+function scoreSystems(rems) {
+  const [colourOf, starts] = [noteColours(), patternStarts()];
+  return scoreLines(rems, state.part).map((line) => scoreSystem(line, colourOf, starts));
+}
+
+function startScore() {
+  const box = byId("score");
+  const cursor = svg("rect.figure-cursor", { width: 44, height: "100%" });
+  const systemOf = (index) => [...box.children].find(({ line }) => line.bars.at(-1).index >= index);
+  const fields = "labels chosen shelf part width tab";
+  const isShown = () => state.tab === "score";
+
+  view(fields, () => {
+    const { scrollTop } = box;
+    fill(box, isShown() && scoreSystems(box.clientWidth / remPixels()));
+    drawFirst(box, 4);
+    box.scrollTop = scrollTop;
+  });
+
+  let revealed = null;
+  view(`selection ${fields}`, () => {
+    if (!isShown()) return (revealed = null);
+    const { selection } = state;
+    const selected = selection
+      ? (engravedBetween(piece, piece.edges[selection.first], piece.edges[selection.last + 1]) ?? [])
+      : [];
+    const indexes = new Set(selected.map(({ index }) => index));
+    const parts = selection?.parts ?? (selection?.part === null ? partIndexes : [selection?.part]);
+    for (const { line, frames } of box.children) {
+      const rows = runsOf(
+        line.rows.filter(({ part }) => parts.includes(part)),
+        (a, b) => b.top === a.bottom + STAFF_GAP,
+      );
+      const frame = ({ x, width }, own) =>
+        svg("rect.selected", { x, width, y: own[0].top, height: own.at(-1).bottom - own[0].top });
+      fill(
+        frames,
+        line.bars.filter(({ index }) => indexes.has(index)).map((bar) => rows.map((own) => frame(bar, own))),
+      );
+    }
+    const system = selected.length && systemOf(selected[0].index);
+    // A selection that is being dragged out is in sight already.
+    if (system && selection !== revealed && !box.matches(":active")) {
+      system.drawNow();
+      reveal(box, system);
+      if (system.frames.firstChild) reveal(box, system.frames);
+    }
+    revealed = selection;
+  });
+
+  view(`time ${fields}`, () => {
+    const [bar] =
+      (isShown() && state.time !== null && engravedBetween(piece, state.time, state.time + 4e-3)) || [];
+    if (!bar) return cursor.remove();
+    const system = systemOf(bar.index);
+    cursor.setAttribute(
+      "x",
+      system.line.bars.find(({ index }) => index === bar.index).x + xInBar(piece, bar, state.time),
+    );
+    if (cursor.parentNode === system.layer) return;
+    system.drawNow();
+    system.layer.append(cursor);
+    // Of a line that is taller than the box, the staves of the selection stay in sight.
+    reveal(box, system.clientHeight > box.clientHeight && system.frames.firstChild ? system.frames : system);
+  });
+
+  selectByPointer(box, ({ clientX, clientY }) => {
+    const system = document.elementFromPoint(clientX, clientY)?.closest(".system");
+    if (!system) return null;
+    const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(system.layer.getScreenCTM().inverse());
+    const { bars, rows } = system.line;
+    const row = rows.find((row) => y > row.y - STAFF_SPACE && y < row.y + STAFF_HEIGHT + STAFF_SPACE);
+    return { bar: (bars.findLast((bar) => bar.x <= x) ?? bars[0]).bar, part: row?.part ?? state.part };
+  });
+}
