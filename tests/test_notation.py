@@ -15,8 +15,7 @@ from motivic.labels.midi import label_midi, section_markers
 from motivic.labels.musicxml import marked_score
 from motivic.layers.form import Section
 from motivic.notation import can_notate, engrave, engraving, passage_song
-from motivic.reading import read_piece
-from motivic.reading.files import find_files
+from motivic.reading import find_files, read_piece
 from motivic.song import load_song, open_song
 
 QUARTERS = {"breve": 8, "whole": 4, "half": 2, "quarter": 1, "eighth": Fraction(1, 2)} | {

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from motivic.errors import MotivicError, UsageError
-from motivic.reading.files import UNTITLED, InMemory, as_file, find_files, read_pieces
+from motivic.reading.files import UNTITLED, InMemory, as_file, read_pieces
+from motivic.reading.folders import find_files, refuse_folder
 from motivic.reading.sources import named_message
 from motivic.song import Song, SongOptions, Source, given_options, open_song
 
@@ -146,6 +147,8 @@ def _do_group(
 def _do_job(work: Callable[[Song], Value], job: Job) -> Done[Value]:
     done, input = Done[Value](job, [], []), job.input
     with noting_failure(input_name(input), done.failures):
+        if isinstance(input, Path):
+            refuse_folder(input)
         pieces = (
             [input] if isinstance(input, Song) else read_pieces(input, lambda e: done.failures.append(str(e)))
         )

@@ -17,7 +17,8 @@ from motivic.labels.midi import labels_from_midi, labels_from_tracks
 from motivic.labels.stored_analysis import JSON_SUFFIXES, Entry, entry_for, labels_from_entry, read_entries
 from motivic.labels.table import labels_from_table
 from motivic.layers.motifs import BarLabels
-from motivic.reading.files import MIDI_SUFFIXES, TABLE_SUFFIXES, find_files
+from motivic.reading.files import MIDI_SUFFIXES, TABLE_SUFFIXES
+from motivic.reading.folders import find_files
 from motivic.reading.limits import read_bytes
 from motivic.reading.midi import is_midi, read_midi
 from motivic.reading.sources import naming, split_source

@@ -17,7 +17,7 @@ from motivic.layers.form import Section
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
 from motivic.music.piece import KeySignature, Piece, Track
-from motivic.reading.files import PATTERNS_MARKER
+from motivic.reading.folders import PATTERNS_MARKER, export_mark
 from motivic.reading.midi import BAR_MARKER, END_MARKER, LABEL_TRACK_PREFIX, read_midi
 from motivic.reading.parts import group_tracks
 from motivic.reading.tracks import transposed_key
@@ -46,6 +46,8 @@ def label_midi(song: Song, labels: dict[str, BarLabels], sections: Sequence[tupl
     for name, bars in labels.items():
         track = Track(0, LABEL_TRACK_PREFIX + name, _label_notes(song, name, bars))
         score.tracks.append(_midi_track(track, ticks, 0.0))
+    if not labels:
+        score.tracks.append(symusic.Track(export_mark(song.piece)))
     # The file's own signatures stay if they lead to the same bars. Otherwise we spell the bars out.
     for signatures in _signature_choices(song):
         score.time_signatures = [symusic.TimeSignature(tick(start), *metre) for start, metre in signatures]

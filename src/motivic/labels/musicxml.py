@@ -10,7 +10,7 @@ from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.music.occurrence import Occurrence
 from motivic.notation.musicxml import OUR_MARK, Markings, name_directions, rehearsal_mark, write_musicxml
 from motivic.notation.score import make_score
-from motivic.reading.files import marked_score_comment
+from motivic.reading.folders import export_mark
 from motivic.reading.musicxml import trace_musicxml
 from motivic.report.pages import PATTERN_COLOURS
 from motivic.song import Song
@@ -56,7 +56,7 @@ def marked_score(
         text = write_musicxml(make_score(song.ruled()), markings)
     opening = _OPENING.match(text)
     assert opening
-    comment = opening["comment"] or marked_score_comment(song.piece)
+    comment = opening["comment"] or f"<!-- {export_mark(song.piece)} -->"
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{comment}\n{text[opening.end() :]}'.encode(
         errors="replace"
     )
