@@ -146,6 +146,8 @@ def test_abc_as_people_type_it(write, music, order):
         (abc("^G g G z|"), [68, 80, 68]),
         (abc("C4|[K:G]C4|[K:octave=1]C4|", key="C treble-8"), [48, 48, 60]),
         (abc("C4|", key="C clef=treble_8"), [60]),
+        (abc("C4|", key="C sound=cF"), [53]),
+        (abc("C4|", key="C shift=CD"), [62]),
         (abc("F C B z|", key="D exp _b"), [65, 60, 70]),
         ("X:1\nL:1/1\nV:1\n%%MIDI transpose -12\nV:2\nK:C\nV:1\nC|\nV:2\nE|\n", [48, 64]),
         ("X:1\nL:1/1\nK:C\nV:1\nC:|D|\nV:2\nE/|E/|F|\n", [60, 60, 62, 64, 64, 64, 64, 65]),
@@ -154,6 +156,16 @@ def test_abc_as_people_type_it(write, music, order):
 def test_abc_directives_and_voices(write, text, expected):
     tracks = read(write("t.abc", text)).tracks
     assert [pitch for track in tracks for pitch in track.notes[:, 2]] == expected
+
+
+def test_abc_may_say_where_its_bar_numbers_start(write):
+    piece = read(write("t.abc", "X:1\nM:4/4\nL:1/1\nK:C\n%%setbarnb 17\nC|D|E|\n"))
+    assert piece.written_bars.numbers.tolist() == [17, 18, 19]
+
+
+def test_signs_typed_in_a_music_font_are_followed(write):
+    piece = read(write("t.abc", 'X:1\nM:4/4\nL:1/1\nK:C\nC|"^\ue047"D!fine!|E"^D.S."|]\n'))
+    assert piece.written_bars.numbers.tolist() == [1, 2, 3, 2]
 
 
 def test_an_order_of_sections_that_leaves_one_out_is_followed_and_mentioned(write):

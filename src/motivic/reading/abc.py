@@ -60,6 +60,8 @@ _CLEFS = {"treble": ("G", 2), "bass": ("F", 4), "alto": ("C", 3), "tenor": ("C",
 _CLEF = re.compile(
     r"(?:^|\s|clef=)(treble|bass|alto|tenor|baritone|soprano|perc|none|(?<==)[GFC])([1-5]?)([-+^_]8)?(?!\w)"
 )
+_TRANSPOSITION = re.compile(r"\b(sound|shift)=((?:[\^_=]{0,2}[A-Ga-g][,']{0,4}){1,2})(?!\w)")
+_C = 72  # the note c, to which a transposition goes unless it names another
 _MODE_FIFTHS = {name[:3]: fifths for fifths, name in MODES.items()} | {"m": 3, "aeo": 3}
 
 
@@ -184,6 +186,8 @@ class _Tune:
             settings.accidentals_reach = match[1]
         elif match := re.match(r"MIDI[ =]+program\s+(?:\d+\s+)?(\d{1,3})\b", text):
             staff.program = min(int(match[1]), 127)
+        elif match := re.match(r"(?:setbarnb|measurefirst)\s+(\d{1,6})", text):
+            self.voice.measures[-1].number = int(match[1])
         elif re.match(r"MIDI[ =]+channel\s+10\b", text):
             staff.is_drum = True
         elif match := re.match(r"MIDI[ =]+(r?)transpose\s+([-+]?\d{1,2})", text):
@@ -226,6 +230,10 @@ class _Tune:
         text, settings = re.sub(r'"[^"]*"', "", text), self.voice.settings
         for name, value in re.findall(r"\b(transpose|t|octave)=([+-]?\d{1,2})", text):
             settings.shifts[name[0]] = int(value) * (12 if name == "octave" else 1)
+        for name, value in _TRANSPOSITION.findall(text):
+            start, end, *_ = [*(_pitch(*note[:3]) for note in NOTE.findall(value)), _C]
+            settings.shifts[name] = end - start
+        text = re.sub(r"\b(?:sound|shift|score|instrument)=\S+", "", text)
         match = _CLEF.search(text)
         octave = (match[3] or "")[:1] if match else "".join(re.findall(r"\s([-+])8\b", text)[:1])
         if match or octave:
@@ -266,7 +274,7 @@ class _Tune:
         """A decoration, an annotation or a chord symbol."""
         if "fermata" in text:
             self.voice.fermata()
-        elif len(text) > 2:
+        elif len(text) > 2 or not text.isascii():
             self.voice.add_signs(signs_in_words(re.sub(r"(?<=[.a-z])al(?=coda|fine)", " al ", text)))
 
     def _piece(self, source: str) -> Piece:
@@ -345,6 +353,11 @@ def _add_signs(shared: Measure, own: Measure) -> None:
     shared.opens_repeat |= own.opens_repeat
     shared.ending = own.ending if shared.ending is None else shared.ending
     shared.signs |= own.signs
+
+
+def _pitch(accidental: str, letter: str, marks: str) -> int:
+    octave = 5 + letter.islower() + marks.count("'") - marks.count(",")
+    return 12 * octave + NATURALS[letter.lower()][0] + ACCIDENTALS.get(accidental, 0)
 
 
 def _key(text: str) -> tuple[dict[str, int], tuple[int, str | None]] | None:

@@ -30,6 +30,7 @@ _PLACE_WORDS: dict[Sign, str] = {
     "fine": r"(?:il )?fine?|ende?",
     "trio": r"(?:trio|alternativo|minore|maggiore)\b.{0,20}|(?:menuett?o?|minuett?o?) (?:ii|2)",
 }
+_MUSIC_FONT = str.maketrans("\ue045\ue046\ue047\ue048\ue049\ue04a", "𝄉𝄊𝄋𝄌𝄌𝄋")  # SMuFL's signs as text
 _ABOUT_A_JUMP = re.compile(r"\b(?:on|after|before|only|tacet|bei|beim|nach|nur)\b")
 _STARTING_SIGNS = ("segno", "coda", "trio")
 _LONGEST_WORDS, _SHORTEST_MOVEMENT = 4, 48  # in bars
@@ -37,7 +38,7 @@ _LONGEST_WORDS, _SHORTEST_MOVEMENT = 4, 48  # in bars
 
 def signs_in_words(text: str) -> list[Sign]:
     """What a direction such as "D.S. al Coda" says about the playing order. Most say nothing."""
-    words = " ".join(text[:200].lower().split()).strip("()[]<>.,:!^_ ")
+    words = " ".join(text[:200].translate(_MUSIC_FONT).lower().split()).strip("()[]<>.,:!^_ ")
     for jump, pattern in _JUMP_WORDS.items():
         if re.search(pattern, words) and not _ABOUT_A_JUMP.search(words):
             return [jump, *(sign for sign, detail in _JUMP_DETAILS.items() if re.search(detail, words))]
