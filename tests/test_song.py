@@ -81,6 +81,13 @@ def test_midi_gets_its_key_and_its_spelling(tmp_path, tonic, key, names):
     assert names[:11] in str(motivic.patterns(song, "theme"))
 
 
+def test_one_chord_has_one_name_for_each_pitch_class(tmp_path):
+    roots = np.random.default_rng(0).integers(48, 60, 200)
+    notes = [(beat, 1, root + step, 80) for beat, root in enumerate(roots) for step in (0, 4, 7, 12, 16)]
+    spellings = motivic.load_song(write_midi(tmp_path / "a.mid", {"Piano": notes})).spellings.reshape(-1, 5)
+    assert (spellings[:, :2] == spellings[:, 3:]).all()
+
+
 def test_beethoven_is_spelled_from_his_pitches(public_data, tmp_path):
     right = []
     for file in sorted(public_data.glob("bps-motif/**/csv_notes/*.csv")):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motivic.arrays import Floats, Ints
-from motivic.music.notes import DURATION, PITCH, Notes
+from motivic.music.notes import CHORD_QUARTERS, DURATION, ONSET, PITCH, Notes
 from motivic.music.piece import KeySignature
 
 # How many fifths each mode's tonic lies above that of the major key with the same signature.
@@ -23,6 +23,7 @@ _SPELLING_ODDS = np.log([_MAJOR, _MINOR])
 _NOTES_PER_STEP = 6  # the key may change this often
 _MODULATION_COST, _COST_PER_FIFTH, _ENHARMONIC_COST = 3.0, 0.6, 9.0
 _RESOLUTION_NOTES, _RESOLUTION_BONUS = 10, 2.0
+_CHORD_FIFTHS, _CHORD_BONUS = 4.5, 2.0  # each note of a triad lies this near to the mean of the others
 
 
 class Key(NamedTuple):
@@ -73,7 +74,7 @@ def find_key(
         return Key(signature.fifths + MODES[signature.mode], signature.mode)
     classes, weights = _pitch_classes(notes), np.sqrt(notes[:, DURATION].clip(1e-3, 4))
     # Music tends to open on its tonic chord, and to end with the tonic in the bass.
-    onsets = notes[:, 0]
+    onsets = notes[:, ONSET]
     weights *= 1 + 2 * (onsets <= onsets.min() + 0.1 * np.ptp(onsets))
     last = np.flatnonzero(onsets + notes[:, DURATION] > onsets.max() + 1e-3 * notes[:, DURATION])
     final = classes[last[notes[last, PITCH].argmin()]]
@@ -97,6 +98,7 @@ def spell(notes: Notes, key: Key) -> Ints:
 
     The key is followed through its modulations by Viterbi's algorithm, and each note takes the spelling that
     is usual there. In doubt, a note that moves on by a semitone changes its letter: G♯ to A, and A♭ to G.
+    It also suits its chord, and notes of one pitch class that sound together get one spelling.
 
     Args:
         notes: Pitched notes, in order of onset.
@@ -115,7 +117,31 @@ def spell(notes: Notes, key: Key) -> Ints:
     is_semitone = np.abs(pitches[later] - pitches[:, None]) == 1
     resolutions = usual[later[rows, is_semitone.argmax(axis=1)]]
     merits += _RESOLUTION_BONUS * (is_semitone.any(axis=1) & (np.abs(choices.T - resolutions) == 5)).T
-    return choices[rows, merits.argmax(axis=1)]
+    starts = notes[:, ONSET] + CHORD_QUARTERS
+    ends = np.maximum(notes[:, ONSET] + notes[:, DURATION], starts + 1e-6)
+    merits += _CHORD_BONUS * (np.abs(choices.T - _chord_centres(starts, ends, usual)) <= _CHORD_FIFTHS).T
+    surest = _surest_doubling(starts, ends, classes, np.ptp(merits, axis=1))
+    return choices[rows, merits.argmax(axis=1)][surest]
+
+
+def _chord_centres(starts: Floats, ends: Floats, spellings: Ints) -> Floats:
+    """The mean spelling of the other notes that sound as each starts, or infinity with fewer than two."""
+    by_end = np.argsort(ends)
+    begun, ended = np.searchsorted(starts, starts + CHORD_QUARTERS), np.searchsorted(ends[by_end], starts)
+    totals = np.append(0, spellings.cumsum())[begun] - spellings
+    totals -= np.append(0, spellings[by_end].cumsum())[ended]
+    others = begun - ended - 1
+    return np.where(others >= 2, totals / others.clip(min=1), np.inf)
+
+
+def _surest_doubling(starts: Floats, ends: Floats, classes: Ints, margins: Floats) -> Ints:
+    """For each note, the row with the widest margin among those of its pitch class that sound with it."""
+    surest = np.arange(len(starts))
+    for own in (np.flatnonzero(classes == each) for each in np.unique(classes)):
+        is_apart = starts[own] > np.append(-np.inf, np.maximum.accumulate(ends[own])[:-1])
+        groups = np.cumsum(is_apart) - 1
+        surest[own] = own[np.lexsort((-margins[own], groups))][is_apart][groups]
+    return surest
 
 
 def _pitch_classes(notes: Notes) -> Ints:
