@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,10 @@ from composing import accompaniment, write_midi
 
 import motivic
 from motivic.encoder.runtime import load_encoder
+from motivic.reading import find_files
 from motivic.training import own_music
+
+pytestmark = pytest.mark.usefixtures("cli")  # which moves to an empty folder
 
 FORM = "AAAABBBBCCCCAAAA"
 FOUND, CORRECTED = "A×4 B×4 C×4 A×4", "A×4 B×8 A×4"
@@ -194,3 +198,58 @@ def test_an_edited_analysis_file_gives_the_form_and_the_patterns_too(tmp_path):
         ("Rest", "bars 17-36"),
     ]
     assert analysis.to_dict()["patterns"][0]["statements"] == stored["patterns"][0]["statements"]
+
+
+@pytest.mark.parametrize("file", ["song.csv", "song.mid"])
+def test_a_few_corrected_bars_tell_the_others(file):
+    """As when another release, or other options, found other barlines."""
+    song = write_midi(Path("music/song.mid"), {"Piano": accompaniment(FORM)})
+    Path("labels.csv").write_text("bar,label\n2,X\n3,Y\n4,X\n7,Y\n10,X\n")
+    saved = motivic.analyze(song, metre="3/4", downbeat=0, labels="labels.csv").save(file)
+    if file.endswith(".csv"):
+        saved.write_text(re.sub(r".*,,.*\n", "", saved.read_text()))
+    again = motivic.analyze(song, labels=file)
+    assert (again.song.grid.metre, again.song.grid.pickup) == ("3/4", 0)
+    assert [motif.bars.tolist() for motif in again.parts[0].motifs] == [[1, 3, 9], [2, 6]]
+    assert again.song.grid.edges[:12].tolist() == list(range(0, 36, 3))
+
+
+@pytest.mark.parametrize("file", ["tune.csv", "tune.json"])
+def test_corrections_keep_their_bars_when_a_score_is_played_in_another_order(file):
+    """Release 0.1.0 missed some jumps, and stored no fingerprint."""
+    tune = "X:1\nT:Tune\nM:2/4\nL:1/4\nK:C\nCE|GE!fine!||DF|AF{}||cB|AG|]\n"
+    Path("labels.csv").write_text("bar,label\n2,X\n5,Y\n6,X\n")
+    stored = motivic.analyze(tune.format("").encode(), labels="labels.csv").save(file)
+    stored.write_text(re.sub(r', "music": .*"|,m[0-9a-f]{24}', "", stored.read_text()))
+    again = motivic.analyze(tune.format("!D.C.!").encode(), labels=file)
+    assert again.song.grid.numbers.tolist() == [1, 2, 3, 4, 1, 2, 5, 6]
+    assert list(again.parts[0].labels) == [None, "X", None, None, None, "X", "Y", "X"]
+
+
+def test_corrections_outlive_mended_bar_numbers():
+    tune = b"X:1\nM:2/4\nL:1/4\nK:C\nCE|GE|DF|AF|]\n"
+    Path("tune.csv").write_text("bar,start,end,label\n1,0,2,X\n2,2,4,\n2,4,6,X\n3,6,8,Y\n")
+    assert list(motivic.analyze(tune, labels="tune.csv").parts[0].labels) == ["X", None, "X", "Y"]
+
+
+def test_an_analysis_file_without_motifs_leaves_them_to_be_found():
+    again = motivic.analyze(labels=motivic.analyze(layers="form").save("form.json"))
+    assert again.to_dict() == motivic.analyze().to_dict()
+
+
+def test_an_edited_analysis_file_is_not_replaced(cli):
+    for detail in (0.2, 0.9):
+        assert cli("analyze", "--detail", detail, "--out", "a.json").exit_code == 0
+    edited = Path("a.json").read_text().replace('"label": "A"', '"label": "Theme"')
+    Path("a.json").write_text(edited)
+    assert "may hold corrections" in cli("analyze", "--out", "a.json").stderr
+    assert Path("a.json").read_text() == edited
+
+
+def test_exports_of_one_song_count_once_with_or_without_it():
+    song = write_midi(Path("book/song.mid"), {"Piano": accompaniment(FORM)})
+    analysis = motivic.analyze(song, layers="form")
+    exports = [analysis.save(f"book/{name}") for name in ("z.mid", "a.musicxml")]
+    assert find_files(["book"]) == [song]
+    song.unlink()
+    assert find_files(["book"]) == exports[:1]

@@ -209,3 +209,9 @@ def test_patterns_as_a_table_and_as_midi_hold_every_statement_and_are_no_pieces(
     first = motivic.load_song("song.patterns.mid", tracks="Pattern A").notes[:, [0, 2]]
     assert {*map(tuple, first)} >= {tuple(note) for notes in found[0].occurrences for note in notes}
     assert len(cli("inspect", ".", "--json").stdout.splitlines()) == 1
+
+
+def test_an_output_that_is_a_link_stays_one(tmp_path):
+    (tmp_path / "latest.json").symlink_to(tmp_path / "real.json")
+    motivic.load_song(motivic.EXAMPLE).save(tmp_path / "latest.json")
+    assert (tmp_path / "latest.json").is_symlink() and (tmp_path / "real.json").is_file()

@@ -28,7 +28,7 @@ from motivic.labels.table import label_table
 from motivic.layers.form import Form, Section, find_form
 from motivic.layers.motifs import PartAnalysis, embed_parts, find_motifs
 from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
-from motivic.output import PAGE, Format, PlayableResult, json_format, picture_format
+from motivic.output import PAGE, Format, PlayableResult, json_format, picture_format, with_checksum
 from motivic.reading.files import read_piece
 from motivic.reading.sources import naming, split_source
 from motivic.report.song_page import render_report
@@ -140,7 +140,7 @@ class Analysis(PlayableResult):
             result["phrases"] = [phrase.to_dict() for phrase in self.phrases]
         if self.patterns is not None:
             result["patterns"] = [pattern.to_dict() for pattern in self.patterns]
-        return result | {"cautions": self.cautions, "music": music_fingerprint(self.song)}
+        return with_checksum(result | {"cautions": self.cautions, "music": music_fingerprint(self.song)})
 
     def save_report(self, path: str | Path) -> Path:
         """`save` as a report, whatever the ending. `save_json`, `save_csv` and `save_midi` do likewise."""
@@ -222,7 +222,7 @@ def analyze_song(
     if "patterns" in wanted and patterns is None:
         patterns = find_patterns(song) if len(song.notes) <= MAX_NOTES else []
     parts = find_motifs(song, encoder, method, detail, motifs, vectors) if "motifs" in wanted else []
-    return Analysis(song, parts, encoder.name, "labels" if given else method, form, patterns)
+    return Analysis(song, parts, encoder.name, "labels" if motifs else method, form, patterns)
 
 
 def _stored_layers(entry: Entry, song: Song) -> tuple[Form | None, list[Pattern] | None]:
@@ -274,7 +274,7 @@ def _as_stored(song: Song, part: PartAnalysis, stored: list[Entry]) -> PartAnaly
     for motif, presence in zip(part.motifs, part.presence, strict=True):
         entry = entries[motif.label]
         for occurrence in entry["occurrences"]:
-            presence[bars_under(occurrence, song)] = occurrence.get("presence", 1)
+            presence[bars_under(occurrence, song.grid.edges)] = occurrence.get("presence", 1)
         typical = [*motif.bars[song.grid.numbers[motif.bars] == entry.get("typical_bar")], motif.typical_bar]
         motifs.append(replace(motif, typical_bar=int(typical[0]), length_bars=entry.get("length_bars", 1)))
     return replace(part, motifs=motifs)

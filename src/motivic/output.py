@@ -52,14 +52,21 @@ class Format:
                 raise MotivicError(f"{path} is not a file: choose another name")
             with path.open("rb") as file:
                 held = file.read(max(_MARK_BYTES, len(contents or b"") + 1))
-        if held not in (b"", contents) and not (self.mark and re.match(self.mark, held)):
-            cause = f"is not {self.name} as Motivic wrote it" if self.mark else "may hold corrections"
-            raise MotivicError(f"{path} exists and {cause}: choose another name, or remove it")
+            if held in (b"", contents):
+                return
+            if self.mark and not re.match(self.mark, held):
+                cause = f"is not {self.name} as Motivic wrote it"
+            elif not self.mark or (self.render is json_line and _fails_checksum(path)):
+                cause = "may hold corrections"
+            else:
+                return
+        raise MotivicError(f"{path} exists and {cause}: choose another name, or remove it")
 
     def write(self, path: str | Path, contents: bytes, overwrite: bool = False) -> Path:
         if not overwrite:
             self.check_replaceable(Path(path), contents)
-        with atomic_path(path) as unfinished:
+        # A link stays a link, and the file that was checked is the one that is replaced.
+        with atomic_path(os.path.realpath(path) if Path(path).is_symlink() else path) as unfinished:
             unfinished.write_bytes(contents)
         return Path(path)
 
@@ -75,6 +82,17 @@ def json_format(name: str, mark: str) -> Format:
 
 def json_line(result: "Result") -> bytes:
     return "".join(json.dumps(entry) + "\n" for entry in result.json_objects()).encode()
+
+
+def with_checksum(entry: dict[str, Any]) -> dict[str, Any]:
+    """For JSON that people may correct. Once edited, its file is no longer replaced by a later output."""
+    return entry | {"checksum": f"{zlib.crc32(json.dumps(entry)[:-1].encode()):08x}"}
+
+
+def _fails_checksum(path: Path) -> bool:
+    with path.open("rb") as file:
+        lines = (line.rstrip().rpartition(b', "checksum": ') for line in file)
+        return any(found and end != b'"%08x"}' % zlib.crc32(start) for start, found, end in lines)
 
 
 def picture_format(ending: str, draw: Callable[..., Any]) -> Format:

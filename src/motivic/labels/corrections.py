@@ -8,15 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from motivic.batch import Input, collect
 from motivic.errors import MotivicError, UsageError
-from motivic.labels.matching import OTHER_MUSIC
+from motivic.labels.matching import OTHER_MUSIC, from_stored_bars
 from motivic.labels.midi import labels_from_midi, labels_from_tracks
 from motivic.labels.stored_analysis import JSON_SUFFIXES, Entry, entry_for, labels_from_entry, read_entries
 from motivic.labels.table import labels_from_table
 from motivic.layers.motifs import BarLabels
+from motivic.music.piece import WrittenBars
 from motivic.reading.files import MIDI_SUFFIXES, TABLE_SUFFIXES
 from motivic.reading.folders import find_files
 from motivic.reading.limits import read_bytes
@@ -27,7 +26,7 @@ from motivic.song import Song, SongOptions, load_song
 
 class Corrections(NamedTuple):
     song: Song  # on the bars that the labels were made for
-    motifs: list[BarLabels]  # of each part
+    motifs: list[BarLabels] | None  # of each part; None for an analysis without that layer
     analysis: Entry | None = None  # where they come from an analysis file, which has the other layers too
 
 
@@ -42,11 +41,9 @@ def find_labels(song: Song, labels: str | Path | None = None) -> list[BarLabels]
     Returns:
         For each of the song's parts, a label or None for each bar. None if the song has no labels.
     """
-    if not (found := find_corrections(song, labels)):
+    if not (found := find_corrections(song, labels)) or not found.motifs:
         return None
-    edges = song.grid.edges
-    theirs = np.searchsorted(found.song.grid.edges[1:-1], (edges[:-1] + edges[1:]) / 2).tolist()
-    return [[part[bar] for bar in theirs] for part in found.motifs]
+    return from_stored_bars(song, WrittenBars(found.song.grid.edges, found.song.grid.numbers), found.motifs)
 
 
 def find_corrections(song: Song, labels: str | Path | None) -> Corrections | None:
@@ -58,7 +55,7 @@ def find_corrections(song: Song, labels: str | Path | None) -> Corrections | Non
     if not song.piece.label_tracks:
         return None
     with naming(song.piece.source):
-        return Corrections(song, labels_from_tracks(song.piece.label_tracks, song))
+        return Corrections(*labels_from_tracks(song.piece.label_tracks, song))
 
 
 def songs_to_label(paths: Sequence[Path], labels: Path | None) -> list[Input]:
@@ -96,7 +93,7 @@ def _read_corrections(path: Path, song: Song) -> Corrections:
         pieces = read_midi(data, str(path))
         if len(pieces) != 1:
             raise MotivicError("is not one song; save it as MIDI type 1")
-        return Corrections(song, labels_from_midi(pieces[0], song))
+        return Corrections(*labels_from_midi(pieces[0], song))
 
 
 def _in_folder(song: Song, folder: Path) -> Corrections | None:
@@ -111,7 +108,7 @@ def _in_folder(song: Song, folder: Path) -> Corrections | None:
                 if OTHER_MUSIC not in str(error):
                     raise
                 refusal = refusal or error
-        if len({_grouping(each.motifs) for each in found.values()}) > 1:
+        if len({_grouping(each.motifs or []) for each in found.values()}) > 1:
             listing = " and ".join(map(str, found))
             raise MotivicError(
                 f"{song.piece.source}: its labels differ in {listing}; keep the corrected one only"

@@ -1,13 +1,16 @@
 """Checks that labels were made for a song, and fits them to its parts and bars."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+import statistics
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from motivic.arrays import Floats, Ints
+from motivic.arrays import NONE, Floats, Ints
 from motivic.bars import find_grid
+from motivic.bars.grid import EARLY, MAX_BARS
 from motivic.errors import MotivicError
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import ONSET, PITCH, STRIDE, Notes
@@ -19,6 +22,7 @@ Marks = TypeVar("Marks")
 
 OTHER_MUSIC = "was made for other music"
 _DIGITS, _LEAST_EQUAL_DIGITS = 24, 18
+_ON_TIME = 0.06  # in quarter notes
 
 
 def note_keys(notes: Notes) -> Ints:
@@ -43,32 +47,91 @@ def is_same_music(fingerprint: str, song: Song) -> bool:
     return sum(map(str.__eq__, fingerprint[1:], music_fingerprint(song)[1:])) >= _LEAST_EQUAL_DIGITS
 
 
-def on_stored_bars(song: Song, edges: Sequence[float], numbers: Sequence[int]) -> Song:
+def on_stored_bars(song: Song, stored: WrittenBars) -> Song:
     """The song on the bars that its labels were made for: by other options, say, or by another release.
 
     Bars that the user has just given stand, and so do those that agree with the stored ones.
     """
-    stored, onsets = WrittenBars(np.array(edges, dtype=float), np.array(numbers)), song.notes[:, ONSET]
+    edges, onsets = stored.edges, song.notes[:, ONSET]
     is_whole = (np.diff(edges) > 0).all() and edges[0] - 0.5 <= onsets.min() and onsets.max() < edges[-1]
-    if not is_whole or song.overrules_bars or (song.has_bars and _has_bars(song, stored.edges, numbers)):
+    if not is_whole or song.overrules_bars or _has_bars(song, stored) or has_other_order(song, stored):
         return song
-    return replace(
-        song, fixed_grid=replace(find_grid(replace(song.piece, written_bars=stored)), source="given")
-    )
+    # A file's signatures often say nothing of its bars. Those of a performance fit no signature at all.
+    lengths, signatures = np.diff(edges).round(2), song.piece.time_signatures
+    usual = statistics.mode(lengths.tolist())
+    if (lengths == usual).mean() > 0.5:
+        signatures = tuple(each for each in signatures if 4 * each.numerator == usual * each.denominator)
+    grid = find_grid(replace(song.piece, written_bars=stored, time_signatures=signatures))
+    pickup = grid.pickup if grid.numbers[0] < 1 else 0.0
+    return replace(song, fixed_grid=replace(grid, source="given", pickup=pickup))
 
 
-def _has_bars(song: Song, edges: Floats, numbers: Sequence[int]) -> bool:
+def stored_indexes(song: Song, stored: WrittenBars) -> Ints:
+    """For each of the song's bars, the index of the stored bar that holds its music, or NONE."""
+    assert stored.numbers is not None
+    grid = song.grid
+    found = np.searchsorted(stored.edges, (grid.edges[:-1] + grid.edges[1:]) / 2) - 1
+    found[found == len(stored.numbers)] = NONE
+    if not has_other_order(song, stored):
+        return found
+    numbers, firsts = np.unique(stored.numbers, return_index=True)
+    is_in_place = (found != NONE) & (stored.numbers[found] == grid.numbers)
+    return np.where(is_in_place, found, firsts[np.searchsorted(numbers, grid.numbers)])
+
+
+def from_stored_bars(song: Song, stored: WrittenBars, parts: list[BarLabels]) -> list[BarLabels]:
+    """Each part's labels, which are those of the stored bars, for the song's bars."""
+    indexes = stored_indexes(song, stored).tolist()
+    return [[None if index == NONE else labels[index] for index in indexes] for labels in parts]
+
+
+def _has_bars(song: Song, stored: WrittenBars) -> bool:
+    if not song.has_bars or len(stored.edges) != len(song.grid.edges):
+        return False
     own = song.grid
-    if (
-        len(edges) != len(own.edges)
-        or min(np.abs(edges - e).max() for e in (own.edges, own.edges.round())) > 0.06
-    ):
-        return False  # a spreadsheet may round times to whole numbers
-    return song.piece.written_bars is not None or own.numbers.tolist() == list(numbers)
+    # A spreadsheet may round times to whole numbers.
+    if min(np.abs(stored.edges - edges).max() for edges in (own.edges, own.edges.round())) > _ON_TIME:
+        return False
+    return song.piece.written_bars is not None or np.array_equal(own.numbers, stored.numbers)  # type: ignore[arg-type]
+
+
+def has_other_order(song: Song, stored: WrittenBars) -> bool:
+    """Whether the stored bars are the score's own, but with its repeats or jumps taken otherwise."""
+    if song.piece.written_bars is None or song.overrules_bars or stored.numbers is None:
+        return False
+    own, theirs = song.grid.numbers.tolist(), stored.numbers.tolist()
+    numbers_tell_bars = len(set(own)) == len(np.unique(song.first_heard_bars))
+    return len(own) != len(theirs) and set(own) == set(theirs) and numbers_tell_bars
+
+
+def are_own_barlines(song: Song, times: Floats) -> bool:
+    """Whether nearly all these times fall on the song's barlines, as a spreadsheet may have rounded them."""
+    if not song.has_bars:
+        return False
+    edges = song.grid.edges.round() if (times == times.round()).all() else song.grid.edges
+    nearest = edges[np.searchsorted((edges[:-1] + edges[1:]) / 2, times)]
+    return bool((np.abs(nearest - times) <= _ON_TIME).mean() >= 0.9)
+
+
+def completed_bars(song: Song, starts: Floats, ends: Floats, numbers: Floats) -> WrittenBars | None:
+    """The bars of the whole song, from those that have labels. None if they are no consecutive bars."""
+    usual, onsets = np.median(ends - starts), song.notes[:, ONSET]
+    if usual < 0.5 or (np.diff(numbers) < 1).any() or numbers[-1] - numbers[0] > MAX_BARS:
+        return None
+    before = max(math.ceil((starts[0] - onsets.min() - EARLY) / usual), 0)
+    after = max(math.floor((onsets.max() - ends[-1]) / usual) + 1, 0)
+    every = np.arange(numbers[0] - before, numbers[-1] + after + 2)
+    known = np.column_stack([numbers, numbers + 1]).ravel(), np.column_stack([starts, ends]).ravel()
+    edges = np.interp(every, *known) + usual * (every - every.clip(numbers[0], numbers[-1] + 1))
+    edges[0] = max(edges[0], min(onsets.min(), 0))
+    meet = np.abs(starts[1:] - ends[:-1])[np.diff(numbers) == 1]
+    if (meet > _ON_TIME).any() or (np.diff(edges)[1:-1] < usual / 5).any():
+        return None
+    return WrittenBars(edges, every[:-1].astype(np.int64))
 
 
 def labels_by_part(
-    song: Song, marks: Mapping[str, Marks], to_bars: Callable[[Marks], BarLabels]
+    song: Song, marks: Mapping[str, Marks], to_bars: Callable[[Marks], BarLabels], bar_count: int
 ) -> list[BarLabels]:
     """The labels of each of the song's parts. `marks` has them by part name, or by "" where none is given."""
     names = [part.name.casefold() for part in song.parts]
@@ -100,4 +163,4 @@ def labels_by_part(
         found[index] = to_bars(part_marks)
     if not found:
         raise MotivicError(f"has labels for {', '.join(marks)}, and none for {listing}")
-    return [found.get(index, [None] * len(song.grid)) for index in range(len(names))]
+    return [found.get(index, [None] * bar_count) for index in range(len(names))]

@@ -12,11 +12,18 @@ from motivic.arrays import Floats, Ints
 from motivic.bars import find_grid
 from motivic.bars.grid import Metre
 from motivic.errors import MotivicError
-from motivic.labels.matching import OTHER_MUSIC, labels_by_part, note_keys
+from motivic.labels.matching import (
+    OTHER_MUSIC,
+    are_own_barlines,
+    completed_bars,
+    labels_by_part,
+    note_keys,
+    on_stored_bars,
+)
 from motivic.layers.form import Section
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
-from motivic.music.piece import KeySignature, Piece, Track
+from motivic.music.piece import KeySignature, Piece, Track, WrittenBars
 from motivic.reading.folders import PATTERNS_MARKER, export_mark
 from motivic.reading.midi import BAR_MARKER, END_MARKER, LABEL_TRACK_PREFIX, read_midi
 from motivic.reading.parts import group_tracks
@@ -27,6 +34,7 @@ from motivic.text import letter_label
 _MIDDLE_C = 60
 _QUIETEST = 1  # so that the labels do not drown the music
 _LEAST_SHARED_NOTES = 0.75
+_FEWEST_BARS = 4  # from which the others are told
 
 
 def label_midi(song: Song, labels: dict[str, BarLabels], sections: Sequence[tuple[str, float]] = ()) -> bytes:
@@ -185,8 +193,8 @@ def _label_notes(song: Song, name: str, labels: BarLabels) -> Notes:
     return as_notes([(*span, lowest + motifs.index(label), _QUIETEST) for *span, label in rows if label])
 
 
-def labels_from_midi(piece: Piece, song: Song) -> list[BarLabels]:
-    """From the label tracks of a song, or from a file that holds nothing but one label track."""
+def labels_from_midi(piece: Piece, song: Song) -> tuple[Song, list[BarLabels]]:
+    """As `labels_from_tracks`, from a song with label tracks, or a file that holds one and no more."""
     if piece.label_tracks:
         theirs = note_keys(piece.pitched_notes - (lead_in(song), 0, 0, 0))
         if np.isin(theirs, note_keys(song.piece.pitched_notes)).sum() < _LEAST_SHARED_NOTES * len(theirs):
@@ -204,11 +212,27 @@ def _looks_like_labels(notes: Notes) -> bool:
     return bool(np.median(notes[:, DURATION]) >= 1.5 and overlaps.sum() <= len(notes) / 4)
 
 
-def labels_from_tracks(tracks: Sequence[Track], song: Song) -> list[BarLabels]:
-    notes = defaultdict(list)
+def labels_from_tracks(tracks: Sequence[Track], song: Song) -> tuple[Song, list[BarLabels]]:
+    """The song, on the bars that the label notes were written for, and each part's labels."""
+    song, notes = _on_labelled_bars(song, merge_notes(track.notes for track in tracks)), defaultdict(list)
     for track in tracks:
         notes[track.name].append(track.notes)
-    return labels_by_part(song, notes, lambda groups: _bar_labels(merge_notes(groups), song))
+    return song, labels_by_part(song, notes, lambda own: _bar_labels(merge_notes(own), song), len(song.grid))
+
+
+def _on_labelled_bars(song: Song, notes: Notes) -> Song:
+    """We write a note for each bar, so ours tell the bars that other options or another release found."""
+    ours = notes[notes[:, VELOCITY] == _QUIETEST]
+    spans = np.unique(np.cumsum(ours[:, [ONSET, DURATION]], axis=1).round(6), axis=0) - lead_in(song)
+    if len(spans) < _FEWEST_BARS or song.piece.written_bars is not None or are_own_barlines(song, spans):
+        return song
+    starts, ends = spans.T
+    gaps = np.rint((starts[1:] - ends[:-1]) / np.median(ends - starts))
+    gaps = np.where(starts[1:] - ends[:-1] > 0.25, gaps.clip(min=1), 0)
+    if not (bars := completed_bars(song, starts, ends, np.cumsum(np.append(1, 1 + gaps)))):
+        return song
+    has_pickup = np.diff(bars.edges)[0] < 0.8 * np.diff(bars.edges)[1]
+    return on_stored_bars(song, WrittenBars(bars.edges, np.arange(len(bars.edges) - 1) + (not has_pickup)))
 
 
 def _bar_labels(notes: Notes, song: Song) -> BarLabels:

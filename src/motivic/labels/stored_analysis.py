@@ -5,21 +5,29 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from motivic.arrays import Floats
 from motivic.errors import MotivicError
-from motivic.labels.matching import OTHER_MUSIC, is_same_music, labels_by_part, on_stored_bars
+from motivic.labels.matching import (
+    OTHER_MUSIC,
+    from_stored_bars,
+    is_same_music,
+    labels_by_part,
+    on_stored_bars,
+)
 from motivic.layers.form import Form, Section
 from motivic.layers.motifs import BarLabels
 from motivic.layers.patterns import Pattern, Statement
 from motivic.melody import Relation
 from motivic.music.notes import CHORD_QUARTERS, ONSET, PITCH
+from motivic.music.piece import WrittenBars
 from motivic.reading.limits import read_bytes
-from motivic.song import FORMAT_VERSION, Song
+from motivic.song import FORMAT_VERSION, Song, open_song
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _MAX_BYTES = 1_000_000_000  # one file may hold the analyses of a whole collection
@@ -63,32 +71,45 @@ def entry_for(song: Song, entries: list[Entry]) -> Entry | None:
     def fits(entry: Entry) -> bool:
         if "music" in entry:
             return is_same_music(entry["music"], song)
-        stored = sum(track["note_count"] for track in entry["tracks"])
-        return stored == sum(len(track.notes) for track in song.piece.tracks)
+        # Release 0.1.0 stored no fingerprint, and may have read a score's repeats or hidden notes otherwise.
+        stored, piece = sum(track["note_count"] for track in entry["tracks"]), song.piece
+        if stored == sum(len(track.notes) for track in piece.tracks):
+            return True
+        if piece.written_bars is None or entry["title"] != piece.title:
+            return False
+        whole = open_song(piece)
+        counts = dict(zip(whole.grid.numbers.tolist(), np.bincount(whole.note_bars).tolist(), strict=False))
+        return abs(sum(counts.get(bar["number"], 0) for bar in entry["bars"]) - stored) <= 0.02 * stored
 
     with checking_entry():
         named = [entry for entry in entries if Path(entry["source"]).name == Path(song.piece.source).name]
         return next(filter(fits, [*named, *entries] if len(entries) == 1 or not named else named), None)
 
 
-def labels_from_entry(entry: Entry | None, song: Song) -> tuple[Song, list[BarLabels]]:
-    """The song on the bars of the analysis, and each part's labels."""
+def labels_from_entry(entry: Entry | None, song: Song) -> tuple[Song, list[BarLabels] | None]:
+    """The song on the bars of the analysis, and each part's labels, if it has the layer of motifs."""
     if entry is None:
         raise MotivicError(OTHER_MUSIC)
     with checking_entry():
-        bars = entry["bars"]
-        edges = [*(bar["start"] for bar in bars), bars[-1]["end"]]
-        stored = on_stored_bars(song, edges, [bar["number"] for bar in bars])
-        if stored is not song:
-            grid = replace(stored.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
-            song = replace(stored, fixed_grid=grid)
+        bars = _stored_bars(entry)
+        if (moved := on_stored_bars(song, bars)) is not song:
+            grid = replace(moved.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
+            song = replace(moved, fixed_grid=replace(grid, sure=entry.get("bars_sure", True)))
+        if not any("motifs" in part for part in entry["parts"]):
+            return song, None
         motifs = {part["name"]: part.get("motifs", []) for part in entry["parts"]}
-        return song, labels_by_part(song, motifs, lambda listed: _bar_labels(listed, song))
+        labels = labels_by_part(song, motifs, partial(_bar_labels, edges=bars.edges), len(entry["bars"]))
+        return song, from_stored_bars(song, bars, labels)
 
 
-def bars_under(entry: Entry, song: Song) -> range:
+def _stored_bars(entry: Entry) -> WrittenBars:
+    bars = entry["bars"]
+    edges = np.array([*(bar["start"] for bar in bars), bars[-1]["end"]], dtype=float)
+    return WrittenBars(edges, np.array([bar["number"] for bar in bars], dtype=np.int64))
+
+
+def bars_under(entry: Entry, edges: Floats) -> range:
     """The indexes of the bars whose middles lie between the `start` and the `end` of an occurrence."""
-    edges = song.grid.edges
     return range(*np.searchsorted((edges[:-1] + edges[1:]) / 2, [entry["start"], entry["end"]]))
 
 
@@ -151,10 +172,10 @@ def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
     return patterns
 
 
-def _bar_labels(motifs: list[Entry], song: Song) -> BarLabels:
-    labels: list[str | None] = [None] * len(song.grid)
+def _bar_labels(motifs: list[Entry], edges: Floats) -> BarLabels:
+    labels: list[str | None] = [None] * (len(edges) - 1)
     for motif in motifs:
         for occurrence in motif["occurrences"]:
-            for bar in bars_under(occurrence, song):
+            for bar in bars_under(occurrence, edges):
                 labels[bar] = str(motif["label"])
     return labels

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,18 @@ from motivic.arrays import Floats, Ints
 from motivic.errors import MotivicError
 from motivic.labels.matching import (
     OTHER_MUSIC,
+    are_own_barlines,
+    completed_bars,
+    from_stored_bars,
+    has_other_order,
     is_same_music,
     labels_by_part,
     music_fingerprint,
     on_stored_bars,
 )
 from motivic.layers.motifs.parts import ONE_OFF, SILENCE, BarLabels
+from motivic.music.notes import ONSET
+from motivic.music.piece import WrittenBars
 from motivic.reading.tables import column_name, parse_number, parse_rows
 from motivic.reading.tracks import clean_name
 from motivic.song import Song
@@ -47,7 +54,7 @@ def label_table(song: Song, labels: Sequence[BarLabels]) -> bytes:
 
 
 def labels_from_table(data: bytes, song: Song) -> tuple[Song, list[BarLabels]]:
-    """The song, on the table's bars if it lists them all, and each part's labels."""
+    """The song, on the table's bars if it tells them, and each part's labels."""
     fingerprints = set()
     header: list[str] = []
     rows = defaultdict(list)
@@ -74,27 +81,40 @@ def labels_from_table(data: bytes, song: Song) -> tuple[Song, list[BarLabels]]:
     fingerprints.discard("")
     if fingerprints and not any(is_same_music(each, song) for each in fingerprints):
         raise MotivicError(f"{OTHER_MUSIC}; to use it all the same, delete its column 'music'")
-    song = _on_listed_bars(song, next(iter(rows.values())))
-    return song, labels_by_part(song, rows, lambda part_rows: _bar_labels(part_rows, song))
+    stored = _listed_bars(song, [row for part in rows.values() for row in part])
+    if stored:
+        song = on_stored_bars(song, stored)
+    else:
+        numbers = song.grid.numbers
+        last = max(parse_number(row.bar) or 0 for part in rows.values() for row in part)
+        if song.piece.replays and last > numbers.max():
+            numbers = numbers[0] + np.arange(len(numbers))  # counted as they are played
+        stored = WrittenBars(song.grid.edges, numbers)
+    labels = labels_by_part(song, rows, partial(_bar_labels, bars=stored), len(stored.edges) - 1)
+    return song, from_stored_bars(song, stored, labels)
 
 
-def _on_listed_bars(song: Song, rows: list[_Row]) -> Song:
+def _listed_bars(song: Song, rows: list[_Row]) -> WrittenBars | None:
+    """The bars that the table was made for, where it tells them and the song's own may not do."""
     cells = np.array([[parse_number(cell) for cell in (row.start, row.end, row.bar)] for row in rows], float)
-    starts, ends, numbers = cells[np.argsort(cells[:, 0])].T
-    if np.isnan(cells).any() or (starts[1:] != ends[:-1]).any():
-        return song
-    return on_stored_bars(song, [*starts, ends[-1]], numbers.astype(int).tolist())
+    if song.overrules_bars or np.isnan(cells).any():
+        return None
+    starts, ends, numbers = np.unique(cells, axis=0).T
+    listed = WrittenBars(np.append(starts, ends[-1]), numbers.astype(np.int64))
+    is_unbroken, onsets = (starts[1:] == ends[:-1]).all(), song.notes[:, ONSET]
+    is_whole = starts[0] - 0.5 <= onsets.min() and onsets.max() < ends[-1]
+    if is_unbroken and (is_whole or has_other_order(song, listed)):
+        return listed
+    return None if are_own_barlines(song, listed.edges) else completed_bars(song, starts, ends, numbers)
 
 
-def _bar_labels(rows: list[_Row], song: Song) -> BarLabels:
-    labels: list[str | None] = [None] * len(song.grid)
-    numbers = song.grid.numbers
-    if song.piece.replays and max(parse_number(row.bar) or 0 for row in rows) > numbers.max():
-        numbers = numbers[0] + np.arange(len(numbers))  # counted as they are played
+def _bar_labels(rows: list[_Row], bars: WrittenBars) -> BarLabels:
+    assert bars.numbers is not None
+    labels: list[str | None] = [None] * len(bars.numbers)
     for row in rows:
         if row.label in _NO_LABEL:
             continue
-        for bar in _find_bars(row, numbers, song.grid.edges):
+        for bar in _find_bars(row, bars.numbers, bars.edges):
             if labels[bar] not in (None, row.label):
                 raise MotivicError(
                     f"line {row.line}: bar {row.bar} is both '{labels[bar]}' and '{row.label}'"
