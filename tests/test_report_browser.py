@@ -174,11 +174,13 @@ def test_every_view_selects_what_is_under_the_pointer(show):
 def test_a_chosen_pattern_is_stacked_and_coloured_in_the_score(show):
     page = show()
     page.click(".choose")
-    captions = ["Bar 1 · Piano · exact", "Bar 2 · Piano · a fourth higher", "Bar 6 · Piano · a fourth higher"]
-    expect(page.locator(".statement-row p")).to_have_text(captions)
-    first_heads = """(rows) => rows.map((row) => Math.min(...Array.from(
-        row.querySelectorAll(".marked use:first-child"), (head) => head.getBoundingClientRect().x)))"""
-    assert np.ptp(page.eval_on_selector_all(".statement-row", first_heads)) < 1
+    expect(page.locator(".caption p")).to_have_text(["Bar 1 · Piano", "Bar 2 · Piano", "Bar 6 · Piano"])
+    expect(page.locator(".relation")).to_have_text(["exact", "a fourth higher", "a fourth higher"])
+    heads = page.locator(".statement-row .marked use:first-child")
+    xs = np.sort(
+        np.reshape(heads.evaluate_all("(all) => all.map((head) => head.getBoundingClientRect().x)"), (3, 4))
+    )
+    assert np.ptp(xs, axis=0).max() < 1 and np.diff(xs).min() > 10
     expect(page.locator("#score .marked")).to_have_count(12)
     expect(page.locator("#whole-piece .block:not(.dimmed)")).to_have_count(0)
     keys(page, "Escape")
@@ -501,6 +503,45 @@ def test_the_users_own_labels_are_never_doubtful(show):
     expect(page.locator("main")).not_to_contain_text("doubtful")
 
 
+def test_a_typed_name_is_taken_up_by_the_click_that_leaves_its_field(show):
+    page = show()
+    press(page, "Correct")
+    page.locator("#form button").last.click()
+    page.get_by_label("Letter").fill("A")
+    page.get_by_label("Name").fill("trio")
+    press(page, "Varied")
+    says(page, "Section A′ trio · bars 5–8")
+    assert json.loads(saved(page).path().read_text())["form"] is None
+
+
+def test_after_any_corrections_the_form_tiles_the_piece(show, tmp_path):
+    (tune := tmp_path / "reel.abc").write_text(
+        REEL.replace("|]", "|[1CDEF|G4:|[2GFED|C4|]").replace(":|c", "::c")
+    )
+    page = show(motivic.analyze(tune).to_html())
+    press(page, "Correct")
+    corrections = page.evaluate("""() => {
+        let [seed, count] = [1, 0];
+        const any = (items) => items[(seed = (seed * 48271) % 2147483647) % items.length];
+        for (let turn = 0; turn < 80; turn++) {
+            for (const key of ["Home", ...Array(any([1, 2, 3, 4, 5, 8, 9, 10, 13])).fill("ArrowRight")]) {
+                document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+            }
+            const control = any(document.querySelectorAll("#editor-controls button:enabled"));
+            count += Boolean(control);
+            control?.click();
+        }
+        return count;
+    }""")
+    file = json.loads(saved(page).path().read_text())
+    sections, phrases = (
+        np.array([span[1:] for span in bounds(file[name])]) for name in ("sections", "phrases")
+    )
+    assert corrections > 60 and set(sections.flat) <= set(phrases.flat)
+    for starts, ends in (sections.T, phrases.T):
+        assert [*starts, len(file["bars"])] == [0, *ends] and (starts < ends).all()
+
+
 # Search hits
 
 
@@ -510,8 +551,11 @@ def test_a_hit_shows_its_bar_numbers_and_marks_and_plays_its_matching_notes(show
     )
     query = Passage(HOSTILE, HOSTILE, notes, np.array([100, 104]))
     hit = Passage("b", "", notes, np.array([100, 104, 108]), marked=np.arange(8) // 3 == 1, numbers=(26, 27))
-    page = show(render_hits("Hits", query, [hit], 1))
-    expect(page.locator("h2")).to_have_text([HOSTILE, "b"])
+    # A tone higher, but for its last note.
+    alike = Passage("a", "", notes[:4] + np.outer([2, 2, 2, 4], [0, 0, 1, 0]), query.edges)
+    page = show(render_hits("Hits", query, [alike, hit], 2))
+    expect(page.locator("h2")).to_have_text([HOSTILE, "a", "b"])
+    expect(page.locator(".hit").nth(1).locator(".marked")).to_have_count(3)
     expect(page.locator(".hit").last.locator(".bar-number")).to_have_text(["26", "27"])
     expect(page.locator(".hit").last.locator(".marked")).to_have_count(3)
     press(page, "Alone")

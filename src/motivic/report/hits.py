@@ -39,6 +39,7 @@ def render_hits(title: str, query: Passage, hits: Sequence[Passage], total: int)
     facts = [counted(total, "hit") if total else "No hits"]
     if len(hits) > 1:
         facts.append("the best first" if len(hits) == total else f"the best {len(hits):,} are shown")
+    facts += ["the notes that match are coloured"] * bool(hits)
     data = {"passages": passages, "glyphs": glyphs}
     return render_page("hits.html", data, title=title, facts=facts, cautions=(), query=query, hits=hits)
 

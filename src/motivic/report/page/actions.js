@@ -19,6 +19,8 @@ function select(passage) {
 }
 
 function hear(passage, options) {
+  // A section may have been renamed since it was drawn.
+  passage = layers()[passage.kind]?.find(({ key }) => key === passage.key) ?? passage;
   select(passage);
   play([passage], options);
 }

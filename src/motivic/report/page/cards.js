@@ -2,6 +2,7 @@
 
 const MOST_BARS_ON_CARD = 4;
 const PLACES_ON_CARD = 12;
+const PLACES_ON_PAPER = 24;
 
 /** The opening of a long statement, since a card has room for no more. */
 function opening(passage) {
@@ -54,62 +55,68 @@ function placeButtons(idea, mostShown) {
   return html("div.places", html("span", places.length > 1 ? "Bars" : "Bar"), buttons, more);
 }
 
+/** The room that the clefs and keys of some passages need. */
+function widestHead(passages) {
+  const bars = passages.flatMap(
+    ({ first }) => engravedBetween(piece, piece.edges[first], piece.edges[first + 1]) ?? [],
+  );
+  return most([0, ...bars.map(({ cells }) => piece.engraving.heads[cells[0].head].width)]);
+}
+
 /** Every statement in time order, with the first notes one above another. */
 function stack(pattern) {
   const statements =
     state.correcting && !state.printing
       ? pattern.statements.filter(({ isReplay }) => !isReplay)
       : pattern.places;
-  const headWidth = most(statements.map((statement) => lineOf(statement).headWidth ?? 0));
+  const headWidth = widestHead(statements);
   const lines = statements.map((statement) => lineOf(statement, { headWidth, top: 0 }));
   // A few that are drawn out may overhang, so that they do not make all the others small.
   const fitted = lines.map(({ width }) => width).sort((a, b) => a - b)[Math.floor(0.9 * lines.length)];
-  const rows = statements.map((statement, i) => {
-    const isStruck = !pattern.played.includes(statement);
-    const action = (text, onclick) =>
-      button("button", text, onclick, {
-        "data-focus": `${statement.key} ${text.replace("Restore", "Strike out")}`,
-      });
-    const drawing = figure(lines[i], colouring(statement.notes, pattern.colour), fitted);
-    drawing.onclick = () => hear(statement);
-    return html(
-      `li.statement-row${isStruck ? ".struck" : ""}`,
-      { "data-passage": statement.key },
-      html(
-        "div.caption",
-        html(
-          "p",
-          html("b", capitalised(piece.place({ first: statement.first, last: statement.first }))),
-          [hasParts && statement.parts.map(partName).join(", "), statement.relation]
-            .filter(Boolean)
-            .map((words) => ` · ${words}`),
-        ),
-        html(
-          "div.actions",
-          action("Alone", () => hear(statement, { isAlone: true })),
-          action("In context", () => hear(statement, { inContext: true })),
-          state.correcting &&
-            action(isStruck ? "Restore" : "Strike out", () =>
-              correct(toggleStatement(state.labels, statement)),
-            ),
-        ),
+  return html(
+    "ol.stack",
+    statements.map((statement, i) =>
+      statementRow(pattern, statement, figure(lines[i], colouring(statement.notes, pattern.colour), fitted)),
+    ),
+  );
+}
+
+function statementRow(pattern, statement, drawing) {
+  const { key, first, relation } = statement;
+  const isStruck = !pattern.played.includes(statement);
+  const action = (name, text, onclick) => button("button", text, onclick, { "data-focus": `${key} ${name}` });
+  const actions = [
+    action("alone", "Alone", () => hear(statement, { isAlone: true })),
+    action("context", "In context", () => hear(statement, { inContext: true })),
+    state.correcting &&
+      action("strike", isStruck ? "Restore" : "Strike out", () =>
+        correct(toggleStatement(state.labels, statement)),
       ),
-      html("div.sideways", drawing),
-    );
-  });
-  return html("ol.stack", rows);
+  ];
+  const place = [html("b", `Bar ${piece.numbers[first]}`), hasParts && ` · ${partNames(statement.parts)}`];
+  return html(
+    `li.statement-row${isStruck ? ".struck" : ""}`,
+    { "data-passage": key },
+    html("div.caption", html("p", place), html("div.actions", actions)),
+    html("p.relation", relation),
+    html("div.sideways", { onclick: () => hear(statement) }, drawing),
+  );
 }
 
 function card(idea) {
   const isChosen = idea.key === state.chosen;
   const isStacked = isChosen && idea.layer === "pattern";
-  const heading = [badge(idea), html("span.title", idea.title), html("span.summary", summaryOf(idea))];
-  const choose = button(
-    "button.choose",
-    [html("span.card-heading", heading), !isStacked && html("span.cropped", ideaFigure(idea))],
-    () => hear(idea.typical),
-    { "aria-pressed": isChosen, "data-focus": idea.key },
+  const heading = html(
+    "span.card-heading",
+    badge(idea),
+    html("span.title", idea.title),
+    html("span.summary", summaryOf(idea)),
   );
+  const contents = [heading, !isStacked && html("span.cropped", ideaFigure(idea))];
+  const choose = button("button.choose", contents, () => hear(idea.typical), {
+    "aria-pressed": isChosen,
+    "data-focus": idea.key,
+  });
   const actions = html(
     "div.actions",
     button("button", "Hear all", () => hearAll(idea), { "data-focus": `${idea.key} all` }),
@@ -118,10 +125,11 @@ function card(idea) {
   return html(
     `article.card${isChosen ? ".chosen" : ""}`,
     { style: { "--colour": idea.colour } },
-    choose,
-    actions,
+    html(`div.card-top${isStacked ? ".pinned" : ""}`, choose, actions),
     hasParts && idea.layer === "pattern" && partCounts(idea),
-    isStacked ? stack(idea) : placeButtons(idea, isChosen || state.printing ? 200 : PLACES_ON_CARD),
+    isStacked
+      ? stack(idea)
+      : placeButtons(idea, isChosen ? Infinity : state.printing ? PLACES_ON_PAPER : PLACES_ON_CARD),
   );
 }
 
@@ -157,13 +165,17 @@ function startCards() {
   });
   const selectedRow = () => {
     const { kind, pattern, written } = state.selection ?? {};
-    const statement =
-      kind === "statement" && foundStatements[pattern].find((other) => other.written === written);
-    return statement && box.querySelector(`.statement-row[data-passage="${statement.key}"]`);
+    if (kind !== "statement") return null;
+    const statement = foundStatements[pattern].find((other) => other.written === written);
+    return box.querySelector(`.statement-row[data-passage="${statement.key}"]`);
   };
-  view("selection", () => selectedRow() && reveal(box, selectedRow()));
   view(
-    "time",
-    () => state.tab !== "compare" && placeFigureCursor(selectedRow()?.querySelectorAll?.(".figure") ?? []),
+    "selection",
+    () => selectedRow() && reveal(box, selectedRow(), box.querySelector(".pinned").offsetHeight),
   );
+  view("time", () => {
+    const sounding =
+      state.tab !== "compare" && placeFigureCursor(selectedRow()?.querySelectorAll(".figure") ?? []);
+    if (sounding) followFigureCursor(sounding.parentNode);
+  });
 }

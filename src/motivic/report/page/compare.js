@@ -21,36 +21,6 @@ function comparedSections() {
   return (state.compared ?? pairFor(returning ?? layers().section[0])).map((bar) => spanAt("section", bar));
 }
 
-/** The transposition at which two passages share most notes, and the notes of each that the other lacks. */
-function differences(passages) {
-  const [firsts, seconds] = passages.map(({ first, last, part }) =>
-    piece
-      .notesIn(first, last)
-      .filter((note) => isInPart(note, part))
-      .map((note) => {
-        const [start, end] = piece.edges.slice(note.bar, note.bar + 2);
-        return {
-          note,
-          at: `${note.part} ${note.bar - first} ${Math.round((48 * (note.onset - start)) / (end - start) / 2)}`,
-        };
-      }),
-  );
-  const missing = (own, others, shift) => {
-    const present = new Set(others.map(({ at, note }) => `${at} ${note.pitch}`));
-    return own.filter(({ at, note }) => !present.has(`${at} ${note.pitch + shift}`)).map(({ note }) => note);
-  };
-  const shifts = range(-12, 12).sort((a, b) => Math.abs(a) - Math.abs(b));
-  const counts = shifts.map((shift) => missing(firsts, seconds, shift).length);
-  // Unrelated sections share a few notes at some transposition or other.
-  const shift = least(counts) < 0.7 * firsts.length ? shifts[counts.indexOf(least(counts))] : 0;
-  const differing = [missing(firsts, seconds, shift), missing(seconds, firsts, -shift)];
-  return {
-    shift,
-    differing,
-    shared: 1 - differing.flat().length / Math.max(firsts.length + seconds.length, 1),
-  };
-}
-
 /** Pairs of lines, up to some width, in which the first bars, the second bars and so on are equally wide. */
 function alignedLines(passages, width) {
   const engraved = passages.map(({ first, last }) =>
@@ -138,9 +108,11 @@ function comparison(rems) {
 function startCompare() {
   const box = byId("compare");
   view("labels compared part tab width", () => {
+    const alone = html("p.empty", "There is only one section.");
     fill(
       box,
-      state.tab === "compare" && layers().section.length > 1 && comparison(box.clientWidth / remPixels() - 3),
+      state.tab === "compare" &&
+        (layers().section.length > 1 ? comparison(box.clientWidth / remPixels() - 3) : alone),
     );
     drawFirst(box, 6);
   });

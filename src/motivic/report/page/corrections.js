@@ -25,6 +25,8 @@ function unusedLetter(labelled) {
 
 const startingAt = (labels, kind, bar) => layers(labels)[kind].find((span) => span.first === bar);
 
+const kindAt = (labels, bar) => (startingAt(labels, "section", bar) ? "section" : "phrase");
+
 /** Spans of which each ends where the next starts. */
 const tiled = (spans, end) => spans.map((span, i) => ({ ...span, end: spans[i + 1]?.start ?? end }));
 
@@ -58,31 +60,36 @@ function removeBoundary(labels, kind, bar) {
 }
 
 /** The bars to which the start of a section or a phrase can go, so that both it and the one before remain. */
-function roomOf(labels, kind, bar) {
-  if (startingAt(labels, "section", bar)) kind = "section";
+function roomOf(labels, bar) {
+  const kind = kindAt(labels, bar);
   const { index, last } = startingAt(labels, kind, bar);
   return [layers(labels)[kind][index - 1].first + 1, last];
 }
 
-function moveBoundary(labels, kind, bar, to) {
-  if (startingAt(labels, "section", bar)) kind = "section";
+/** Spans whose boundary at one time is at another. Any that it passes stay where they are. */
+function withStartMoved(spans, from, to) {
+  const end = spans.at(-1)?.end;
+  const isReached = ({ start }) => start !== from && (start - from) * (start - to) <= 0;
+  if (!spans.some(isReached))
+    return tiled(
+      spans.map((span) => (span.start === from ? { ...span, start: to } : span)),
+      end,
+    );
+  const others = tiled(
+    spans.filter(({ start }) => start !== from),
+    end,
+  );
+  return splitAt(others, to, spans.findLast(({ start }) => start <= to).label);
+}
+
+function moveBoundary(labels, bar, to) {
+  const kind = kindAt(labels, bar);
   for (const each of sameBarlines(bar)) {
     const [span, target] = [startingAt(labels, kind, each), each + to - bar];
-    if (!span || clamp(target, ...roomOf(labels, kind, each)) !== target) continue;
+    if (!span || kindAt(labels, each) !== kind || clamp(target, ...roomOf(labels, each)) !== target) continue;
     const start = startingAt(labels, "phrase", target)?.start ?? piece.edges[target];
-    const moved = (spans) => {
-      // The phrases that a section's start passes over go to the section that gains their bars.
-      const isFirstOfSection = (other) => other.start === span.start;
-      const stays = (other) =>
-        isFirstOfSection(other) ||
-        other.start < Math.min(start, span.start) ||
-        other.start > Math.max(start, span.start);
-      const kept = spans
-        .filter(stays)
-        .map((other) => (isFirstOfSection(other) ? { ...other, start } : other));
-      return tiled(kept, spans.at(-1)?.end);
-    };
-    labels = { ...labels, phrase: moved(labels.phrase), [kind]: moved(labels[kind]) };
+    const moved = (kind) => withStartMoved(labels[kind], span.start, start);
+    labels = { ...labels, phrase: moved("phrase"), [kind]: moved(kind) };
   }
   return labels;
 }

@@ -7,19 +7,24 @@ const fieldGroup = (title, ...controls) =>
 const editButton = (text, onclick, attributes) =>
   button("button", text, onclick, { "data-focus": attributes?.["aria-label"] ?? text, ...attributes });
 
+// A field is left by a click or a Tab, whose target must still be there once its text has been taken up.
+let isLeavingField = false;
+
 /** A text field that is taken up on Enter or on leaving it. Only an optional one may be emptied. */
 function textField(label, value, onChange, { size = 12, isOptional = false } = {}) {
-  const input = html("input", {
-    value,
-    size,
-    maxlength: LONGEST_NAME,
-    autocomplete: "off",
-    "data-focus": label,
-  });
-  input.onchange = () => {
-    const text = input.value.trim();
-    if (text === value || !(text || isOptional)) input.value = value;
-    else onChange(text);
+  const input = html("input", { value, size, maxlength: LONGEST_NAME, autocomplete: "off" });
+  input.onblur = () => {
+    input.value = input.value.trim() || (isOptional ? "" : input.defaultValue);
+    if (input.value === input.defaultValue) return;
+    input.defaultValue = input.value;
+    isLeavingField = true;
+    onChange(input.value);
+    isLeavingField = false;
+  };
+  input.onkeydown = ({ key, isComposing }) => {
+    if (key !== "Enter" || isComposing) return;
+    input.blur();
+    drawEditor();
   };
   return html("label", label, input);
 }
@@ -31,10 +36,10 @@ function boundaryControls(kind, bar) {
   if (!bar) return null;
   if (!startingAt(labels, kind, bar)) {
     return editButton(`Start a ${kind} at bar ${piece.numbers[bar]}`, () =>
-      correct(addBoundary(labels, kind, bar), around),
+      correct(addBoundary(state.labels, kind, bar), around),
     );
   }
-  const [earliest, latest] = roomOf(labels, kind, bar);
+  const [earliest, latest] = roomOf(labels, bar);
   const move = (text, words, to) =>
     editButton(text, () => moveStart(kind, bar, to), {
       "aria-label": `Start the ${kind} a bar ${words}`,
@@ -50,20 +55,28 @@ function boundaryControls(kind, bar) {
       move("▸", "later", bar + 1),
     ),
     !isNeeded &&
-      editButton(`Join to the ${kind} before`, () => correct(removeBoundary(labels, kind, bar), around)),
+      editButton(`Join to the ${kind} before`, () =>
+        correct(removeBoundary(state.labels, kind, bar), around),
+      ),
   ];
 }
 
 function spanControls(span) {
   const { kind, index } = span;
+  const present = () => layers()[kind][index];
   const relabel = (changes) =>
-    correct(relabelSpan(state.labels, span, changes), (layers) => layers[kind][index]);
+    correct(relabelSpan(state.labels, present(), changes), (layers) => layers[kind][index]);
+  const setLetter = (text) => {
+    const [, typed, prime] = text.match(/^(.+?)(['′’]?)$/s);
+    const label = layers()[kind].find((other) => other.bareLetter === typed)?.label ?? typed;
+    relabel(prime ? { label, varied: true } : { label });
+  };
   return fieldGroup(
     capitalised(kind),
-    textField("Letter", span.label, (label) => relabel({ label }), { size: 3 }),
+    textField("Letter", span.bareLetter, setLetter, { size: 3 }),
     kind === "section" &&
       textField("Name", span.name ?? "", (name) => relabel({ name: name || null }), { isOptional: true }),
-    button("button.switch", "Varied", () => relabel({ varied: !span.varied }), {
+    button("button.switch", "Varied", () => relabel({ varied: !present().varied }), {
       "aria-pressed": span.varied,
       "data-focus": "Varied",
     }),
@@ -85,13 +98,13 @@ function motifControls({ first, last, part }) {
   const [motif, ...others] = unique(own.map((bar) => motifOfBar.get(bar)));
   const options = [
     [undefined, last > first ? "Move these bars to…" : "Move this bar to…"],
-    ...motifs.map(({ label, title }) => [label, title]),
-    [unusedLetter(state.labels.motifs[part]), "A new motif"],
-    [null, "No motif"],
+    ...motifs.map(({ index, title }) => [() => state.labels.motifs[part][index].label, title]),
+    [() => unusedLetter(state.labels.motifs[part]), "A new motif"],
+    [() => null, "No motif"],
   ];
   const selected = () => bars(first, last, part);
   const move = (label) =>
-    correct(moveBars(state.labels, part, own.length ? own : range(first, last), label), selected);
+    correct(moveBars(state.labels, part, own.length ? own : range(first, last), label()), selected);
   const rename = (label) => correct(renameMotif(state.labels, motif, label), selected);
   return fieldGroup(
     "Motif",
@@ -127,17 +140,19 @@ function editorControls() {
   return [data.hasMotifs && motifControls(selection), boundaries];
 }
 
+function drawEditor() {
+  byId("correct").setAttribute("aria-pressed", state.correcting);
+  byId("editor").hidden = !state.correcting;
+  // While Hear all moves the selection on, a field that is being typed in stays.
+  if (byId("editor").querySelector("input:focus")) return;
+  fill(byId("editor-controls"), state.correcting && editorControls());
+}
+
 function startEditor() {
   const isUnsaved = () => state.labels !== state.saved;
   byId("correct").onclick = () => update({ correcting: !state.correcting });
   Object.entries({ undo, redo, save }).forEach(([id, action]) => (byId(id).onclick = action));
-  view("correcting labels selection", () => {
-    byId("correct").setAttribute("aria-pressed", state.correcting);
-    byId("editor").hidden = !state.correcting;
-    // Taking a focused field away would have it taken up a second time.
-    for (const input of byId("editor").querySelectorAll("input")) input.onchange = null;
-    fill(byId("editor-controls"), state.correcting && editorControls());
-  });
+  view("correcting labels selection", () => isLeavingField || drawEditor());
   view("labels saved past future correcting", () => {
     byId("undo").disabled = !state.past.length;
     byId("redo").disabled = !state.future.length;

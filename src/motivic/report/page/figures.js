@@ -199,23 +199,43 @@ function lineOf(passage, options = {}) {
   const notes = passage.line ?? passage.notes;
   const bars = engravedBetween(music, music.edges[first], music.edges[last + 1]);
   if (bars && !notes) return new StaffLine(music, bars, stavesOf(music, bars, passage.part));
-  const rows = new Set(notes?.map((note) => note.written));
+  const heads = bars ? headsOf(notes, bars) : [];
+  if (!heads.length) return new RollLine(music, notes ?? notesOf(passage), passage);
+  const staves = unique(heads.map(({ staff }) => staff)).sort((a, b) => a - b);
+  const struck = heads.filter(({ note }, i) => heads.findIndex((head) => head.note === note) === i);
+  const move = spacingByRhythm(struck, rigidStretches(bars, staves));
+  const spaced = movedBars(bars, staves, move);
+  // The crop leaves out the next note's accidental.
+  const lastX = heads.at(-1).x;
+  const next = headsOf(music.notesIn(first, last), bars).find(
+    ({ staff, x }) => staves.includes(staff) && x > lastX + NOTE_WIDTH,
+  );
+  const crop = { from: heads[0].left - 70, to: move(Math.min(lastX + NOTE_WIDTH, next?.left ?? Infinity)) };
+  // The first head is equally far from the clef in every line, with or without an accidental.
+  spaced[0].lead = FIRST_NOTE_LEAD - (heads[0].x - crop.from);
+  return new StaffLine(music, spaced, staves, { ...options, crop });
+}
+
+/** The heads of some notes, tied ones included, from left to right in bars that are laid end to end. */
+function headsOf(notes, bars) {
+  const noteOfRow = new Map(notes.map((note) => [note.written, note]));
   const heads = [];
   let offset = 0;
-  for (const bar of bars ?? []) {
+  for (const bar of bars) {
     for (const [staff, cell] of bar.cells.entries()) {
-      const own = headsIn(cell).filter(({ row }) => rows.has(row));
-      heads.push(...own.map(({ x, left }) => ({ staff, x: offset + x, left: offset + left })));
+      const own = headsIn(cell).filter(({ row }) => noteOfRow.has(row));
+      heads.push(
+        ...own.map(({ row, x, left }) => ({
+          note: noteOfRow.get(row),
+          staff,
+          x: offset + x,
+          left: offset + left,
+        })),
+      );
     }
     offset += bar.width;
   }
-  if (!heads.length) return new RollLine(music, notes ?? notesOf(passage), passage);
-  const xs = heads.map(({ x }) => x);
-  const crop = { from: least(heads.map(({ left }) => left)) - 70, to: most(xs) + NOTE_WIDTH };
-  // The first head is equally far from the clef in every line, with or without an accidental.
-  bars[0].lead = FIRST_NOTE_LEAD - (least(xs) - crop.from);
-  const staves = unique(heads.map(({ staff }) => staff)).sort((a, b) => a - b);
-  return new StaffLine(music, bars, staves, { ...options, crop });
+  return heads.sort((a, b) => a.x - b.x);
 }
 
 /**

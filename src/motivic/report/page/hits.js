@@ -24,7 +24,10 @@ function hear(index, options) {
 
 passages.forEach(({ whole, match }, index) => {
   const colour = index ? "var(--pattern-0)" : "var(--pattern-1)";
-  const drawing = figure(lineOf(whole), colouring(notesOf(match), colour));
+  // Of bars that are like the query's, the notes that match are those that it has too, in some key.
+  const others = new Set(match === whole ? differences([passages[0].whole, whole]).differing[1] : []);
+  const matching = notesOf(match).filter((note) => !others.has(note));
+  const drawing = figure(lineOf(whole), colouring(matching, colour));
   drawing.onclick = () => hear(index);
   articles[index].querySelector(".sideways").append(drawing);
   articles[index].querySelector(".alone").onclick = () => hear(index, { isAlone: true });

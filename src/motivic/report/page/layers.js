@@ -66,6 +66,7 @@ function spansOf(kind, spans) {
       part: null,
       tonality: span.key,
       key: `${kind} ${span.start}`,
+      bareLetter: letter,
       letter: letter + (span.varied ? "′" : ""),
       colour: `var(--section-${letters.indexOf(span.label) % SECTION_COLOURS})`,
       // A second ending is all that may be new in a repeat.
@@ -192,6 +193,13 @@ const inked = (colour) => `color-mix(in srgb, ${colour} 78%, var(--ink))`;
 
 // Words
 
+const partNames = (parts) =>
+  parts.length > 2 && parts.length >= listedParts().length ? "all parts" : parts.map(partName).join(", ");
+
+/** Keeps the end of a long name, which may be all that tells two parts apart. */
+const shortened = (name, room) =>
+  name.length > room ? `${name.slice(0, room - 3).trimEnd()}…${name.slice(-2)}` : name;
+
 const sectionTitle = ({ letter, name }) => (name ? `${letter} ${name}` : letter);
 
 function describe(passage) {
@@ -204,7 +212,7 @@ function describe(passage) {
   else {
     const { title, places } = layers().patterns[passage.pattern];
     const number = places.findIndex(({ written }) => written === passage.written) + 1;
-    const parts = hasParts && passage.parts.map(partName).join(", ");
+    const parts = hasParts && partNames(passage.parts);
     words = [title, number ? `${number} of ${places.length}` : "struck out", parts, place, passage.relation];
   }
   return words.filter(Boolean).join(" · ");

@@ -2,7 +2,7 @@
 
 const PAPER_REMS = 56;
 const MOST_PRINTED_LINES = 24; // a longer score is left out of the handout
-const PRINTED_MOTIFS = 16; // shared among the parts
+const PRINTED_MOTIF_ROWS = 4; // of three cards each, shared among the parts
 
 /** A row of buttons, of which one is pressed. `offered()` gives pairs of a value of the field and its text. */
 function startTabs(field, choose, offered) {
@@ -61,22 +61,22 @@ function startToolbar() {
 function handout() {
   const part = (title, ...contents) => html("section", html("h2", title), contents);
   const chosen = chosenIdea();
-  const share = Math.max(2, Math.floor(PRINTED_MOTIFS / (state.part === null ? listedParts().length : 1)));
+  const share =
+    3 * Math.max(1, Math.floor(PRINTED_MOTIF_ROWS / (state.part === null ? listedParts().length : 1)));
   const commonest = (motifs) => {
     const kept = motifs.toSorted((a, b) => b.barCount - a.barCount).slice(0, share);
     return motifs.filter((motif) => kept.includes(motif) || motif === chosen);
   };
+  const width = (PAPER_REMS - parseFloat(timelineStyle()["--names"])) * remPixels();
   const hasShortScore = hasScore && scoreLines(PAPER_REMS, state.part).length <= MOST_PRINTED_LINES;
   return [
-    html("ol.form", formInWords()),
-    html(
-      "div.timeline",
-      { style: { "--crowding": byId("whole-piece").style.getPropertyValue("--crowding") } },
-      wholePiece((PAPER_REMS - 7) * remPixels()),
-    ),
+    html("ol.form", formInWords(new Axis(piece, width))),
+    html("div.timeline", { style: timelineStyle() }, wholePiece(width)),
     layers().patterns.length > 0 && part("Patterns", html("div.cards", patternCards())),
     data.hasMotifs && part("The commonest motifs", html("div.cards", motifCards(commonest))),
-    state.tab === "compare" && part("Two sections compared", comparison(PAPER_REMS - 3)),
+    state.tab === "compare" &&
+      layers().section.length > 1 &&
+      part("Two sections compared", comparison(PAPER_REMS - 3)),
     hasShortScore && part("Score", scoreSystems(PAPER_REMS)),
   ];
 }

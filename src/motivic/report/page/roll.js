@@ -248,16 +248,25 @@ function startRoll() {
   const draw = () => {
     partDrawn = motifPart();
     if (!isShown()) return;
-    element.style.width = `${byId("scroller").clientWidth}px`;
+    setStyle(element, { ...timelineStyle(), width: `${byId("scroller").clientWidth}px` });
     const axis = new Axis(state.window, trackWidth(element));
-    const motifs = data.hasMotifs && motifRow(partDrawn, axis, hasParts ? partName(partDrawn) : "Motifs");
+    const motifs =
+      data.hasMotifs &&
+      motifRow(partDrawn, axis, hasParts ? shortened(partName(partDrawn), nameLetters()) : "Motifs");
     const isLikeness = state.tab === "likeness";
     const height = (isLikeness ? 9 : clamp(innerHeight / 2.6 / remPixels(), 14, 26)) * remPixels();
     const plots = [
       rollRow(axis, height, isLikeness ? partDrawn : state.part),
       isLikeness && likenessRows(axis, partDrawn),
     ];
-    fill(element.querySelector(".rows"), rulerRow(axis), spanRow("section", "Sections", axis), motifs, plots);
+    fill(
+      element.querySelector(".rows"),
+      rulerRow(axis),
+      spanRow("section", "Sections", axis),
+      spanRow("phrase", "Phrases", axis),
+      motifs,
+      plots,
+    );
   };
   const drawScatter = () => {
     if (state.tab === "likeness")

@@ -1,6 +1,6 @@
 // The whole score, wrapped to the page, with its sections and patterns marked. It follows the playing.
 
-const SECTION_BAND = 760;
+const SECTION_BAND = 980;
 const MOST_STRETCH = 1.22; // a line is widened by this much at most, to end flush with the others
 const NAME_LETTER = 210; // the room for a letter of a part's name
 
@@ -23,9 +23,11 @@ function scoreLines(rems, part) {
   let used = 0;
   const headOf = (bar) => heads[bar.cells[0].head].width;
   const systems = [];
-  for (const bar of writtenBars()) {
-    // A bar may overhang a little, since the line is then narrowed to fit.
-    if (!systems.length || used + bar.width / 2 > width || used + bar.width > 1.12 * width) {
+  const written = writtenBars();
+  for (const bar of written) {
+    // A bar may overhang a little, since the line is then narrowed to fit. The last is not left on its own.
+    const overhang = bar === written.at(-1) ? 0.15 * width : Math.min(bar.width / 2, 0.12 * width);
+    if (!systems.length || used + bar.width > width + overhang) {
       systems.push([]);
       used = headOf(bar);
     }
@@ -73,8 +75,7 @@ function scoreSystem(line, colourOf, starts) {
   });
   return drawWhenSeen(element, () => {
     const names = runsOf(rows, (a, b) => a.part === b.part).map((own) => {
-      const [name, room] = [partName(own[0].part), margin / NAME_LETTER - 1];
-      const text = name.length > room ? `${name.slice(0, room - 3)}…${name.slice(-2)}` : name;
+      const text = shortened(partName(own[0].part), margin / NAME_LETTER - 1);
       return svg(
         "text.part-name",
         { x: margin - 130, y: (own[0].y + own.at(-1).y + STAFF_HEIGHT) / 2 + 100 },

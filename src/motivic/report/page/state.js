@@ -35,11 +35,15 @@ function build(namespace, name, contents) {
   if (classes.length) element.setAttribute("class", classes.join(" "));
   const attributes = contents[0]?.constructor === Object ? contents.shift() : {};
   for (const [key, value] of Object.entries(attributes)) {
-    if (key === "style") for (const entry of Object.entries(value)) element.style.setProperty(...entry);
+    if (key === "style") setStyle(element, value);
     else if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (key.startsWith("aria-") || isPresent(value)) element.setAttribute(key, value);
   }
   return fill(element, contents);
+}
+
+function setStyle(element, properties) {
+  for (const [name, value] of Object.entries(properties)) element.style.setProperty(name, value);
 }
 
 function fill(element, ...children) {
@@ -86,8 +90,11 @@ function drawFirst(box, count) {
   for (const element of [...box.querySelectorAll(".figure, .system")].slice(0, count)) element.drawNow();
 }
 
-/** Scrolls a box, and never the page, until an element in it shows. */
-function reveal(box, element) {
+/** Scrolls a box, and never the page, until an element in it shows. The box's top may be `covered`, in pixels. */
+function reveal(box, element, covered = 0) {
   const [outer, inner] = [box.getBoundingClientRect(), element.getBoundingClientRect()];
-  if (inner.top < outer.top || inner.bottom > outer.bottom) box.scrollTop += inner.top - outer.top;
+  const top = outer.top + covered;
+  // The box may run on below the window.
+  const bottom = outer.top < innerHeight - 100 ? Math.min(outer.bottom, innerHeight) : outer.bottom;
+  if (inner.top < top || inner.bottom > bottom) box.scrollTop += inner.top - top;
 }

@@ -2,6 +2,7 @@
 
 const LANES_IN_ALL = 14; // that the parts share for their patterns
 const MOST_LANES = 6;
+const MOST_NAMED_LINES = 6; // such as the exposition's, each of which starts a line of the form in words
 
 const remPixels = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 
@@ -89,20 +90,27 @@ function namesRow(axis) {
   return timelineRow("names", "", marks, state.part);
 }
 
+/** Letters on just a few of many narrow phrases would read as a word, so they go into the form in words. */
+function arePhrasesCrowded(axis) {
+  const shown = layers().phrase.filter((phrase) => axis.shows(phrase));
+  return shown.filter((phrase) => !axis.fitting(phrase, [phrase.letter], 3)).length > shown.length / 8;
+}
+
 function spanRow(kind, heading, axis) {
   const spans = layers()[kind].filter((span) => axis.shows(span));
   const isNamed = !namesSpanSections();
-  // Letters on just a few of many narrow phrases would read as a word.
-  const isCrowded = kind === "phrase" && axis.width / spans.length < 2.2 * axis.letterWidth;
+  const isCrowded = kind === "phrase" && arePhrasesCrowded(axis);
   const marks = spans.map((span) => {
     const { letter, name } = span;
     const hasRoom = name && isNamed && axis.fitting(span, [sectionTitle(span)], axis.letterWidth);
     const words = hasRoom
       ? [letter, html("small", name)]
-      : !isCrowded && axis.fitting(span, [letter, letter[0]], 2);
+      : !isCrowded && axis.fitting(span, [letter, letter[0]], 1);
     return mark(kind, axis, span, span.colour, words);
   });
-  const handles = state.correcting && !state.printing ? spans.filter(({ index }) => index) : [];
+  // Grips would cover narrow spans, whose boundaries are moved by the buttons or in the roll.
+  const hasGrip = (span) => state.correcting && !state.printing && span.index > 0;
+  const handles = axis.width > 3 * axis.letterWidth * spans.length ? spans.filter(hasGrip) : [];
   return (
     spans.length > 0 &&
     timelineRow(`${kind}s`, heading, [marks, handles.map((span) => boundaryHandle(span, axis))], state.part)
@@ -111,7 +119,7 @@ function spanRow(kind, heading, axis) {
 
 /** A grip by which the start of a section or a phrase is dragged to another barline. */
 function boundaryHandle({ kind, first, start }, axis) {
-  const room = roomOf(state.labels, kind, first);
+  const room = roomOf(state.labels, first);
   const handle = html("button.boundary", {
     tabindex: -1,
     "aria-label": `Start of the ${kind} at bar ${piece.numbers[first]}`,
@@ -132,9 +140,7 @@ function boundaryHandle({ kind, first, start }, axis) {
 }
 
 function moveStart(kind, bar, to) {
-  correct(moveBoundary(state.labels, kind, bar, to), (layers) =>
-    layers[kind].findLast(({ first }) => first <= to),
-  );
+  correct(moveBoundary(state.labels, bar, to), (layers) => layers[kind].findLast(({ first }) => first <= to));
 }
 
 /** Each pattern keeps to one lane of the part: the first where it covers no other, or else covers fewest. */
@@ -184,14 +190,24 @@ function partButton(part) {
   const toggle = () => choosePart(state.part === part ? null : part);
   const doubles = partIndexes.filter((other) => other !== part && data.parts[other].doubles === part);
   const title = partName(part) + (doubles.length ? `, doubled by ${doubles.map(partName).join(", ")}` : "");
-  const attributes = { "aria-pressed": state.part === part, tabindex: -1, title };
-  return button(
-    "button.part",
-    partName(part) + (doubles.length ? ` +${doubles.length}` : ""),
-    toggle,
-    attributes,
-  );
+  const more = doubles.length ? ` +${doubles.length}` : "";
+  const text = shortened(partName(part), nameLetters() - more.length) + more;
+  return button("button.part", text, toggle, { "aria-pressed": state.part === part, tabindex: -1, title });
 }
+
+/** How many letters the column of names holds. */
+function nameLetters() {
+  const longest = most(
+    data.parts.map(({ name }) => name.length + 3 * (listedParts().length < data.parts.length)),
+  );
+  return clamp(longest, 9, state.printing ? 14 : clamp(Math.floor(state.width / remPixels() / 3.6), 9, 20));
+}
+
+/** The measures that a timeline's style needs. */
+const timelineStyle = () => ({
+  "--names": `${0.56 * nameLetters() + 0.5}rem`,
+  "--crowding": clamp((listedParts().length - 4) / 8, 0, 1),
+});
 
 function choosePart(part) {
   const { selection, playing } = state;
@@ -235,7 +251,9 @@ function wholePiece(width) {
 }
 
 /** The form in words, which can be read however narrow the timeline is. */
-function formInWords() {
+function formInWords(axis) {
+  const phrasesOf = ({ first, last }) =>
+    layers().phrase.filter((phrase) => phrase.first >= first && phrase.first <= last);
   const sectionButton = (section) => {
     const ranges = !section.isReplay && html("span.bars", piece.barRanges(section.first, section.last));
     const attributes = {
@@ -245,17 +263,27 @@ function formInWords() {
     };
     return button("button", [badge(section), ranges], () => hear(section), attributes);
   };
+  const isCrowded = arePhrasesCrowded(axis);
+  const item = (section) => {
+    const letters = phrasesOf(section).map(({ letter }) => letter);
+    const hasLetters = isCrowded && !section.isReplay;
+    return [sectionButton(section), hasLetters && html("span.phrase-letters", letters.join(" "))];
+  };
+  const hasLines = namesSpanSections() && namedRuns().length <= MOST_NAMED_LINES;
   return namedRuns().flatMap((run, i, runs) => {
     const { name, isReplay } = run[0];
-    const isNamed = name && !(isReplay && runs[i - 1]?.[0].name === name);
-    return run.map((section, place) =>
+    const isRepeat = isReplay && runs[i - 1]?.[0].name === name;
+    const repeated = isReplay && html("span.bars", "repeated");
+    if (isRepeat && hasLines) return html("li", repeated);
+    const items = run.map((section, place) =>
       html(
         "li",
-        isNamed && !place && html("span.name", name),
-        sectionButton(section),
-        isReplay && section === run.at(-1) && html("span.bars", "repeated"),
+        name && !isRepeat && !place && html("span.name", name),
+        item(section),
+        section === run.at(-1) && repeated,
       ),
     );
+    return [hasLines && i > 0 && html("li.line-break"), items];
   });
 }
 
@@ -299,10 +327,11 @@ const trackWidth = (element) => element.querySelector(".overlay").clientWidth;
 
 function startWholePiece() {
   const element = byId("whole-piece");
-  element.style.setProperty("--crowding", clamp((listedParts().length - 4) / 8, 0, 1));
-  view("labels", () => fill(byId("form"), formInWords()));
-  view("labels chosen part correcting width", () =>
-    fill(element.querySelector(".rows"), wholePiece(trackWidth(element))),
-  );
+  view("labels chosen part correcting width", () => {
+    setStyle(element, timelineStyle());
+    const width = trackWidth(element);
+    fill(byId("form"), formInWords(new Axis(piece, width)));
+    fill(element.querySelector(".rows"), wholePiece(width));
+  });
   startTimeline(element, () => piece, "labels");
 }

@@ -1,0 +1,95 @@
+// In the score, a figure is spaced to suit the other staves. Cut out, it is spaced anew by its own rhythm, so
+// that its statements line up note against note. Signs keep their shape, and the gaps between them give.
+
+const SIGN_BEFORE = 50; // a sign's reach from its x, with ledger lines and a stem
+const SIGN_AFTER = 270;
+const LEAST_GAP = 40;
+
+const roomForNote = (quarters) => clamp(950 * Math.sqrt(quarters), 520, 1700);
+
+/** The stretches of some bars, laid end to end, that hold a sign or a barline on any of the staves. */
+function rigidStretches(bars, staves) {
+  let offset = 0;
+  const reaches = bars.flatMap(({ cells, width }) => {
+    const signs = staves.flatMap((staff) => [...cells[staff].svg.matchAll(/ (c?)x="(-?[\d.]+)"/g)]);
+    const own = signs.map(([, isDot, x]) => [
+      offset + Number(x) - SIGN_BEFORE,
+      offset + Number(x) + (isDot ? SIGN_BEFORE : SIGN_AFTER),
+    ]);
+    offset += width;
+    return [...own, [offset - 110, offset + 80]];
+  });
+  const merged = [];
+  for (const [from, to] of reaches.sort((a, b) => a[0] - b[0])) {
+    if (from <= merged.at(-1)?.[1]) merged.at(-1)[1] = Math.max(to, merged.at(-1)[1]);
+    else merged.push([from, to]);
+  }
+  return merged;
+}
+
+/** A function that moves each x so that the `heads`, each with an `x` and a `note`, stand as their rhythm asks. */
+function spacingByRhythm(heads, rigid) {
+  const gaps = rigid.slice(1).map(([to], i) => [rigid[i][1], to]);
+  const [olds, news] = [
+    [heads[0].x - 1, heads[0].x],
+    [heads[0].x - 1, heads[0].x],
+  ];
+  let [before, due] = [heads[0], heads[0].x];
+  for (const head of heads) {
+    if (head.x <= before.x) continue;
+    const between = gaps.filter(([from]) => from >= before.x && from < head.x);
+    // A flag or a dot may reach up to the next note, and leave no gap to widen.
+    const edge = head.left - SIGN_BEFORE;
+    if (!between.length && edge > before.x + SIGN_AFTER) between.push([edge - 1, edge]);
+    const [slack, start] = [sum(between.map(([from, to]) => to - from)), news.at(-1)];
+    const fixed = head.x - before.x - slack;
+    // Played notes are a little off their values.
+    due += roomForNote(Math.round(12 * (head.note.onset - before.note.onset)) / 12);
+    const spare = Math.max(due - start - fixed - LEAST_GAP * between.length, 0);
+    const moveOn = (x, by) => (news.push(news.at(-1) + by), olds.push(x));
+    for (const [from, to] of between) {
+      moveOn(from, from - olds.at(-1));
+      moveOn(to, LEAST_GAP + (spare * (to - from)) / slack);
+    }
+    moveOn(head.x, head.x - olds.at(-1));
+    before = head;
+  }
+  // Before the first head and after the last, the spacing stays as it was.
+  olds.push(olds.at(-1) + 1);
+  news.push(news.at(-1) + 1);
+  return (x) => interpolate(x, olds, news);
+}
+
+/** An engraved path with each of its points moved sideways. */
+function movedPath(path, move) {
+  let x = 0;
+  return path.replace(/([MLQChq])([^A-Za-z]+)/g, (_, command, text) => {
+    const [numbers, isRelative] = [text.match(/-?[\d.]+/g).map(Number), "hq".includes(command)];
+    const [origin, moved] = isRelative ? [x, move(x)] : [0, 0];
+    x = origin + numbers.at(command === "h" ? -1 : -2);
+    return (
+      command +
+      numbers.map((value, i) => (i % 2 ? value : Math.round(move(origin + value) - moved))).join(" ")
+    );
+  });
+}
+
+/** Bars, laid end to end, with every x moved. Only some staves are kept. */
+function movedBars(bars, staves, move) {
+  let offset = 0;
+  return bars.map((bar) => {
+    const start = offset;
+    const inBar = (x) => move(start + x) - move(start);
+    const movedSvg = ({ svg }) =>
+      svg
+        .replace(/( c?x=")([^"]+)/g, (_, name, x) => name + Math.round(inBar(Number(x))))
+        .replace(/( d=")([^"]+)/g, (_, name, path) => name + movedPath(path, inBar));
+    offset += bar.width;
+    const cells = bar.cells.map((cell, staff) => ({
+      ...cell,
+      heads: null,
+      svg: staves.includes(staff) ? movedSvg(cell) : "",
+    }));
+    return { ...bar, cells, width: inBar(bar.width) };
+  });
+}
