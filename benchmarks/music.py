@@ -41,14 +41,13 @@ class Music:
     def long_movement(self) -> Path:
         return join_movements(self._movements[2:4], self.scratch / "long.mid", most_notes=10_000)
 
-    @cached_property
-    def jkupdd(self) -> list[Path]:
-        return sorted(self.data.glob("jkupdd/groundTruth/*/polyphonic/csv/*.csv"))[: self.limit]
-
     def pop909(self, songs: int | None = None) -> Path:
         """Without the songs' other versions."""
         files = sorted(self.data.glob("pop909/POP909/*/[0-9][0-9][0-9].mid"))
         return self._folder(f"pop909-{songs or 'all'}", files[:songs])
+
+    def performances(self) -> Path:
+        return self._folder("performances", sorted(self.data.glob("asap/report/**/*.mid"))[::4])
 
     def palestrina(self, pieces: int) -> Path:
         return self._folder("palestrina", sorted(_music21().glob("palestrina/*.krn"))[:pieces])

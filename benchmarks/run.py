@@ -1,6 +1,6 @@
 """Times every feature through each interface, and prints Markdown tables. Run it on a quiet machine.
 
-DATA holds the public data sets, in the folders pop909/POP909, mtc-ann/MTC-ANN-2.0.1, mtc-fs-inst, jkupdd
+DATA holds the public data sets, in the folders pop909/POP909, mtc-ann/MTC-ANN-2.0.1, mtc-fs-inst, asap
 and bps-motif.
 """
 
@@ -16,20 +16,30 @@ import psutil
 from joblib import cpu_count
 from music import Music
 from sections import Benchmark
-from tables import targets_table
+from tables import table
 from timing import Timer
 
-SECTIONS = ("start", "throughput", "corpus", "pieces", "auto", "patterns", "families")
-DATA_SETS = ("pop909/POP909", "mtc-ann/MTC-ANN-2.0.1", "mtc-fs-inst", "jkupdd", "bps-motif")
+SECTIONS = (
+    "peer",
+    "start",
+    "layers",
+    "pieces",
+    "corpus",
+    "throughput",
+    "auto",
+    "bars",
+    "patterns",
+    "families",
+)
+DATA_SETS = ("pop909/POP909", "mtc-ann/MTC-ANN-2.0.1", "mtc-fs-inst", "asap", "bps-motif")
 
 LEGEND = """\
 Times are by the clock. A command is timed as a whole process, with its report; in Python, cold is the imports
 and the first call, and warm the median of further calls. Bytecode and numba's loops are already compiled.
-Memory is resident, summed over all processes. A target that says "about" is met within a fifth, and "a few
-ms" is 5. The tune is from MTC-ANN, the pop song is POP909's 850, and the sonata is the first movement of
-Beethoven's second; "ten sonatas" joins those of the first ten in one MIDI file. Nothing was tuned on the
-quartet (Haydn's op. 74 no. 1, MusicXML) or on Palestrina (kern), both from music21's corpus. Searches are
-for four bars, in POP909's index."""
+Memory is resident, summed over all processes. The tune is from MTC-ANN, the pop song is POP909's 850, and the
+sonata is the first movement of Beethoven's second; "ten sonatas" joins those of the first ten in one MIDI
+file. The quartet (Haydn's op. 74 no. 1, MusicXML) and Palestrina (kern) are from music21's corpus. `search`
+looks for four bars in POP909's index, and `search --figure` for six notes in the piece itself."""
 
 
 def hardware() -> str:
@@ -59,9 +69,10 @@ def main(data: Path, only: tuple[str, ...], limit: int | None) -> None:
                 getattr(benchmark, section)()
                 click.echo(f"{section}: {time.perf_counter() - start:.0f} s", err=True)
         finally:  # a failure keeps what was measured before it
-            cut = f" Each corpus is cut to {limit} files, so its targets are not tested." if limit else ""
-            targets = [targets_table(benchmark.targets)] if benchmark.targets else []
-            click.echo("\n\n".join([f"Measured on {hardware()}.{cut}", *targets, *benchmark.tables, LEGEND]))
+            cut = f" Each corpus is cut to {limit} files." if limit else ""
+            rows = [list(row) for row in benchmark.figures.items()]
+            others = [table("Other figures", ["", "Measured"], rows)] if rows else []
+            click.echo("\n\n".join([f"Measured on {hardware()}.{cut}", *benchmark.tables, *others, LEGEND]))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The benchmark's sections. Each adds tables, and the targets that it measures."""
+"""The benchmark's sections. Each adds tables, or rows to the table of single figures."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,35 +6,52 @@ from pathlib import Path
 
 import pyarrow.parquet
 from measuring import Run
-from music import POP_SONG, SONATA, TEN_SONATAS, TUNE, Music
-from tables import Target, cost, duration, table
+from music import POP_SONG, QUARTET, SONATA, TEN_SONATAS, TUNE, Music
+from tables import cost, duration, table
 from timing import Timer
 
 from motivic import load_song
 
 PATTERNS = ("patterns motif", "patterns theme")
-PIECE_FEATURES = ("inspect", "analyze", "embed", "index", "search", *PATTERNS)
-# What "about" allows over a target's figure.
-ABOUT = 1.2
+PIECE_FEATURES = ("inspect", "analyze", "embed", "index", "search", "search --figure", *PATTERNS)
 
 
 @dataclass
 class Benchmark:
     music: Music
     timer: Timer
-    targets: list[Target] = field(default_factory=list)
+    figures: dict[str, str] = field(default_factory=dict)
     tables: list[str] = field(default_factory=list)
 
     def start(self) -> None:
         song = self.music.pieces[POP_SONG]
-        self._at_most("`motivic --help`", 0.3, self.timer.command("--help", song, runs=5).seconds)
-        self._at_most("`import motivic`, with Python's own start", 0.1, self.timer.bare_import().seconds)
-        self._at_most(
-            "`motivic inspect`, a pop song", 0.7, self.timer.command("inspect", song, runs=3).seconds
-        )
-        analyze = self.timer.command("analyze", song, runs=3)
-        self._at_most("`motivic analyze`, a pop song, with the report", 2, analyze.seconds)
-        self._at_most("`motivic.analyze`, warm, without it", 0.05, self.timer.call("analyze", song).warm)
+        self.figures["`motivic --help`"] = duration(self.timer.command("--help", song, runs=5).seconds)
+        self.figures["`import motivic`, with Python's own start"] = duration(self.timer.bare_import().seconds)
+
+    def peer(self) -> None:
+        rows = []
+        for name in (POP_SONG, QUARTET):
+            path = self.music.pieces[name]
+            theirs = self.timer.music21(path, runs=5).seconds
+            ours = [self.timer.command(each, path, runs=5).seconds for each in ("analyze --json", "analyze")]
+            rows.append(
+                [name, duration(theirs), *(f"{duration(each)} ({each / theirs:.2f}×)" for each in ours)]
+            )
+        headings = ["", "music21: parse and find the key", "`analyze --json`", "`analyze`, with the page"]
+        self.tables.append(table("Beside music21, from a cold start", headings, rows))
+
+    def layers(self) -> None:
+        pieces = self.music.pieces
+        rows = [
+            [
+                name.capitalize(),
+                *(duration(self.timer.call("layer", path, name).warm) for path in pieces.values()),
+            ]
+            for name in ("vectors", "form", "patterns", "motifs")
+        ]
+        times = (self.timer.call("analyze and page", path, repeats=3).warm for path in pieces.values())
+        rows.append(["Everything, with reading and the page", *map(duration, times)])
+        self.tables.append(table("The layers of an analysis, warm", ["", *pieces], rows))
 
     def pieces(self) -> None:
         pieces = self.music.pieces
@@ -60,12 +77,10 @@ class Benchmark:
         self.tables.append(table("Command line: time, peak memory", ["", *pieces], commands))
         self.tables.append(table("Python: cold / warm, peak memory", ["", *pieces], calls))
         size = notes[TEN_SONATAS] / notes[SONATA]
-        for column, (what, limit) in enumerate([("warm time", ABOUT * size), ("memory", size)]):
+        for column, what in enumerate(["warm time", "memory"]):
             worst = max(growth, key=lambda feature: growth[feature][column])
-            factor = growth[worst][column]
-            what = f"{size:.1f}× the notes: {what}, worst feature"
-            self.targets.append(
-                Target(what, f"about {size:.1f}×", f"{factor:.1f}× ({worst})", factor <= limit)
+            self.figures[f"{size:.1f}× the notes: {what}, worst feature"] = (
+                f"{growth[worst][column]:.1f}× ({worst})"
             )
 
     def auto(self) -> None:
@@ -81,7 +96,7 @@ class Benchmark:
             f"Palestrina, {_size(palestrina)} pieces": palestrina,
         }
         rows = []
-        for feature in ("inspect", "analyze", "embed", "index"):
+        for feature in ("inspect", "analyze --json", "embed", "index"):
             runs = [
                 self._pop909_index
                 if (feature, folder) == ("index", pop909)
@@ -90,9 +105,6 @@ class Benchmark:
             ]
             rows.append([feature, *(cost(each.seconds, each.megabytes) for each in runs)])
         self.tables.append(table("Whole folders, command line: time, peak memory", ["", *folders], rows))
-        index = self._pop909_index.folder / "index"
-        search = self.timer.command("search", self.music.pieces[POP_SONG], index, runs=3)
-        self._at_most("`motivic search` on POP909's index", 2, search.seconds)
 
     def throughput(self) -> None:
         pop909, hundred, few = self.music.pop909(), self.music.pop909(100), self.music.pop909(4)
@@ -109,56 +121,43 @@ class Benchmark:
             times = self.timer.call(name, folder, "PIANO", repeats=3)
             measured[label] = times.count, times.warm, times.megabytes
         rates = [bars / seconds for bars, seconds, _ in measured.values()]
-        embed, _, _, encoder, _, thesis = rates
+        thesis = rates[-1]
         rows = [
             [label, f"{bars:,}", f"{rate:,.0f}", f"{rate / thesis:.1f}×", f"{megabytes:,.0f} MB"]
             for (label, (bars, _, megabytes)), rate in zip(measured.items(), rates, strict=True)
         ]
         headings = ["", "Bars", "Bars/s", "Against the last row", "Peak memory"]
         self.tables.append(table("POP909's piano tracks", headings, rows))
-        finding = self.timer.call("bar finding", hundred, repeats=3)
-        per_song = finding.warm / finding.count
-        self.targets += [
-            Target(
-                "`motivic embed`, POP909's piano tracks",
-                "25× the thesis's forward pass",
-                f"{embed / thesis:.1f}× ({embed:,.0f} bars/s)",
-                embed >= 25 * thesis,
-            ),
-            Target("The encoder alone", "15,000 bars/s", f"{encoder:,.0f} bars/s", encoder >= 15_000),
-            Target("Bar finding, per POP909 song", "a few ms", duration(per_song), per_song <= 0.005),
-        ]
+
+    def bars(self) -> None:
+        for what, folder in [
+            ("POP909 song", self.music.pop909(100)),
+            ("performance", self.music.performances()),
+        ]:
+            times = self.timer.call("bar finding", folder, repeats=3)
+            self.figures[f"Bar finding, warm, mean for a {what}"] = duration(times.warm / times.count)
 
     def patterns(self) -> None:
-        for label, files, seconds in [
-            ("slowest JKUPDD piece", self.music.jkupdd, 2),
-            ("10,000 notes", [self.music.long_movement], 10),
-        ]:
-            runs = [self.timer.command(feature, file) for feature in PATTERNS for file in files]
-            slowest, largest = max(each.seconds for each in runs), max(each.megabytes for each in runs)
-            met = slowest <= ABOUT * seconds and largest <= 1000
-            what = f"`motivic patterns`, slower level, {label}"
-            self.targets.append(Target(what, f"about {seconds} s, 1 GB", cost(slowest, largest), met))
+        times = self.timer.call("patterns motif", self.music.long_movement)
+        self.figures["`motivic.patterns`, 10,000 notes: cold / warm"] = cost(
+            times.cold, times.megabytes, times.warm
+        )
 
     def families(self) -> None:
         small = self.music.mtc_ann()
-        for name, folder, seconds in [("MTC-ANN", small, 10), ("MTC-FS-INST", self.music.mtc_fs_inst(), 180)]:
+        for name, folder in [("MTC-ANN", small), ("MTC-FS-INST", self.music.mtc_fs_inst())]:
             done = self.timer.command("families", folder)
-            what, measured = (
-                f"`motivic families`, {name}, {_size(folder)} tunes",
-                cost(done.seconds, done.megabytes),
+            self.figures[f"`motivic families`, {name}, {_size(folder)} tunes"] = cost(
+                done.seconds, done.megabytes
             )
-            self.targets.append(Target(what, f"about {seconds} s", measured, done.seconds <= ABOUT * seconds))
         times = self.timer.call("families", small)
-        rows = [["families", cost(times.cold, times.megabytes, times.warm)]]
-        self.tables.append(table("Tune families in Python: cold / warm, peak memory", ["", "MTC-ANN"], rows))
+        self.figures["`motivic.families`, MTC-ANN: cold / warm"] = cost(
+            times.cold, times.megabytes, times.warm
+        )
 
     @cached_property
     def _pop909_index(self) -> Run:
         return self.timer.command("index", self.music.pop909())
-
-    def _at_most(self, what: str, limit: float, seconds: float) -> None:
-        self.targets.append(Target(what, duration(limit), duration(seconds), seconds <= limit))
 
 
 def _size(folder: Path) -> str:

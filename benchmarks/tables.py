@@ -1,14 +1,5 @@
 """Figures as Markdown."""
 
-from typing import NamedTuple
-
-
-class Target(NamedTuple):
-    what: str
-    wanted: str
-    measured: str
-    is_met: bool
-
 
 def duration(seconds: float) -> str:
     if seconds < 0.1:
@@ -24,10 +15,3 @@ def cost(seconds: float, megabytes: float, warm_seconds: float | None = None) ->
 def table(title: str, headings: list[str], rows: list[list[str]]) -> str:
     header, *body = (f"| {' | '.join(cells)} |" for cells in [headings, *rows])
     return "\n".join([f"## {title}", "", header, "|---" * len(headings) + "|", *body])
-
-
-def targets_table(targets: list[Target]) -> str:
-    rows = [
-        [what, wanted, measured, "yes" if is_met else "**no**"] for what, wanted, measured, is_met in targets
-    ]
-    return table("Targets", ["", "Target", "Measured", "Met"], rows)

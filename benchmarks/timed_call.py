@@ -15,6 +15,7 @@ from typing import Any
 
 ENOUGH_SECONDS = 0.5
 THESIS_BATCH = 64
+FIGURE = "C5 D5 E5 G5 E5 D5"
 
 # A call returns how many bars or songs it did, where a rate is wanted.
 Call = Callable[[], Any]
@@ -27,9 +28,11 @@ def api(name: str, path: str, argument: str | None) -> Call:
     return {
         "inspect": lambda: motivic.load_song(path),
         "analyze": lambda: motivic.analyze(path),
+        "analyze and page": lambda: motivic.analyze(path).to_html(),
         "embed": lambda: motivic.embed(path, tracks=tracks).bar_count,
         "index": lambda: motivic.index(path, tempfile.mkdtemp(dir=".")),
         "search": lambda: motivic.search(argument, path, "5-8"),
+        "search --figure": lambda: motivic.search(path, figure=FIGURE),
         "patterns motif": lambda: motivic.patterns(path, "motif"),
         "patterns theme": lambda: motivic.patterns(path, "theme"),
         "families": lambda: motivic.families(path),
@@ -60,6 +63,27 @@ def bar_finding(path: str, _: None) -> Call:
 
     pieces = [piece for file in _files(path) for piece in read_pieces(file)]
     return lambda: len([find_grid(piece) for piece in pieces])
+
+
+def layer(path: str, name: str) -> Call:
+    """One layer of the analysis by itself, from a song that has its bars and its vectors."""
+    from motivic import load_song
+    from motivic.encoder.runtime import load_encoder
+    from motivic.layers.form import find_form
+    from motivic.layers.motifs import embed_parts, find_motifs
+    from motivic.layers.patterns import find_patterns
+    from motivic.song import Song
+
+    loaded, encoder = load_song(path), load_encoder()
+    vectors = embed_parts(loaded, encoder)
+    find = {
+        "vectors": lambda song: embed_parts(song, encoder),
+        "form": lambda song: find_form(song, vectors),
+        "patterns": find_patterns,
+        "motifs": lambda song: find_motifs(song, encoder, vectors=vectors),
+    }[name]
+    # A new song each time, since a song keeps what it has worked out.
+    return lambda: find(Song(loaded.piece, loaded.parts, loaded.grid))
 
 
 def bare_encoder(path: str, track: str) -> Call:
@@ -124,6 +148,7 @@ def _files(path: str) -> list[Path]:
 OTHER_CALLS = {
     "auto": auto_classes,
     "bar finding": bar_finding,
+    "layer": layer,
     "encoder": bare_encoder,
     "research path": partial(thesis, with_reading=True),
     "thesis forward": partial(thesis, with_reading=False),

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from measuring import Run, run
 from music import TUNE, Music
+from timed_call import FIGURE
 
 MOTIVIC = Path(sysconfig.get_path("scripts")) / "motivic"
 TIMED_CALL = Path(__file__).resolve().with_name("timed_call.py")
@@ -32,6 +33,11 @@ class Timer:
         self._prime(feature, argument)
         return _median([self._command(feature, path, argument) for _ in range(runs)])
 
+    def music21(self, path: Path, runs: int) -> Run:
+        """The median run of music21 as it parses the file, without its cache, and finds the key."""
+        code = "import sys, music21; music21.converter.parse(sys.argv[1], forceSource=True).analyze('key')"
+        return _median([run([sys.executable, "-c", code, path], self.music.scratch) for _ in range(runs)])
+
     def bare_import(self) -> Run:
         return _median([run([sys.executable, "-c", "import motivic"], self.music.scratch) for _ in range(5)])
 
@@ -54,9 +60,11 @@ class Timer:
             "--help": ["--help"],
             "inspect": ["inspect", path],
             "analyze": ["analyze", path],
+            "analyze --json": ["analyze", path, "--json"],
             "embed": ["embed", path, "--out", "bars.parquet", *track],
             "index": ["index", path, "--out", "index"],
             "search": ["search", argument, path, "--bars", "5-8"],
+            "search --figure": ["search", path, "--figure", FIGURE],
             "patterns motif": ["patterns", path, "--level", "motif"],
             "patterns theme": ["patterns", path, "--level", "theme"],
             "families": ["families", path],
