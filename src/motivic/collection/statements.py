@@ -90,7 +90,8 @@ def _shortlisted_statements(melodies: Melodies, figure: Figure, wants_all: bool)
     edges = [*np.unique(pieces.searchsorted(pieces[::NOTES_PER_CALL])), len(notes)]
     for first, stop in pairwise(edges):
         if (len(notes) if wants_all else first) > MOST_NOTES:
-            raise MotivicError("the figure is too common in this index to list: add a few notes")
+            advice = ", or ask for its top few hits" * wants_all
+            raise MotivicError(f"the figure is too common in this index to list: add a few notes{advice}")
         yield find_statements(melodies.voices(notes[first:stop]), figure, close_only=True)
 
 
