@@ -158,6 +158,12 @@ def test_abc_directives_and_voices(write, text, expected):
     assert [pitch for track in tracks for pitch in track.notes[:, 2]] == expected
 
 
+@pytest.mark.parametrize("heading", ["end_time", "note_off", "duration_sec"])
+def test_a_note_lists_lengths_are_never_ignored(write, heading):
+    with pytest.raises(MotivicError, match=f"'{heading}' of unknown unit"):
+        read(write("t.csv", f"onset,pitch,{heading}\n0,60,0.5\n1,62,1.5\n"))
+
+
 def test_abc_may_say_where_its_bar_numbers_start(write):
     piece = read(write("t.abc", "X:1\nM:4/4\nL:1/1\nK:C\n%%setbarnb 17\nC|D|E|\n"))
     assert piece.written_bars.numbers.tolist() == [17, 18, 19]

@@ -140,6 +140,13 @@ def test_every_output_agrees_on_the_number_of_bars(cli):
     assert json.loads(cli("inspect", "tune.abc", "--json").stdout)["bar_count"] == 7
 
 
+def test_a_bar_that_a_repeat_sign_cuts_counts_once_in_the_midi_export_too(tmp_path):
+    analysis = motivic.analyze(
+        b"X:1\nM:3/4\nL:1/4\nK:C\n|:G|CEG|DFA|c2:|\n|:e|dBG|AFD|C2:|\n", layers="motifs"
+    )
+    assert motivic.load_song(analysis.save(tmp_path / "tune.mid")).bar_count == analysis.song.bar_count == 6
+
+
 @pytest.mark.parametrize(
     ("numbers", "text"),
     [([9, 10, 11], "9-11"), ([48, 48], "48"), ([113, 114, 3, 4], "113-114, 3-4"), ([6, 62, 6, 62], "6, 62")],

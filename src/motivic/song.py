@@ -110,7 +110,15 @@ class Song(Result):
     @property
     def bar_count(self) -> int:
         """The length as a musician counts it: written bars, without a pickup."""
-        return max(len(np.unique(self.first_heard_bars)) - bool(self.grid.pickup), 1)
+        first, numbers = self.first_heard_bars, self.grid.numbers
+        is_new = first == np.arange(len(first))
+        # Where repeats are written out, a bar that a repeat sign cuts in two comes back with other notes.
+        replayed, counts = np.flatnonzero(~is_new), is_new.copy()
+        for step in (-1, 1):
+            beside, original = ((bars + step).clip(0, len(first) - 1) for bars in (replayed, first[replayed]))
+            is_again = is_new[original] & (original < beside) & (numbers[original] == numbers[beside])
+            counts[beside[is_again]] = False
+        return max(int(counts.sum()) - bool(self.grid.pickup), 1)
 
     @cached_property
     def _bar_offsets(self) -> list[Ints]:

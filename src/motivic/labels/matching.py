@@ -116,10 +116,12 @@ def are_own_barlines(song: Song, times: Floats) -> bool:
 def completed_bars(song: Song, starts: Floats, ends: Floats, numbers: Floats) -> WrittenBars | None:
     """The bars of the whole song, from those that have labels. None if they are no consecutive bars."""
     usual, onsets = np.median(ends - starts), song.notes[:, ONSET]
-    if usual < 0.5 or (np.diff(numbers) < 1).any() or numbers[-1] - numbers[0] > MAX_BARS:
+    if usual < 0.5 or (np.diff(numbers) < 1).any():
         return None
     before = max(math.ceil((starts[0] - onsets.min() - EARLY) / usual), 0)
     after = max(math.floor((onsets.max() - ends[-1]) / usual) + 1, 0)
+    if before + numbers[-1] - numbers[0] + after > MAX_BARS:
+        return None
     every = np.arange(numbers[0] - before, numbers[-1] + after + 2)
     known = np.column_stack([numbers, numbers + 1]).ravel(), np.column_stack([starts, ends]).ravel()
     edges = np.interp(every, *known) + usual * (every - every.clip(numbers[0], numbers[-1] + 1))

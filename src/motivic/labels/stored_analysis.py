@@ -24,7 +24,7 @@ from motivic.layers.form import Form, Section
 from motivic.layers.motifs import BarLabels
 from motivic.layers.patterns import Pattern, Statement
 from motivic.melody import Relation
-from motivic.music.notes import CHORD_QUARTERS, ONSET, PITCH
+from motivic.music.notes import CHORD_QUARTERS, DURATION, ONSET, PITCH
 from motivic.music.piece import WrittenBars
 from motivic.reading.limits import read_bytes
 from motivic.song import FORMAT_VERSION, Song, open_song
@@ -145,7 +145,7 @@ def stored_form(entry: Entry, song: Song) -> Form:
 
 def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
     """From an analysis that has `patterns`. Statements in parts that the song leaves out are dropped."""
-    rows = defaultdict(list)
+    rows, ends = defaultdict(list), song.notes[:, ONSET] + song.notes[:, DURATION]
     for row, (onset, _, pitch, _) in enumerate(song.notes.tolist()):
         rows[round(onset, 3), pitch % 12].append(row)
 
@@ -154,8 +154,11 @@ def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
         for onset, pitch in points:
             together = rows.get((round(onset, 3), pitch % 12), [])
             together = [row for row in together if song.parts[song.note_parts[row]].name in stored["parts"]]
-            line += [row for row in together if song.notes[row, PITCH] == pitch][:1]
-            notes += together
+            # A doubling that is held beyond the statement's end was no part of it.
+            within = [row for row in together if ends[row] <= stored.get("end", np.inf) + 1e-3]
+            own = [row for row in within + together if song.notes[row, PITCH] == pitch][:1]
+            line += own
+            notes += dict.fromkeys(within + own)
         if len(line) < len(points):
             return None
         occurrence = song.occurrence_of_notes(np.array(notes if len(stored["parts"]) > 1 else line))

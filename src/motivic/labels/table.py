@@ -97,7 +97,7 @@ def labels_from_table(data: bytes, song: Song) -> tuple[Song, list[BarLabels]]:
 def _listed_bars(song: Song, rows: list[_Row]) -> WrittenBars | None:
     """The bars that the table was made for, where it tells them and the song's own may not do."""
     cells = np.array([[parse_number(cell) for cell in (row.start, row.end, row.bar)] for row in rows], float)
-    if song.overrules_bars or np.isnan(cells).any():
+    if song.overrules_bars or not (np.abs(cells) < 1e9).all():
         return None
     starts, ends, numbers = np.unique(cells, axis=0).T
     listed = WrittenBars(np.append(starts, ends[-1]), numbers.astype(np.int64))

@@ -13,6 +13,7 @@ from motivic.music.piece import KeySignature
 
 # How many fifths each mode's tonic lies above that of the major key with the same signature.
 MODES = {"major": 0, "minor": 3, "dorian": 2, "phrygian": 4, "lydian": -1, "mixolydian": 1, "locrian": 5}
+MODE_OF_FIFTHS = {fifths: mode for mode, fifths in MODES.items()}
 
 # How often each spelling sounds, in thousandths, from six fifths below the tonic to ten above.
 _FLATTEST = -6

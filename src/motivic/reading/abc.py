@@ -13,6 +13,7 @@ from pathlib import Path
 
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece
+from motivic.music.tonality import MODE_OF_FIFTHS, MODES
 from motivic.reading.abc_voice import ACCIDENTALS, NOTE, Settings, Voice
 from motivic.reading.limits import (
     MAX_ABC_REST_BARS,
@@ -24,7 +25,7 @@ from motivic.reading.limits import (
 )
 from motivic.reading.measures import EPSILON, Measure, number_bars, starts_of
 from motivic.reading.playing_order import follow_repeats, follow_sections, place_signs, signs_in_words
-from motivic.reading.score import MODES, Staff, System, play_score
+from motivic.reading.score import Staff, System, play_score
 from motivic.reading.tracks import NATURALS
 
 _FIELD = re.compile(r"([A-Za-z+]):(?![|:])(.*)")
@@ -62,7 +63,7 @@ _CLEF = re.compile(
 )
 _TRANSPOSITION = re.compile(r"\b(sound|shift)=((?:[\^_=]{0,2}[A-Ga-g][,']{0,4}){1,2})(?!\w)")
 _C = 72  # the note c, to which a transposition goes unless it names another
-_MODE_FIFTHS = {name[:3]: fifths for fifths, name in MODES.items()} | {"m": 3, "aeo": 3}
+_MODE_FIFTHS = {name[:3]: fifths for name, fifths in MODES.items()} | {"m": 3, "aeo": 3}
 
 
 def read_abc(data: bytes, source: str) -> list[Piece | MotivicError]:
@@ -378,7 +379,7 @@ def _key(text: str) -> tuple[dict[str, int], tuple[int, str | None]] | None:
     key |= {
         letter.lower(): ACCIDENTALS[mark] for mark, letter in re.findall(r"(\^\^?|__?|=)([A-Ga-g])", rest)
     }
-    return key, (sum(key.values()), None) if is_explicit else (fifths, MODES[above_major])
+    return key, (sum(key.values()), None) if is_explicit else (fifths, MODE_OF_FIFTHS[above_major])
 
 
 def _metre(text: str) -> tuple[int, int] | None:

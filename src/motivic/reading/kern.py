@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece
+from motivic.music.tonality import MODE_OF_FIFTHS
 from motivic.reading.limits import (
     MAX_NOTES,
     check_bar_count,
@@ -23,7 +24,7 @@ from motivic.reading.limits import (
 )
 from motivic.reading.measures import EPSILON, Measure, Sign, WrittenNote, number_bars
 from motivic.reading.playing_order import follow_repeats, follow_sections, place_signs, signs_in_words
-from motivic.reading.score import MODES, Staff, System, play_score
+from motivic.reading.score import Staff, System, play_score
 from motivic.reading.tracks import NATURALS, transposed_key
 
 _DURATION = re.compile(r"(\d{1,5})(?:%(\d{1,5}))?")
@@ -176,7 +177,7 @@ class _Score:
                 self.signature = transposed_key(_sharps(match[1]), 0)
             if self.signature is not None:
                 is_named = self.tonic is not None and self.tonic[0] == here
-                mode = MODES.get(self.tonic[1] - self.signature) if self.tonic and is_named else None
+                mode = MODE_OF_FIFTHS.get(self.tonic[1] - self.signature) if self.tonic and is_named else None
                 measure.keys[measure.length] = (self.signature, mode)
 
     def _rearrange(self, tokens: list[str]) -> None:

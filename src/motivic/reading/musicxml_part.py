@@ -10,10 +10,11 @@ from typing import Literal
 from xml.etree.ElementTree import Element, SubElement
 
 from motivic.errors import MotivicError
+from motivic.music.tonality import MODES
 from motivic.reading.limits import check_note_count
 from motivic.reading.measures import EPSILON, Measure, Sign, WrittenNote
 from motivic.reading.playing_order import signs_in_words
-from motivic.reading.score import MODES, Staff
+from motivic.reading.score import Staff
 from motivic.reading.tracks import NATURALS, plainest_spelling, transposed_key
 
 _TYPES = ("maxima", "long", "breve", "whole", "half", "quarter", "eighth", "16th", "32nd",
@@ -28,7 +29,7 @@ _SOUND_SIGNS: dict[str, Sign] = {
     "dalsegno": "dal segno",
 }
 _CLEF_LINES = {"G": 2, "F": 4, "C": 3, "percussion": 3, "TAB": 5}
-_MODE_NAMES = {name: name for name in MODES.values()} | {"ionian": "major", "aeolian": "minor"}
+_MODE_NAMES = {name: name for name in MODES} | {"ionian": "major", "aeolian": "minor"}
 _UNPLAYED_STAVES = ("ossia", "cue", "editorial")
 _DRUM_CHANNEL, _SNARE = "10", 38
 _DRUM_NAME = re.compile(r"drum|perc|kit\b|batter|schlag", re.IGNORECASE)

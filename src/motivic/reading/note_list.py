@@ -38,6 +38,7 @@ _HEADINGS = {
 _MIREX_COLUMNS = ("onset", "pitch", "morphetic pitch", "duration", "staff", "measure")
 _SHORT_COLUMNS = ("onset", "pitch", "duration")
 _TIME_HEADING = re.compile(r"onset|offset|start|time|dur|length|tick|beat|^end")
+_LENGTH_HEADING = re.compile(r"(note)?(dur|len|end|off|stop|release)(?!ing)")
 _CLOCK_UNIT = re.compile(r"\((?:m?s|\w*sec\w*|ticks?)\)", re.IGNORECASE)
 _PITCH_NAME = re.compile(r"[A-Ga-g][#b♯♭-]{0,2}\d")
 _GROUPED = {
@@ -174,6 +175,12 @@ def _under_header(rows: _Rows) -> tuple[dict[str, int], _Rows] | None:
             if columns["end"] == columns["onset"]:
                 del columns["end"]
         if {"onset", "pitch"} <= columns.keys():
+            lengths = [cell for cell, name in zip(cells, names, strict=True) if _LENGTH_HEADING.match(name)]
+            if lengths and not columns.keys() & {"duration", "end"} and lengths != [cells[columns["onset"]]]:
+                raise MotivicError(
+                    f"has a column {lengths[-1]!r} of unknown unit; "
+                    "give the lengths in quarter notes, and head it 'duration' or 'end'"
+                )
             for name in ("onset", "duration" if "duration" in columns else "end"):
                 if name in columns and _CLOCK_UNIT.search(heading := cells[columns[name]]):
                     raise MotivicError(f"has its {name}s as {heading!r}; give them in quarter notes")

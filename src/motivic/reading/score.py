@@ -19,8 +19,6 @@ from motivic.reading.tracks import (
     tempo_map,
 )
 
-# By how many fifths the tonic lies above that of the major key with the same signature.
-MODES = {-1: "lydian", 0: "major", 1: "mixolydian", 2: "dorian", 3: "minor", 4: "phrygian", 5: "locrian"}
 _LONGEST_TIE_GAP = 4.0  # in quarters: the tied notes of a spread chord need not touch
 _MOST_VOICES = 16  # on a staff, that ties tell apart
 _DURATION, _SPELLING, _VOICE = 1, 4, 5  # in a sounding note's row, which opens like one of `Notes`
