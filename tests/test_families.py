@@ -110,6 +110,14 @@ def test_the_way_that_a_tune_is_written_down_hardly_matters(tmp_path, seed):
     assert max(scores[f"other{other}"] for other in range(3)) < 0.5
 
 
+def test_a_hornpipe_may_be_dotted_or_even():
+    pitches = [pitch for _, pitch in air(0)]
+    even = [(0.5, pitch) for pitch in pitches]
+    dotted = [(0.25 if place % 2 else 0.75, pitch) for place, pitch in enumerate(pitches)]
+    result = motivic.families(songs({"even": even, "dotted": dotted, "other": air(1)}))
+    assert result["even"].neighbours[0].score > 0.98
+
+
 def test_the_melody_is_taken_from_an_arrangement(tmp_path):
     melody = played(air(0), held=1.1)
     chords = [(beat, 1, pitch, 70) for beat in np.arange(0, 48, 2) for pitch in (43, 50, 55)]
@@ -134,6 +142,78 @@ def test_a_large_collection_is_shortlisted_and_still_reaches_its_few_labels():
     assert sum(each.family is not None for each in result.placements[4:]) < 6
 
 
+def songs(forms, **how):
+    """From a mapping of ids to tunes, or to (title, tune)."""
+    titled = {name: form if isinstance(form, tuple) else ("", form) for name, form in forms.items()}
+    tracks = {name: (Track(1, "", played(form, **how)),) for name, (_, form) in titled.items()}
+    return [open_song(Piece(name, title, tracks[name])) for name, (title, _) in titled.items()]
+
+
+@pytest.mark.parametrize("method", ["alignment", "symchm"])
+def test_clusters_need_no_labels(tunes, method):
+    result = motivic.families(tunes, method=method)
+    members = [sorted(each.id for each in cluster.members) for cluster in result.clusters]
+    assert members == [[f"{letter}{number}" for number in (1, 2, 3)] for letter in "abc"]
+    assert all(each.cluster == cluster.name for cluster in result.clusters for each in cluster.members)
+    assert result["stranger"].to_dict()["cluster"] is None
+    labelled = motivic.families(tunes, LABELS, method=method)
+    assert [each.cluster for each in labelled] == [each.cluster for each in result]
+
+
+def test_a_cluster_takes_its_commonest_title_unless_another_has_it():
+    titles = ["Mill", "Pond", "pond", "Reel", "Reel", "Reel", "Reel"]
+    families = [0, 0, 0, 1, 1, 2, 2]
+    forms = {f"t{i}": (titles[i], variant(air(family), i)) for i, family in enumerate(families)}
+    names = [cluster.name for cluster in motivic.families(songs(forms)).clusters]
+    assert names[0].title() == "Pond" and names[1] in ("t3", "t4") and names[2] in ("t5", "t6")
+
+
+@pytest.mark.parametrize("count", [2, 12, 40])
+def test_a_collection_of_one_family_is_one_cluster(count):
+    result = motivic.families(songs({f"t{i}": variant(air(0), i, 0.25) for i in range(count)}), {"t0": "Air"})
+    assert [len(cluster.members) for cluster in result.clusters] == [count]
+    assert {each.family for each in result[1:]} == {"Air"}
+
+
+@pytest.mark.parametrize("steps", [(-1, 0, 1), (-2, -1, 1, 2), (-4, -3, -2, -1, 1, 2, 3, 4)])
+def test_strangers_that_are_alike_in_style_get_no_family(steps):
+    placements = []
+    for seed in range(6):
+        walks = np.abs((np.random.default_rng(seed).choice(steps, (30, 64)).cumsum(axis=1) + 6) % 26 - 13)
+        forms = {f"t{i}": [(0.5, SCALE[degree]) for degree in walk] for i, walk in enumerate(walks)}
+        placements += motivic.families(songs(forms), {f"t{i}": i for i in range(20)})[20:]
+    assert np.mean([each.family is not None for each in placements]) <= 0.05
+    assert np.mean([each.cluster is not None for each in placements]) <= 0.05
+    assert max(each.neighbours[0].score for each in placements) < 0.6
+
+
+def test_a_written_da_capo_matches_the_tune_played_out_and_played_once(tmp_path):
+    strains = "DFAF GBdB|AFDF E2CE|DFAd cABc|dBAF D2FA|", "f2af g2bg|fdec dBAF|GABc defg|aged cAFE|"
+    head = "X:1\nM:4/4\nL:1/8\nK:D\n"
+    (tmp_path / "signs.abc").write_text(
+        head + "|:{}!fine!y:|\n|:{}!D.C.!y:|\n".format(*(s[:-1] for s in strains))
+    )
+    (tmp_path / "once.abc").write_text(head + "".join(strains))
+    written = motivic.load_song(tmp_path / "signs.abc")
+    assert len(written.notes) > 4 * 30
+    write_midi(tmp_path / "played.mid", {"": written.notes})
+    save(tmp_path / "other.mid", air(0))
+    result = motivic.families(tmp_path)
+    scores = {other.id: other.score for other in result["signs"].neighbours}
+    assert scores["played"] > 0.99 and scores["once"] > 0.85
+    assert [len(cluster.members) for cluster in result.clusters] == [3]
+
+
+def test_the_summary_of_a_large_book_is_short():
+    forms = {f"t{i}": variant(strain(max(i // 2, 5)), i, 0.05) for i in range(120)}
+    result = motivic.families(songs(forms), {f"t{i}": f"F{i}" for i in range(10, 120, 2)})
+    summary = result.summary().splitlines()
+    assert summary[0] == "120 tunes, 55 clusters of 120 tunes in all"
+    assert summary[2].endswith(": 12 tunes") and summary[9] == "  and 6 more"
+    assert "and 40 more clusters of 2 tunes" in summary and "65 of 65 unlabelled tunes placed" in summary
+    assert len(summary) < 100
+
+
 def test_labels_place_the_other_tunes(tunes):
     result = motivic.families(tunes, LABELS)
     assert [result[name].family for name in ("a3", "b3", "c2", "stranger")] == ["Air", "Brawl", "Carol", None]
@@ -154,8 +234,8 @@ def test_a_tune_is_never_placed_by_its_own_label(tunes):
     [
         "a1,Air\nb1,Brawl",
         "\ufeffFile name;Tune family\r\na1.mid;Air\r\nB1.MID;Brawl\r\n;\r\n",
-        "a1.krn\tAir\nC:\\old\\b1.mid\tBrawl\n",
-        "My tunes,\n\nfamily,id\nAir,tunes/a1.mid\nBrawl, b1 \n?,c1\n,c2\n",
+        "tune\tkind\na1\tAir\ntunes\\b1.mid\tBrawl\n",
+        "\nfamily,id\nAir,tunes/a1.mid\nBrawl, b1 \n?,c1\n,c2\n",
         ",id,town,family\n0,a1,Cork,Air\n1,b1,Sligo,Brawl\n2,a1,Cork,air\n",
     ],
 )
@@ -257,6 +337,7 @@ def test_summary_table_and_confusion_picture(cli, tunes, tmp_path):
     table = (tmp_path / "out/families.neighbours.csv").read_text("utf-8-sig").splitlines()
     row = list(csv.DictReader(table))[2]
     assert (row["id"], row["predicted"], row["neighbour_1"][0]) == ("a3", "'=1+1", "a")
+    assert row["cluster"] in ("a1", "a2", "a3")
 
 
 def test_pictures_from_python(tunes, tmp_path):
@@ -297,6 +378,10 @@ def test_evaluation_of_a_built_set(cli, tmp_path):
     assert (scores["tunes"], scores["families"], scores["accuracy"][0]) == (5, 2, 0.8)
     assert scores["accuracy_across_recordings"][0] <= 0.8
     assert 0.75 < scores["mean_average_precision"][0] < 0.89
+    # The clusters have 4 pairs and the families 4, of which 2 are the same, among 10 pairs in all.
+    assert scores["adjusted_rand_index"][0] == pytest.approx((2 - 1.6) / (4 - 1.6))
+    # The last three are placed in the other family when their own is withheld.
+    assert (scores["strangers_placed"][0], scores["members_placed"][0]) == (0.6, 1)
 
 
 def test_mtc_ann(cli, public_data, tmp_path):
@@ -310,4 +395,5 @@ def test_mtc_ann(cli, public_data, tmp_path):
         for method in ("alignment", "symchm")
     )
     assert default["accuracy"][0] >= 0.98 and default["mean_average_precision"][0] >= 0.87
+    assert default["adjusted_rand_index"][0] >= 0.85
     assert paper["accuracy"][0] >= 0.744

@@ -1,10 +1,11 @@
-"""`motivic.families`: from a collection of tunes to each one's neighbours and family."""
+"""`motivic.families`: from a collection of tunes to its clusters, and each tune's neighbours and family."""
 
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,15 @@ from motivic.batch import Input, collect, find_inputs, warn_of
 from motivic.errors import MotivicError, UsageError
 from motivic.output import PAGE, PICTURE_ENDINGS, Format, Result, json_format, picture_format
 from motivic.song import SongOptions, Source
-from motivic.text import csv_bytes, printable
+from motivic.text import aligned, counted, csv_bytes, printable
 from motivic.tunes import placing
 from motivic.tunes.names import Labels, Rows, TuneNames, label_rows, match_labels, with_distinct_ids
 from motivic.tunes.neighbours import method_named
-from motivic.tunes.placing import FORMAT_VERSION, Placement
+from motivic.tunes.placing import FORMAT_VERSION, Cluster, Placement
 from motivic.tunes.tune import Tune, TunePair, make_tune, shared_passages
+
+# The summary's limits, past which the table and the page have the rest.
+MOST_CLUSTERS, MOST_MEMBERS, MOST_TUNES, LONGEST_NAME = 15, 6, 30, 60
 
 
 def _picture(result: "Families | Comparison", ending: str) -> bytes:
@@ -32,11 +36,12 @@ def _picture(result: "Families | Comparison", ending: str) -> bytes:
 def _table(result: "Families") -> bytes:
     ranks = range(1, max(len(each.neighbours) for each in result) + 1)
     header = ["id", "source", "title", "label", "predicted"]
-    header += [f"{column}_{rank}" for rank in ranks for column in ("neighbour", "score")]
+    header += ["cluster", *(f"{column}_{rank}" for rank in ranks for column in ("neighbour", "score"))]
     rows: list[list[object]] = []
     for each in result:
         nearest = (cell for other in each.neighbours for cell in (other.id, other.score))
-        rows.append([each.id, each.tune.source, each.tune.title, each.label, each.family, *nearest])
+        tune = each.tune
+        rows.append([tune.id, tune.source, tune.title, each.label, each.family, each.cluster, *nearest])
     return csv_bytes([header, *rows])
 
 
@@ -83,6 +88,7 @@ class Families(Result, Sequence[Placement]):
     """
 
     placements: list[Placement]
+    clusters: list[Cluster]
     method: str
     unmatched_labels: list[str]
     failures: list[str] = field(default_factory=list)
@@ -94,9 +100,8 @@ class Families(Result, Sequence[Placement]):
         cls, tunes: list[Tune], rows: Rows | None, top: int, method: str, failures: list[str]
     ) -> "Families":
         labels = Labels([None] * len(tunes), []) if rows is None else match_labels(rows, tunes)
-        return cls(
-            placing.place_tunes(tunes, labels.families, top, method), method, labels.unmatched, failures
-        )
+        placements, clusters = placing.place_tunes(tunes, labels.families, top, method)
+        return cls(placements, clusters, method, labels.unmatched, failures)
 
     def __len__(self) -> int:
         return len(self.placements)
@@ -122,18 +127,43 @@ class Families(Result, Sequence[Placement]):
         """The passages that two of the tunes share, each named by its id, path or title."""
         return Comparison.of(self[first].tune, self[second].tune)
 
+    @property
+    def facts(self) -> list[str]:
+        """How many tunes, clusters and lone tunes there are."""
+        clustered = sum(len(cluster.members) for cluster in self.clusters)
+        found = f"{counted(len(self.clusters), 'cluster')} of {clustered:,} tunes in all"
+        alone = [f"{len(self) - clustered:,} in no cluster"] * (0 < clustered < len(self))
+        return [counted(len(self), "tune"), found if clustered else "no clusters", *alone]
+
     def summary(self) -> str:
-        lines = []
-        for each in self:
-            verdict = ""
-            if each.label:
-                agrees = each.family in (each.label, None)
-                verdict = f": labelled {each.label}" + ("" if agrees else f", but nearest to {each.family}")
-            elif each.nearest_labelled:
-                verdict = f": likely {each.family}" if each.family else ": close to no labelled tune"
-            lines.append(each.tune.name + verdict)
-            lines += (f"  {other.score:5.2f}  {other.id}  {other.label or ''}" for other in each.neighbours)
-        return "\n".join(printable(line).rstrip() for line in [*lines, *self.accuracy_lines()])
+        """The largest clusters, then each tune's neighbours or, of many tunes, what the labels suggest."""
+        blocks = [[", ".join(self.facts)], *map(_cluster_lines, self.clusters[:MOST_CLUSTERS])]
+        if smaller := self.clusters[MOST_CLUSTERS:]:
+            largest = len(smaller[0].members)
+            blocks.append(
+                [f"and {counted(len(smaller), 'more cluster')} of {'up to ' * (largest > 2)}{largest} tunes"]
+            )
+        if len(self) <= MOST_TUNES:
+            blocks.append(["Nearest tunes (* is beyond chance)", *chain(*map(_neighbour_lines, self))])
+        elif any(each.label for each in self):
+            blocks += self._label_blocks()
+        blocks.append(self.accuracy_lines())
+        return "\n\n".join("\n".join(printable(line).rstrip() for line in block) for block in blocks if block)
+
+    def _label_blocks(self) -> list[list[str]]:
+        unlabelled = [each for each in self if not each.label]
+        placed = [each for each in unlabelled if each.family]
+        doubted = [each for each in self if each.is_doubted]
+        blocks = []
+        for heading, placements in (
+            (f"{len(placed):,} of {counted(len(unlabelled), 'unlabelled tune')} placed", placed),
+            (f"{counted(len(doubted), 'labelled tune')} nearest to another family", doubted),
+        ):
+            rest = [f"  and {len(placements) - MOST_CLUSTERS:,} more"] * (len(placements) > MOST_CLUSTERS)
+            blocks.append(
+                [heading, *(f"  {_with_verdict(each)}" for each in placements[:MOST_CLUSTERS]), *rest]
+            )
+        return blocks[not unlabelled : 1 + bool(doubted)]
 
     def accuracy_lines(self) -> list[str]:
         if self.accuracy is None:
@@ -149,7 +179,30 @@ class Families(Result, Sequence[Placement]):
     def to_dict(self) -> dict[str, Any]:
         """Its `tunes` are the lines that the command prints with --json."""
         facts = {"format_version": FORMAT_VERSION, "method": self.method, "accuracy": self.accuracy}
-        return facts | {"tunes": self.json_objects()}
+        clusters = {cluster.name: [each.id for each in cluster.members] for cluster in self.clusters}
+        return facts | {"clusters": clusters, "tunes": self.json_objects()}
+
+
+def _cluster_lines(cluster: Cluster) -> list[str]:
+    # One more line would only say "and 1 more".
+    shown = cluster.members[: MOST_MEMBERS + (len(cluster.members) == MOST_MEMBERS + 1)]
+    rows = [(each.id, printable(each.tune.own_title, LONGEST_NAME), each.label or "") for each in shown]
+    rest = [f"  and {len(cluster.members) - len(shown):,} more"] * (len(shown) < len(cluster.members))
+    return [f"{cluster.name}: {len(cluster.members):,} tunes", *aligned(rows, "  "), *rest]
+
+
+def _with_verdict(placement: Placement) -> str:
+    return ": ".join(filter(None, [placement.tune.name, placement.verdict]))
+
+
+def _neighbour_lines(placement: Placement) -> list[str]:
+    return [
+        _with_verdict(placement),
+        *(
+            f"  {other.score:5.2f}{'*' if other.beyond_chance else ' '} {other.id}  {other.label or ''}"
+            for other in placement.neighbours
+        ),
+    ]
 
 
 def families(
@@ -163,11 +216,11 @@ def families(
     progress: bool = False,
     **options: Any,
 ) -> Families:
-    """Find each tune's nearest tunes and, given some labels, its likely family.
+    """Group tunes into clusters of variants, and find each one's nearest tunes and likely family.
 
     Args:
         paths: Folders and pieces, of any kind that `load_song` takes.
-        labels: A table of ids and families, or a mapping from one to the other.
+        labels: A table of ids and families, or a mapping from one to the other. Clusters need none.
         top: How many neighbours each tune gets.
         method: "alignment" or "symchm".
         tracks: The tracks that hold the melody. The other options of `load_song` are taken too.
@@ -175,8 +228,8 @@ def families(
         progress: Show a bar on a terminal.
 
     Returns:
-        The placements. Pieces that cannot be read, and labels that match no tune, are listed in it.
-        Each list gives one warning.
+        The placements and clusters. Pieces that cannot be read, and labels that match no tune, are
+        listed in it. Each list gives one warning.
     """
     method_named(method)
     if not isinstance(top, Integral) or top < 1:

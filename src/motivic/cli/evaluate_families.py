@@ -12,24 +12,28 @@ from motivic.cli.script import say
 )
 @click.option("--config", type=click.Choice(["mtc-ann", "mtc-fs-inst"]), default="mtc-ann", show_default=True)
 @method_option
+@click.option("--books", is_flag=True, help="Score small books drawn from the set, and varied dance tunes.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one object per row.")
-def command(data: str, config: str, method: str, as_json: bool) -> None:
-    """Score tune families: leave-one-out accuracy and mean average precision, with 95% intervals."""
+def command(data: str, config: str, method: str, books: bool, as_json: bool) -> None:
+    """Score tune families: neighbours, clusters and the placing of strangers, with 95% intervals."""
     import json
     from dataclasses import asdict
 
     from motivic.evaluation.families import score_families
+    from motivic.text import aligned
 
-    rows = score_families(data, config, method)
+    rows = score_families(data, config, method, books)
     if as_json:
         for row in rows:
             say(json.dumps({"config": config, "method": method} | asdict(row)))
         return
-    say(f"{'Type':14}{'Tunes':>6}{'Families':>10}  {'Accuracy':24}{'Across recordings':24}MAP")
+    shares, indexes = "{:.1%} ({:.1%}-{:.1%})".format, "{:.3f} ({:.3f}-{:.3f})".format
+    neighbours = [["Type", "Tunes", "Families", "Accuracy", "Across recordings", "MAP"]]
+    groups = [["Type", "ARI of clusters", "Strangers placed", "Members placed"]]
     for row in rows:
-        accuracies = "".join(
-            "{:.1%} ({:.1%}-{:.1%})".format(*each).ljust(24)
-            for each in (row.accuracy, row.accuracy_across_recordings)
-        )
-        precision = "{:.3f} ({:.3f}-{:.3f})".format(*row.mean_average_precision)
-        say(f"{row.type:14}{row.tunes:6}{row.families:10}  {accuracies}{precision}")
+        accuracies = shares(*row.accuracy), shares(*row.accuracy_across_recordings)
+        sizes = str(row.tunes), str(row.families)
+        neighbours.append([row.type, *sizes, *accuracies, indexes(*row.mean_average_precision)])
+        placed = shares(*row.strangers_placed), shares(*row.members_placed)
+        groups.append([row.type, indexes(*row.adjusted_rand_index), *placed])
+    say("\n".join([*aligned(neighbours), "", *aligned(groups)]))

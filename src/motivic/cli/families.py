@@ -45,7 +45,7 @@ def command(
     pair: tuple[str, str] | None,
     **given: Any,
 ) -> None:
-    """List each tune's nearest tunes and, with --labels, its likely family."""
+    """Group tunes into families, and list each one's nearest tunes."""
     from motivic.batch import find_inputs
     from motivic.destinations import Destinations
     from motivic.tune_families import Comparison, Families, read_tunes

@@ -13,13 +13,9 @@ from motivic.reading.sources import split_source
 from motivic.reading.tables import column_name, read_rows
 from motivic.tunes.tune import Tune
 
-_EXTENSION = re.compile(r"\.(?:midi?|kar|rmi|smf|abc|krn|kern|mxl|(?:music)?xml|[ct]sv|txt)(?=(?:#\d+)?$)")
-_TUNE_HEADING = re.compile(r"(?=.)(?:tune|song|melody|file|piece|record)?(?:id|name|path|stem)?|source|title")
-_FAMILY_HEADINGS = [
-    re.compile(r"(?:tune|melody)?famil(?:y|ie|le|ia|ies)(?:name|label|id)?"),
-    re.compile(r"label|class|group|category|cluster|type"),
-]
-_NO_FAMILY = {"", "?", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
+_TUNE_HEADINGS = {"id", "tune", "file", "filename", "name", "title"}
+# "None" and "nan" are what Python and pandas write for a missing value.
+_NO_FAMILY = {"", "?", "-", "na", "n/a", "#n/a", "nan", "none", "unknown"}
 
 Rows = list[list[str]]
 
@@ -47,7 +43,7 @@ def _path_endings(source: str) -> list[str]:
 
 
 class TuneNames:
-    """Finds tunes by id, by path or file name with any extension or none, or by title."""
+    """Finds tunes by id, by path or file name with or without its extension, or by title."""
 
     def __init__(self, tunes: Sequence[Tune]) -> None:
         self._ids = {tune.id: index for index, tune in enumerate(tunes)}
@@ -63,10 +59,7 @@ class TuneNames:
         if name in self._ids:
             return [self._ids[name]]
         key = _loosely(name)
-        bare = _loosely(_EXTENSION.sub("", key))
-        found = self._paths.get(key) or self._paths.get(bare) or self._titles.get(key)
-        # The labels may have been made where the files lay in other folders.
-        return sorted(found or self._paths.get(_loosely(bare.rpartition("/")[2]), set())) if key else []
+        return sorted(self._paths.get(key) or self._titles.get(key) or ()) if key else []
 
     def one(self, name: str) -> int:
         found = self.find(name)
@@ -85,8 +78,7 @@ def folded(text: str) -> str:
 
 def _loosely(name: str) -> str:
     key = folded(name).replace("\\", "/").lstrip("/")
-    number = re.fullmatch(r"0*(\d+)(?:[.,]0)?", key)  # a spreadsheet turns 007 into 7 or 7.0
-    return number[1] if number else key
+    return re.sub(r"^0+(?=\d+$)", "", key)  # a spreadsheet turns 007 into 7
 
 
 @dataclass(frozen=True)
@@ -128,38 +120,30 @@ def match_labels(rows: Rows, tunes: Sequence[Tune]) -> Labels:
 
 
 def _names_and_families(rows: Rows, names: TuneNames) -> list[tuple[str, str]]:
-    width = max(map(len, rows), default=0)
+    width = max((place for row in rows for place, cell in enumerate(row, 1) if cell), default=0)
     if width < 2:
         raise MotivicError("the labels need two columns, a tune's id and its family")
-    rows = [row + [""] * (width - len(row)) for row in rows]
-    first_label = next((number for number, row in enumerate(rows) if any(map(names.find, row))), None)
-    if first_label is None:
-        raise MotivicError("no label matches a tune: one column must hold the names of the tunes' files")
-    header = next((row for row in reversed(rows[:first_label]) if _is_header(row)), None)
-    if header:
-        rows = [row for row in rows[rows.index(header) :] if row != header]
-    headings = [column_name(cell) for cell in header or [""] * width]
-    columns = list(zip(*rows, strict=True))
-    headed = [index for kind in _FAMILY_HEADINGS for index in range(width) if kind.fullmatch(headings[index])]
-
-    def fit_for_ids(index: int) -> tuple[bool, int]:
-        """Row numbers may name some tunes by chance, so a heading comes first."""
-        named = sum(bool(names.find(cell)) for cell in set(columns[index]))
-        return bool(named and _TUNE_HEADING.fullmatch(headings[index])), named
-
-    ids = max((index for index in range(width) if index not in headed[:1]), key=fit_for_ids)
-    others = headed[:1] or [index for index in range(width) if index != ids and any(columns[index])]
-    if len(others) != 1:
+    rows = [(row + [""] * width)[:width] for row in rows]
+    headings = [] if any(map(names.find, rows[0])) else [column_name(cell) for cell in rows[0]]
+    headed = [place for place, heading in enumerate(headings) if heading.endswith("family")]
+    if not headed and width > 2:
         raise MotivicError("cannot tell which column of the labels holds the family: head it 'family'")
+    if headed or _TUNE_HEADINGS.intersection(headings):
+        rows = rows[1:]
+    family = headed[0] if headed else 1
+
+    def fit_for_ids(place: int) -> tuple[bool, int]:
+        """Row numbers may name some tunes by chance, so a heading comes first."""
+        named = sum(bool(names.find(cell)) for cell in {row[place] for row in rows})
+        return bool(named and headings and headings[place] in _TUNE_HEADINGS), named
+
+    ids = max((place for place in range(width) if place != family), key=fit_for_ids)
+    if not fit_for_ids(ids)[1]:
+        raise MotivicError(
+            "no label matches a tune: write each tune's id, file name or title before its family"
+        )
     # In "a.mid,Polly, put the kettle on" the family runs on into a column that has no heading.
-    for row in rows if header and not any(headings[others[0] + 1 :]) else []:
-        if any(row[others[0] + 1 :]):
+    for row in [] if any(headings[family + 1 :]) else rows:
+        if any(row[family + 1 :]):
             raise MotivicError(f"the label of '{row[ids]}' has too many cells: put its family in quotes")
-    return list(zip(columns[ids], columns[others[0]], strict=True))
-
-
-def _is_header(row: list[str]) -> bool:
-    kinds = [_TUNE_HEADING, *_FAMILY_HEADINGS]
-    return sum(map(bool, row)) > 1 and any(
-        kind.fullmatch(column_name(cell)) for kind in kinds for cell in row
-    )
+    return [(row[ids], row[family]) for row in rows]

@@ -1,20 +1,20 @@
 """Ranks each tune's neighbours, by alignment or by SymCHM.
 
 Alignment is slow, so a shortlist picks the pairs that are worth it, by measures that cost one matrix product.
-The rest of the collection then refines each pair's likeness, without any label. The tables of likeness are
-sparse and symmetric, with an entry for each pair that was aligned.
+Each score is set against what the two tunes score by chance, and the rest of the collection then refines it,
+without any label. The tables of likeness are sparse and symmetric, with an entry for each aligned pair.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
+from scipy.sparse import block_array, csr_array, diags_array, eye_array, hstack, vstack
 
-from motivic.arrays import Floats, Ints
+from motivic.arrays import Flags, Floats, Ints
 from motivic.errors import UsageError
 from motivic.music.notes import ONSET, PITCH, Notes
 from motivic.tunes.alignment import Aligner
@@ -28,9 +28,11 @@ _NOTE_STEPS = [(0, 1, 2, 3), (0, 2, 3, 4), (0, 1, 3, 4), (0, 1, 2, 4), (0, 2, 4,
 _PULSES = (1, 2, 3, 4, 6)  # in running notes: one of them is the beat, whatever the metre
 _CONTOUR_SLICES, _SAMPLES_PER_SLICE = 32, 8
 
-# What a tune scores by chance is read from its neighbours of these ranks, which are past most relatives.
-FIRST_CHANCE_RANK, CHANCE_RANKS = 20, 50
-CHANCE, CHANCE_LIMITS = 0.35, (0.28, 0.43)  # the limits matter where one family fills the collection
+DECOYS = 16
+CHANCE, HIGHEST_CHANCE = 0.28, 0.8  # what unrelated tunes are made to score; the most that is made up for
+# How plain a tune is, is read from its neighbours of these ranks, which are past most relatives.
+FIRST_PLAIN_RANK, PLAIN_RANKS = 20, 50
+PLAIN, PLAINEST = 0.35, 0.43  # the limit matters where one family fills the collection
 LINKS, WEAKEST_LINK = 15, 0.39
 SLACK = 0.25  # added to the sum of its links, so that a lone tune gains no relatives from chance matches
 STEPS, MOST_RELATIVES, RELATIVES_WEIGHT = 6, 80, 0.8
@@ -39,42 +41,91 @@ SHORTLIST = 150
 AFFORDABLE_PAIRS = 250_000  # a small collection gets longer shortlists, up to every pair
 FIGURE_WEIGHT = 0.5
 SYMCHM_SETTINGS = {"window": 1, "max_parts": 750, "redundancy": 4, "hallucination": 0.8, "inhibition": 0.7}
+SYMCHM_NEIGHBOURS = 1000
 
-Ranking = tuple[Ints, Floats]  # the other tunes, and their scores
+Comparisons = Iterator[tuple[Ints, Floats, Floats]]  # for each tune: others, likeness and direct likeness
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One tune's neighbours, nearest first.
+
+    Attributes:
+        others: Their indexes.
+        likeness: What they are ranked by. It counts the relatives that the two tunes share.
+        scores: The likeness, scaled so that it nowhere exceeds the best direct match. Shared relatives order
+            the list well, but would make the chance matches of a lone tune look strong.
+        beyond_chance: Whether the direct match is better than chance gives in this collection.
+    """
+
+    others: Ints
+    likeness: Floats
+    scores: Floats
+    beyond_chance: Flags
 
 
 @dataclass(frozen=True)
 class Method:
-    compare: Callable[[Sequence[Notes], int, Ints], Iterator[Ranking]]
-    close: float  # a labelled tune that scores less suggests no family
+    """A way to compare tunes.
 
-    def rank(self, melodies: Sequence[Notes], top: int, labelled: Ints) -> Iterator[Ranking]:
-        """For each tune in turn, at least `top` others, nearest first, some of them `labelled`."""
+    Attributes:
+        compare: Takes the melodies, the fewest neighbours wanted, and the indexes of the labelled tunes.
+        luck: The score that a stranger's best match seldom passes among ten tunes, and how much that rises
+            when there are ten times as many.
+        kinship: The least mean likeness between the two halves of a cluster.
+    """
+
+    compare: Callable[[Sequence[Notes], int, Ints], Comparisons]
+    luck: tuple[float, float]
+    kinship: float
+
+    def rank(self, melodies: Sequence[Notes], top: int, labelled: Ints) -> list[Ranking]:
+        """For each tune, at least `top` others, some of them `labelled`."""
         if len(melodies) < 2:
-            yield from ((np.empty(0, np.int64), np.empty(0)) for _ in melodies)
-            return
+            return [Ranking(np.arange(0), np.empty(0), np.empty(0), np.empty(0, bool)) for _ in melodies]
+        luck = self.luck[0] + self.luck[1] * max(np.log10(len(melodies)) - 1, 0)
         # Files are often named by family, so their order must not settle ties.
         lots = np.random.default_rng(0).permutation(len(melodies))
-        for others, scores in self.compare(melodies, top, labelled):
-            order = np.lexsort((lots[others], -scores))
-            yield others[order], scores[order]
+        rankings = []
+        for others, likeness, direct in self.compare(melodies, top, labelled):
+            order = np.lexsort((lots[others], -likeness))
+            share = max(direct.max() - CHANCE, 1e-6) / max(likeness.max() - CHANCE, 1e-6)
+            scores = np.minimum(likeness, CHANCE + share * (likeness - CHANCE))
+            rankings.append(Ranking(others[order], likeness[order], scores[order], direct[order] >= luck))
+        return rankings
 
 
-def _by_alignment(melodies: Sequence[Notes], top: int, labelled: Ints) -> Iterator[Ranking]:
+def _by_alignment(melodies: Sequence[Notes], top: int, labelled: Ints) -> Comparisons:
     outlines = [outline_of(melody) for melody in melodies]
-    pairs = shortlist(outlines, max(top, SHORTLIST, AFFORDABLE_PAIRS // len(outlines)), labelled)
-    candidates = np.split(pairs.indices, pairs.indptr[1:-1])
+    count, decoys = len(outlines), _decoys(outlines)
+    kinds = (_note_figures, _pulse_figures)
+    figures = hstack([_tf_idf(outlines + decoys, kind) for kind in kinds], format="csr") / np.sqrt(2)
+    pairs = shortlist(outlines, figures[:count], max(top, SHORTLIST, AFFORDABLE_PAIRS // count), labelled)
+    # Each tune is also paired with each decoy.
+    with_decoys = csr_array((figures[:count] @ figures[count:].T).toarray().clip(1e-6, 1))
+    pairs = block_array([[pairs, with_decoys], [with_decoys.T, None]], format="csr")
+    candidates, aligner = np.split(pairs.indices, pairs.indptr[1:-1]), Aligner(outlines + decoys)
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as threads:  # type: ignore[attr-defined]
-        scores = np.concatenate(list(threads.map(Aligner(outlines).scores, range(len(outlines)), candidates)))
+        scores = np.concatenate(list(threads.map(aligner.scores, range(len(candidates)), candidates)))
     # No score may be 0, which a sparse sum would drop.
-    scores = 1 - (1 - scores.clip(0.001, 1)) * (1 - FIGURE_WEIGHT * pairs.data)
-    one_way = csr_array((scores, pairs.indices, pairs.indptr), shape=pairs.shape)
-    likeness = add_shared_relatives(discount_plain_tunes((one_way + one_way.T) / 2))
-    rows = likeness.indptr[1:-1]
-    return zip(np.split(likeness.indices, rows), np.split(likeness.data.clip(0, 1), rows), strict=True)
+    one_way = _with_values(pairs, 1 - (1 - scores.clip(0.001, 1)) * (1 - FIGURE_WEIGHT * pairs.data))
+    both_ways = ((one_way + one_way.T) / 2)[:count]
+    chance = np.median(both_ways[:, count:].toarray(), axis=1).clip(max=HIGHEST_CHANCE)
+    direct = discount_plain_tunes(_rescaled(both_ways[:, :count], chance, CHANCE))
+    direct = _with_values(direct, direct.data.clip(0, 1))
+    others = np.split(direct.indices, direct.indptr[1:-1])
+    return zip(others, _rows(add_shared_relatives(direct)), _rows(direct), strict=True)
 
 
-def _by_symchm(melodies: Sequence[Notes], top: int, labelled: Ints) -> Iterator[Ranking]:
+def _decoys(outlines: Sequence[Outline]) -> list[Outline]:
+    """Some tunes of all lengths, backwards. They have the collection's style, but are nobody's relatives."""
+    by_length = sorted(outlines, key=lambda outline: (len(outline), np.diff(outline.pitches).tolist()))
+    count = min(DECOYS, len(outlines))
+    chosen = (by_length[int((place + 0.5) * len(outlines) / count)] for place in range(count))
+    return [replace(each, pitches=each.pitches[::-1], lengths=each.lengths[::-1]) for each in chosen]
+
+
+def _by_symchm(melodies: Sequence[Notes], top: int, labelled: Ints) -> Comparisons:
     """Pesek et al.'s protocol: one model of all tunes, standardised sums of activations, and cosines."""
     from motivic.symchm import SymCHM
 
@@ -85,10 +136,16 @@ def _by_symchm(melodies: Sequence[Notes], top: int, labelled: Ints) -> Iterator[
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6
     for first in range(0, len(vectors), TUNES_PER_BLOCK):
         for tune, cosines in enumerate(vectors[first : first + TUNES_PER_BLOCK] @ vectors.T, first):
-            yield np.delete(np.arange(len(vectors)), tune), np.delete(cosines, tune)
+            nearest = np.argsort(-cosines)[: max(top, SYMCHM_NEIGHBOURS) + 1]
+            nearest_labelled = labelled[np.argsort(-cosines[labelled])[:LABELLED_CANDIDATES]]
+            others = np.setdiff1d(np.append(nearest, nearest_labelled), tune)
+            yield others, cosines[others], cosines[others]
 
 
-METHODS = {"alignment": Method(_by_alignment, close=0.7), "symchm": Method(_by_symchm, close=0.2)}
+METHODS = {
+    "alignment": Method(_by_alignment, luck=(0.42, 0.067), kinship=0.47),
+    "symchm": Method(_by_symchm, luck=(0.21, 0.04), kinship=0.05),
+}
 
 
 def method_named(name: str) -> Method:
@@ -97,13 +154,12 @@ def method_named(name: str) -> Method:
     return METHODS[name]
 
 
-def shortlist(outlines: Sequence[Outline], size: int, labelled: Ints) -> csr_array:
+def shortlist(outlines: Sequence[Outline], figures: csr_array, size: int, labelled: Ints) -> csr_array:
     """A symmetric table that pairs each tune with its `size` likeliest relatives, and some labelled tunes.
 
     Its entries, above 0 and up to 1, tell how many uncommon figures the two have in common.
     """
-    figures = hstack([_tf_idf(outlines, kind) for kind in (_note_figures, _pulse_figures)], format="csr")
-    transposed = figures.T.tocsr() / 2
+    transposed = figures.T.tocsr()
     contours = np.array([_contour(outline) for outline in outlines], np.float32)
     blocks = []
     for first in range(0, len(outlines), TUNES_PER_BLOCK):
@@ -165,13 +221,17 @@ def _contour(outline: Outline) -> Floats:
     return roll.ravel() / (np.linalg.norm(roll) + 1e-9)
 
 
-def discount_plain_tunes(likeness: csr_array) -> csr_array:
-    """Lower the scores of plain tunes, which resemble many by chance, and raise those of unusual ones."""
-    ranked = [np.sort(row)[::-1][FIRST_CHANCE_RANK:][:CHANCE_RANKS] for row in _rows(likeness)]
-    chance = np.clip([CHANCE + (row - CHANCE).sum() / CHANCE_RANKS for row in ranked], *CHANCE_LIMITS)
-    room = np.sqrt((1 - chance) / (1 - CHANCE))
-    pairs = likeness.tocoo()
+def _rescaled(likeness: csr_array, levels: Floats, common_level: float) -> csr_array:
+    """Move each tune's own level of likeness to a common one. A perfect match stays 1."""
+    room, pairs = np.sqrt((1 - levels) / (1 - common_level)), likeness.tocoo()
     return _with_values(likeness, 1 - (1 - likeness.data) / (room[pairs.row] * room[pairs.col]))
+
+
+def discount_plain_tunes(likeness: csr_array) -> csr_array:
+    """Lower the scores of tunes that resemble many others through stock phrases, and raise unusual ones."""
+    ranked = [np.sort(row)[::-1][FIRST_PLAIN_RANK:][:PLAIN_RANKS] for row in _rows(likeness)]
+    levels = np.clip([PLAIN + (row - PLAIN).sum() / PLAIN_RANKS for row in ranked], CHANCE, PLAINEST)
+    return _rescaled(likeness, levels, min(np.median(levels), PLAIN))
 
 
 def add_shared_relatives(likeness: csr_array) -> csr_array:

@@ -10,6 +10,7 @@ from motivic.music.notes import DURATION, ONSET, PITCH, Notes
 
 GRACE_NOTE, TRILL_NOTE = 0.2, 0.4  # the longest that each can be, in running notes
 LONGEST_NOTE = 16  # in running notes, with the rest that follows
+SWUNG_SHARE = 0.5  # of the notes, from which dotted pairs are only a way of writing running notes
 SHORTEST_REPEAT = 24  # in notes; shorter ones are how tunes are composed, and not how they are written down
 SAME_BEFORE_ENDING = 0.75  # first and second endings may take the rest of a strain
 
@@ -34,10 +35,24 @@ class Outline:
 
 def outline_of(melody: Notes, keep_repeats: bool = False) -> Outline:
     """Lengths are in units of the tune's own running note, so its note values do not matter."""
+    melody = _without_swing(melody)
     rows = _main_notes(melody)
     pitches, lengths = np.rint(melody[rows, PITCH]).astype(np.int64).clip(0, 127), _lengths(melody[rows])
     once = np.arange(len(rows)) if keep_repeats else _without_repeats(pitches)
     return Outline(rows[once], pitches[once], lengths[once] / _running_note(lengths[once]))
+
+
+def _without_swing(melody: Notes) -> Notes:
+    """A hornpipe is dotted throughout in one book and even in the next, so such pairs are made even."""
+    gaps = np.diff(melody[:, ONSET])
+    spans = gaps[:-1] + gaps[1:]
+    dotted = np.flatnonzero(np.abs(gaps[:-1] - 0.75 * spans) < 0.02 * spans)
+    if 2 * len(dotted) < SWUNG_SHARE * len(melody):
+        return melody
+    dotted = dotted[spans[dotted] < 1.1 * np.median(spans[dotted])]
+    even = melody.copy()
+    even[dotted + 1, ONSET] = melody[dotted, ONSET] + spans[dotted] / 2
+    return even
 
 
 def _main_notes(melody: Notes) -> NDArray[np.int64]:

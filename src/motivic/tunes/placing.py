@@ -1,16 +1,24 @@
-"""Gives each tune its neighbours and its likely family."""
+"""Gives each tune its neighbours, its cluster and its likely family."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.hierarchy import linkage
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import squareform
 
-from motivic.tunes.neighbours import method_named
+from motivic.arrays import NONE, Flags, Ints
+from motivic.tunes.names import folded
+from motivic.tunes.neighbours import CHANCE, Ranking, method_named
 from motivic.tunes.tune import Tune
 
 FORMAT_VERSION = 1
+MOST_LINKED = 2000  # tunes that are clustered from one table of all their pairs
 
 
 @dataclass(frozen=True)
@@ -18,6 +26,7 @@ class Neighbour:
     id: str
     score: float
     label: str | None
+    beyond_chance: bool
 
 
 @dataclass(frozen=True)
@@ -26,8 +35,24 @@ class Placement:
     id: str
     label: str | None  # the family that the user gave
     family: str | None  # the predicted one, for which the tune's own label is never used
+    cluster: str | None  # the name of its group of relatives, which is found without labels
     nearest_labelled: Neighbour | None
     neighbours: list[Neighbour]
+
+    @property
+    def is_doubted(self) -> bool:
+        """Whether it is labelled, but its nearest labelled tune is a true match from another family."""
+        nearest = self.nearest_labelled
+        return bool(self.label and nearest and nearest.beyond_chance and nearest.label != self.label)
+
+    @property
+    def verdict(self) -> str:
+        """What the labels say of it, in words. It is empty where no tune has a label."""
+        if self.label:
+            return f"labelled {self.label}" + f", but nearest to {self.family}" * self.is_doubted
+        if self.family:
+            return f"likely {self.family}"
+        return "close to no labelled tune" if self.nearest_labelled else ""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -37,29 +62,127 @@ class Placement:
             "title": self.tune.title,
             "label": self.label,
             "family": self.family,
+            "cluster": self.cluster,
             "nearest_labelled": self.nearest_labelled and vars(self.nearest_labelled),
             "neighbours": [vars(neighbour) for neighbour in self.neighbours],
         }
 
 
+@dataclass(frozen=True)
+class Cluster:
+    """Tunes that are variants of one another, the most typical first."""
+
+    name: str
+    members: list[Placement]
+
+
 def place_tunes(
     tunes: Sequence[Tune], labels: Sequence[str | None], top: int, method: str
-) -> list[Placement]:
-    """A tune takes the family of the nearest other labelled tune; an unlabelled one only if that is close."""
+) -> tuple[list[Placement], list[Cluster]]:
+    """Each tune's placement, and the clusters, largest first."""
     ranker = method_named(method)
-    labelled = np.array([label is not None for label in labels])
+    families = np.array([label or "" for label in labels], object)
+    labelled = families.astype(bool)
     rankings = ranker.rank([tune.melody for tune in tunes], top, np.flatnonzero(labelled))
+    groups = find_clusters(rankings, ranker.kinship)
+    names = _cluster_names([[tunes[index] for index in group] for group in groups])
+    numbers = cluster_numbers(groups, len(tunes))
 
-    def neighbour(other: int, score: float) -> Neighbour:
-        return Neighbour(tunes[other].id, round(float(score), 5), labels[other])
+    def neighbours(ranking: Ranking, places: Ints | slice) -> list[Neighbour]:
+        columns = (each[places].tolist() for each in (ranking.others, ranking.scores, ranking.beyond_chance))
+        return [
+            Neighbour(tunes[other].id, round(score, 5), labels[other], beyond_chance)
+            for other, score, beyond_chance in zip(*columns, strict=True)
+        ]
 
     placements = []
-    for tune, label, (others, scores) in zip(tunes, labels, rankings, strict=True):
-        nearest = next(map(neighbour, others[labelled[others]], scores[labelled[others]]), None)
-        family = nearest.label if nearest and (label or nearest.score >= ranker.close) else None
-        neighbours = list(map(neighbour, others[:top], scores[:top]))
-        placements.append(Placement(tune, tune.id, label, family, nearest, neighbours))
-    return placements
+    for index, (tune, label, ranking) in enumerate(zip(tunes, labels, rankings, strict=True)):
+        nearest = next(iter(neighbours(ranking, np.flatnonzero(labelled[ranking.others])[:1])), None)
+        has_family = label or is_placed(index, ranking, numbers, families, labelled)
+        family = nearest.label if nearest and has_family else None
+        cluster = None if numbers[index] == NONE else names[numbers[index]]
+        listed = neighbours(ranking, slice(top))
+        placements.append(Placement(tune, tune.id, label, family, cluster, nearest, listed))
+    members = ([placements[index] for index in group] for group in groups)
+    return placements, list(map(Cluster, names, members))
+
+
+def is_placed(tune: int, ranking: Ranking, clusters: Ints, families: NDArray[Any], labelled: Flags) -> bool:
+    """Whether a tune takes the family of its nearest labelled tune.
+
+    It must match a labelled tune of that family beyond chance. And if it is in a cluster, one of them must be
+    in it too, since the cluster is otherwise a family of its own that resembles the labelled one.
+
+    Args:
+        tune: Its index in the three arrays.
+        ranking: Its neighbours.
+        clusters: As `cluster_numbers` gives them.
+        families: Each tune's, of which only the `labelled` ones are read.
+    """
+    known = np.flatnonzero(labelled[ranking.others])
+    known = known[families[ranking.others[known]] == families[ranking.others[known[:1]]]]
+    is_among_them = clusters[tune] == NONE or clusters[tune] in clusters[ranking.others[known]]
+    return bool(is_among_them and ranking.beyond_chance[known].any())
+
+
+def cluster_numbers(clusters: Sequence[Ints], tune_count: int) -> Ints:
+    """The index of each tune's cluster, or NONE."""
+    numbers = np.full(tune_count, NONE)
+    for number, members in enumerate(clusters):
+        numbers[members] = number
+    return numbers
+
+
+def find_clusters(rankings: Sequence[Ranking], kinship: float) -> list[Ints]:
+    """The groups of two tunes or more, largest first, each with its most typical tune first.
+
+    Average linkage joins groups while their mean likeness is at least `kinship`. A join counts only if some
+    pair across it matches beyond chance, since among many lone tunes some are always a little alike.
+    """
+    starts, shape = np.cumsum([0, *(len(each.others) for each in rankings)]), (len(rankings),) * 2
+    likeness, beyond_chance = (
+        csr_array((np.concatenate(values), np.concatenate([each.others for each in rankings]), starts), shape)
+        for values in zip(*((each.likeness, each.beyond_chance) for each in rankings), strict=True)
+    )
+    clusters = []
+    for tunes in _connected(likeness, np.arange(len(rankings)), kinship):
+        table, matches = (each[tunes][:, tunes].toarray() for each in (likeness, beyond_chance))
+        table = np.maximum(table, table.T)
+        table[table == 0] = min(CHANCE, kinship / 2)  # pairs that missed the shortlist
+        tree = linkage(squareform(1 - table.clip(max=1), checks=False), "average")
+        numbers, nodes = np.arange(len(tunes)), [[tune] for tune in range(len(tunes))]
+        for left, right in tree[tree[:, 2] <= 1 - kinship, :2].astype(int):
+            nodes.append(nodes[left] + nodes[right])
+            if matches[np.ix_(nodes[left], nodes[right])].any():
+                numbers[nodes[-1]] = nodes[-1][0]
+        for group in _groups(numbers):
+            clusters.append(tunes[group[np.argsort(-table[np.ix_(group, group)].sum(axis=1), kind="stable")]])
+    return sorted(clusters, key=lambda cluster: (-len(cluster), cluster.min()))
+
+
+def _connected(likeness: csr_array, tunes: Ints, weakest: float) -> Iterator[Ints]:
+    """The sets of `tunes` that chains of like pairs connect. A large one is broken at its weakest links."""
+    for group in _groups(connected_components(likeness[tunes][:, tunes] >= weakest, directed=False)[1]):
+        if len(group) <= MOST_LINKED or weakest > 0.95:
+            yield tunes[group]
+        else:
+            yield from _connected(likeness, tunes[group], weakest + 0.05)
+
+
+def _groups(numbers: Ints) -> list[Ints]:
+    """The places of each number that occurs more than once."""
+    places = np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers)))
+    return [group for group in places if len(group) > 1]
+
+
+def _cluster_names(clusters: Sequence[Sequence[Tune]]) -> list[str]:
+    """The commonest title in each, or where two clusters would share that, the id that goes with it."""
+    namesakes = []
+    for tunes in clusters:
+        titles = Counter(folded(tune.title) for tune in tunes if tune.title)
+        namesakes.append(max(tunes, key=lambda tune: titles[folded(tune.title)]))
+    uses = Counter(folded(name) for tune in namesakes for name in {folded(tune.title), folded(tune.name)})
+    return [tune.title if tune.title and uses[folded(tune.title)] == 1 else tune.name for tune in namesakes]
 
 
 def confusion(placements: Sequence[Placement]) -> Counter[tuple[str, str]]:

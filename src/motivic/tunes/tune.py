@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -38,6 +39,11 @@ class Tune:
     @property
     def melody(self) -> Notes:
         return self.song.notes[self.notes]
+
+    @property
+    def own_title(self) -> str:
+        """The title, unless it only repeats the file's name."""
+        return "" if self.title == Path(split_source(self.source)[0]).stem else self.title
 
     @property
     def name(self) -> str:
