@@ -98,6 +98,35 @@ def test_a_hymns_phrases_end_at_its_fermatas_and_are_the_same_in_the_repeat():
     assert letters(form.phrases[:2]) == letters(form.phrases[2:4])
 
 
+def test_a_repeat_is_found_even_where_its_upbeat_puts_it_out_of_step_with_the_bars(tmp_path):
+    first, second = strain(1), strain(2, centre=13)
+    notes = np.vstack(
+        [each + at * LATER for each, at in ((first, 0), (first, 31), (second, 62), (second, 94))]
+    )
+    form = form_of(load_song(write_midi(tmp_path / "tune.mid", {"": notes}), metre="4/4", downbeat=0))
+    assert [(each.label, each.start) for each in form.sections] == list(
+        zip("AABB", (0, 31, 62, 94), strict=True)
+    )
+
+
+def test_a_hymn_without_fermatas_is_phrased_by_its_cadences(tmp_path):
+    chords = {"I": (48, 55, 64, 72), "i": (52, 55, 67, 72), "4": (53, 57, 65, 72), "2": (53, 57, 62, 74)}
+    chords |= {"5": (43, 55, 62, 71), "6": (45, 57, 64, 72)}
+    lines, rows, at = ["Ii4625I", "6i25I", "I64i6425I", "4i6i25I"], [], 0
+    for line in lines:
+        for place, chord in enumerate(line, 1):
+            length = 1 + (place == len(line))
+            rows += [(at, length, pitch, 80) for pitch in chords[chord]]
+            at += length
+    form = form_of(load_song(write_midi(tmp_path / "hymn.mid", {"Organ": rows}), metre="4/4", downbeat=0))
+    assert [phrase.start for phrase in form.phrases] == [0, 8, 14, 24]
+
+
+def test_one_figure_throughout_has_one_letter(tmp_path):
+    form = form_of(write_midi(tmp_path / "loop.mid", {"": [(i / 2, 0.5, 60, 80) for i in range(8 * 150)]}))
+    assert set(letters(form.sections)) == set(letters(form.phrases)) == {"A"}
+
+
 def test_a_return_says_whether_it_is_transposed_or_varied(tmp_path):
     theme, other = strain(1), strain(2, centre=13)
     varied = np.vstack([theme[theme[:, 0] < 20], strain(3)[strain(3)[:, 0] >= 20]])
@@ -163,7 +192,7 @@ def test_sonata_form_needs_a_second_theme_that_comes_home(tmp_path, is_repeated)
     firsts = {section.name: section for section in reversed(home.sections)}
     assert firsts["development"].bar == 16 * len(exposition) + 1
     assert (firsts["recapitulation"].bar, firsts["recapitulation"].label) == (16 * len(exposition) + 17, "A")
-    assert home.sections[-1].semitones == 5
+    assert next(each for each in home.sections if each.bar == 16 * len(exposition) + 33).semitones == 5
 
 
 def test_beethovens_first_sonata_returns_at_bar_101(public_data):

@@ -22,7 +22,7 @@ from motivic.layers.form.network import (
     LEVELS,
     ROUNDS,
     WEIGHTS,
-    network_chances,
+    network_scores,
     same_letter_logits,
     sonata_logit,
     sonata_scores,
@@ -36,7 +36,7 @@ Tensors = dict[str, torch.Tensor]
 
 @dataclass(frozen=True)
 class Recipe:
-    """training/form.yaml explains the settings."""
+    """training/form.yaml explains the settings. `without` names the kinds of evidence that are blanked."""
 
     seed: int
     arrangements: dict[str, int]
@@ -82,7 +82,7 @@ def fit(examples: Mapping[str, list[list[Example]]], recipe: Recipe) -> dict[str
 
 def fit_boundaries(examples: Mapping[str, list[list[Example]]], recipe: Recipe, random: Generator) -> Tensors:
     """Maximise the likelihood of the annotators' tilings."""
-    local, _, pairs, spans, _ = (array.shape[-1] for array in examples[SONGS][0][0].inputs)
+    local, _, pairs, spans = (array.shape[-1] for array in examples[SONGS][0][0].inputs)
     width, pair, span = recipe.width, recipe.pair_width, recipe.span_width
     shapes = {"local": (local, width), "pairs": (pairs, pair), "best pair": (pair, width)}
     for turn, reaches in enumerate(ROUNDS):
@@ -90,7 +90,6 @@ def fit_boundaries(examples: Mapping[str, list[list[Example]]], recipe: Recipe, 
         shapes |= {f"pair {turn}": (pair, pair), f"partner {turn}": (width, pair)}
         shapes |= {f"trust {turn}": (pair, 1), f"heard {turn}": (pair, width)}
     shapes |= {"start": (width, span), "end": (width, span), "spans": (spans, span)}
-    shapes |= {"agreement": (6, span), "second score": (span, len(LEVELS))}
     weights = _layers(shapes | {"span score": (span, len(LEVELS)), "start score": (width, len(LEVELS))})
     weights["length"] = torch.zeros(LONGEST, span, requires_grad=True)
     weights["length score"] = _length_odds(examples).requires_grad_()
@@ -99,28 +98,20 @@ def fit_boundaries(examples: Mapping[str, list[list[Example]]], recipe: Recipe, 
     noise = recipe.noise * torch.from_numpy(
         np.vstack([copies[0].inputs.local for copies in examples[SONGS]]).std(0)
     )
+    dropout = torch.nn.Dropout(recipe.dropout)
     batches = [batch for _ in range(recipe.epochs) for batch in _epoch(examples, recipe, random)]
     optimiser, schedule = _optimiser(weights, recipe, len(batches))
     for examples_in_batch in batches:
         batch = Batch(examples_in_batch)
-        inputs = batch.inputs._replace(
-            local=batch.inputs.local + noise * torch.randn_like(batch.inputs.local)
-        )
-        network_chances(
-            weights,
-            inputs,
-            batch.shifted,
-            batch.probabilities,
-            torch,
-            lambda x: functional.dropout(x, recipe.dropout),
-        )
-        (batch.loss / recipe.batch_bars).backward()
+        local = batch.inputs.local + noise * torch.randn_like(batch.inputs.local)
+        scores = network_scores(weights, batch.inputs._replace(local=local), batch.shifted, torch, dropout)
+        (batch.loss(scores) / recipe.batch_bars).backward()
         _step(weights, optimiser, schedule)
     return weights
 
 
 class Batch:
-    """Several pieces end to end, and the loss of the span scores that it has been shown."""
+    """Several pieces end to end."""
 
     def __init__(self, examples: Sequence[Example]) -> None:
         sizes = np.array([len(example.spans) for example in examples])
@@ -135,19 +126,17 @@ class Batch:
             *(torch.from_numpy(x).float() for x in large),
         )
         self.chosen = np.concatenate([example.spans for example in examples])
-        self.loss = torch.zeros(())
 
     def shifted(self, bars: int | np.ndarray) -> torch.Tensor:
         return torch.from_numpy(
             np.add.outer(bars, np.arange(self.ends[-1])).clip(self.first, self.last).T.copy()
         )
 
-    def probabilities(self, scores: torch.Tensor) -> np.ndarray:
+    def loss(self, scores: torch.Tensor) -> torch.Tensor:
+        """Has the gradient of the tilings' log loss: each span's probability, less whether it was chosen."""
         pieces = np.split(scores.detach().numpy(), self.ends[:-1])
         chances = np.concatenate([span_probabilities(own) for own in pieces])
-        # The gradient of a tiling's log loss is each span's probability, less whether it was chosen.
-        self.loss = self.loss + (scores * torch.from_numpy(chances - self.chosen).float()).sum()
-        return chances
+        return (scores * torch.from_numpy(chances - self.chosen).float()).sum()
 
 
 def fit_sonatas(pieces: list[list[Example]], recipe: Recipe, random: Generator) -> Tensors:
@@ -163,9 +152,9 @@ def fit_sonatas(pieces: list[list[Example]], recipe: Recipe, random: Generator) 
     fixed = {"local mean": torch.from_numpy(mean)}
     for step in range(recipe.sonata_steps):
         batch = Batch([_itself_or_arranged(pieces[step % len(pieces)], random)])
-        batch.probabilities(sonata_scores(weights | fixed, batch.inputs, torch))
+        loss = batch.loss(sonata_scores(weights | fixed, batch.inputs, torch))
         penalty = weights["sonata start"].square().sum() + weights["sonata span"].square().sum() / 3
-        (batch.loss + recipe.sonata_penalty / len(pieces) / 2 * penalty).backward()
+        (loss + recipe.sonata_penalty / len(pieces) / 2 * penalty).backward()
         _step(weights, optimiser, schedule)
     return weights | fixed
 
@@ -186,7 +175,7 @@ def fit_style(examples: Mapping[str, list[list[Example]]], recipe: Recipe) -> Te
 
 
 def _itself_or_arranged(copies: list[Example], random: Generator) -> Example:
-    return copies[random.integers(1, len(copies)) if random.random() < 0.5 else 0]
+    return copies[random.integers(1, len(copies)) if random.random() < 0.5 and copies[1:] else 0]
 
 
 def fit_letters(examples: Mapping[str, list[list[Example]]], recipe: Recipe, random: Generator) -> Tensors:

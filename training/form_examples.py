@@ -59,10 +59,13 @@ def make_example(
     readings = [complete(each, piece.barlines.metre.quarters) for each in piece.annotations]
     if arrange and random.random() < 0.35:
         piece = rebarred(piece, random)
+    elif arrange and corpus == TUNES:  # equal bars, as a MIDI file has even where the upbeats do not add up
+        piece = replace(piece, barlines=Barlines(piece.barlines.times[:1], piece.barlines.metre))
     song = piece.song(bars_given=True)
     if arrange:
         song = replace(
-            song, parts=[Part("", notes) for notes in SCORINGS[corpus](song, random) if len(notes)]
+            song,
+            parts=[Part("", notes) for notes in SCORINGS[corpus](song, readings[0], random) if len(notes)],
         )
     bars = describe_bars(song, embed_parts(song, encoder))
     # Some examples have no vectors, so that another encoder's cannot mislead the networks far.
@@ -71,6 +74,8 @@ def make_example(
     labels = [[bar_labels(passages, barlines) for passages in reading] for reading in readings]
     if arrange and corpus == TUNES and random.random() < 0.6:
         bars, labels = medley(bars, labels[0], random)
+    if arrange and corpus == SONATAS and random.random() < 0.5:
+        bars, labels = excerpt(bars, labels[0], random)
     return _example(Similarity(bars), labels, corpus != TUNES, random)
 
 
@@ -198,9 +203,15 @@ def rebarred(piece: AnnotatedPiece, random: Generator) -> AnnotatedPiece:
     return replace(piece, barlines=Barlines(times + shift, metre))
 
 
-def _song_scoring(song: Song, random: Generator) -> list[Notes]:
+def _song_scoring(song: Song, reading: Annotation, random: Generator) -> list[Notes]:
     melody, *others = (part.notes for part in song.parts)
+    # In a band, the melody may pass to another instrument for some sections.
+    handed = {section.label: random.random() < 0.4 for section in reading.sections}
+    place = np.searchsorted([section.start for section in reading.sections[1:]], melody[:, ONSET] + 1)
+    is_handed = np.array([handed[section.label] for section in reading.sections])[place]
     scorings = (
+        [melody[is_handed], melody[~is_handed], *others],
+        [melody[is_handed], melody[~is_handed], *_hands(merge_notes(others))],
         [melody, *others],
         [merge_notes([melody, *others])],
         [merge_notes([melody, *others[-1:]])],
@@ -210,7 +221,7 @@ def _song_scoring(song: Song, random: Generator) -> list[Notes]:
     return scorings[random.integers(len(scorings))]
 
 
-def _sonata_scoring(song: Song, random: Generator) -> list[Notes]:
+def _sonata_scoring(song: Song, reading: Annotation, random: Generator) -> list[Notes]:
     notes = merge_notes(part.notes for part in song.parts)
     notes = notes[random.random(len(notes)) < random.uniform(0.9, 1.1)]
     is_top = (np.diff(notes[:, ONSET], append=np.inf) > 0) & (notes[:, PITCH] >= random.integers(55, 65))
@@ -218,8 +229,11 @@ def _sonata_scoring(song: Song, random: Generator) -> list[Notes]:
     return scorings[random.integers(len(scorings))]
 
 
-def _tune_scoring(song: Song, random: Generator) -> list[Notes]:
+def _tune_scoring(song: Song, reading: Annotation, random: Generator) -> list[Notes]:
     tune = merge_notes(part.notes for part in song.parts)
+    if random.random() < 0.25:  # one passage in another key
+        start, end, *_ = reading.sections[int(random.integers(len(reading.sections)))]
+        tune[(tune[:, ONSET] >= start) & (tune[:, ONSET] < end), PITCH] += random.choice([-5, 1, 2, 5])
     chords = _accompaniment(tune, song.grid.edges, random)
     scorings = ([tune], [merge_notes([tune, chords])], [merge_notes([tune, chords])], [tune, *_hands(chords)])
     return scorings[random.integers(len(scorings))]
@@ -248,6 +262,14 @@ def _accompaniment(tune: Notes, barlines: NDArray, random: Generator) -> Notes:
             pitches = bass + chord if is_block else chord if beat % 2 or beat == beats - 1 else bass
             rows += [(onset, usual / beats, pitch, 64) for pitch in pitches]
     return as_notes(rows)
+
+
+def excerpt(bars: BarFeatures, reading: list, random: Generator) -> tuple[BarFeatures, list]:
+    """A run of whole sections, since most classical pieces are shorter than a sonata's first movement."""
+    edges = _edges(reading[1])
+    first = random.integers(len(edges) // 2)
+    kept = slice(edges[first], edges[random.integers(first + 3, len(edges))])
+    return bars[kept], [[labels[kept] for labels in reading]]
 
 
 def medley(bars: BarFeatures, reading: list, random: Generator) -> tuple[BarFeatures, list]:

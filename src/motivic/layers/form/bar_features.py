@@ -22,6 +22,8 @@ ASPECTS = {
     "melody notes": "melody",
     "melody intervals": "melody",
     "melody rhythm": "melody",
+    "melody openings": "melody",  # the first half of the bar, since the second may be an upbeat
+    "melody pairs": "melody",  # successive notes anywhere in the bar, which survive a misplaced barline
     "top line": "melody",
     "chords": "harmony",
     "chord changes": "harmony",
@@ -35,6 +37,7 @@ ASPECTS = {
 STEPS = 16  # to a bar. A bar in three uses twelve of them, so that its beats fall on steps.
 LONGEST_SILENCE = 4  # bars
 MOST_PARTS = 12  # the busiest ones speak for a larger ensemble
+DRUM_GROUPS = (37, 41, 47)  # General MIDI keys: kicks lie below, then snares, hi-hats and the rest
 MAJOR_SCALES = np.array([np.roll([1, 0, 1, 0, 1, 1, 0, 1, 0, 1, 0, 1], tonic) for tonic in range(12)])
 
 
@@ -48,7 +51,7 @@ class BarFeatures:
     chroma: Rows  # how long each pitch class sounds
     bass: Rows  # how many of its halves have each pitch class as their lowest
     melody_pitch: Rows  # the mean, or NaN where the melody rests
-    has_voice: bool  # whether the melody is a single line that often rests, while another part plays chords
+    is_song: bool  # whether there are drums, or a one-line melody that often rests while chords go on
 
     def __len__(self) -> int:
         return len(self.traits)
@@ -64,7 +67,9 @@ class BarFeatures:
     def without(self, evidence: Sequence[str]) -> "BarFeatures":
         """With the aspects of some kinds of evidence blank, to measure what they add."""
         kinds = zip(self.aspects, ASPECTS.values(), strict=True)
-        return replace(self, aspects=tuple(aspect * (kind not in evidence) for aspect, kind in kinds))
+        return replace(
+            self, aspects=tuple(0 * aspect if kind in evidence else aspect for aspect, kind in kinds)
+        )
 
 
 @dataclass(frozen=True)
@@ -136,7 +141,7 @@ class _Steps:
 def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
     """Describe the bars that count towards a phrase's length, given each part's vectors for every bar.
 
-    That leaves out an upbeat, the bars in which the end rings on, and all but the start of a long silence.
+    That leaves out an upbeat, the bars after the last attack, and all but the start of a long silence.
     """
     grid, drums = song.grid, merge_notes(track.notes for track in song.piece.tracks if track.is_drum)
     sounding = np.union1d(song.note_bars, np.flatnonzero(cut_bars(drums, grid).note_counts))
@@ -155,19 +160,21 @@ def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
     ]
     if len(drums):
         kit = _Steps.of(drums, grid, kept)
-        attacks.append(
-            np.sqrt(kit.struck(np.digitize(kit.pitch, [37, 41, 47]), 4))
-        )  # kick, snare, hats, rest
+        attacks.append(np.sqrt(kit.struck(np.digitize(kit.pitch, DRUM_GROUPS), len(DRUM_GROUPS) + 1)))
 
     classes = np.sqrt(everything.held(everything.pitch % 12, 12))
     half_bars = _pool(classes, 2)
     bass = _bass(everything)
     melody_classes = melody.pitch % 12
     melody_attacks = melody.struck()
+    melody_notes = melody.struck(melody_classes, 12) + 0.5 * melody.held(melody_classes, 12)
+    pairs = (melody.start // STEPS * 12 + melody_classes) * 12 + np.roll(melody_classes, -1)
     aspects = (
-        melody.struck(melody_classes, 12) + 0.5 * melody.held(melody_classes, 12),
+        melody_notes,
         _intervals(melody),
         melody_attacks - 0.5 * melody_attacks.mean(1, keepdims=True),
+        melody_notes[:, : STEPS // 2],
+        np.sqrt(np.bincount(pairs, minlength=len(kept) * 144)).reshape(-1, 144),
         top.struck(top.pitch % 12, 12),
         half_bars - half_bars.mean(2, keepdims=True),
         _chord_changes(half_bars),
@@ -183,12 +190,11 @@ def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
     traits = _traits(melody, everything, chroma, bass, playing, grid.quarters[kept])
     pitches, singles = melody.bar_mean(melody.pitch), [part.singleness for part in parts]
     has_voice = singles[lead] > 0.9 and min(singles) < 0.75 and bool(np.isnan(pitches).mean() > 0.08)
-    bars = BarFeatures(kept, tuple(map(_unit, aspects)), traits, chroma, bass.sum(1), pitches, has_voice)
-    first = kept[0]
-    rest = song.notes[:, ONSET].min() - grid.edges[first]
-    is_upbeat = (first == 0 and grid.pickup > 0) or 0.49 < rest / (
-        grid.edges[first + 1] - grid.edges[first]
-    ) < 1
+    is_song = has_voice or len(drums) > 0
+    bars = BarFeatures(kept, tuple(map(_unit, aspects)), traits, chroma, bass.sum(1), pitches, is_song)
+    start, end = grid.edges[kept[0] :][:2]
+    is_late = 0.49 < (song.notes[:, ONSET].min() - start) / (end - start) < 1
+    is_upbeat = is_late or (kept[0] == 0 and grid.pickup > 0)
     return bars[int(is_upbeat and len(bars) > 1) :]
 
 

@@ -22,17 +22,19 @@ Names = list[str | None]
 BLUES_ROOTS = ([0], [0, 5], [0], [0], [5], [5], [0], [0, 9, 4], [7, 2], [5, 7], [0], [0, 7])
 # How far a recapitulation moves the second theme: from the dominant, or from the third or sixth degree.
 HOMEWARD = (5, 8, 9, 3)
+SHORTEST_THEME = 12  # bars
+IN_ANY_KEY = ("melody intervals", "chord changes", "rhythm of each part")
+RESTATED, LEAP_COST = 0.55, 1.0  # the least likeness of a restated bar, and what a cut or an insertion costs
 
 
 class Plan(NamedTuple):
-    """A form that was recognised in the bars."""
+    """A form that was recognised in the bars, which are counted from 0."""
 
     name: str
-    starts: list[int]  # the bars at which sections start, from 0
-    names: Names  # for the sections from each of those bars on
-    returns: list[int]  # those of `starts` whose sections share a letter
-    vague: list[int]  # those of `starts` that are only roughly known
-    is_divided: bool  # whether further sections may start within a named stretch
+    names: dict[int, str | None]  # of the sections from each of these bars on, in order
+    returns: list[int]  # bars at which sections of one letter start
+    chorus_bars: int = 0  # the length of each of those, if they are of one length and in three phrases
+    origins: Ints | None = None  # for each bar, the earlier one that it restates, or else itself
 
 
 def transposed_likeness(first: Rows, second: Rows) -> Floats:
@@ -53,12 +55,10 @@ def blues_plan(bars: BarFeatures) -> Plan | None:
     for size in (1, 2):  # its bars may be written as pairs
         starts = _blues_choruses(bars, size)
         if starts and 12 * size * len(starts) >= len(bars) / 2:
-            edges = sorted(
-                {0, *starts, *(start + 12 * size for start in starts)} - {len(bars), len(bars) - 1}
-            )
-            names: Names = ["chorus" if edge in starts else None for edge in edges]
-            names[0], names[-1] = names[0] or "intro", names[-1] or "outro"
-            return Plan("twelve-bar blues", edges, names, starts, [], is_divided=False)
+            edges = {0, *starts, *(start + 12 * size for start in starts)} - {len(bars), len(bars) - 1}
+            rest = {0: "intro", starts[-1] + 12 * size: "outro"}
+            names = {edge: "chorus" if edge in starts else rest.get(edge) for edge in sorted(edges)}
+            return Plan("twelve-bar blues", names, starts, 12 * size)
     return None
 
 
@@ -96,63 +96,58 @@ def _blues_choruses(bars: BarFeatures, size: int) -> list[int]:
 
 def sonata_plan(similarity: Similarity) -> Plan | None:
     """An opening that returns after other music, and brings a later theme home from another key."""
-    count, notes = similarity.count, similarity.bars.aspect("all notes")
     opening, repeat = _repeated_exposition(similarity)
-    heard = opening + 2 * repeat
-    candidates = np.arange(max(heard + 4, opening + (count - opening) * 2 // 5), count - 12)
-    starts = 0 * candidates + opening
-    likeness = np.mean(
-        [similarity.stripe(starts, candidates, 0 * starts + length) for length in (2, 4, 8)], 0
-    )
-    likeness = likeness @ similarity.weights_of("top line", "all notes", "chords", "melody intervals")
-    # A return is at least nearly as good as the best, and the first is tried first.
-    is_good = likeness >= max(0.3, 0.75 * likeness.max(initial=0))
-    for back in candidates[is_good & (likeness >= np.roll(likeness, -1))][:4].tolist():
+    development = opening + 2 * repeat
+    for back in _returns_of_opening(similarity, opening, development + 4):
         # A second repeat sign plays the development and the recapitulation again.
-        later = _replayed(similarity, heard, back) if repeat else 0
-        end = heard + later if later else count
-        moved = _brought_home(
-            similarity, range(opening, opening + repeat if repeat else back), range(back, end)
-        )
+        later = _replayed(similarity, development, back) if repeat else 0
+        exposition = range(opening, opening + repeat if repeat else back)
+        end = development + later if later else similarity.count
+        moved = _brought_home(similarity, exposition, range(back, end))
         # Without a repeat, the exposition ends where its bars cease to come home.
-        development = (
-            heard
-            if repeat
-            else opening + int(np.cumsum(moved - 0.4 * moved.cumsum().clip(max=1)).argmax()) + 1
-        )
-        is_home = transposed_likeness(notes[opening:][:4], notes[back:][:4]).argmax() == 0
-        if (
-            is_home
-            and back - development >= 4
-            and moved.sum() >= max(6, (repeat or development - opening) / 5)
-        ):
-            parts = {0: "introduction", opening: "exposition", opening + repeat: "exposition"}
-            for lag in {0, later}:
-                parts |= {development + lag: "development", back + lag: "recapitulation"}
-            edges = sorted(parts)
-            returns = [edge for edge in edges if parts[edge] in ("exposition", "recapitulation")]
-            return Plan(
-                "sonata form",
-                edges,
-                [parts[edge] for edge in edges],
-                returns,
-                [] if repeat else [development],
-                is_divided=True,
-            )
+        length = repeat or int(np.cumsum(moved - 0.4 * moved.cumsum().clip(max=1)).argmax()) + 1
+        start = opening + length + repeat
+        # Short stretches come home by chance, or in a fugue's sequences. A theme is longer.
+        theme = np.diff(np.flatnonzero(np.diff(moved, prepend=0, append=0)))[::2].max(initial=0)
+        is_theme = theme >= min(SHORTEST_THEME, repeat / 2 or np.inf) and moved[:length].mean() >= 1 / 3
+        if not is_theme or back - start < 4:
+            continue
+        names: dict[int, str | None] = {0: "introduction", opening: "exposition"}
+        for lag in (0, later):
+            names |= {start + lag: "development", back + lag: "recapitulation"}
+        returns = [opening, opening + repeat, back, back + later]
+        origins = np.arange(similarity.count)
+        origins[back:end] = _restated(similarity, range(opening, opening + length), range(back, end))
+        for first, bars in ((opening, repeat), (start, later)):
+            again = origins[first + bars : first + 2 * bars]
+            again[:] = origins[first : first + len(again)]
+        return Plan("sonata form", names, returns, origins=origins)
     return None
+
+
+def _returns_of_opening(similarity: Similarity, opening: int, earliest: int) -> list[int]:
+    """The first few places, well into the piece, where the opening is heard again in its own key."""
+    count, notes = similarity.count, similarity.bars.aspect("all notes")
+    places = np.arange(max(earliest, opening + (count - opening) * 2 // 5), count - 12)
+    stripes = np.mean([similarity.stripe(opening, places, length) for length in (2, 4, 8)], axis=0)
+    likeness = stripes @ similarity.weights_of("top line", "all notes", "chords", "melody intervals")
+    is_good = (likeness >= max(0.3, 0.75 * likeness.max(initial=0))) & (likeness >= np.roll(likeness, -1))
+    return [
+        place
+        for place in places[is_good][:4].tolist()
+        if transposed_likeness(notes[opening:][:4], notes[place:][:4]).argmax() == 0
+    ]
 
 
 def _repeated_exposition(similarity: Similarity) -> tuple[int, int]:
     """The start and length of a long passage near the beginning that is played twice, or (0, 0)."""
     count, notes = similarity.count, similarity.weights_of("all notes")
     starts, lengths = np.meshgrid(
-        np.arange(min(count // 5, 40) + 1), np.arange(12, count // 2), indexing="ij"
+        np.arange(min(count // 5, 40) + 1), np.arange(SHORTEST_THEME, count // 2), indexing="ij"
     )
     fits = (starts + 2 * lengths < count - 16) & (starts < lengths)
     starts, lengths = starts[fits], lengths[fits]
-    whole, head = (
-        similarity.stripe(starts, starts + lengths, bars) @ notes for bars in (lengths, 0 * lengths + 1)
-    )
+    whole, head = (similarity.stripe(starts, starts + lengths, bars) @ notes for bars in (lengths, 1))
     found = np.flatnonzero((whole > 0.85) & (head > 0.7))
     if not len(found):
         return 0, 0
@@ -162,11 +157,9 @@ def _repeated_exposition(similarity: Similarity) -> tuple[int, int]:
 
 def _replayed(similarity: Similarity, start: int, back: int) -> int:
     """How many bars later everything from `start` to `back` and a little beyond is played again, or 0."""
-    length = back - start + 8
+    length = back - start + 4
     lags = np.arange(length, similarity.count - start - length)
-    same = similarity.stripe(0 * lags + start, start + lags, 0 * lags + length) @ similarity.weights_of(
-        "all notes"
-    )
+    same = similarity.stripe(start, start + lags, length) @ similarity.weights_of("all notes")
     return int(lags[same.argmax()]) if same.max(initial=0) > 0.85 else 0
 
 
@@ -175,8 +168,8 @@ def _brought_home(similarity: Similarity, exposition: range, recapitulation: ran
     early, late = np.meshgrid(np.array(exposition[:-3]), np.array(recapitulation[:-3]), indexing="ij")
     moved = np.zeros((12, len(exposition)), dtype=bool)
     if early.size:
-        stripes = similarity.stripe(early, late, np.full(early.shape, 4))
-        alike = stripes @ similarity.weights_of("melody intervals", "chord changes", "rhythm of each part")
+        stripes = similarity.stripe(early, late, 4)
+        alike = stripes @ similarity.weights_of(*IN_ANY_KEY)
         # The recapitulation keeps roughly to the exposition's order and pace.
         done = early - exposition.start
         alike[np.abs(late - recapitulation.start - done) > 8 + done / 2] = 0
@@ -185,6 +178,23 @@ def _brought_home(similarity: Similarity, exposition: range, recapitulation: ran
             here, there = exposition[bar], recapitulation[alike[bar].argmax()]
             moved[transposed_likeness(notes[here:][:4], notes[there:][:4]).argmax(), bar : bar + 4] = True
     return max(moved[list(HOMEWARD)], key=np.count_nonzero)
+
+
+def _restated(similarity: Similarity, exposition: range, recapitulation: range) -> Ints:
+    """The bar that each of the recapitulation restates, or itself, by Viterbi's algorithm."""
+    late, early = np.meshgrid(np.array(recapitulation), np.array(exposition), indexing="ij")
+    alike = similarity.stripe(early, late, 1) @ similarity.weights_of(*IN_ANY_KEY)
+    # The last column stands for new music. Going on to the next bar is free, and any other step costs.
+    totals = np.pad(alike - RESTATED, ((0, 0), (0, 1)))
+    onward = np.array([*range(-1, len(exposition) - 1), -1])
+    totals[0, 1:] -= LEAP_COST
+    for bar in range(1, len(totals)):
+        totals[bar] += np.maximum(totals[bar - 1, onward], totals[bar - 1].max() - LEAP_COST)
+    path = [int(totals[-1].argmax())]
+    for row in totals[-2::-1]:
+        path.append(onward[path[-1]] if row[onward[path[-1]]] >= row.max() - LEAP_COST else row.argmax())
+    places = np.array(path[::-1]) % totals.shape[1]
+    return np.where(places < len(exposition), exposition.start + places, recapitulation)
 
 
 # Forms that the sections show

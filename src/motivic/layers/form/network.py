@@ -46,21 +46,19 @@ def load_weights(path: str | Path) -> Weights:
         }
 
 
-def network_chances(
+def network_scores(
     weights: Weights,
     inputs: BoundaryInputs,
     shifted: Callable[[int | Ints], Array],
-    probabilities: Callable[[Array], Floats],
     xp: Any = np,
     dropout: Callable[[Array], Array] = lambda values: values,
 ) -> Array:
-    """The probability that each span of bars is a phrase, and that it is a section.
+    """Score every span of bars as a phrase and as a section.
 
     Args:
         weights: The network's matrices, by name.
         inputs: The features of one piece or, in training, of several end to end.
         shifted: Gives the row that lies so many bars after each row, stopping at the ends of its piece.
-        probabilities: `span_probabilities`, with the caller's hints or loss.
         xp: numpy or torch.
         dropout: Applied to hidden layers, in training.
 
@@ -89,30 +87,8 @@ def network_chances(
         hidden = hidden + layer(f"heard {turn}", heard)
     active = dropout(relu(hidden))
     ends = layer("end", active)[shifted(LENGTHS)]
-    spans = layer("start", active)[:, None] + ends + layer("spans", inputs.spans) + weights["length"]
-    plain = layer("start score", active)[:, None] + weights["length score"]
-    chances = probabilities(plain + layer("span score", relu(spans)))
-    # A second look favours a span whose repeats were chosen too, as they make for a shorter description.
-    agreement = xp.asarray(_agreement(inputs, chances.astype(np.float32), np.asarray(shifted(LENGTHS))))
-    return probabilities(plain + layer("second score", relu(spans + layer("agreement", agreement))))
-
-
-def _agreement(inputs: BoundaryInputs, chances: Rows, ends: Ints) -> Rows:
-    """How likely each span's repeats are to be phrases or sections, or to start or end at a boundary."""
-    partners, repeats = np.asarray(inputs.partners), np.asarray(inputs.repeats)
-    starts = chances[..., 0].sum(1)
-    phrases, sections = (repeats * chances[..., level][partners] for level in range(len(LEVELS)))
-    is_earlier = (partners < np.arange(len(partners))[:, None])[..., None]
-    count = repeats.sum(1) + 0.5
-    columns = [
-        (phrases * is_earlier).max(1),
-        (phrases * ~is_earlier).max(1),
-        phrases.sum(1) / count,
-        sections.max(1),
-        (repeats * (starts[partners, None] - 0.5)).sum(1) / count,
-        (repeats * (starts[ends][partners] - 0.5)).sum(1) / count,
-    ]
-    return 3 * np.stack(columns, axis=2)
+    spans = relu(layer("start", active)[:, None] + ends + layer("spans", inputs.spans) + weights["length"])
+    return layer("span score", spans) + layer("start score", active)[:, None] + weights["length score"]
 
 
 def sonata_scores(weights: Weights, inputs: BoundaryInputs, xp: Any = np) -> Array:

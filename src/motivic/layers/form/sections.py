@@ -10,7 +10,7 @@ import numpy as np
 from motivic.arrays import Floats, Ints
 from motivic.encoder.runtime import Vectors
 from motivic.layers.form.bar_features import BarFeatures, describe_bars
-from motivic.layers.form.division import CERTAIN, LIKELY, PHRASES, SECTIONS, Division, divide, read_signs
+from motivic.layers.form.division import CERTAIN, LIKELY, PHRASES, SECTIONS, Division, divide
 from motivic.layers.form.names import (
     Names,
     Plan,
@@ -21,8 +21,9 @@ from motivic.layers.form.names import (
     transposed_likeness,
 )
 from motivic.layers.form.network import Weights, bundled_weights
+from motivic.layers.form.signs import EARLY, read_signs, upbeats
 from motivic.layers.form.similarity import Similarity
-from motivic.music.notes import DURATION, ONSET, PITCH
+from motivic.music.notes import ONSET
 from motivic.music.occurrence import Occurrence
 from motivic.music.tonality import find_key
 from motivic.song import Song
@@ -30,8 +31,8 @@ from motivic.text import letter_label
 from motivic.threads import one_blas_thread
 
 STRETCH = 1000  # bars that are compared at once, as time and memory grow with their square
-UNVARIED = 0.8  # the least likeness of a return that is not shown as varied
-EARLY = 0.06  # in quarters: a note played this far ahead of a boundary belongs after it
+KEY_BARS = 16  # a longer section may modulate, and is given the key in which it starts
+UNVARIED = 0.85  # the least likeness of a return that is not shown as varied
 
 
 @dataclass(frozen=True)
@@ -87,42 +88,28 @@ def find_form(song: Song, vectors: Sequence[Vectors], weights: Weights | None = 
         weights: As training/fit_form.py writes them, in place of the bundled ones.
     """
     weights = weights or bundled_weights()
-    bars = describe_bars(song, vectors).without(weights["without"].tolist())
-    barlines = np.append(bars.indexes, bars.indexes[-1] + 1)
-    hints, sign_times = read_signs(song.piece, song.grid.edges[barlines])
-    first_heard = np.searchsorted(bars.indexes, song.first_heard_bars[bars.indexes])
-    first_heard = np.where(
-        bars.indexes[first_heard] == song.first_heard_bars[bars.indexes], first_heard, np.arange(len(bars))
-    )
+    bars = describe_bars(song, vectors)
+    compared = bars.without(weights["without"].tolist())
+    hints, sign_times, first_heard = read_signs(song, bars)
 
-    is_song = bars.has_voice or any(track.is_drum for track in song.piece.tracks)
-    plan = None
+    plan, origins = None, first_heard
     if len(bars) > STRETCH:
-        phrases, sections = _divide_long(bars, hints, first_heard, weights)
+        phrases, sections = _divide_long(compared, hints, first_heard, weights)
     else:
-        similarity = Similarity(bars)
-        if plan := (None if is_song else sonata_plan(similarity)) or blues_plan(bars):
+        similarity = Similarity(compared)
+        if plan := (None if bars.is_song else sonata_plan(similarity)) or blues_plan(bars):
             _follow_plan(plan, hints)
-        phrases, sections = divide(similarity, hints, first_heard, weights)
-    if plan:
-        returns = np.isin(sections.edges[:-1], plan.returns)
-        sections.letters[returns] = sections.letters[returns.argmax()]
-    phrases, sections = (_with_repeats_alike(bars, level, first_heard) for level in (phrases, sections))
+            origins = first_heard if plan.origins is None else plan.origins[first_heard]
+        phrases, sections = divide(similarity, hints, origins, weights)
+    phrases, sections = (_with_repeats_alike(bars, level, origins) for level in (phrases, sections))
 
-    if plan:
-        middles = (sections.edges[:-1] + sections.edges[1:]) / 2
-        names = [plan.names[part - 1] for part in np.searchsorted(plan.starts, middles)]
-        name: str | None = plan.name
-    elif is_song and any(names := song_names(bars, sections)):
-        sections, names = _joined_by_name(sections, names)
-        name = "verse-chorus" if "chorus" in names else None
-    else:
-        names, name = [None] * len(sections.letters), plain_form(sections)
+    sections, names, name = _named(bars, sections, plan)
 
-    barlines[[0, -1]] = 0, len(song.grid)
+    # Bars that were left out belong to the passage before them, or else to the first.
+    barlines = np.array([0, *bars.indexes[1:], len(song.grid)])
     times = song.grid.edges[barlines]
     inner = phrases.edges[1:-1]
-    heard = times[inner] - (0 if is_song else _upbeats(song, bars, barlines[inner]))
+    heard = times[inner] - (0 if bars.is_song else upbeats(song, bars, barlines[inner]))
     # A sign within a bar shows the very place, but one on a barline may follow the upbeat.
     times[inner] = np.where(np.abs(sign_times[inner] - times[inner]) > EARLY, sign_times[inner], heard)
     return Form(
@@ -133,15 +120,19 @@ def find_form(song: Song, vectors: Sequence[Vectors], weights: Weights | None = 
 
 
 def _follow_plan(plan: Plan, hints: Floats) -> None:
-    if not plan.is_divided:
-        for start, stop in pairwise([*plan.starts, len(hints) - 1]):
-            if start in plan.returns:
-                hints[start:stop, SECTIONS] = -CERTAIN
-                hints[start : stop : (stop - start) // 3, PHRASES] = CERTAIN
-    sure = np.setdiff1d(plan.starts, plan.vague)
-    hints[np.add.outer(plan.vague, np.arange(-4, 3)).astype(int), SECTIONS] += LIKELY / 2
-    hints[np.add.outer(sure, [-1, 1]).clip(0, len(hints) - 1), SECTIONS] = -CERTAIN
-    hints[sure] = CERTAIN
+    """Add what a plan knows to the score's own hints."""
+    for start in plan.returns if plan.chorus_bars else ():
+        hints[start : start + plan.chorus_bars, SECTIONS] = -CERTAIN
+        hints[start : start + plan.chorus_bars : plan.chorus_bars // 3, PHRASES] = CERTAIN
+    for start in {*plan.names, *plan.returns}:
+        # Where an exposition ends is known only roughly, for its two endings may differ in length.
+        if plan.names.get(start) == "development":
+            if hints[max(start - 6, 0) : start + 7, SECTIONS].max() < CERTAIN:
+                hints[start - 3 : start + 3, SECTIONS] += LIKELY / 2
+                hints[start] += LIKELY / 2
+        else:
+            hints[max(start - 1, 0) : start + 2, SECTIONS] = -CERTAIN
+            hints[start] = CERTAIN
 
 
 def _divide_long(bars: BarFeatures, hints: Floats, first_heard: Ints, weights: Weights) -> list[Division]:
@@ -168,48 +159,36 @@ def _divide_long(bars: BarFeatures, hints: Floats, first_heard: Ints, weights: W
     ]
 
 
-def _with_repeats_alike(bars: BarFeatures, division: Division, first_heard: Ints) -> Division:
-    """Whatever the network thinks, a passage keeps its letter through a repeat sign, or note for note."""
+def _with_repeats_alike(bars: BarFeatures, division: Division, origins: Ints) -> Division:
+    """Whatever the network thinks, a restated passage keeps its letter, as does one of the very same bars."""
     edges, letters = division.edges, division.letters.copy()
-    notes, firsts = bars.aspect("all notes"), dict[bytes, int]()
+    notes, firsts = [hash(bar.tobytes()) for bar in bars.aspect("all notes")], dict[frozenset[int], int]()
     for index, (start, stop) in enumerate(pairwise(edges.tolist())):
-        replayed = np.searchsorted(edges, first_heard[(start + stop - 1) // 2], "right") - 1
-        letters[index] = letters[min(replayed, firsts.setdefault(notes[start:stop].tobytes(), index))]
+        replayed = np.searchsorted(edges, origins[(start + stop - 1) // 2], "right") - 1
+        letters[index] = letters[min(replayed, firsts.setdefault(frozenset(notes[start:stop]), index))]
     return Division(edges, letters)
 
 
-def _joined_by_name(sections: Division, names: Names) -> tuple[Division, Names]:
-    """Two verses in a row stay two, but an intro, an interlude or an outro is one section."""
+def _named(bars: BarFeatures, sections: Division, plan: Plan | None) -> tuple[Division, Names, str | None]:
+    """The sections, the name of each, and that of the form."""
+    edges, letters = sections
+    if plan:
+        returns = np.isin(edges[:-1], plan.returns)
+        starts = [
+            max(start for start in plan.names if start < middle) for middle in (edges[:-1] + edges[1:]) / 2
+        ]
+        letters = np.where(returns, letters[returns.argmax()], letters)
+        return Division(edges, letters), [plan.names[start] for start in starts], plan.name
+    if not (bars.is_song and any(names := song_names(bars, sections))):
+        return sections, [None] * len(letters), plain_form(sections)
+    # Two verses in a row stay two, but an intro, an interlude or an outro is one section.
     kept = [
         index
         for index, name in enumerate(names)
         if not index or name != names[index - 1] or name not in ("intro", "interlude", "outro")
     ]
-    return Division(sections.edges[[*kept, -1]], sections.letters[kept]), [names[index] for index in kept]
-
-
-def _upbeats(song: Song, bars: BarFeatures, barlines: Ints) -> Floats:
-    """How many quarters before each of some barlines of the grid a phrase starts, up to half a bar.
-
-    It starts after the top line's longest note or rest, and in doubt with the upbeat that opens the piece.
-    """
-    upbeats, edges = np.zeros(len(barlines)), song.grid.edges
-    notes = song.notes[np.lexsort((-song.notes[:, PITCH], song.notes[:, ONSET].round(1)))]
-    notes = notes[np.diff(notes[:, ONSET].round(1), prepend=-np.inf) > 0]
-    opening = max(edges[bars.indexes[0]] - notes[0, ONSET], 0)
-    for index, barline in enumerate(barlines.tolist()):
-        time, length = edges[barline], edges[barline] - edges[barline - 1]
-        near = notes[slice(*np.searchsorted(notes[:, ONSET], [time - 2 * length, time + EARLY]))]
-        if len(near) < 2:
-            continue
-        line = near[near[:, PITCH] >= near[near[:, ONSET] >= near[-1, ONSET] - length / 2, PITCH].max() - 9]
-        ahead, waits = time - line[1:, ONSET], np.diff(line[:, ONSET])
-        rests = (waits - line[:-1, DURATION]).clip(0)
-        merits = (waits + rests) / length + 0.2 * (np.abs(ahead - opening) < EARLY) + 0.1 * (ahead < EARLY)
-        merits[ahead > length / 2 + 1e-6] = 0
-        if merits.max(initial=0) > 0.25 and ahead[merits.argmax()] > EARLY:
-            upbeats[index] = ahead[merits.argmax()]
-    return upbeats
+    joined = Division(edges[[*kept, -1]], letters[kept])
+    return joined, [names[index] for index in kept], "verse-chorus" if "chorus" in names else None
 
 
 def _passages(
@@ -267,6 +246,7 @@ def _compare(bars: BarFeatures, first: slice, later: slice) -> tuple[bool, int]:
 
 
 def _key(song: Song, notes: Ints) -> str:
+    notes = notes[song.note_bars[notes] <= song.note_bars[notes].min() + KEY_BARS]
     key, home = find_key(song.notes[notes], song.spellings[notes], home=song.key), song.key
     # The finder knows only major and minor, which in a modal piece stand for its mode.
     is_modal = home.mode not in ("major", "minor")

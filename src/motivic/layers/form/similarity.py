@@ -20,16 +20,18 @@ PARTNERS = 10  # other barlines that each barline consults
 NEAR = 8  # bars on either side of a barline that are all compared with each other
 MARGIN = 16  # silent bars on either side, so that windows need no clipping
 WINDOWS = np.array([-8, -4, -2, -1, 0, 1, 2, 4, 8])  # the edges of the stretches compared around two barlines
-# Two summaries of the ASPECTS: the same tune (or, where it rests, the same notes), and the same in all.
-SUMMARIES = np.array(
-    [
-        [0.40, 0.25, 0.15, 0.10, 0.00, 0.00, 0.00, 0.10, 0.00, 0.00, 0.00, 0.45],
-        [0.15, 0.15, 0.05, 0.10, 0.15, 0.10, 0.10, 0.10, 0.10, 0.00, 0.00, 0.25],
-    ],
-    dtype=np.float32,
+_MIXTURES = (
+    # The same tune or, where it rests, the same notes.
+    {"melody notes": 0.3, "melody intervals": 0.2, "melody rhythm": 0.1, "melody openings": 0.1}
+    | {"melody pairs": 0.1, "top line": 0.1, "all notes": 0.1, "melody rests": 0.45},
+    # The same in every way.
+    {"melody notes": 0.15, "melody intervals": 0.15, "melody pairs": 0.05, "top line": 0.1, "chords": 0.15}
+    | {"chord changes": 0.1, "bass": 0.1, "all notes": 0.1, "rhythm of each part": 0.1, "melody rests": 0.25},
+    # The same kind of music, in any key.
+    {"melody intervals": 1 / 3, "rhythm of each part": 1 / 3, "vectors of each part": 1 / 3},
 )
-# Those two, and the same kind of music in any key.
-VIEWS = np.vstack([SUMMARIES, np.array([0, 1, 0, 0, 0, 0, 0, 0, 1, 0, 1, 0]) / 3], dtype=np.float32)
+VIEWS = np.array([[mixture.get(name, 0) for name in ASPECTS] for mixture in _MIXTURES], dtype=np.float32)
+SUMMARIES = VIEWS[:2]  # those that tell a repeat
 # Weights on the stretches between WINDOWS: what follows a barline, less what leads up to it.
 _STEPS = (
     np.array([[0, 0, 0, -4, 4, 0, 0, 0], [0, -2, -1, -1, 1, 1, 2, 0], [-2, -2, 0, 0, 0, 0, 2, 2]], np.float32)
@@ -44,7 +46,6 @@ class BoundaryInputs(NamedTuple):
     partners: Array  # (barlines, PARTNERS): the barlines with the most similar music before or after them
     pairs: Array  # (barlines, PARTNERS, features): how the music around each partner compares
     spans: Array  # (barlines, LONGEST, features): how the 1, 2, 3... bars from here repeat
-    repeats: Array  # (barlines, PARTNERS, LONGEST): how surely those bars are repeated from each partner
 
 
 class Similarity:
@@ -67,7 +68,7 @@ class Similarity:
     def boundary_inputs(self) -> BoundaryInputs:
         partners = self._partners()
         pairs = self._pairs(partners)
-        return BoundaryInputs(self._local(pairs), partners, pairs, *self._spans(partners))
+        return BoundaryInputs(self._local(pairs), partners, pairs, self._spans(partners))
 
     def passage_inputs(self, edges: Ints, first: Ints, second: Ints) -> Rows:
         """How passage `first[i]` compares with the later `second[i]`, of those between `edges`."""
@@ -115,15 +116,15 @@ class Similarity:
         """What a `stripe` is multiplied by, to average some of its aspects."""
         return np.array([(name in aspects) / len(aspects) for name in ASPECTS], dtype=np.float32)
 
-    def _cell(self, a: Ints, b: Ints) -> Ints:
+    def _cell(self, a: Ints | int, b: Ints) -> Ints:
         """Where barlines `a` and `b` meet in the flattened sums."""
         return (a + MARGIN) * len(self.sums) + b + MARGIN
 
-    def stripe(self, a: Ints, b: Ints, length: Ints) -> Rows:
+    def stripe(self, a: Ints | int, b: Ints, length: Ints | int) -> Rows:
         """The mean likeness of the `length` bars from `a` to those from `b`, in each aspect."""
         sums = self.sums.reshape(-1, len(ASPECTS))
         total = sums.take(self._cell(a + length, b + length), 0) - sums.take(self._cell(a, b), 0)
-        return total / length[..., None].astype(np.float32)
+        return total / np.asarray(length, dtype=np.float32)[..., None]
 
     @cached_property
     def whole_piece(self) -> Rows:
@@ -159,7 +160,7 @@ class Similarity:
             steps.max(1),
             steps.min(1),
             steps.mean(1),
-            self.stripe(barlines, 0 * barlines, 0 * barlines + 4) @ VIEWS.T,
+            self.stripe(0, barlines, 4) @ VIEWS.T,
             self._keys(),
             np.exp(-barlines[:, None] / [1, 8]),
             np.exp(-barlines[::-1, None] / [1, 8]),
@@ -203,7 +204,7 @@ class Similarity:
         places += [lag == 16, partners == 0, partners == self.count]
         return np.dstack([stripes.reshape(*partners.shape, -1), np.stack(places, axis=2, dtype=np.float32)])
 
-    def _spans(self, partners: Ints) -> tuple[Rows, Rows]:
+    def _spans(self, partners: Ints) -> Rows:
         starts = np.arange(self.count + 1)[:, None]
         lengths = np.arange(1, LONGEST + 1)
 
@@ -247,7 +248,7 @@ class Similarity:
         columns.append(heard)
         for shift, length in others:
             columns.append(heard[(starts + shift).clip(0, self.count), length.clip(1, LONGEST) - 1] - heard)
-        return np.stack(columns, axis=2, dtype=np.float32), repeats
+        return np.stack(columns, axis=2, dtype=np.float32)
 
 
 @cache
