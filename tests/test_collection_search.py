@@ -147,7 +147,7 @@ def test_a_large_index_finds_the_one_true_place_among_copies_of_its_bars(tmp_pat
         assert longer[:10] == found[:] and longer[:] == sorted(longer, key=lambda hit: -hit.score)
 
 
-@pytest.mark.parametrize("beats_late", [0, 1, 2, 3])
+@pytest.mark.parametrize("beats_late", [0, 0.25, 1, 2, 3])
 def test_a_typed_figure_is_found_on_any_beat_despite_a_wrong_note(index, query, beats_late):
     start = 16 + beats_late
     figure = [

@@ -166,7 +166,7 @@ def find_quotations(tables: Tables, passage: Bars) -> Quotations:
 
 
 def _barrings(passage: Bars) -> Iterator[tuple[Bars, float]]:
-    """The passage as it is, and then starting on each eighth of its own metre and of the common ones.
+    """The passage as it is, and then starting on each sixteenth of its own metre and the common ones.
 
     With each comes the time from its first barline to the passage's start, in quarters.
     """
@@ -175,7 +175,7 @@ def _barrings(passage: Bars) -> Iterator[tuple[Bars, float]]:
     notes = notes[np.argsort(notes[:, ONSET], kind="stable")]
     early = ROUNDING / STEPS_PER_QUARTER
     for quarters in sorted({*COMMON_BAR_QUARTERS, min(float(np.median(passage.quarters)), 12)}):
-        for lead in np.arange(0, quarters, 0.5):
+        for lead in np.arange(0, quarters, 1 / STEPS_PER_QUARTER):
             if lead or (passage.quarters != quarters).any():
                 numbers = (notes[:, ONSET] + lead + early).clip(0) // quarters
                 count = int((edges[-1] + lead) // quarters) + 1
