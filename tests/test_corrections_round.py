@@ -214,16 +214,16 @@ def test_a_few_corrected_bars_tell_the_others(file):
     assert again.song.grid.edges[:12].tolist() == list(range(0, 36, 3))
 
 
-@pytest.mark.parametrize("file", ["tune.csv", "tune.json"])
+@pytest.mark.parametrize("file", ["tune.csv", "tune.json", "tune.mid"])
 def test_corrections_keep_their_bars_when_a_score_is_played_in_another_order(file):
     """Release 0.1.0 missed some jumps, and stored no fingerprint."""
     tune = "X:1\nT:Tune\nM:2/4\nL:1/4\nK:C\nCE|GE!fine!||DF|AF{}||cB|AG|]\n"
     Path("labels.csv").write_text("bar,label\n2,X\n5,Y\n6,X\n")
     stored = motivic.analyze(tune.format("").encode(), labels="labels.csv").save(file)
-    stored.write_text(re.sub(r', "music": .*"|,m[0-9a-f]{24}', "", stored.read_text()))
+    stored.write_bytes(re.sub(rb', "music": .*"|,m[0-9a-f]{24}', b"", stored.read_bytes()))
     again = motivic.analyze(tune.format("!D.C.!").encode(), labels=file)
     assert again.song.grid.numbers.tolist() == [1, 2, 3, 4, 1, 2, 5, 6]
-    assert list(again.parts[0].labels) == [None, "X", None, None, None, "X", "Y", "X"]
+    assert [motif.bars.tolist() for motif in again.parts[0].motifs] == [[1, 5, 7], [6]]
 
 
 def test_corrections_outlive_mended_bar_numbers():

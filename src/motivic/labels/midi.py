@@ -1,7 +1,9 @@
 """Label tracks, as in section 5.1 of the thesis: notes cover a motif's bars, at one pitch for each motif."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +11,15 @@ import numpy as np
 import symusic
 
 from motivic.arrays import Floats, Ints
-from motivic.bars import find_grid
+from motivic.bars import Grid, find_grid
 from motivic.bars.grid import Metre
 from motivic.errors import MotivicError
 from motivic.labels.matching import (
     OTHER_MUSIC,
     are_own_barlines,
     completed_bars,
+    from_stored_bars,
+    has_other_order,
     labels_by_part,
     note_keys,
     on_stored_bars,
@@ -195,15 +199,33 @@ def _label_notes(song: Song, name: str, labels: BarLabels) -> Notes:
 
 def labels_from_midi(piece: Piece, song: Song) -> tuple[Song, list[BarLabels]]:
     """As `labels_from_tracks`, from a song with label tracks, or a file that holds one and no more."""
-    if piece.label_tracks:
-        theirs = note_keys(piece.pitched_notes - (lead_in(song), 0, 0, 0))
-        if np.isin(theirs, note_keys(song.piece.pitched_notes)).sum() < _LEAST_SHARED_NOTES * len(theirs):
-            raise MotivicError(f"{OTHER_MUSIC}; analyse it by itself, or leave only its label tracks in it")
+    if not piece.label_tracks:
+        if len(piece.tracks) != 1 or not _looks_like_labels(piece.tracks[0].notes):
+            raise MotivicError("has no label track; name it 'Motif labels: PART', and save as MIDI type 1")
+        # Its name means nothing: the thesis's files bear that of a plug-in, or of the wrong track.
+        return labels_from_tracks([Track(1, "", piece.tracks[0].notes)], song)
+    notes, grid = piece.pitched_notes - (lead_in(song), 0, 0, 0), _bars_in_other_order(piece, song)
+    if grid:  # only the start can be compared, up to where the two orders part
+        agree = [*map(operator.eq, grid.numbers, song.grid.numbers), False]
+        notes = notes[notes[:, ONSET] < grid.edges[max(agree.index(False), 1)]]
+    is_shared = np.isin(note_keys(notes), note_keys(song.piece.pitched_notes))
+    if is_shared.sum() < _LEAST_SHARED_NOTES * len(notes):
+        raise MotivicError(f"{OTHER_MUSIC}; analyse it by itself, or leave only its label tracks in it")
+    if not grid:
         return labels_from_tracks(piece.label_tracks, song)
-    if len(piece.tracks) != 1 or not _looks_like_labels(piece.tracks[0].notes):
-        raise MotivicError("has no label track; name it 'Motif labels: PART', and save as MIDI type 1")
-    # Its name means nothing: the thesis's files bear that of a plug-in, or of the wrong track.
-    return labels_from_tracks([Track(1, "", piece.tracks[0].notes)], song)
+    _, labels = labels_from_tracks(piece.label_tracks, replace(song, fixed_grid=grid))
+    return song, from_stored_bars(song, WrittenBars(grid.edges, grid.numbers), labels)
+
+
+def _bars_in_other_order(piece: Piece, song: Song) -> Grid | None:
+    """The bars of a MIDI copy of a score, if it takes the repeats or jumps otherwise."""
+    if song.piece.written_bars is None or lead_in(song) or not len(piece.pitched_notes):
+        return None
+    with suppress(MotivicError):
+        grid = find_grid(piece)
+        if has_other_order(song, WrittenBars(grid.edges, grid.numbers)):
+            return grid
+    return None
 
 
 def _looks_like_labels(notes: Notes) -> bool:

@@ -150,7 +150,7 @@ def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
         rows[round(onset, 3), pitch % 12].append(row)
 
     def statement(points: list[list[float]], stored: Entry) -> Statement | None:
-        notes, line = [], []
+        notes, line = list[int](), list[int]()
         for onset, pitch in points:
             together = rows.get((round(onset, 3), pitch % 12), [])
             together = [row for row in together if song.parts[song.note_parts[row]].name in stored["parts"]]
