@@ -12,6 +12,7 @@ from motivic.cli.script import Script, say
 from motivic.corpus.folder import read_split
 from motivic.corpus.rows import table_bars
 from motivic.encoder.runtime import load_encoder
+from motivic.errors import MotivicError
 from motivic.evaluation.grouping import parts_of_rows, score_grouping
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.retrieval import score_retrieval
@@ -25,6 +26,19 @@ WORST_SHOWN = 5
 
 # For each measure, values and the song of each.
 Results = dict[str, list[tuple[float, str]]]
+
+
+def folds_of(data: str) -> list[list[str]]:
+    songs = sorted(read_split(data, "labeled", "train")["song"].unique().to_pylist())
+    return [songs[number::FOLDS] for number in range(FOLDS)]
+
+
+def fold_model(out: Path, number: int) -> Path:
+    """The last encoder that a run with this `--out` trained without the songs of fold `number`, from 0."""
+    for fold in (number + 1, 1):  # a recipe without labels trains one for all
+        if models := sorted(out.glob(f"fold-{fold}/*/")):
+            return models[-1]
+    raise MotivicError(f"{out} holds no encoders; write them with cross_validate.py --out")
 
 
 def train_without(songs: list[str], recipes: list[Recipe], data: str, folder: Path) -> Path:
@@ -81,7 +95,8 @@ def main(files: tuple[Path, ...], data: str, changes: str, out: Path | None) -> 
     """Cross-validate over the labelled training songs. A fold's songs are kept out of all its training."""
     recipes = [read_recipe(file) for file in files]
     recipes[0] = recipes[0].changed(**parse_settings(changes, "--set"))
-    songs = sorted(read_split(data, "labeled", "train")["song"].unique().to_pylist())
+    folds = folds_of(data)
+    songs = sorted(song for fold in folds for song in fold)
     # Without the people's labels, one model that has seen none of these songs serves every fold.
     uses_labels = any(
         (recipe.positives == "labels" or recipe.label_weight) and recipe.data != "synthetic"
@@ -89,8 +104,8 @@ def main(files: tuple[Path, ...], data: str, changes: str, out: Path | None) -> 
     )
     results: Results = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
-        for number in range(FOLDS):
-            fold, folder = songs[number::FOLDS], (out or Path(scratch)) / f"fold-{number + 1}"
+        for number, fold in enumerate(folds):
+            folder = (out or Path(scratch)) / f"fold-{number + 1}"
             if uses_labels or number == 0:
                 model = train_without(fold if uses_labels else songs, recipes, data, folder)
             score_fold(model, data, fold, results)

@@ -28,3 +28,29 @@ def expand_ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
 def squared_distances(rows: NDArray[np.float32], columns: NDArray[np.float32]) -> NDArray[np.float32]:
     """(rows, columns): the squared Euclidean distance between each pair of vectors."""
     return np.maximum(np.square(rows).sum(1)[:, None] + np.square(columns).sum(1) - 2 * rows @ columns.T, 0)
+
+
+def average_linkage(likeness: Floats, least: float, sizes: Floats | None = None) -> Ints:
+    """Join the two groups that are most alike on average, for as long as that is over `least`.
+
+    scipy's takes no sizes, and importing it would cost more than analysing a song.
+
+    Args:
+        likeness: (items, items), symmetric. The diagonal is ignored.
+        least: The threshold.
+        sizes: How much each item counts. By default, all alike.
+
+    Returns:
+        For each item, the first item of its group.
+    """
+    likeness, groups = np.maximum(likeness, likeness.T), np.arange(len(likeness))
+    sizes = np.ones(len(groups)) if sizes is None else sizes.copy()
+    np.fill_diagonal(likeness, -np.inf)
+    while likeness.flat[best := int(likeness.argmax())] > least:
+        kept, gone = divmod(best, len(groups))
+        joined = (sizes[kept] * likeness[kept] + sizes[gone] * likeness[gone]) / (sizes[kept] + sizes[gone])
+        likeness[kept] = likeness[:, kept] = joined
+        likeness[gone] = likeness[:, gone] = -np.inf
+        sizes[kept] += sizes[gone]
+        groups[groups == gone] = kept
+    return groups

@@ -69,7 +69,7 @@ class Encoder:
         keys = zip(bars.quarters.tolist(), (data[start:stop] for start, stop in edges), strict=True)
         firsts = [seen.setdefault(key, row) for row, key in enumerate(keys)]
         distinct, places = np.unique(firsts, return_inverse=True)
-        vectors = np.asarray(self.forward(_take(bars, distinct)), dtype=np.float32)
+        vectors = np.asarray(self.forward(take_bars(bars, distinct)), dtype=np.float32)
         if vectors.ndim != 2 or len(vectors) != len(distinct) or not np.isfinite(vectors).all():
             raise MotivicError(
                 f"the encoder {self.name} must give one row of finite numbers for each bar, silent ones too"
@@ -189,12 +189,12 @@ def _in_batches(forward: Callable[[Bars], Vectors], bars: Bars) -> Vectors:
     batches, done = [], 0
     while done < len(order):
         size = min(BARS_PER_BATCH, NOTES_PER_BATCH // max(counts[order[done]], 1) + 1)
-        batches.append(forward(_take(bars, order[done : done + size])))
+        batches.append(forward(take_bars(bars, order[done : done + size])))
         done += size
     return np.concatenate(batches)[np.argsort(order)]
 
 
-def _take(bars: Bars, rows: NDArray[np.intp]) -> Bars:
+def take_bars(bars: Bars, rows: NDArray[np.intp]) -> Bars:
     starts = bars.offsets[rows]
     return gather_bars(bars.notes, starts, bars.offsets[rows + 1] - starts, bars.quarters[rows])
 

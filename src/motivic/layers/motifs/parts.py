@@ -12,10 +12,18 @@ from numpy.typing import NDArray
 
 from motivic.arrays import NONE, Flags, Ints, squared_distances
 from motivic.bars import Bars, cut_bars
-from motivic.encoder.runtime import Encoder, Vectors
+from motivic.encoder.runtime import Encoder, Vectors, take_bars
 from motivic.errors import UsageError
-from motivic.layers.motifs.grouping import figure_places, group_bars, in_own_unit, spread
-from motivic.music.notes import CHORD_QUARTERS, ONSET, PITCH
+from motivic.layers.motifs.grouping import dbscan, figure_halves, join_alternating, link_bars
+from motivic.layers.motifs.likeness import (
+    Description,
+    Weights,
+    bundled_weights,
+    describe_bars,
+    in_own_unit,
+    spread,
+)
+from motivic.music.notes import CHORD_QUARTERS, ONSET
 from motivic.music.occurrence import Occurrence
 from motivic.music.piece import Part
 from motivic.song import Song
@@ -83,14 +91,48 @@ class PartAnalysis:
         return {"form": self.form, "motifs": motifs}
 
 
+@dataclass(frozen=True)
+class WrittenBars:
+    """A part's bars that have notes, each once, however often a repeat sign plays it."""
+
+    indexes: Ints  # in the grid, of the first time that each is played
+    places: Ints  # counted in written bars, silent ones too
+    bars: Bars
+    vectors: Vectors  # scaled so that unrelated bars lie about 1 apart
+
+    @classmethod
+    def of(cls, song: Song, part: int, vectors: Vectors, encoder: Encoder) -> "WrittenBars":
+        """`vectors` are that part's, from `embed_parts`."""
+        bars = cut_bars(song.parts[part].notes, song.grid)
+        sounding, places = np.flatnonzero(bars.note_counts), _written_places(song)
+        indexes = sounding[np.unique(places[sounding], return_index=True)[1]]
+        return cls(indexes, places[indexes], take_bars(bars, indexes), vectors[indexes] / unit_of(encoder))
+
+    def describe(self) -> Description:
+        return describe_bars(self.bars, self.vectors, self.places)
+
+    def group(self, method: str, detail: float, weights: Weights) -> Ints:
+        """A number for each bar, which is the same within a motif."""
+        if method == "dbscan":
+            groups = dbscan(in_own_unit(self.vectors), detail)
+        else:
+            groups = link_bars(self.describe(), weights, detail)
+        # One note or double stop, held or followed by rests, has neither rhythm nor shape.
+        onsets, offsets = self.bars.notes[:, ONSET], self.bars.offsets
+        is_held = (self.bars.note_counts < 3) & (
+            onsets[offsets[1:] - 1] - onsets[offsets[:-1]] <= CHORD_QUARTERS
+        )
+        groups = np.where(is_held, groups.max() + 1 + np.arange(len(groups)), groups)
+        return groups if method == "dbscan" else join_alternating(groups, self.places)
+
+
 def embed_parts(song: Song, encoder: Encoder) -> list[Vectors]:
     """Each part's vectors, (bars, size), with zeros for a silent bar. A figure is the same loud or soft."""
     parts = []
     for part in song.parts:
         bars = cut_bars(part.notes, song.grid)
         sounding = np.flatnonzero(bars.note_counts)
-        offsets = np.append(bars.offsets[sounding], len(bars.notes))
-        vectors = encoder.embed(Bars(bars.notes, offsets, bars.quarters[sounding]), flat_velocity=True)
+        vectors = encoder.embed(take_bars(bars, sounding), flat_velocity=True)
         parts.append(
             np.zeros((len(bars), vectors.shape[1]), np.float32)
         )  # zeros take no memory until written
@@ -106,6 +148,7 @@ def find_motifs(
     detail: float = 0.5,
     labels: Sequence[BarLabels] | None = None,
     vectors: Sequence[Vectors] | None = None,
+    weights: Weights | None = None,
 ) -> list[PartAnalysis]:
     """Group the bars of every part. A bar that a repeat sign plays again counts once, and gets one answer.
 
@@ -116,35 +159,33 @@ def find_motifs(
         detail: From 0, for a few broad motifs, to 1, for many strict ones.
         labels: Each part's motifs, which are then described and not sought.
         vectors: The result of `embed_parts`, where the caller has it already.
+        weights: Those that judge whether two bars carry one motif, in place of the bundled ones.
     """
     if method not in METHODS:
         raise UsageError(f"unknown method {method!r}: choose {' or '.join(METHODS)}")
     if not 0 <= detail <= 1:
         raise UsageError(f"detail runs from 0 to 1, so it cannot be {detail}")
-    parts = []
+    parts, places = [], _written_places(song)
     for index, all_bars in enumerate(vectors or embed_parts(song, encoder)):
+        written = WrittenBars.of(song, index, all_bars, encoder)
+        if labels:
+            names = labels[index]
+        else:
+            groups = written.group(method, detail, weights or bundled_weights()).tolist()
+            # Letters go in order of first appearance.
+            recurring = [group for group, size in Counter(groups).items() if size > 1]
+            letters = {group: letter_label(rank) for rank, group in enumerate(recurring)}
+            by_place = dict(zip(written.places.tolist(), map(letters.get, groups), strict=True))
+            names = [by_place.get(place) for place in places.tolist()]
         bars = np.unique(song.note_bars[song.note_parts == index])
-        # Each bar stands for the first one with notes in which its written bar is played.
-        _, firsts, written = np.unique(song.first_heard_bars[bars], return_index=True, return_inverse=True)
-        own = in_own_unit(all_bars[bars[firsts]], _model_spread(encoder))
-        names = labels[index] if labels else _found_labels(song, index, bars[firsts], own, method, detail)
-        parts.append(_describe(song, index, bars, own[written], names))
+        own = in_own_unit(written.vectors)[np.searchsorted(written.places, places[bars])]
+        parts.append(_describe(song, index, bars, own, names))
     return parts
 
 
-def _found_labels(
-    song: Song, part: int, bars: Ints, vectors: Vectors, method: str, detail: float
-) -> BarLabels:
-    """A letter for each bar that belongs to a motif, in order of first appearance."""
-    written = np.unique(song.first_heard_bars, return_inverse=True)[1]
-    moves = np.diff(song.parts[part].notes, axis=0)
-    steps = (np.abs(moves[:, PITCH]) <= 2) & (moves[:, ONSET] > CHORD_QUARTERS)
-    stepwise, bar_quarters = steps.sum() / max(len(steps), 1), float(np.median(song.grid.quarters))
-    groups = group_bars(vectors, written[bars], bar_quarters, stepwise, method, detail).tolist()
-    recurring = [group for group, size in Counter(groups).items() if size > 1]
-    letters = {group: letter_label(index) for index, group in enumerate(recurring)}
-    labels = dict(zip(written[bars].tolist(), map(letters.get, groups), strict=True))
-    return [labels.get(bar) for bar in written.tolist()]
+def _written_places(song: Song) -> Ints:
+    """For each played bar, which of the written bars it is."""
+    return np.unique(song.first_heard_bars, return_inverse=True)[1]
 
 
 def _describe(song: Song, part: int, bars: Ints, vectors: Vectors, labels: BarLabels) -> PartAnalysis:
@@ -158,12 +199,12 @@ def _describe(song: Song, part: int, bars: Ints, vectors: Vectors, labels: BarLa
     for index, (label, listed) in enumerate(members.items()):
         own, typical, length = np.flatnonzero(np.isin(bars, listed)), listed[0], 1
         if len(own):  # a user may label silent bars
-            places = figure_places(bars[own], vectors[own])
-            length = int(places.max()) + 1
-            centres = np.stack([vectors[own[places == place]].mean(0) for place in range(length)])
+            halves = figure_halves(bars[own], vectors[own])
+            length = int(halves.max()) + 1
+            centres = np.stack([vectors[own[halves == half]].mean(0) for half in range(length)])
             distances = squared_distances(vectors, centres).min(1)
             presence[index, bars] = 0.5 ** np.square(distances / HALF_PRESENCE**2)
-            starts = own[:-1][np.diff(places) == 1] if places.any() else own
+            starts = own[:-1][(np.diff(halves) == 1) & (np.diff(bars[own]) == 1)] if length > 1 else own
             # Rounded, so that the first of equal statements wins.
             typical = bars[starts[distances[starts[:, None] + np.arange(length)].sum(1).round(4).argmin()]]
         occurrences = [song.occurrence_of_bars(bar, bar + 1, part) for bar in listed]
@@ -172,7 +213,7 @@ def _describe(song: Song, part: int, bars: Ints, vectors: Vectors, labels: BarLa
 
 
 @lru_cache(maxsize=4)
-def _model_spread(encoder: Encoder) -> float:
+def unit_of(encoder: Encoder) -> np.float32:
     """How far apart an encoder puts unrelated bars, measured on random ones."""
     random = np.random.RandomState(0)  # its stream is the same in every numpy release
     counts = random.randint(2, 24, size=64)
@@ -183,4 +224,4 @@ def _model_spread(encoder: Encoder) -> float:
         [onsets, beats * random.randint(1, 4, total), random.randint(45, 75, total), onsets]
     )
     bars = Bars(notes, np.concatenate([[0], np.cumsum(counts)]), np.full(len(counts), 4.0))
-    return spread(encoder.embed(bars, flat_velocity=True))
+    return np.float32(np.sqrt(spread(encoder.embed(bars, flat_velocity=True))) or 1)
