@@ -91,6 +91,11 @@ def test_a_reel_has_two_repeated_strains_that_start_with_their_upbeats(has_signs
     assert_tiles(form, song)
 
 
+def test_a_reel_played_without_its_repeats_still_has_strains_of_eight_bars():
+    form = form_of(REEL.replace(":|", "|").replace("|:", "").encode())
+    assert [(each.label, each.start) for each in form.sections] == [("A", 0), ("B", 32)]
+
+
 def test_a_hymns_phrases_end_at_its_fermatas_and_are_the_same_in_the_repeat():
     form = form_of(HYMN.encode())
     assert letters(form.sections) == "AAB"

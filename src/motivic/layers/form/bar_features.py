@@ -38,6 +38,8 @@ STEPS = 16  # to a bar. A bar in three uses twelve of them, so that its beats fa
 LONGEST_SILENCE = 4  # bars
 MOST_PARTS = 12  # the busiest ones speak for a larger ensemble
 DRUM_GROUPS = (37, 41, 47)  # General MIDI keys: kicks lie below, then snares, hi-hats and the rest
+# Columns of the traits. The first eight describe density and register.
+HAS_MELODY, BAR_LENGTH, ACCOMPANIMENT, CHROMATICISM, TEXTURE = 0, 10, 11, 12, slice(8)
 MAJOR_SCALES = np.array([np.roll([1, 0, 1, 0, 1, 1, 0, 1, 0, 1, 0, 1], tonic) for tonic in range(12)])
 
 
@@ -241,13 +243,13 @@ def _traits(
     np.maximum.at(longest_wait, melody.start // (STEPS // 4), np.log2(waits).clip(max=6) / 3)
     # Degrees count from the major scale that fits best, which a minor key shares with its relative.
     scale = int(np.argmax(MAJOR_SCALES @ chroma.sum(0)))
-    last_degree = np.zeros((bars, 12))
+    longest_degree = np.zeros((bars, 12))
     longest = np.lexsort((waits, melody.start // STEPS))
     longest = longest[np.diff(melody.start[longest] // STEPS, append=-1) != 0]
-    last_degree[melody.start[longest] // STEPS, (melody.pitch[longest] - scale) % 12] = 1
+    longest_degree[melody.start[longest] // STEPS, (melody.pitch[longest] - scale) % 12] = 1
     counts, all_counts = attacks.sum((1, 2)), all_attacks.sum((1, 2))
     columns = [
-        counts > 0,
+        counts > 0,  # HAS_MELODY
         np.log1p(counts) / 2,
         _standard(np.log1p(counts)),
         _standard(np.log1p(all_counts)),
@@ -257,15 +259,15 @@ def _traits(
         _standard(everything.bar_mean(everything.pitch)),
         _standard(everything.bar_mean(everything.velocity), least_spread=3),
         playing - playing.mean(),
-        np.log2(quarters / 4),
-        np.log1p(all_counts - counts) / 3,
-        _unit(chroma) @ (1 - MAJOR_SCALES[scale]),
+        np.log2(quarters / 4),  # BAR_LENGTH
+        np.log1p(all_counts - counts) / 3,  # ACCOMPANIMENT
+        _unit(chroma) @ (1 - MAJOR_SCALES[scale]),  # CHROMATICISM
         _pool(attacks, 8) * 2,
         _pool(melody.held().clip(max=1), 8),
         _pool(all_attacks.clip(max=1), 4),
         _pool(everything.held().clip(max=1), 4),
         longest_wait,
-        last_degree[:, [0, 2, 4, 7, 9]],
+        longest_degree[:, [0, 2, 4, 7, 9]],  # of the bar's longest note, where a phrase may end
         # The bass stays, rises a fourth as in a perfect cadence, or rises a fifth as in a half cadence.
         np.stack([(np.roll(bass.mean(1), (1, step), (0, 1)) * bass[:, 0]).sum(1) for step in (0, 5, 7)], 1),
     ]

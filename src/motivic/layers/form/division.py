@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.hierarchy import fcluster, linkage
 
 from motivic.arrays import Flags, Floats, Ints
+from motivic.layers.form.bar_features import ACCOMPANIMENT
 from motivic.layers.form.network import (
     Weights,
     network_scores,
@@ -24,7 +26,6 @@ BOUNDARY_THRESHOLDS = (0.67, 0.58)  # times the F1 to be expected
 WHOLE_SPANS = 0.3  # how much a span's own probability counts, beside that of its start
 LETTER_THRESHOLD = 0.45
 EXACT = 0.8  # the least likeness of a return that is divided just as it was before
-_TOO_SHORT = np.pad([1, 0.3, 0.1], (0, LONGEST - 3))  # what a section of one, two or three bars costs
 
 
 class Division(NamedTuple):
@@ -40,16 +41,17 @@ def divide(similarity: Similarity, hints: Floats, first_heard: Ints, weights: We
     Args:
         similarity: That of the bars to divide.
         hints: As in `Signs`.
-        first_heard: For each bar, its own index, or that of the bar which a repeat sign plays again.
+        first_heard: For each bar, its own index, or that of the earlier bar which it restates.
         weights: Those of the networks.
     """
     chances = span_chances(similarity, hints, weights)
     is_certain = hints >= CERTAIN
-    edges = _boundaries(chances[..., SECTIONS], is_certain[:, SECTIONS], first_heard, SECTIONS)
+    costs = _short_section_costs(similarity)
+    edges = _boundaries(chances[..., SECTIONS], costs, is_certain[:, SECTIONS], first_heard, SECTIONS)
     sections = Division(edges, _letters(similarity, edges, SECTIONS, weights))
     is_certain[edges] = True
     first_heard = _with_exact_returns(similarity, sections, first_heard)
-    edges = _boundaries(chances[..., PHRASES], is_certain[:, PHRASES], first_heard, PHRASES)
+    edges = _boundaries(chances[..., PHRASES], 0, is_certain[:, PHRASES], first_heard, PHRASES)
     return [Division(edges, _letters(similarity, edges, PHRASES, weights)), sections]
 
 
@@ -69,7 +71,21 @@ def span_chances(similarity: Similarity, hints: Floats, weights: Weights) -> Flo
     return chances
 
 
-def _boundaries(chances: Floats, is_certain: Flags, first_heard: Ints, level: int) -> Ints:
+def _short_section_costs(similarity: Similarity) -> Floats:
+    """What each span gives up as a section, since one of a few bars is seldom more than a phrase."""
+    costs = np.tile(np.pad([1, 0.3, 0.1], (0, LONGEST - 3)), (similarity.count + 1, 1))
+    if similarity.count >= 16 and similarity.bars.traits[:, ACCOMPANIMENT].mean() < 0.1:
+        # In a lone tune, four bars and their answer are one strain, unless the answer is the same four bars.
+        starts = np.arange(similarity.count + 1)
+        is_repeated = similarity.stripe(starts, starts + 4, 4) @ similarity.weights_of("all notes") > 0.95
+        costs[:, :5] = 1
+        costs[is_repeated | np.roll(is_repeated, 4), 3] = 0
+    return costs
+
+
+def _boundaries(
+    chances: Floats, costs: Floats | int, is_certain: Flags, first_heard: Ints, level: int
+) -> Ints:
     """The edges that are expected to agree best with an annotator's."""
     # The barline after a bar that is heard again is judged together with the first, unless either is certain.
     origins = np.append(0, first_heard + 1)
@@ -79,7 +95,7 @@ def _boundaries(chances: Floats, is_certain: Flags, first_heard: Ints, level: in
     ranked = np.sort((starts * (~is_certain if level == SECTIONS else 1))[1:])[::-1]
     expected = np.max(2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum()))
     gains = starts - max(BOUNDARY_THRESHOLDS[level] * expected, 0.15) + CERTAIN * is_certain
-    found = _best_tiling(gains, WHOLE_SPANS * chances - _TOO_SHORT * (level == SECTIONS))
+    found = _best_tiling(gains, WHOLE_SPANS * chances - costs)
     return np.append(np.flatnonzero(np.isin(origins[:-1], found[:-1])), len(first_heard))
 
 
@@ -111,8 +127,6 @@ def _best_tiling(start_gains: Floats, span_gains: Floats) -> Ints:
 
 def _letters(similarity: Similarity, edges: Ints, level: int, weights: Weights) -> Ints:
     """Average linkage on the probability that two passages are the same music."""
-    from scipy.cluster.hierarchy import fcluster, linkage
-
     if len(edges) < 3:
         return np.ones(1, dtype=np.int64)
     first, second = np.triu_indices(len(edges) - 1, 1)

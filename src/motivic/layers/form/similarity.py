@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.arrays import Ints
-from motivic.layers.form.bar_features import ASPECTS, BarFeatures, Rows
+from motivic.layers.form.bar_features import (
+    ACCOMPANIMENT,
+    ASPECTS,
+    BAR_LENGTH,
+    CHROMATICISM,
+    HAS_MELODY,
+    TEXTURE,
+    BarFeatures,
+    Rows,
+)
 
 Array = Any  # of numpy or, in training, of torch
 
@@ -89,7 +98,7 @@ class Similarity:
         aligned = np.zeros_like(covered)
         aligned[:, first, second] = aligned[:, second, first] = SUMMARIES @ (stripes[1] + stripes[2]).T / 2
         rival = aligned.max(2)
-        traits = np.add.reduceat(self.bars.traits[:, :8], starts) / lengths[:, None]
+        traits = np.add.reduceat(self.bars.traits[:, TEXTURE], starts) / lengths[:, None]
         columns: list[NDArray] = [
             *stripes,
             covered[:, first, second].T,
@@ -97,8 +106,8 @@ class Similarity:
             (rival[:, first] - aligned[:, first, second]).T,
             (rival[:, second] - aligned[:, first, second]).T,
             np.abs(traits[first] - traits[second]),
-            traits[first, 0],
-            traits[second, 0],
+            traits[first, HAS_MELODY],
+            traits[second, HAS_MELODY],
             np.log2(length_a) / 3,
             np.log2(length_b) / 3,
             np.abs(np.log2(length_a / length_b)),
@@ -131,7 +140,8 @@ class Similarity:
         """What tells one kind of music from another: its length, its density and how much it repeats."""
         traits = self.bars.traits.mean(0)
         size = np.log2(min(self.count, 512) / 64) / 2
-        return np.array([size, *traits[[0, 10, 11]], 10 * traits[12], *self.usual], dtype=np.float32)
+        style = [*traits[[HAS_MELODY, BAR_LENGTH, ACCOMPANIMENT]], 10 * traits[CHROMATICISM]]
+        return np.array([size, *style, *self.usual], dtype=np.float32)
 
     def _local(self, pairs: Rows) -> Rows:
         barlines = np.arange(self.count + 1)
