@@ -14,11 +14,13 @@ PICTURE = Path(__file__).parent / "images" / "report.png"
 
 if __name__ == "__main__":
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1360, "height": 850}, device_scale_factor=1.5)
-        page.set_content(motivic.analyze().to_html())
-        page.wait_for_timeout(500)
-        bottom = page.evaluate("document.getElementById('music').getBoundingClientRect().bottom")
-        page.screenshot(
-            path=PICTURE, full_page=True, clip={"x": 0, "y": 0, "width": 1360, "height": bottom + 10}
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
         )
+        page = browser.new_page(viewport={"width": 1360, "height": 900}, device_scale_factor=1.5)
+        page.set_content(motivic.analyze().to_html())
+        # The theme's stack, from where it enters in the bass.
+        page.locator(".card").first.get_by_role("button", name="17", exact=True).click()
+        page.wait_for_selector("#play:not(.playing)")
+        page.mouse.move(0, 0)
+        page.screenshot(path=PICTURE)

@@ -19,8 +19,9 @@ function select(passage) {
 }
 
 function hear(passage, options) {
-  // A section may have been renamed since it was drawn.
-  passage = layers()[passage.kind]?.find(({ key }) => key === passage.key) ?? passage;
+  // A section may have been renamed since it was drawn. It is heard in the chosen part.
+  const span = layers()[passage.kind]?.find(({ key }) => key === passage.key);
+  if (span) passage = { ...span, part: state.part };
   select(passage);
   play([passage], options);
 }
@@ -123,9 +124,11 @@ function loopHere() {
   const bar = piece.barAt(time);
   if (!playing.isOnward && playing.passages.length === 1) return;
   const isInSelection = selection && (!playing.isOnward || (time >= selection.start && time < selection.end));
-  play([isInSelection ? selection : (spanAt("phrase", bar) ?? spanAt("section", bar) ?? bars(bar))], {
-    from: time,
-  });
+  const around = {
+    ...(spanAt("phrase", bar) ?? spanAt("section", bar) ?? bars(bar)),
+    ...(hasParts && { part: state.part }),
+  };
+  play([isInSelection ? selection : around], { from: time });
 }
 
 // The stretch of the piece that the roll shows

@@ -157,7 +157,7 @@ function startCards() {
   view("labels chosen shelf part correcting", () => {
     const { scrollTop } = box;
     fill(box, state.shelf === "pattern" ? patternCards() : motifCards());
-    drawFirst(box, 24);
+    drawFirst(box, 12);
     box.scrollTop = state.shelf === shelfShown ? scrollTop : 0;
     const chosen = box.querySelector(".chosen");
     if (chosen && state.chosen !== chosenShown) reveal(box, chosen);

@@ -21,6 +21,13 @@ function comparedSections() {
   return (state.compared ?? pairFor(returning ?? layers().section[0])).map((bar) => spanAt("section", bar));
 }
 
+/** The staves that sound in some engraved bars, without those that only double others. */
+function listedStaves(entries) {
+  const sounding = stavesOf(piece, entries, state.part);
+  const listed = sounding.filter((staff) => listedParts().includes(piece.engraving.staves[staff]));
+  return listed.length ? listed : sounding;
+}
+
 /** Pairs of lines, up to some width, in which the first bars, the second bars and so on are equally wide. */
 function alignedLines(passages, width) {
   const engraved = passages.map(({ first, last }) =>
@@ -43,13 +50,8 @@ function alignedLines(passages, width) {
   });
   return systems.map((system) => {
     const [from, to] = [system[0], system.at(-1)];
-    const staves =
-      isEngraved &&
-      stavesOf(
-        piece,
-        engraved.flatMap((own) => own.slice(from, to + 1).flat()),
-        passages[0].part,
-      );
+    const entries = engraved.flatMap((own) => own.slice(from, to + 1).flat());
+    const staves = isEngraved && listedStaves(entries);
     return passages.map(({ first, last }, side) => {
       if (first + from > last) return null;
       const passage = bars(first + from, Math.min(first + to, last));

@@ -6,7 +6,7 @@ const STAFF_SPACE = 180;
 const STAFF_GAP = 260; // between the ink of one staff and that of the next
 const NUMBERS_BAND = 480;
 const REM_PER_UNIT = 0.0027;
-const NOTE_WIDTH = 390; // with a dot or a flag
+const NOTE_WIDTH = 420; // with a dot or a flag
 const FIRST_NOTE_LEAD = 380;
 const ROLL_QUARTER = 900;
 const ROLL_ROW = 90;
@@ -76,7 +76,7 @@ class StaffLine {
     let y = top;
     this.rows = staves.map((staff) => {
       const cells = bars.map((bar) => bar.cells[staff]);
-      const above = Math.max(300, -least(cells.map((cell) => cell.top)));
+      const above = Math.max(300, 70 - least(cells.map((cell) => cell.top)));
       const below = Math.max(STAFF_HEIGHT + 300, most(cells.map((cell) => cell.bottom)));
       const row = {
         staff,

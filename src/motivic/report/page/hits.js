@@ -65,6 +65,6 @@ startTransport({
     p: previous,
   },
 });
-addEventListener("beforeprint", () => drawFirst(document, Infinity));
+drawBeforePrinting(() => drawFirst(document, Infinity));
 update(TRANSPORT_STATE);
 document.body.classList.add("ready");

@@ -21,7 +21,7 @@ function startTabs(field, choose, offered) {
 
 /** The likeness plots open on the whole piece, and the roll close enough to read. */
 function chooseTab(tab) {
-  if (tab === "likeness") update({ tab, window: windowFrom(piece.start, Infinity) });
+  if (tab === "likeness") update({ tab, shelf: "motif", window: windowFrom(piece.start, Infinity) });
   else update({ tab, window: state.tab === "likeness" ? openingWindow() : state.window });
 }
 
@@ -83,7 +83,7 @@ function handout() {
 
 function startPrinting() {
   view("printing", () => fill(byId("handout"), state.printing && handout()));
-  addEventListener("beforeprint", () => update({ printing: true }));
+  drawBeforePrinting(() => update({ printing: true }));
   addEventListener("afterprint", () => update({ printing: false }));
   matchMedia("print").addEventListener("change", ({ matches }) => matches && update({ printing: true }));
 }
@@ -114,7 +114,7 @@ startCompare();
 startCards();
 if (data.file) startEditor();
 startPrinting();
-view("selection labels chosen shelf part correcting tab compared", () => {
+view("selection labels chosen shelf part correcting width", () => {
   for (const element of document.querySelectorAll("[data-passage]")) {
     element.setAttribute("aria-current", element.dataset.passage === state.selection?.key);
   }

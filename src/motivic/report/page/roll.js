@@ -267,6 +267,7 @@ function startRoll() {
       motifs,
       plots,
     );
+    showChosen(element);
   };
   const drawScatter = () => {
     if (state.tab === "likeness")

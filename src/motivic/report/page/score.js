@@ -1,8 +1,8 @@
 // The whole score, wrapped to the page, with its sections and patterns marked. It follows the playing.
 
-const SECTION_BAND = 980;
+const SECTION_BAND = 960;
 const MOST_STRETCH = 1.22; // a line is widened by this much at most, to end flush with the others
-const NAME_LETTER = 210; // the room for a letter of a part's name
+const NAME_LETTER = 235; // the room for a letter of a part's name
 
 const hasScore = Boolean(piece.engraving?.whole);
 
@@ -106,7 +106,7 @@ function scoreSystem(line, colourOf, starts) {
             return svg(
               "g.pattern-letter",
               {
-                transform: `translate(${left + 110} ${y + Math.min(bar.cells[staff].top, -120) - 170})`,
+                transform: `translate(${left + 110} ${y + Math.min(bar.cells[staff].top, -120) - 240})`,
                 style: { "--colour": pattern.colour },
               },
               svg("circle", { r: 190 }),
@@ -136,7 +136,7 @@ function startScore() {
   view(fields, () => {
     const { scrollTop } = box;
     fill(box, isShown() && scoreSystems(box.clientWidth / remPixels()));
-    drawFirst(box, 4);
+    drawFirst(box, 3);
     box.scrollTop = scrollTop;
   });
 

@@ -90,6 +90,14 @@ function drawFirst(box, count) {
   for (const element of [...box.querySelectorAll(".figure, .system")].slice(0, count)) element.drawNow();
 }
 
+function drawBeforePrinting(draw) {
+  addEventListener("beforeprint", () => {
+    draw();
+    // Firefox prints a new glyph only once the page has been laid out with it.
+    document.body.getBoundingClientRect();
+  });
+}
+
 /** Scrolls a box, and never the page, until an element in it shows. The box's top may be `covered`, in pixels. */
 function reveal(box, element, covered = 0) {
   const [outer, inner] = [box.getBoundingClientRect(), element.getBoundingClientRect()];

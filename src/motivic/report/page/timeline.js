@@ -41,10 +41,17 @@ function timelineRow(name, heading, marks, part = null) {
 }
 
 function mark(name, axis, passage, colour, text, style = {}) {
-  const isDimmed =
-    /^(statement|block)/.test(name) && state.chosen && !state.printing && passage.idea !== state.chosen;
   const attributes = { style: { ...axis.box(passage), "--colour": colour, ...style } };
-  return Object.assign(html(`div.mark.${name}${isDimmed ? ".dimmed" : ""}`, attributes, text), { passage });
+  return Object.assign(html(`div.mark.${name}`, attributes, text), { passage });
+}
+
+/** Fades all but the chosen idea. It is much quicker than drawing a long piece anew. */
+function showChosen(element) {
+  for (const mark of element.querySelectorAll(".statement, .block")) {
+    mark.classList.toggle("dimmed", state.chosen !== null && mark.passage.idea !== state.chosen);
+  }
+  for (const chip of element.querySelectorAll(".chip"))
+    chip.setAttribute("aria-pressed", chip.value === state.chosen);
 }
 
 /** Bar numbers at the starts of the sections and, where there is room between them, at round numbers. */
@@ -230,7 +237,7 @@ function wholePiece(width) {
   const chips = layers().patterns.map((pattern) =>
     button("button.chip", badge(pattern), () => hear(pattern.typical), {
       "aria-label": pattern.title,
-      "aria-pressed": pattern.key === state.chosen,
+      value: pattern.key,
       tabindex: -1,
     }),
   );
@@ -252,38 +259,37 @@ function wholePiece(width) {
 
 /** The form in words, which can be read however narrow the timeline is. */
 function formInWords(axis) {
-  const phrasesOf = ({ first, last }) =>
-    layers().phrase.filter((phrase) => phrase.first >= first && phrase.first <= last);
-  const sectionButton = (section) => {
-    const ranges = !section.isReplay && html("span.bars", piece.barRanges(section.first, section.last));
-    const attributes = {
-      "data-passage": section.key,
-      "data-focus": section.key,
-      "aria-label": describe(section),
-    };
-    return button("button", [badge(section), ranges], () => hear(section), attributes);
-  };
-  const isCrowded = arePhrasesCrowded(axis);
-  const item = (section) => {
-    const letters = phrasesOf(section).map(({ letter }) => letter);
-    const hasLetters = isCrowded && !section.isReplay;
-    return [sectionButton(section), hasLetters && html("span.phrase-letters", letters.join(" "))];
-  };
-  const hasLines = namesSpanSections() && namedRuns().length <= MOST_NAMED_LINES;
-  return namedRuns().flatMap((run, i, runs) => {
-    const { name, isReplay } = run[0];
-    const isRepeat = isReplay && runs[i - 1]?.[0].name === name;
-    const repeated = isReplay && html("span.bars", "repeated");
-    if (isRepeat && hasLines) return html("li", repeated);
-    const items = run.map((section, place) =>
-      html(
-        "li",
-        name && !isRepeat && !place && html("span.name", name),
-        item(section),
-        section === run.at(-1) && repeated,
+  const [runs, isCrowded] = [namedRuns(), arePhrasesCrowded(axis)];
+  const item = (section, name) => {
+    const { key, first, last, isReplay } = section;
+    const place = html("span.bars", isReplay ? "repeated" : piece.barRanges(first, last));
+    const attributes = { "data-passage": key, "data-focus": key, "aria-label": describe(section) };
+    const phrases =
+      isCrowded && !isReplay
+        ? layers().phrase.filter((phrase) => phrase.first >= first && phrase.first <= last)
+        : [];
+    return html(
+      "li",
+      button(
+        "button",
+        [badge(section), name && html("span.name", name), place],
+        () => hear(section),
+        attributes,
       ),
+      phrases.length > 0 && html("span.phrase-letters", phrases.map(({ letter }) => letter).join(" ")),
     );
-    return [hasLines && i > 0 && html("li.line-break"), items];
+  };
+  if (!namesSpanSections() || runs.length > MOST_NAMED_LINES) {
+    return layers().section.map((section) => item(section, !section.isReplay && section.name));
+  }
+  return runs.map((run, i) => {
+    const { name, isReplay } = run[0];
+    if (isReplay && runs[i - 1]?.[0].name === name) return html("li.bars", "repeated");
+    return [
+      i > 0 && html("li.line-break"),
+      name && html("li.name.leading", name),
+      run.map((section) => item(section)),
+    ];
   });
 }
 
@@ -327,11 +333,13 @@ const trackWidth = (element) => element.querySelector(".overlay").clientWidth;
 
 function startWholePiece() {
   const element = byId("whole-piece");
-  view("labels chosen part correcting width", () => {
+  const fields = "labels part correcting width";
+  view(fields, () => {
     setStyle(element, timelineStyle());
     const width = trackWidth(element);
     fill(byId("form"), formInWords(new Axis(piece, width)));
     fill(element.querySelector(".rows"), wholePiece(width));
   });
+  view(`chosen ${fields}`, () => showChosen(element));
   startTimeline(element, () => piece, "labels");
 }
