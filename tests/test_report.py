@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from reporting import HOSTILE, analysed
 
 import motivic
@@ -75,6 +76,16 @@ def test_figures_of_one_bar_are_saved_as_png(tmp_path):
     assert [path.read_bytes()[1:4] for path in analysis.save_figures(tmp_path)] == [b"PNG"] * 3
     with pytest.raises(UsageError, match="png or svg"):
         analysis.save_figures(tmp_path, "gif")
+
+
+@pytest.mark.parametrize("format", ["png", "svg"])
+def test_a_figure_replaces_an_earlier_one_but_not_the_users_own_plot(tmp_path, format):
+    analysis = analysed({"Piano": "A"})
+    first, *_ = analysis.save_figures(tmp_path, format)
+    analysed({"Piano": "AB"}).save_figures(tmp_path, format)
+    Figure().savefig(first)
+    with pytest.raises(motivic.MotivicError, match="choose another name"):
+        analysis.save_figures(tmp_path, format)
 
 
 def test_the_example_is_what_its_script_composes():

@@ -18,6 +18,7 @@ from typing import Any, ClassVar
 from motivic.errors import MotivicError, UsageError
 
 PICTURE_ENDINGS = (".png", ".svg")
+PICTURE_MARK = "Drawn by Motivic"  # in a picture's metadata, which tells it from a user's own plot
 
 # How much of a file is searched for the mark of its format.
 _MARK_BYTES = 8_000_000
@@ -99,7 +100,8 @@ def picture_format(ending: str, draw: Callable[..., Any]) -> Format:
     """For a function that draws a result, given the `ending`."""
     if (ending := ending.lower()) not in PICTURE_ENDINGS:
         raise UsageError(f"pictures are saved as png or svg, not as {ending[1:]!r}")
-    return Format("a picture", (ending,), partial(draw, ending=ending), rb"(?s).{0,2000}?Matplotlib")
+    mark = rb"(?s).{0,2000}?" + PICTURE_MARK.encode()
+    return Format("a picture", (ending,), partial(draw, ending=ending), mark)
 
 
 def _page(result: "Result") -> bytes:

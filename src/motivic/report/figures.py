@@ -18,6 +18,7 @@ from scipy.interpolate import pchip_interpolate
 
 from motivic.arrays import NONE
 from motivic.layers.motifs import PartAnalysis
+from motivic.output import PICTURE_MARK
 from motivic.report.pages import MOST_PLOTTED, colour, ranks_by_size
 from motivic.report.projection import project
 from motivic.song import Song
@@ -42,7 +43,8 @@ def picture_bytes(draw: Callable[[Figure], object], ending: str) -> bytes:
     with rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         draw(figure := Figure(layout="constrained"))
-        figure.savefig(file := io.BytesIO(), format=ending[1:], dpi=150, metadata={"Date": None})
+        metadata = {"Date": None, "Creator": PICTURE_MARK}
+        figure.savefig(file := io.BytesIO(), format=ending[1:], dpi=150, metadata=metadata)
     return file.getvalue()
 
 

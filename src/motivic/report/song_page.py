@@ -171,5 +171,6 @@ def _motifs_data(part: PartAnalysis, are_given: bool) -> dict[str, Any]:
 
 
 def _file_data(file: dict[str, Any]) -> dict[str, Any]:
-    """The analysis file without the motifs, which the page writes anew."""
-    return file | {"parts": [{name: part[name] for name in ("name", "note_count")} for part in file["parts"]]}
+    """The analysis file without the motifs, which the page writes anew, and without its checksum."""
+    parts = [{name: part[name] for name in ("name", "note_count")} for part in file["parts"]]
+    return {name: value for name, value in file.items() if name != "checksum"} | {"parts": parts}
