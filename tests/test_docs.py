@@ -45,6 +45,8 @@ def readers_files(tmp_path_factory):
         }
         song = write_midi(folder / "songs" / f"{number}.mid", tracks)
         motivic.analyze(song).save_csv(folder / "labels" / f"{number}.csv")
+    # What the report's Save button would have downloaded.
+    motivic.analyze().save(folder / "example.labels.json")
     (folder / "families.csv").write_text("id,family\n0,Reel\n1,Reel\n2,Jig\n")
     write_small_corpus(folder / "data" / "pop909")
     shutil.copytree(ROOT / "model_cards", folder / "model_cards")
