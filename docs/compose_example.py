@@ -93,7 +93,7 @@ def piano_bar(chords: str, figure: str) -> list[Note]:
             strokes = ((at, 1.5), (at + 1.5, 0.5))
             notes += [
                 (at, 2, bass, 66),
-                *((*stroke, pitch, 54) for stroke in strokes for pitch in (middle, high)),
+                *((*stroke, pitch, 54) for stroke in strokes for pitch in (low, high)),
             ]
         elif figure == "ripple":
             ripple = enumerate((low, middle, high, middle) * 2)

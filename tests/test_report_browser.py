@@ -209,6 +209,15 @@ def test_a_stray_note_does_not_make_a_statement_of_its_part(show):
     expect(page.get_by_role("button", name="Correct")).to_have_count(0)
 
 
+def test_a_layer_that_was_not_sought_is_neither_shown_nor_saved(show):
+    page = show(motivic.analyze(layers=["form"]).to_html())
+    expect(page.locator("#whole-piece .sections")).to_be_visible()
+    expect(page.locator("aside")).to_be_hidden()
+    press(page, "Correct")
+    file = json.loads(saved(page).path().read_text())
+    assert file["sections"] and "patterns" not in file and "motifs" not in file["parts"][0]
+
+
 def test_a_free_performance_is_drawn_as_a_roll(show, monkeypatch):
     monkeypatch.setattr("motivic.report.song_page.engrave", lambda song, wanted: None)
     page = show()

@@ -128,7 +128,7 @@ class Analysis(PlayableResult):
 
     def to_html(self) -> str:
         method = f"{_METHODS.get(self.method, self.method)} · encoder: {self.model}"
-        return render_report(self.song, self.parts, self.patterns or (), self.form, method, self.to_dict())
+        return render_report(self.song, self.parts, self.patterns, self.form, method, self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:
         result: dict[str, Any] = self.song.to_dict() | {"model": self.model, "method": self.method}

@@ -37,7 +37,7 @@ LONG_PATTERN_BARS = 4  # where most patterns touch more, their cards get more of
 def render_report(
     song: Song,
     parts: Sequence[PartAnalysis] = (),
-    patterns: Sequence["Pattern"] = (),
+    patterns: Sequence["Pattern"] | None = None,
     form: "Form | None" = None,
     method: str = "",
     file: dict[str, Any] | None = None,
@@ -47,12 +47,12 @@ def render_report(
     Args:
         song: The piece. It needs no bars.
         parts: The motifs of each of its parts.
-        patterns: Its patterns, best first.
+        patterns: Its patterns, best first, or None if none were sought.
         form: Its sections and phrases.
         method: A line on how the analysis was made.
         file: The analysis file, of which Save downloads a corrected copy. Without it, there is no Save.
     """
-    ruled = song.ruled()
+    ruled, has_cards, patterns = song.ruled(), bool(parts) or patterns is not None, patterns or ()
     are_given = bool(file and file["method"] == "labels")
     engraving = engrave(song, _wanted_bars(song, parts, patterns)) if song.has_bars else None
     data = {
@@ -84,6 +84,7 @@ def render_report(
         facts=facts,
         cautions=file["cautions"] if file else song.cautions,
         method=method,
+        has_cards=has_cards,
         is_correctable=bool(file),
         has_long_patterns=bool(lengths) and np.median(lengths) > LONG_PATTERN_BARS,
     )

@@ -8,7 +8,7 @@ const NUMBERS_BAND = 480;
 const REM_PER_UNIT = 0.0027;
 const NOTE_WIDTH = 420; // with a dot or a flag
 const FIRST_NOTE_LEAD = 380;
-const ROLL_QUARTER = 900;
+const ROLL_QUARTER = 1400;
 const ROLL_ROW = 90;
 
 document.getElementById("glyphs").innerHTML = Object.values(data.glyphs).join("");
