@@ -108,11 +108,13 @@ def compose() -> symusic.Score:
     score.tempos.append(symusic.Tempo(0, QUARTERS_PER_MINUTE))
     score.time_signatures.append(symusic.TimeSignature(0, 4, 4))
     score.key_signatures.append(symusic.KeySignature(0, 1, 0))
-    parts = {
+    piano = [piano_bar(chords, figure) for chords, figure, _ in BARS]
+    tracks = {
         "Melody": [line(melody) for _, _, melody in BARS],
-        "Piano": [piano_bar(chords, figure) for chords, figure, _ in BARS],
+        "Piano (right hand)": [[note for note in bar if note[2] >= pitch_of("A3")] for bar in piano],
+        "Piano (left hand)": [[note for note in bar if note[2] < pitch_of("A3")] for bar in piano],
     }
-    for (name, bars), program in zip(parts.items(), (73, 0), strict=True):
+    for (name, bars), program in zip(tracks.items(), (73, 0, 0), strict=True):
         track = symusic.Track(name, program)
         for bar, notes in enumerate(bars):
             for onset, duration, pitch, velocity in sorted(notes):
