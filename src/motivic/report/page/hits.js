@@ -58,7 +58,10 @@ startTransport({
   onLoop: () => play([state.selection], { ...state.playing, index: 0, from: state.time }),
   keys: {
     Enter: () => hear(Math.max(selectedIndex(), 0)),
-    Escape: () => (stop(), update({ selection: null, time: null })),
+    Escape() {
+      stop();
+      update({ selection: null, time: null });
+    },
     ArrowRight: next,
     ArrowLeft: previous,
     n: next,

@@ -42,7 +42,10 @@ function startToolbar() {
   field.oninput = () => field.setCustomValidity("");
   field.onchange = () => {
     if (!field.value) return;
-    if (goToBars(field.value)) return ((field.value = ""), field.blur());
+    if (goToBars(field.value)) {
+      field.value = "";
+      return field.blur();
+    }
     field.setCustomValidity(
       `Type a bar from ${least(piece.numbers)} to ${most(piece.numbers)}, or a run such as 1-4.`,
     );

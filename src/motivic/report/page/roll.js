@@ -275,7 +275,11 @@ function startRoll() {
   };
   view("labels chosen shelf part correcting window width tab", draw);
   view("labels chosen part width tab", drawScatter);
-  view("selection", () => motifPart() !== partDrawn && (draw(), drawScatter()));
+  view("selection", () => {
+    if (motifPart() === partDrawn) return;
+    draw();
+    drawScatter();
+  });
   startTimeline(element, () => state.window, "window");
   startZooming(byId("scroller"), element.querySelector(".overlay"));
 

@@ -46,7 +46,10 @@ function spacingByRhythm(heads, rigid) {
     // Played notes are a little off their values.
     due += roomForNote(Math.round(12 * (head.note.onset - before.note.onset)) / 12);
     const spare = Math.max(due - start - fixed - LEAST_GAP * between.length, 0);
-    const moveOn = (x, by) => (news.push(news.at(-1) + by), olds.push(x));
+    const moveOn = (x, by) => {
+      olds.push(x);
+      news.push(news.at(-1) + by);
+    };
     for (const [from, to] of between) {
       moveOn(from, from - olds.at(-1));
       moveOn(to, LEAST_GAP + (spare * (to - from)) / slack);

@@ -1,4 +1,4 @@
-// The page has one state. Controls change it through `update`, and views draw from it and hold none of their own.
+// The page has one state. Controls change it through `update`, and every view draws from it.
 
 const state = {};
 const views = [];
