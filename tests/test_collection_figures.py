@@ -127,7 +127,8 @@ def test_the_lookup_keeps_every_line_that_the_matcher_may_follow(songs):
     melodies, random = open_melodies(open_index(songs.parent / "index")[1]), np.random.default_rng(0)
     notes = np.arange(*melodies.piece_edges[3:5])
     starts, lengths = melodies.clock[notes] - melodies.clock[notes[0]], melodies.lengths[notes]
-    sources, targets = Voices(starts, lengths, melodies.pitches[notes], 0 * notes, notes).successors()
+    voices = Voices(starts, lengths, melodies.pitches[notes], 0 * notes, notes)
+    sources, targets = voices.rows[np.array(voices.steps)]
     for _ in range(100):
         line = [random.choice(notes[:-30])]
         while len(line) < 12 and line[-1] in sources and (len(line) < 2 or random.random() < 0.85):

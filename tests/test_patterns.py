@@ -209,3 +209,53 @@ def test_playing_without_a_pulse_still_gives_a_report(cli, tmp_path):
     assert result.exit_code == 0
     assert "only a ruler" in result.stderr
     assert page_data(tmp_path / "a.patterns.html")["patterns"][0]["label"] == "A"
+
+
+def test_a_statement_names_its_parts_its_bar_and_how_it_differs(tmp_path):
+    first, fourth, *_ = statements()
+    inverted = FIGURE * [1, 1, -1] + [28, 0, 137]
+    parts = {
+        "Violin": np.vstack([first, fourth, wandering(1, 20, 24, 80)]),
+        "Viola": np.vstack([first - [0, 0, 12], inverted, FIGURE * [2, 2, 1] + [36, 0, -12]]),
+    }
+    path = write_midi(tmp_path / "a.mid", {name: with_velocity(notes) for name, notes in parts.items()})
+    pattern = motivic.patterns(path, downbeat=0)[0]
+    assert list(map(str, pattern.statements)) == [
+        "Violin, Viola, bar 1, exact",
+        "Violin, bar 4, a fourth higher",
+        "Viola, bar 8, a fifth lower, inverted",
+        "Viola, bar 10, an octave lower, augmented (note values × 2)",
+    ]
+    assert (len(pattern.figure.notes), len(pattern.figure.line)) == (12, 6)
+    relation = pattern.to_dict()["statements"][2]["relation"]
+    assert (relation["transposition"], relation["inverted"], relation["stretch"]) == (-7, True, 1)
+
+
+@pytest.mark.parametrize("one_track", [False, True])
+def test_a_fugues_subject_comes_first_and_whole(tmp_path, one_track):
+    subject = wandering(5, 0, 16, 60)
+    entries = {"Alto": [(0, 0), (70, 3)], "Soprano": [(16, 19), (56, 17)], "Bass": [(32, -24)]}
+    parts = {}
+    for seed, (name, places) in enumerate(entries.items()):
+        free = wandering(seed, places[0][0] + 16, 74 - places[0][0], 60 + places[0][1])
+        free = free[[all(not at - 2 < onset < at + 16 for at, _ in places[1:]) for onset in free[:, 0]]]
+        parts[name] = with_velocity(
+            np.vstack([free, *(subject + np.array([at, 0, key]) for at, key in places)])
+        )
+    path = write_midi(tmp_path / "a.mid", {"Piano": np.vstack(list(parts.values()))} if one_track else parts)
+    pattern = motivic.patterns(path)[0]
+    assert [each.start - subject[0, 0] for each in pattern.statements] == [0, 16, 32, 56, 70]
+    assert pattern.occurrences[0].tolist() == points(subject)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_notes_have_no_patterns(tmp_path, seed):
+    notes = np.vstack([wandering(seed, 0, 400, 64), wandering(seed + 9, 0, 400, 40)])
+    assert len(motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": with_velocity(notes)}))) == 0
+
+
+def test_a_repeat_sign_is_no_evidence_but_plays_its_statements_again():
+    phrase, others = "CD G3 F/E/ B,2 | z8 |", "A2 c B d4 | f e2 A B4 |"
+    assert len(motivic.patterns(f"X:1\nL:1/8\nM:4/4\nK:C\n|: {phrase} {others[:-1]}:|".encode())) == 0
+    found = motivic.patterns(f"X:1\nL:1/8\nM:4/4\nK:C\n|: {phrase} {others} {phrase[:-1]}:|".encode())
+    assert [each.bar for each in found[0].statements] == [1, 5, 1, 5]

@@ -87,7 +87,7 @@ def test_the_bundled_weights_find_and_follow_annotated_motifs(sonatas):
 
 
 def test_weights_can_be_refitted_and_scored_held_out(sonatas, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("motivic.evaluation.patterns_fitting.DRAWS", 50_000)
+    monkeypatch.setattr("motivic.evaluation.patterns_fitting.STEPS", 100)
     (tmp_path / "mine.json").write_text("{}")
     assert cli("evaluate", "patterns", "--data", sonatas, "--save-weights", "mine.json").exit_code == 1
     assert cli("evaluate", "patterns", "--data", sonatas, "--save-weights", "weights.json").exit_code == 0

@@ -1,6 +1,5 @@
 """Fits the three scorers of pattern discovery, on pieces whose motifs are known."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.exceptions import ConvergenceWarning
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
 
 from motivic.arrays import Floats, Ints, expand_ranges
 from motivic.errors import MotivicError
@@ -25,7 +23,8 @@ from motivic.melody.scorer import Scorer, Scorers, Traits
 
 QUERIES = 4  # statements of each motif that are followed through its piece
 POOR_RUNS_KEPT = 0.1  # of those that are no motif, which are most
-NETWORKS, UNITS, DRAWS, NETWORK_SHRINKAGE = 3, 12, 600_000, 1.5e-3
+NETWORKS, UNITS = 3, 12
+STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 1200, 512, 0.01, 1.5e-3
 
 
 class Examples(NamedTuple):
@@ -121,7 +120,7 @@ def lessons_of(piece: AnnotatedPiece) -> list[Lessons]:
 
 def fit_scorers(lessons: Sequence[Lessons]) -> Scorers:
     runs = _fit_network([examples for each in lessons for examples in each.runs])
-    statements = _fit_linear([examples for each in lessons for examples in each.statements], shrinkage=30)
+    statements = _fit_linear([examples for each in lessons for examples in each.statements], shrinkage=100)
     return Scorers(
         statements, runs, _fit_linear([each.patterns(runs, statements) for each in lessons], shrinkage=20)
     )
@@ -165,24 +164,31 @@ def _fit_linear(examples: Sequence[Examples], shrinkage: float) -> Scorer:
 def _fit_network(examples: Sequence[Examples]) -> Scorer:
     """The mean of a few small networks, which is one wider network."""
     inputs, targets, weights, undo = _standardised(examples)
-    hidden, outputs, bias = [], [], 0.0
-    for seed in range(NETWORKS):
-        random = np.random.default_rng(seed)
-        model = MLPClassifier(
-            (UNITS,),
-            alpha=NETWORK_SHRINKAGE * 500,
-            batch_size=500,
-            learning_rate_init=0.005,
-            max_iter=1,
-            shuffle=False,
-            random_state=seed,
-        )
-        rows = random.choice(len(inputs), DRAWS, p=weights / weights.sum())
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.fit(inputs[rows].astype(np.float32), random.random(DRAWS) < targets[rows])
-        hidden.append(undo @ np.vstack([model.coefs_[0], model.intercepts_[0]]))
-        outputs.append(model.coefs_[1])
-        bias += model.intercepts_[1]
-    return Scorer(
-        list(examples[0].traits), [np.hstack(hidden), np.vstack([*outputs, bias]).astype(float) / NETWORKS]
+    inputs = np.column_stack([inputs, np.ones(len(inputs))])
+    hidden, output, bias = zip(
+        *(_train(inputs, targets, weights, seed) for seed in range(NETWORKS)), strict=True
     )
+    outputs = np.append(output, np.sum(bias))[:, None] / NETWORKS
+    return Scorer(list(examples[0].traits), [undo @ np.hstack(hidden), outputs])
+
+
+def _train(inputs: Floats, targets: Floats, weights: Floats, seed: int) -> list[Floats]:
+    """Adam on the cross-entropy. Scikit-learn's has neither soft targets nor a falling rate."""
+    random = np.random.default_rng(seed)
+    start = np.log([np.average(targets, weights=weights)])
+    fitted = [random.normal(0, 0.1, (inputs.shape[1], UNITS)), random.normal(0, 0.1, UNITS), start]
+    means, squares = ([np.zeros_like(values) for values in fitted] for _ in range(2))
+    for step, rows in enumerate(random.choice(len(inputs), (STEPS, BATCH), p=weights / weights.sum()), 1):
+        (hidden, output, bias), batch = fitted, inputs[rows]
+        units = np.maximum(batch @ hidden, 0)
+        errors = (expit(units @ output + bias) - targets[rows]) / BATCH
+        gradients = (
+            batch.T @ (errors[:, None] * output * (units > 0)) + WEIGHT_DECAY * hidden,
+            units.T @ errors + WEIGHT_DECAY * output,
+            errors.sum(keepdims=True),
+        )
+        for values, gradient, mean, square in zip(fitted, gradients, means, squares, strict=True):
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient**2 - square)
+            values -= LEARNING_RATE * (1 - step / STEPS) * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
+    return fitted

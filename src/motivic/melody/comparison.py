@@ -43,6 +43,7 @@ class Comparison:
         self.starts, self.ends = notes[found.firsts], notes[found.lasts]
         self.head = models[found.firsts] - figures.firsts[found.figures]  # notes missing at the start
         self.span = models[found.lasts] - models[found.firsts] + 1
+        self.is_fragment = self.span < FRAGMENT * self.sizes
 
         self.leaps = figures.interval(voices.pitches[notes] - voices.pitches[self.sources])
         self.wanted = found.signs[owners] * figures.interval(
@@ -107,10 +108,12 @@ class Comparison:
     def strays(self) -> Floats:
         """How often it leaves a voice, as a chance path through chords does.
 
-        Voices are only estimated, so that counts for less where the notes join, or have the right lengths.
+        Voices are only estimated, so that counts for less where the notes join, lie on top, or have the
+        right lengths.
         """
         joins = self.gaps == self.voices.lengths[self.sources]
-        strays = self.is_stray * np.where(joins, 0.5, 1) + self.crosses
+        on_top = ~self.voices.is_hidden[self.sources] & ~self.voices.is_hidden[self.found.notes]
+        strays = self.is_stray * np.where(joins | on_top, 0.5, 1) + self.crosses
         if self.figures.has_rhythm:
             strays *= np.where(self.other_length < 0.2, 0.5, 1)
         return self.found.total(strays)
@@ -159,7 +162,7 @@ class Comparison:
             ~self.is_on_time,
             found.total(self.added).astype(int),
             self.sizes - found.counts,
-            self.span < FRAGMENT * self.sizes,
+            self.is_fragment,
         )
         return [Relation(*row) for row in zip(*(column.tolist() for column in columns), strict=True)]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from motivic.arrays import Flags, Floats, Ints
 from motivic.melody.alignment import Alignments, Figures, Form, exact_in_order, exact_in_rhythm, varied
@@ -15,10 +16,11 @@ from motivic.melody.voices import Voices
 
 STRETCHES = (1.0, 2.0, 1 / 2, 4.0, 1 / 4, 3 / 2, 2 / 3, 3.0, 1 / 3, 4 / 3, 3 / 4, 8.0, 1 / 8)
 TRANSFORMATIONS = ((1, 1.0), (-1, 1.0), (1, 2.0), (1, 0.5))
-BELIEVED = 0.2  # a chance; it is this low because a good share of true statements are not annotated
-LEAST_TRANSFORMED = 0.6  # the score that an inversion needs, or a statement in other note values
-FEWEST_IN_FRAGMENT = 4
-EVIDENT = 4.0  # nats of evidence beyond those that the size of the piece explains
+LEAST_CHANCE = 0.12  # of being a statement; the threshold of most figures is higher
+LIKE = 0.6  # the score that an inversion needs, or a statement in other note values
+FEWEST_IN_FRAGMENT, PLAIN_FRAGMENT = 4, 0.7  # its notes, and what it earns for each step
+QUOTED = 0.9  # what each step earns in a fragment that is as good as exact
+EVIDENT = 6.0  # nats of evidence beyond those that the size of the piece explains
 # A close statement loses no more than this for each step of the figure, beyond the first.
 CLOSE_LOSS = 0.17
 
@@ -53,6 +55,11 @@ class Statements:
     def leads(self) -> Flags:
         return self.leaders == np.arange(len(self.leaders))
 
+    def total(self, values: ArrayLike) -> Floats:
+        """For each figure, the sum of a value of its statements, without their doublings."""
+        figures = self.compared.found.figures
+        return np.bincount(figures, self.leads * np.asarray(values), len(self.compared.figures)).astype(float)
+
     @classmethod
     def kept_apart(cls, compared: Comparison, beliefs: Floats) -> "Statements":
         """Of the alignments whose belief is above 0, those that no surer one of the same figure overlaps."""
@@ -83,6 +90,12 @@ class Statements:
             beliefs[rows[order]] % 1,
             np.argsort(order)[surest[unisons]][order],
         )
+
+    def only(self, is_kept: Flags) -> "Statements":
+        """Some of them. A doubling goes with its leader."""
+        kept = np.flatnonzero(is_kept)
+        leaders = (np.cumsum(is_kept) - 1)[self.leaders[kept]]
+        return Statements(self.compared.take(kept), self.rows[kept], self.chances[kept], leaders)
 
     def matches(self) -> list[list[Match]]:
         """Those of each figure."""
@@ -121,21 +134,28 @@ def find_statements(
         return []
     compared = compare_figure(voices, figure)
     if close_only or not figure.has_rhythm:
-        beliefs = np.where(_is_close(compared), compared.scores + compared.is_exact, 0)
+        statements = Statements.kept_apart(
+            compared, _is_close(compared) * (compared.scores + compared.is_exact)
+        )
     else:
-        beliefs = belief(compared, scorer)
-    return sorted(Statements.kept_apart(compared, beliefs).matches()[0], key=lambda match: -match.score)
+        statements = _believed(compared, scorer or bundled_scorers().statements)
+    return sorted(statements.matches()[0], key=lambda match: -match.score)
 
 
-def follow(voices: Voices, figures: Sequence[Figure], scorer: Scorer, thorough: bool = False) -> Statements:
-    """The statements of many figures that were taken from the piece itself.
+def follow(
+    voices: Voices, figures: Sequence[Figure], scorer: Scorer, least_score: float, thorough: bool = False
+) -> Statements:
+    """The statements of many figures from the piece itself, that reach some score.
 
     Only a `thorough` search finds them inverted, in doubled or halved note values, or astray from the voices.
     """
     compared = compare_figures(
         voices, figures, TRANSFORMATIONS if thorough else TRANSFORMATIONS[:1], thorough
     )
-    return Statements.kept_apart(compared, belief(compared, scorer))
+    compared = compared.take(
+        np.flatnonzero((compared.scores >= least_score) & _is_audible(compared) | compared.is_exact)
+    )
+    return _believed(compared, scorer)
 
 
 def compare_figures(
@@ -162,22 +182,49 @@ def compare_figure(voices: Voices, figure: Figure) -> Comparison:
     return compared.take(np.flatnonzero(_is_audible(compared)))
 
 
-def belief(compared: Comparison, scorer: Scorer | None = None) -> Floats:
-    """The chance that each alignment is a statement, plus 1 for an exact one, or 0 if it is not believed."""
-    chances = (scorer or bundled_scorers().statements)(compared.traits())
+def _believed(compared: Comparison, scorer: Scorer) -> Statements:
+    """The exact statements, the plainly like ones, and the looser ones that are likely enough."""
+    found, chances = compared.found, scorer(compared.traits())
     is_certain = compared.is_exact & (compared.is_plain | (compared.sizes >= DISTINCTIVE_NOTES))
-    is_evident = _is_close(compared) & (compared.evidence >= np.log(len(compared.voices)) + EVIDENT)
-    return np.where(
-        is_certain | is_evident | (chances >= BELIEVED) & _is_audible(compared), chances + is_certain, 0
+    beyond_chance = np.log(len(compared.voices)) + EVIDENT
+    is_quoted = (compared.earned >= QUOTED * (found.counts - 1)) & (compared.strays == 0) & compared.is_plain
+    is_evident = (_is_close(compared) | is_quoted) & (compared.evidence >= beyond_chance)
+    is_sure = is_certain | is_evident | _is_marked(compared)
+    # Looser ones are variants only of a figure that the piece holds.
+    is_held = is_sure | (compared.scores >= LIKE) & (compared.evidence >= beyond_chance)
+    is_likely = is_held[compared.clearest] & (chances >= LEAST_CHANCE)
+    possible = Statements.kept_apart(compared, (is_sure | is_likely) * (chances + is_certain))
+    # The expected F1 is highest with a threshold of half that F1. So a figure that has clear statements
+    # is given fewer doubtful ones. One statement is discounted, as it may be the figure itself.
+    owners, thresholds = found.figures[possible.rows], np.full(len(compared.figures), LEAST_CHANCE)
+    for _ in range(3):
+        is_kept = possible.chances >= thresholds[owners]
+        right = possible.total(is_kept * possible.chances) - 1
+        count = possible.total(is_kept) + possible.total(possible.chances) - 1
+        thresholds = np.maximum(right / np.maximum(count, 1), LEAST_CHANCE)
+    is_kept = is_sure[possible.rows] | (possible.chances >= thresholds[owners])
+    return possible.only(np.isin(possible.leaders, possible.leaders[is_kept]))
+
+
+def _is_marked(compared: Comparison) -> Flags:
+    """The whole of a marked rhythm in one voice, with most of the figure's intervals."""
+    found = compared.found
+    changes = found.total(compared.is_step & (compared.gaps != np.roll(compared.gaps, 1))) - 1
+    is_whole = (
+        (found.counts == compared.sizes)
+        & compared.is_on_time
+        & (compared.strays == 0)
+        & (found.total(compared.added) == 0)
     )
+    return is_whole & (changes >= 2) & (compared.sizes >= DISTINCTIVE_NOTES) & (compared.scores >= LIKE)
 
 
 def _is_audible(compared: Comparison) -> Flags:
-    """A scrap of a figure is not heard as that figure, and nor is a transformation that is also varied."""
-    is_enough = compared.found.counts >= np.minimum(FEWEST_IN_FRAGMENT, compared.sizes - 1)
-    return is_enough & (
-        compared.is_plain | (compared.scores >= LEAST_TRANSFORMED) | compared.has_exact_intervals
-    )
+    """A figure is not heard in a scrap, nor in a fragment or a transformation that is also much varied."""
+    counts = compared.found.counts
+    is_enough = counts >= np.minimum(FEWEST_IN_FRAGMENT, compared.sizes - 1)
+    is_enough &= ~compared.is_fragment | (compared.earned >= PLAIN_FRAGMENT * (counts - 1))
+    return is_enough & (compared.is_plain | (compared.scores >= LIKE) | compared.has_exact_intervals)
 
 
 def _is_close(compared: Comparison) -> Flags:

@@ -62,20 +62,12 @@ class Voices:
         return np.where(keys - self._keys[below] < self._keys[above] - keys, below, above)
 
     def lines(self) -> list[Ints]:
-        """The rows of each voice, and of each part's top line."""
-        return [self.rows[line] for line in self.note_lines()]
-
-    def note_lines(self) -> list[Ints]:
-        """The notes of those lines."""
+        """The notes of each voice, and of each part's top line."""
         return [
             line
             for notes, owners in ((self.by_voice, self.voice), (self.top_lines, self.parts))
             for line in np.split(notes, np.flatnonzero(np.diff(owners[notes])) + 1)
         ]
-
-    def successors(self) -> tuple[Ints, Ints]:
-        """The rows (a, b) of every pair of notes that a melody may step along."""
-        return self.rows[self.steps[0]], self.rows[self.steps[1]]
 
     @cached_property
     def steps(self) -> tuple[Ints, Ints]:

@@ -18,7 +18,10 @@ from motivic.music.notes import TICKS_PER_QUARTER as QUARTER
 FEWEST_NOTES, MOST_NOTES = 3, 24
 USUAL_NOTES, USUAL_TICKS, USUAL_COUNT = 7, 4 * QUARTER, 8
 LONGEST_REST_WITHIN = 4 * QUARTER
-BEYOND_CHANCE = 3.0  # nats, after allowing for the number of places at which a run could start
+MOST_RARITY = 4.0  # nats for one step, so that a few odd leaps prove nothing
+PRIOR_STEPS = 30
+LEAST_EXCESS = 0.7  # the log of how many times commoner than by chance a run must be
+BEYOND_CHANCE = 4.5  # nats, after allowing for the number of places at which a run could start
 BATCH = 100_000  # runs that are measured at once, which bounds memory
 HASH = 0x1E3779B97F4A7C15  # odd, so that multiplying by it loses nothing
 NEVER = 1 << 31
@@ -48,10 +51,22 @@ class Lines:
         self.family_codes = np.where(self.goes_on, self.gaps * 4 + np.sign(leaps) + 2, -np.arange(len(after)))
         self.kind_codes = self.gaps * 256 + self.steps + 128
 
-    def rarity(self, values: Ints) -> Floats:
-        """In nats, how rare the value at each place is."""
-        kinds = _numbered(values)
-        return np.log((self.goes_on.sum() + 1) / np.maximum(np.bincount(kinds, self.goes_on), 1))[kinds]
+    @cached_property
+    def openings(self) -> tuple[Ints, Floats]:
+        """Where the rhythm and contour of each three notes next come, and the log of how often they do."""
+        kinds = _numbered(self.family_codes * HASH + np.roll(self.family_codes, -1))
+        order, following = np.argsort(kinds, kind="stable"), np.full(len(kinds), NEVER)
+        following[order[:-1]] = np.where(np.diff(kinds[order]) == 0, order[1:], NEVER)
+        return following, np.log(np.bincount(kinds)[kinds])
+
+    def rarity(self, values: Ints, choices: int, given: Ints) -> Floats:
+        """In nats, how rare the value at each place is, among places with the same `given`.
+
+        A short piece says little about that, so it is drawn towards some number of equal `choices`.
+        """
+        both = _numbered(values * (given.max() + 1) + given)
+        totals, counts = np.bincount(given, self.goes_on)[given], np.bincount(both, self.goes_on)[both]
+        return np.log((totals + PRIOR_STEPS) / (counts + PRIOR_STEPS / choices))
 
 
 @dataclass(frozen=True)
@@ -83,17 +98,20 @@ class Runs:
         return sums[self.lasts] - sums[self.places]
 
     def beyond_chance(self) -> Flags:
-        """Whether its kind or its family is too common for notes whose gaps and intervals are shuffled."""
+        """Whether its kind or family is too common for a random walk with the piece's gaps and intervals."""
         lines, room = self.lines, np.log(len(self.lines.voices))
-        gaps, is_common = lines.rarity(lines.gaps), np.zeros(len(self), bool)
-        for groups, moves in ((self.kinds, lines.steps), (self.families, np.sign(lines.steps))):
-            expected = room - self.over_steps(gaps + lines.rarity(moves))  # the logarithm of a count
+        # Even random notes keep within a range, so a rise makes a fall likelier.
+        ways, came = np.sign(lines.steps), np.roll(np.sign(lines.steps), 1) + 1
+        gaps, is_common = lines.rarity(lines.gaps, 4, 0 * came), np.zeros(len(self), bool)
+        for groups, moves, choices in ((self.kinds, lines.steps, 8), (self.families, ways, 3)):
+            rarity = lines.rarity(moves, choices, came)
+            expected = room - self.over_steps(np.minimum(gaps + rarity, MOST_RARITY))  # the log of a count
             returns = np.maximum(np.bincount(groups) - 1, 1e-9)
             excess = np.log(returns)[groups] - expected
-            # Chernoff's bound on a Poisson count.
-            is_common |= (excess > 0) & (
-                returns[groups] * (excess - 1) + np.exp(expected) > room + BEYOND_CHANCE
-            )
+            surprise = returns[groups] * (excess - 1) + np.exp(
+                expected
+            )  # Chernoff's bound on a Poisson count
+            is_common |= (excess > LEAST_EXCESS) & (surprise > room + BEYOND_CHANCE)
         return is_common
 
     def traits(self) -> dict[str, Floats | Flags]:
@@ -127,6 +145,7 @@ class Runs:
         longest, span = np.log2(self.longest), np.log(spans / USUAL_TICKS)
         onsets = np.cumsum(np.diff(voices.ticks, prepend=0) != 0)[lines.notes]
         before, after = lines.family_codes[places - 1], lines.family_codes[lasts]
+        next_alike, log_counts = lines.openings
         own = {
             "stray": share(lines.strays),
             "rest_before": np.where(opens, 1, np.roll(lines.rests, 1))[places],
@@ -147,7 +166,7 @@ class Runs:
             "gap_after_in_family": mean(self.families, gap_after),
             "inner": share(voices.is_inner[lines.notes]),
             "oscillates": share(is_steady & (pitches == np.roll(pitches, -2))),
-            "circles": share(
+            "broken_chord": share(
                 is_steady & ((pitches == np.roll(pitches, -3)) | (pitches == np.roll(pitches, -4)))
             ),
             "stepwise": share(np.abs(lines.steps) == 1),
@@ -164,7 +183,33 @@ class Runs:
             "same_place_in_bar": agreement(since % voices.period == 0),
             "same_before": agreement(before == before[earlier]),
             "same_after": agreement(after == after[earlier]),
+            # A figure that holds its own opening again is two, and one that leads straight into it is whole.
+            "opens_again_within": next_alike[places] < lasts - 1,
+            "opens_again_after": mean(self.families, np.isin(next_alike[places] - lasts, (0, 1))),
+            "commoner_head": log_counts[places] - np.log(returns + 1),
+            "commoner_tail": log_counts[lasts - 2] - np.log(returns + 1),
+            "commoner_before": log_counts[places - 1] - log_counts[places],
+            "commoner_after": log_counts[lasts - 1] - log_counts[lasts - 2],
+            "rest_after_in_family": mean(self.families, lines.rests[lasts] > 0),
+            "last_gap_in_family": mean(self.families, np.clip(log_gaps - log_before, -2, 2)[lasts]),
+            "leap_after_in_family": mean(self.families, np.minimum(np.abs(lines.steps), 7)[lasts]),
+            "rests": np.minimum(self.over_steps(lines.rests > 0), 3),
         }
+
+
+def is_cut_off(traits: dict[str, Floats | Flags]) -> Flags:
+    """Whether the notes before or after a run always come with it, and no rest or long note sets it off."""
+    runs_on = (
+        (traits["same_after"] > 0.9)
+        & (traits["rest_after_in_family"] < 0.5)
+        & (traits["last_gap_in_family"] <= 0)
+    )
+    runs_in = (
+        (traits["same_before"] > 0.9)
+        & (traits["rest_before_in_kind"] == 0)
+        & (traits["first_gap_in_kind"] >= 0)
+    )
+    return (runs_on | runs_in) & (traits["opens_again_after"] < 0.3)
 
 
 def recurring_runs(lines: Lines) -> Iterator[Runs]:

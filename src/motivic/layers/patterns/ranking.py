@@ -6,16 +6,21 @@ from functools import cached_property
 import numpy as np
 
 from motivic.arrays import NONE, Floats, Ints, expand_ranges, find_sorted
-from motivic.layers.patterns.candidates import USUAL_COUNT, Lines, recurring_runs
-from motivic.layers.patterns.subject import find_subject
+from motivic.layers.patterns.candidates import USUAL_COUNT, Lines, is_cut_off, recurring_runs
+from motivic.layers.patterns.subject import find_subject, to_natural_end
 from motivic.melody import Figure, Match, Voices
 from motivic.melody.matching import Statements, follow
 from motivic.melody.scorer import Scorer, Scorers
 
-SHORTLIST, LOOKED_AT = 40, 3000
-FORMS_OF_ONE_IDEA = 2  # on the shortlist, which differ in where they start or end
+SHORTLIST, LOOKED_AT = 72, 4000
+FORMS_OF_ONE_IDEA = 3  # on the shortlist, which differ in where they start or end
 MOST_MOTIFS = 12
-MOST_SHARED = 0.3  # of a figure's onsets, with those of better figures
+CUT_OFF = 0.5  # what is left of the merit of a run that starts or ends in mid-figure
+LEAST_MERIT = 0.33  # below this a figure is filler
+MOST_SHARED, MOST_TOGETHER = 0.3, 0.5  # of a figure's notes, and of its onsets, with those of better figures
+LEAST_SCORE = 0.4  # of a statement: search can offer a looser likeness, but a pattern should be plain to hear
+LIKE_THE_FIGURE = 0.7  # the score at which an earlier statement takes the figure's place
+OPENING_BONUS = 3.0  # for the main idea, if the piece's melody begins with it
 
 
 class Candidates:
@@ -27,20 +32,20 @@ class Candidates:
         for runs in recurring_runs(self.lines):
             kinds = runs.kinds + columns[2].max(initial=NONE) + 1
             columns = np.hstack([columns, [runs.places, runs.sizes, kinds]])
-            self.merits = np.append(self.merits, scorer(runs.traits()))
+            traits = runs.traits()
+            self.merits = np.append(self.merits, scorer(traits) * np.where(is_cut_off(traits), CUT_OFF, 1))
         self.places, self.sizes, self.kinds = columns
 
     def notes(self, run: int) -> Ints:
         return self.lines.notes[self.places[run] : self.places[run] + self.sizes[run]]
 
     def shortlist(self, merits: Floats) -> Ints:
-        """A run for each of the kinds with most merit: the earliest that is nearly its best."""
+        """A run for each of the kinds with most merit: its best."""
         best = np.zeros(self.kinds.max(initial=0) + 1)
         np.maximum.at(best, self.kinds, merits)
         kinds = np.argsort(-best.round(9), kind="stable")[: min(LOOKED_AT, np.count_nonzero(best))]
         members = np.flatnonzero(best[self.kinds] >= best[kinds].min(initial=np.inf))
-        is_weak = merits[members] < 0.7 * best[self.kinds[members]]
-        members = members[np.lexsort((self.lines.ticks[self.places[members]], is_weak, self.kinds[members]))]
+        members = members[np.lexsort((-merits[members].round(6), self.kinds[members]))]
         firsts, stops = (self.kinds[members].searchsorted(kinds, side) for side in ("left", "right"))
         owners, places = expand_ranges(
             self.places[members[firsts]], (self.places + self.sizes)[members[firsts]]
@@ -86,53 +91,52 @@ class Shortlist:
     @classmethod
     def of(cls, candidates: Candidates, runs: Ints, scorer: Scorer) -> "Shortlist":
         figures = [Figure.of(candidates.voices, candidates.notes(run)) for run in runs]
-        return cls(candidates, runs, follow(candidates.voices, figures, scorer))
+        return cls(candidates, runs, follow(candidates.voices, figures, scorer, LEAST_SCORE))
 
     @cached_property
     def traits(self) -> dict[str, Floats]:
         """What the statements of each candidate add to what was known of it."""
-        voices, compared = self.candidates.voices, self.statements.compared
-        owners, merits = compared.found.figures, self.candidates.merits[self.runs]
-        counts = np.maximum(np.bincount(owners, self.statements.leads, len(self.runs)), 1)
-
-        def mean(values: Floats) -> Floats:
-            return np.bincount(owners, values * self.statements.leads, len(self.runs)) / counts
-
+        voices, compared, total = self.candidates.voices, self.statements.compared, self.statements.total
+        found, merits = compared.found, self.candidates.merits[self.runs]
+        counts = np.maximum(total(1), 1)
         return {
             "merit": np.log(merits / (1 - merits)),
-            "merit_of_statements": mean(self.candidates.merit_between(compared.starts, compared.ends)),
-            "count": np.log(counts),
+            "merit_of_statements": np.log1p(
+                total(self.candidates.merit_between(compared.starts, compared.ends))
+            ),
             "unusual_count": np.log(counts / (1.5 * USUAL_COUNT)) ** 2,
-            "belief": mean(self.statements.chances),
-            "opening": mean(voices.opening[compared.starts]),
-            "closing": mean(voices.closing[compared.ends]),
-            "rest_before": mean(voices.rest_before[compared.starts]),
-            "rest_after": mean(voices.rest_after[compared.ends]),
-            "head_missing": mean(compared.head / compared.sizes),
+            "belief": total(self.statements.chances) / counts,
+            "covered": total(found.total(voices.is_in_background[found.notes]) / found.counts) / counts,
+            "closing": total(voices.closing[compared.ends]) / counts,
+            "restated_at_once": total(np.roll(compared.starts, -1) == voices.following[compared.ends])
+            / counts,
         }
 
-    def choose(self, merits: Floats, most: int, subject: Statements | None) -> list[int]:
-        """Best first. A figure that mostly coincides with better ones, or accompanies them, adds nothing."""
-        voices, found = self.candidates.voices, self.statements.compared.found
-        moments = voices.ticks.searchsorted(voices.ticks)
-        is_taken, chosen = np.zeros(len(voices), bool), list[int]()
-        counts = np.bincount(found.figures, self.statements.leads, len(self.runs))
-        notes = np.split(found.notes, found.figures[found.owners].searchsorted(np.arange(1, len(self.runs))))
-        if subject:
-            is_taken[moments[subject.compared.found.notes]] = True
-        for figure in np.argsort(-merits.round(9), kind="stable").tolist():
-            if (
-                len(chosen) < most
-                and counts[figure] >= 2
-                and is_taken[moments[notes[figure]]].mean() <= MOST_SHARED
-            ):
-                is_taken[moments[notes[figure]]] = True
-                chosen.append(figure)
-        return chosen
+    def first_statement(self, figure: int) -> Ints:
+        """The notes of a figure as the piece first gives it whole, which is how a listener knows it."""
+        compared = self.statements.compared
+        found = compared.found
+        is_whole = (
+            (found.counts == compared.sizes) & compared.is_on_time & (compared.scores >= LIKE_THE_FIGURE)
+        )
+        rows = np.flatnonzero(
+            is_whole & (found.figures == figure) & self.statements.leads & (compared.strays == 0)
+        )
+        if not len(rows):
+            return self.candidates.notes(self.runs[figure])
+        ticks = compared.voices.ticks[compared.starts[rows]]
+        highest = rows[ticks == ticks[0]][-1]
+        return found.notes[found.firsts[highest] : found.lasts[highest] + 1]
 
 
 def find_motifs(voices: Voices, scorers: Scorers, length_bonus: float = 0) -> list[list[Match]]:
-    """The statements of each motif, in order of time. The main idea comes first."""
+    """The statements of each motif, in order of time. The main idea comes first, and then the likeliest.
+
+    Args:
+        voices: The piece.
+        scorers: The fitted models.
+        length_bonus: How far to favour long figures with many close statements, as themes are.
+    """
     subject = find_subject(voices)
     motifs = subject.matches() if subject else []
     candidates = Candidates(voices, scorers.runs)
@@ -140,11 +144,56 @@ def find_motifs(voices: Voices, scorers: Scorers, length_bonus: float = 0) -> li
     if not len(runs):
         return motifs
     shortlist = Shortlist.of(candidates, runs, scorers.statements)
-    merits = scorers.patterns(shortlist.traits) * candidates.sizes[runs] ** length_bonus
-    chosen = shortlist.choose(merits, MOST_MOTIFS - len(motifs), subject)
-    if chosen:
-        figures = [Figure.of(voices, candidates.notes(run)) for run in runs[chosen]]
-        motifs += [
-            m for m in follow(voices, figures, scorers.statements, thorough=True).matches() if len(m) >= 2
-        ]
-    return motifs
+    merits = scorers.patterns(shortlist.traits)
+    merits *= merits >= min(LEAST_MERIT, 0.9 * merits.max())
+    if length_bonus:
+        close = shortlist.statements.total(shortlist.statements.compared.scores**4)
+        merits *= (candidates.sizes[runs] * np.cbrt(close)) ** length_bonus
+    chosen = _distinct(shortlist.statements, merits, subject)[: MOST_MOTIFS - len(motifs)]
+    if not chosen:
+        return motifs
+    figures, merits = [shortlist.first_statement(figure) for figure in chosen], merits[chosen]
+    if not subject:
+        main = np.argmax(_prominence(shortlist.statements)[chosen] * merits**3)
+        figures[main], merits[main] = to_natural_end(voices, figures[main]), np.inf
+    statements = follow(
+        voices,
+        [Figure.of(voices, notes) for notes in figures],
+        scorers.statements,
+        LEAST_SCORE,
+        thorough=True,
+    )
+    # A figure may now turn out to be the inversion of a better one.
+    matches = statements.matches()
+    return motifs + [matches[figure] for figure in _distinct(statements, merits, subject)]
+
+
+def _distinct(statements: Statements, merits: Floats, subject: Statements | None) -> list[int]:
+    """The figures that recur, best first, less those that coincide with better ones or go with them."""
+    voices, found = statements.compared.voices, statements.compared.found
+    onsets, counts = voices.ticks.searchsorted(voices.ticks), statements.total(1)
+    edges = found.figures[found.owners].searchsorted(np.arange(len(merits) + 1))
+    (is_taken, is_busy), kept = np.zeros((2, len(voices)), bool), []
+    if subject:
+        is_taken[subject.compared.found.notes] = is_busy[onsets[subject.compared.found.notes]] = True
+    for figure in np.argsort(-merits.round(6), kind="stable")[: np.count_nonzero(merits)].tolist():
+        notes = found.notes[edges[figure] : edges[figure + 1]]
+        if (
+            counts[figure] >= 2
+            and is_taken[notes].mean() <= MOST_SHARED
+            and is_busy[onsets[notes]].mean() <= MOST_TOGETHER
+        ):
+            is_taken[notes] = is_busy[onsets[notes]] = True
+            kept.append(figure)
+    return kept
+
+
+def _prominence(statements: Statements) -> Floats:
+    """For each figure, how long it is plainly heard, with a bonus if the piece opens with it."""
+    compared, voices = statements.compared, statements.compared.voices
+    starts, ends = voices.ticks[compared.starts], voices.ticks[compared.ends]
+    is_opening = starts - voices.ticks[0] <= np.maximum((ends - starts) / 2, voices.period)
+    heard = statements.total(compared.scores**2 * np.sqrt(ends - starts))
+    return heard * np.where(
+        statements.total(is_opening * compared.scores) >= LIKE_THE_FIGURE, OPENING_BONUS, 1
+    )

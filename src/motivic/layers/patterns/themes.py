@@ -39,8 +39,8 @@ STATEMENTS_COMPARED = 32
 @dataclass(frozen=True)
 class ThemeSettings:
     most_sections: int = 6
-    most_melodies: int = 3
-    length_bonus: float = 0.5  # a theme is longer than a motif
+    most_melodies: int = 2
+    length_bonus: float = 1.0  # a theme is longer than a motif
     same_pattern: float = 0.7  # of two patterns that coincide this far, only the better stays
 
 
@@ -161,7 +161,7 @@ class Themes:
 
 def _translations(voices: Voices) -> Ints:
     """The moves in time and pitch, as differences of keys, that carry most SymCHM parts onto themselves."""
-    lines = [line for line in voices.note_lines() if len(line) >= SEED_NOTES]
+    lines = [line for line in voices.lines() if len(line) >= SEED_NOTES]
     if not lines:
         return np.zeros(0, np.int64)
     points = np.column_stack([voices.ticks / TICKS_PER_QUARTER, voices.pitches])
