@@ -145,6 +145,10 @@ def test_returns_stand_out_from_random_bars(analyse, seed):
     assert (motifs >= 0).sum() <= 14
 
 
+def test_a_short_figure_in_sequence_is_one_motif(analyse):
+    assert analyse(line(C_MAJOR[np.add.outer(range(13, 17), [0, 1, 2, 0])]), downbeat=0).form == "A×4"
+
+
 @pytest.mark.parametrize("method", ["linkage", "dbscan"])
 def test_a_held_note_or_a_rest_is_no_motif(analyse, method):
     turn = [(0, 1, 65), (1, 0.5, 67), (1.5, 0.5, 65), (2, 1, 64), (3, 1, 65)]

@@ -1,4 +1,4 @@
-"""Fits the logistic regressions of `motivic.layers.motifs.likeness`. The encoder's card has the command."""
+"""Fits the logistic regressions of `motivic.layers.motifs.likeness`. Their card has the command."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -25,9 +25,8 @@ from motivic.output import atomic_path
 from motivic.reading.midi import read_midi
 from motivic.song import Song, open_song
 
-Examples = dict[
-    str, Floats
-]  # a column for each feature, the "answer" from 0 to 1, and the example's "weight"
+# A column for each feature, one for the "answer" from 0 to 1, and one for the example's "weight".
+Examples = dict[str, Floats]
 Material = dict[str, list[Examples]]  # for each regression
 
 
@@ -83,7 +82,7 @@ def from_labels(labelled: LabelledPart, encoder: Encoder, random: Generator) -> 
 
 def from_track_names(song: Song, encoder: Encoder) -> Material:
     """A song without labels still says which of its tracks is the tune."""
-    song = Song(song.piece, song.parts, song.grid)
+    song = Song(song.piece, song.parts, song.grid)  # so that its bars are found once
     piano, melody = (
         written_bars(open_song(song, tracks=[name]), encoder).describe() for name in ("PIANO", "MELODY")
     )
@@ -127,9 +126,8 @@ def fit_regression(examples: Sequence[Examples], settings: Mapping[str, Any]) ->
     # A greater distance may never make two bars likelier to match, whatever it does in these examples.
     bounds = [(None, 0 if name in distances else None) for name in (*names, "bias")]
     fitted = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, tol=1e-9).x
-    weights = dict(zip(names, fitted[:-1] / scales, strict=True)) | {
-        "bias": fitted[-1] - fitted[:-1] @ (means / scales)
-    }
+    weights = dict(zip(names, fitted[:-1] / scales, strict=True))
+    weights["bias"] = fitted[-1] - fitted[:-1] @ (means / scales)
     return {name: round(float(weight), 3) for name, weight in weights.items() if weight}
 
 
@@ -166,11 +164,8 @@ def main(recipe: Any, data: str, encoders: Path, out: Path) -> None:
     encoder = folds[0][0]
     shared = [from_new_tune(encoder, random) for _ in range(settings["tunes"])]
     first, last = settings["unlabelled_songs"]
-    for row in (
-        songs.filter((pc.field("song") >= first) & (pc.field("song") <= last))
-        .select(["song", "midi"])
-        .to_pylist()
-    ):
+    unlabelled = songs.filter((pc.field("song") >= first) & (pc.field("song") <= last))
+    for row in unlabelled.select(["song", "midi"]).to_pylist():
         shared.append(from_track_names(open_song(read_midi(row["midi"], row["song"])[0]), encoder))
     materials = [[from_labels(part, encoder, random) for part in parts] for encoder, parts in folds]
     results: list[tuple[float, str]] = []

@@ -13,7 +13,7 @@ regressions:
     penalty: 0.03
   tune:  # fitted on the composed tunes
     distances: [vector, before and after, rhythm of the top, line, shape]
-    others: [distance to the rest, nearest shape, log attacks, log bars]
+    others: [distance to the rest, nearest shape, change of shape, change of vector, log attacks, log bars]
     penalty: 1.0e-6
     caution: 0.7
   part is a tune:  # melody tracks and composed tunes, against piano tracks and their excerpts

@@ -51,6 +51,7 @@ class Composer:
         self.is_chromatic = random.random() < 0.2
         self.most_notes = random.choice([1, 1, 2, 4] if is_noise else [1] if even else [1, 1, 1, 2, 4])
         self.legato = random.choice([1, 1, 0.9, 0.6])
+        self.unsteadiness = random.choice([0, 0, 0.02])  # of a player's timing, in quarter notes
 
     def invent(self) -> Idea:
         random = self.random
@@ -64,7 +65,7 @@ class Composer:
     def vary(self, idea: Idea) -> Idea:
         """Move it along the scale, and change, drop or add up to one note in four."""
         random = self.random
-        onsets, degrees = idea.onsets, idea.degrees + random.choice([0, 0, 0, 0, -1, 1, -2, 2, 3, -4])
+        onsets, degrees = idea.onsets, idea.degrees + random.choice([0, 0, 0, -1, 1, -2, 2, 3, -4])
         for _ in range(random.integers(len(onsets) // 4 + 1)):
             note, change = random.integers(len(onsets)), random.choice(["pitch", "pitch", "drop", "add"])
             if change == "pitch":
@@ -88,13 +89,16 @@ class Composer:
             2 * degrees - degrees // 2 if self.is_chromatic else degrees // 7 * 12 + MAJOR[degrees % 7]
         )
         lengths = np.diff(idea.onsets, append=self.beats) * self.legato
-        times = np.repeat(np.column_stack([idea.onsets, lengths]), sizes, axis=0)
+        slips = self.random.normal(0, self.unsteadiness, (len(lengths), 2))
+        times = np.repeat(
+            np.column_stack([idea.onsets + slips[:, 0], lengths * (1 - 4 * abs(slips[:, 1]))]), sizes, axis=0
+        )
         return np.column_stack([times, pitches.clip(0, 127), np.full(len(pitches), 80)])
 
 
 def compose(random: Generator) -> tuple[Bars, Ints]:
     """A tune's bars, and the motif of each."""
-    returning, varied = random.choice([0, 0, 0.2, 0.4, 0.6]), random.uniform(0.3, 1)
+    returning, varied = random.choice([0, 0, 0, 0.2, 0.4, 0.4, 0.6, 0.8, 0.9]), random.uniform(0.3, 1)
     composer, length = Composer(random, not returning), random.choice([8, 16, 16, 32, 32, 64])
     ideas: list[Idea] = []
     motifs: list[int] = []

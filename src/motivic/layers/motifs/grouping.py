@@ -85,7 +85,7 @@ def figure_halves(bars: Ints, own: Vectors) -> Ints:
         to_next, to_next_but_one = (np.square(own[threes + lag] - own[threes]).sum(1) for lag in (1, 2))
         step = np.median(to_next)
         if step > LEAST_ALTERNATION and np.median(to_next_but_one) < ALTERNATION_CONTRAST * step:
-            clearest = threes[(to_next - to_next_but_one).argmax()]
+            clearest = threes[(ALTERNATION_CONTRAST * to_next - to_next_but_one).argmax()]
             halves = squared_distances(own, own[clearest : clearest + 2]).argmin(1)
             # The first half is the one with which most runs start, or else the first run.
             starts = halves[np.diff(bars, prepend=-2) > 1]

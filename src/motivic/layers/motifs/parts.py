@@ -119,9 +119,8 @@ class WrittenBars:
             groups = link_bars(self.describe(), weights, detail)
         # One note or double stop, held or followed by rests, has neither rhythm nor shape.
         onsets, offsets = self.bars.notes[:, ONSET], self.bars.offsets
-        is_held = (self.bars.note_counts < 3) & (
-            onsets[offsets[1:] - 1] - onsets[offsets[:-1]] <= CHORD_QUARTERS
-        )
+        spans = onsets[offsets[1:] - 1] - onsets[offsets[:-1]]
+        is_held = (self.bars.note_counts < 3) & (spans <= CHORD_QUARTERS)
         groups = np.where(is_held, groups.max() + 1 + np.arange(len(groups)), groups)
         return groups if method == "dbscan" else join_alternating(groups, self.places)
 
@@ -133,9 +132,8 @@ def embed_parts(song: Song, encoder: Encoder) -> list[Vectors]:
         bars = cut_bars(part.notes, song.grid)
         sounding = np.flatnonzero(bars.note_counts)
         vectors = encoder.embed(take_bars(bars, sounding), flat_velocity=True)
-        parts.append(
-            np.zeros((len(bars), vectors.shape[1]), np.float32)
-        )  # zeros take no memory until written
+        # Zeros take no memory until they are written.
+        parts.append(np.zeros((len(bars), vectors.shape[1]), np.float32))
         parts[-1][sounding] = vectors
     return parts
 
