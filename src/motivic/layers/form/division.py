@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import fcluster, linkage
 
-from motivic.arrays import Flags, Floats, Ints
+from motivic.arrays import Flags, Floats, Ints, average_linkage
 from motivic.layers.form.bar_features import ACCOMPANIMENT
 from motivic.layers.form.network import (
     Weights,
@@ -128,7 +127,7 @@ def _best_tiling(start_gains: Floats, span_gains: Floats) -> Ints:
 def _letters(similarity: Similarity, edges: Ints, level: int, weights: Weights) -> Ints:
     """Average linkage on the probability that two passages are the same music."""
     if len(edges) < 3:
-        return np.ones(1, dtype=np.int64)
+        return np.zeros(1, dtype=np.int64)
     first, second = np.triu_indices(len(edges) - 1, 1)
     chances = same_letter_chances(weights, similarity.passage_inputs(edges, first, second))[:, level]
     if level == SECTIONS:
@@ -136,5 +135,6 @@ def _letters(similarity: Similarity, edges: Ints, level: int, weights: Weights) 
         shorter, longer = np.sort(np.diff(edges)[[first, second]], axis=0)
         openings = similarity.stripe(edges[first], edges[second], np.minimum(shorter, 4)) @ SUMMARIES[0]
         chances[(longer >= 1.5 * shorter) & (openings < 0.45)] /= 3
-    tree = linkage(1 - chances, "average")
-    return fcluster(tree, 1 - LETTER_THRESHOLD, "distance").astype(np.int64)
+    likeness = np.zeros((len(edges) - 1, len(edges) - 1))
+    likeness[first, second] = chances
+    return average_linkage(likeness, LETTER_THRESHOLD)
