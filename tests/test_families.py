@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from composing import write_midi
+from reporting import page_data
 
 import motivic
 from motivic.errors import MotivicError, UsageError
 from motivic.music.piece import Piece, Track
+from motivic.report import families_page
 from motivic.report.families import save_confusion, save_passages
 from motivic.song import open_song
 
@@ -202,6 +204,8 @@ def test_a_written_da_capo_matches_the_tune_played_out_and_played_once(tmp_path)
     scores = {other.id: other.score for other in result["signs"].neighbours}
     assert scores["played"] > 0.99 and scores["once"] > 0.85
     assert [len(cluster.members) for cluster in result.clusters] == [3]
+    # The passage runs over a repeat sign, and what is played again is not listed.
+    assert result.compare("signs", "once").summary().endswith(":\n  1. bars 1-8 = bars 1-8, 60 equal notes")
 
 
 def test_the_summary_of_a_large_book_is_short():
@@ -334,10 +338,29 @@ def test_summary_table_and_confusion_picture(cli, tunes, tmp_path):
     assert result.exit_code == 0
     assert "a3: likely =1+1" in result.stdout and "accuracy: 100.0% of 4 tunes" in result.stdout
     assert (tmp_path / "out/families.confusion.png").read_bytes().startswith(b"\x89PNG")
+    page = page_data(tmp_path / "out/families.html")
+    assert [len(group["members"]) for group in page["groups"]] == [3, 3, 3, 1]
     table = (tmp_path / "out/families.neighbours.csv").read_text("utf-8-sig").splitlines()
     row = list(csv.DictReader(table))[2]
     assert (row["id"], row["predicted"], row["neighbour_1"][0]) == ("a3", "'=1+1", "a")
     assert row["cluster"] in ("a1", "a2", "a3")
+
+
+def test_the_page_is_written_by_default_and_over_no_other_file(cli, tunes, tmp_path):
+    (tmp_path / "families.html").write_text("mine")
+    assert "families.html exists" in cli("families", tunes).stderr
+    (tmp_path / "families.html").unlink()
+    assert [cli("families", tunes).exit_code for _ in range(2)] == [0, 0]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["families.html", "tunes"]
+
+
+def test_a_large_page_engraves_and_holds_the_largest_clusters_first(tunes, tmp_path, monkeypatch):
+    monkeypatch.setattr(families_page, "MOST_ENGRAVED_NOTES", 200)
+    monkeypatch.setattr(families_page, "MOST_NOTES", 600)
+    path = motivic.families(tunes).save(tmp_path / "page.html")
+    music = [tune.get("music") for tune in page_data(path)["tunes"]]
+    assert [bool(each["engraving"]) for each in music[:6]] == [True] * 3 + [False] * 3
+    assert music[-1] is None and "only listed" in path.read_text()
 
 
 def test_pictures_from_python(tunes, tmp_path):

@@ -609,3 +609,51 @@ def test_firefox_draws_plays_corrects_and_saves(firefox):
     firefox.click("#save")
     file = json.loads(wait_for_file(firefox.folder / "song.labels.json").read_text())
     assert bounds(file["sections"]) == [("A", 0, 3), ("B", 3, 8)]
+
+
+STRAINS = "DFAF GBdB|AFDF E2CE|DFAd cABc|dBAF D4|", "f2af g2bg|fdec dBAF|GABc defg|aged cAFE|"
+
+
+def tune_book(folder):
+    """A reel, the same with its strains swapped and a tone higher, and a stranger."""
+    first, second = STRAINS
+    tunes = {
+        "Mill": f"K:D\n|:{first[:-1]}:|{second}",
+        HOSTILE: f"K:D transpose=2\n{second}{first}",
+        "Pond": "K:C\nC4 G4|c2B2 A2G2|E8|F2A2 c2e2|G8|C8|",
+    }
+    book = folder / "book.abc"
+    book.write_text("".join(f"X:1\nT:{name}\nM:4/4\nL:1/8\n{body}\n\n" for name, body in tunes.items()))
+    return motivic.families(book).to_html()
+
+
+def test_a_cluster_stands_bar_under_bar_and_plays_its_shared_passages(show, tmp_path):
+    page = show(tune_book(tmp_path))
+    expect(page.locator("#name")).to_have_text("Mill")
+    expect(page.locator("#members li").nth(1)).to_contain_text(HOSTILE)
+    expect(page.locator("#members li").nth(1)).to_contain_text("shown 2 semitones lower")
+    typical, other = page.locator(".stack").first.locator(".figure").all()
+    numbers = [line.locator(".bar-number").all() for line in (typical, other)]
+    assert [[each.text_content() for each in own[:2]] for own in numbers] == [["1", "2"], ["5", "6"]]
+    assert numbers[0][1].bounding_box()["x"] == pytest.approx(numbers[1][1].bounding_box()["x"], abs=2)
+    assert other.locator(".marked").count() == other.locator("[data-n]").count() > 8
+
+    press(page, "5–8 = 1–4")
+    says(page, f"{HOSTILE}, bars 5–8")
+    assert transcribe(page.evaluate("record()"))[1][:5] == [62, 66, 69, 66, 67]
+
+
+def test_a_tune_is_found_by_name_and_followed_through_its_repeat(show, tmp_path):
+    page = show(tune_book(tmp_path))
+    press(page, "Hear")
+    page.evaluate("advance(9)")
+    cursor, line = page.locator(".figure-cursor").bounding_box(), page.locator(".figure").first
+    assert cursor["x"] < line.locator(".bar-number").nth(1).bounding_box()["x"]
+
+    page.get_by_label("Find a tune").fill("POND")
+    keys(page, "Enter")
+    expect(page.locator("#name")).to_have_text("Pond")
+    expect(page.locator("#legend")).to_contain_text("in no cluster")
+    expect(page.locator("#play")).to_have_text("Play")
+    page.locator("#nearest button").first.click()
+    expect(page.locator("#name")).to_have_text("Mill")

@@ -12,7 +12,7 @@ from typing import Any
 
 from motivic.batch import Input, collect, find_inputs, warn_of
 from motivic.errors import MotivicError, UsageError
-from motivic.output import PAGE, PICTURE_ENDINGS, Format, Result, json_format, picture_format
+from motivic.output import PAGE, PICTURE_ENDINGS, Format, PlayableResult, Result, json_format, picture_format
 from motivic.song import SongOptions, Source
 from motivic.text import aligned, counted, csv_bytes, printable
 from motivic.tunes import placing
@@ -81,7 +81,7 @@ class Comparison(Result, TunePair):
 
 
 @dataclass(frozen=True, repr=False)
-class Families(Result, Sequence[Placement]):
+class Families(PlayableResult, Sequence[Placement]):
     """Each tune's placement, by its position or by its name.
 
     It saves as JSON Lines, as a table, as a page, or as a picture of its confusion matrix.
@@ -172,6 +172,12 @@ class Families(Result, Sequence[Placement]):
         left_out = sum(bool(each.label) for each in self) - scored
         note = f", leaving out {left_out:,} alone in their families" if left_out else ""
         return [f"Leave-one-out accuracy: {self.accuracy:.1%} of {scored:,} tunes{note}"]
+
+    def to_html(self) -> str:
+        """One offline page, where each cluster's tunes stand bar under bar and can be heard."""
+        from motivic.report.families_page import render_families
+
+        return render_families(self, self.clusters, self.facts + self.accuracy_lines())
 
     def json_objects(self) -> list[dict[str, Any]]:
         return [placement.to_dict() for placement in self]

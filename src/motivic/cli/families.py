@@ -35,7 +35,7 @@ method_option = click.option(
 @click.option("--pair", nargs=2, metavar="ID ID", help="Show the passages that two of the tunes share.")
 @options.song
 @options.workers
-@click.option("--out", metavar="DIR", help="A folder for the table and the pictures.")
+@click.option("--out", metavar="DIR", help="A folder for the page and the pictures, and for a table.")
 @options.as_json
 def command(
     paths: tuple[Path, ...],
@@ -45,7 +45,7 @@ def command(
     pair: tuple[str, str] | None,
     **given: Any,
 ) -> None:
-    """Group tunes into families, and list each one's nearest tunes."""
+    """Group tunes into families, print a summary, and write a page where they can be compared."""
     from motivic.batch import find_inputs
     from motivic.destinations import Destinations
     from motivic.tune_families import Comparison, Families, read_tunes
@@ -55,9 +55,10 @@ def command(
         raise UsageError("--pair aligns two tunes, and takes neither --labels nor --method")
     inputs, out, as_json = find_inputs(paths), given["out"], given["as_json"]
     destinations = Destinations(map(str, inputs), labels, given["beats"])
-    table, folder = "families.neighbours.csv", destinations.folder(out)
-    if out and not pair:
-        destinations.file(folder / table, Families.format_of(table))
+    folder, writes = destinations.folder(out), bool(out) or not as_json
+    files = [] if pair else ["families.neighbours.csv"] * bool(out) + ["families.html"] * writes
+    for name in files:
+        destinations.file(folder / name, Families.format_of(name))
     rows = label_rows(labels) if labels else None
     tunes, failures = read_tunes(inputs, options.song_options(given), given["workers"], progress=True)
     if not tunes:
@@ -70,12 +71,12 @@ def command(
             files, notes = [f"{'+'.join(ids)}.passages.png"], []
         else:
             result = Families.of(tunes, rows, top, method, failures)
-            files = [table] * bool(out) + ["families.confusion.png"] * bool(result.confusion)
+            files += ["families.confusion.png"] * bool(result.confusion)
             notes = _notes(len(result), result.unmatched_labels) + result.accuracy_lines() * as_json
         say(json_line(result).decode().rstrip() if as_json else result)
         for note in notes:
             say(note, err=True)
-        for name in files if out or not as_json else ():
+        for name in files if writes else ():
             say(f"Wrote {result.save(folder / name)}", err=True)
     except MotivicError as error:
         if not failures:

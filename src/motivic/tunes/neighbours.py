@@ -40,6 +40,7 @@ STEPS, MOST_RELATIVES, RELATIVES_WEIGHT = 6, 80, 0.8
 SHORTLIST = 150
 AFFORDABLE_PAIRS = 250_000  # a small collection gets longer shortlists, up to every pair
 FIGURE_WEIGHT = 0.5
+LIKENESS_IN_SCORE = 0.1  # enough that no two scores tie
 SYMCHM_SETTINGS = {"window": 1, "max_parts": 750, "redundancy": 4, "hallucination": 0.8, "inhibition": 0.7}
 SYMCHM_NEIGHBOURS = 1000
 
@@ -53,8 +54,8 @@ class Ranking:
     Attributes:
         others: Their indexes.
         likeness: What they are ranked by. It counts the relatives that the two tunes share.
-        scores: The likeness, scaled so that it nowhere exceeds the best direct match. Shared relatives order
-            the list well, but would make the chance matches of a lone tune look strong.
+        scores: What users see. Shared relatives order the list well, but would make chance matches look
+            strong, so a score is mostly the best direct match from that place in the list on.
         beyond_chance: Whether the direct match is better than chance gives in this collection.
     """
 
@@ -89,9 +90,9 @@ class Method:
         rankings = []
         for others, likeness, direct in self.compare(melodies, top, labelled):
             order = np.lexsort((lots[others], -likeness))
-            share = max(direct.max() - CHANCE, 1e-6) / max(likeness.max() - CHANCE, 1e-6)
-            scores = np.minimum(likeness, CHANCE + share * (likeness - CHANCE))
-            rankings.append(Ranking(others[order], likeness[order], scores[order], direct[order] >= luck))
+            best_from_here = np.maximum.accumulate(direct[order][::-1])[::-1]
+            scores = best_from_here + LIKENESS_IN_SCORE * (likeness[order] - best_from_here)
+            rankings.append(Ranking(others[order], likeness[order], scores, direct[order] >= luck))
         return rankings
 
 
@@ -144,7 +145,7 @@ def _by_symchm(melodies: Sequence[Notes], top: int, labelled: Ints) -> Compariso
 
 METHODS = {
     "alignment": Method(_by_alignment, luck=(0.42, 0.067), kinship=0.47),
-    "symchm": Method(_by_symchm, luck=(0.21, 0.04), kinship=0.05),
+    "symchm": Method(_by_symchm, luck=(0.2, 0.07), kinship=0.05),
 }
 
 

@@ -10,7 +10,7 @@ from motivic.music.notes import DURATION, ONSET, PITCH, Notes
 
 GRACE_NOTE, TRILL_NOTE = 0.2, 0.4  # the longest that each can be, in running notes
 LONGEST_NOTE = 16  # in running notes, with the rest that follows
-SWUNG_SHARE = 0.5  # of the notes, from which dotted pairs are only a way of writing running notes
+SWUNG_SHARE = 0.75  # of the notes, from which dotted pairs are only a way of writing running notes
 SHORTEST_REPEAT = 24  # in notes; shorter ones are how tunes are composed, and not how they are written down
 SAME_BEFORE_ENDING = 0.75  # first and second endings may take the rest of a strain
 

@@ -1,7 +1,7 @@
 """A piece's tune, one note at a time, and the passages that two tunes share."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from motivic.music.occurrence import Occurrence
 from motivic.reading.sources import split_source
 from motivic.song import Song
 from motivic.tunes.alignment import Aligner
-from motivic.tunes.outline import outline_of
+from motivic.tunes.outline import Outline, outline_of
 
 FEWEST_NOTES, MOST_NOTES = 4, 3000  # aligning takes time by the product of two tunes' lengths
 FEWEST_EQUAL_NOTES = 6
@@ -103,11 +103,14 @@ class TunePair:
     passages: list[SharedPassage]
 
 
-def shared_passages(first: Tune, second: Tune) -> TunePair:
-    """Align two tunes, and list the stretches in which nearly all their notes are equal."""
-    outlines = [outline_of(tune.melody, keep_repeats=True) for tune in (first, second)]
-    # The longer tune is followed, so that each of its repeats finds its place in the shorter.
-    swapped = len(outlines[1]) > len(outlines[0])
+def shared_passages(first: Tune, second: Tune, follow_second: bool = False) -> TunePair:
+    """Align two tunes as they are written, and list the stretches in which nearly all their notes are equal.
+
+    The longer tune is followed, so that each of its repeats finds its place in the shorter. With
+    `follow_second` it is always the second, whose notes are then in one passage each at most.
+    """
+    outlines = [_written_outline(tune) for tune in (first, second)]
+    swapped = follow_second or len(outlines[1]) > len(outlines[0])
     key, runs = Aligner(outlines).path(int(swapped), int(not swapped))
     transposition = -key if swapped else key
     passages = []
@@ -118,8 +121,28 @@ def shared_passages(first: Tune, second: Tune) -> TunePair:
         for stretch in np.split(pairs, breaks):
             if len(stretch) >= FEWEST_EQUAL_NOTES:
                 one, other = (
-                    tune.song.occurrence_of_notes(tune.notes[outline.rows[rows]])
+                    _written_place(tune, outline.rows[rows])
                     for tune, outline, rows in zip((first, second), outlines, stretch.T, strict=True)
                 )
                 passages.append(SharedPassage((one, other)))
     return TunePair((first, second), transposition, sorted(passages, key=lambda passage: passage.spans))
+
+
+def _written_outline(tune: Tune) -> Outline:
+    """Without what repeat signs and jumps play again, which would only list the same bars twice."""
+    outline = outline_of(tune.melody, keep_repeats=True)
+    notes = tune.notes[outline.rows]
+    once = tune.song.first_heard[notes] == notes
+    return (
+        Outline(outline.rows[once], outline.pitches[once], outline.lengths[once])
+        if once.sum() >= FEWEST_NOTES
+        else outline
+    )
+
+
+def _written_place(tune: Tune, rows: Ints) -> Occurrence:
+    """A passage that runs over a repeat sign is in "bars 7-10", and not also in the bars played between."""
+    place = tune.song.occurrence_of_notes(tune.notes[rows])
+    numbers = place.bar_numbers
+    between = tuple(number for number in numbers if numbers[0] <= number <= numbers[-1])
+    return replace(place, bar_numbers=between or numbers)
