@@ -352,6 +352,9 @@ def test_the_page_is_written_by_default_and_over_no_other_file(cli, tunes, tmp_p
     (tmp_path / "families.html").unlink()
     assert [cli("families", tunes).exit_code for _ in range(2)] == [0, 0]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["families.html", "tunes"]
+    assert cli("families", tunes, "--out", "out/book.html").exit_code == 0
+    assert cli("families", tunes, "--pair", "a1", "a2", "--out", "out/pair.svg").exit_code == 0
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["book.html", "pair.svg"]
 
 
 def test_a_large_page_engraves_and_holds_the_largest_clusters_first(tunes, tmp_path, monkeypatch):

@@ -35,7 +35,9 @@ method_option = click.option(
 @click.option("--pair", nargs=2, metavar="ID ID", help="Show the passages that two of the tunes share.")
 @options.song
 @options.workers
-@click.option("--out", metavar="DIR", help="A folder for the page and the pictures, and for a table.")
+@click.option(
+    "--out", metavar="PATH", help="A folder for the page, a table and the pictures, or one such file."
+)
 @options.as_json
 def command(
     paths: tuple[Path, ...],
@@ -47,7 +49,7 @@ def command(
 ) -> None:
     """Group tunes into families, print a summary, and write a page where they can be compared."""
     from motivic.batch import find_inputs
-    from motivic.destinations import Destinations
+    from motivic.destinations import Destinations, names_a_file
     from motivic.tune_families import Comparison, Families, read_tunes
     from motivic.tunes.names import TuneNames, label_rows
 
@@ -55,10 +57,14 @@ def command(
         raise UsageError("--pair aligns two tunes, and takes neither --labels nor --method")
     inputs, out, as_json = find_inputs(paths), given["out"], given["as_json"]
     destinations = Destinations(map(str, inputs), labels, given["beats"])
-    folder, writes = destinations.folder(out), bool(out) or not as_json
-    files = [] if pair else ["families.neighbours.csv"] * bool(out) + ["families.html"] * writes
+    file = Path(out) if out and names_a_file(out) else None
+    folder = file.parent if file else destinations.folder(out)
+    fills_folder = not file and (bool(out) or not as_json)
+    files = [file.name] if file else []
+    if fills_folder and not pair:
+        files = ["families.neighbours.csv"] * bool(out) + ["families.html"]
     for name in files:
-        destinations.file(folder / name, Families.format_of(name))
+        destinations.file(folder / name, (Comparison if pair else Families).format_of(name))
     rows = label_rows(labels) if labels else None
     tunes, failures = read_tunes(inputs, options.song_options(given), given["workers"], progress=True)
     if not tunes:
@@ -68,15 +74,15 @@ def command(
         if pair:
             result = Comparison.of(*(tunes[TuneNames(tunes).one(name)] for name in pair))
             ids = (re.sub(r"[^\w-]+", "-", tune.id)[-28:].strip("-") for tune in result.tunes)
-            files, notes = [f"{'+'.join(ids)}.passages.png"], []
+            pictures, notes = [f"{'+'.join(ids)}.passages.png"], []
         else:
             result = Families.of(tunes, rows, top, method, failures)
-            files += ["families.confusion.png"] * bool(result.confusion)
+            pictures = ["families.confusion.png"] * bool(result.confusion)
             notes = _notes(len(result), result.unmatched_labels) + result.accuracy_lines() * as_json
         say(json_line(result).decode().rstrip() if as_json else result)
         for note in notes:
             say(note, err=True)
-        for name in files if writes else ():
+        for name in files + pictures * fills_folder:
             say(f"Wrote {result.save(folder / name)}", err=True)
     except MotivicError as error:
         if not failures:
