@@ -12,7 +12,10 @@ CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update
 RATE = 12_000
 # Has the page play into an offline context, whose clock moves only when a test says `advance(seconds)`.
 STUDIO = f"""
-    let now = 0.5; // by when the limiter has settled
+    let now = 0.5;
+    // The room's echo is made of noise.
+    let seed = 1;
+    window.Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
     const timers = new Map();
     window.struck = [];
     window.setInterval = (tick) => {{ const id = Symbol(); timers.set(id, tick); return id; }};
@@ -48,9 +51,10 @@ def transcribe(recording):
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, (2 * window, 0)), window)[::hop]
     waves = np.exp(2j * np.pi * np.outer(np.arange(window) / RATE, 440 * 2 ** ((pitches - 69) / 12)))
     levels = np.abs((frames * np.hanning(window)) @ waves)
+    # Firefox's limiter fades the very first note in, so an onset may be weak.
     gains = (levels[10:] - levels[:-10]).max(axis=1)
     near = np.lib.stride_tricks.sliding_window_view(np.pad(gains, 20), 41).max(axis=1)
-    onsets = np.flatnonzero((gains == near) & (gains > 0.35 * gains.max()))
+    onsets = np.flatnonzero((gains == near) & (gains > 0.22 * gains.max()))
     heard = pitches[(levels[onsets + 18] - levels[onsets - 4]).argmax(axis=1)]
     return ((onsets - onsets[0]) * hop / RATE).tolist(), heard.tolist()
 

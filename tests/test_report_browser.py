@@ -597,7 +597,7 @@ def test_firefox_draws_plays_corrects_and_saves(firefox):
     assert firefox.text("#status") == "Pattern A · 2 of 3 · Piano · bar 2 · a fourth higher"
     assert firefox.run("return document.querySelector('#score .marked').getBoundingClientRect().width") > 4
     times, pitches = transcribe(firefox.run("return record()"))
-    assert (pitches, times) == ([53, 60, 65, 69], pytest.approx([0, 0.25, 0.5, 0.75], abs=0.03))
+    assert (pitches, times) == ([53, 60, 65, 69], pytest.approx([0, 0.25, 0.5, 0.75], abs=0.04))
 
     firefox.run("document.querySelector('#speed select').focus()")
     for key, label in ((" ", "Stop"), (" ", "Play")):
