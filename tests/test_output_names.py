@@ -45,8 +45,9 @@ def test_out_may_name_the_file_for_one_input(cli):
 @pytest.mark.parametrize("command", ["analyze", "patterns", "families", "inspect"])
 @pytest.mark.parametrize("out", ["results.csv", "results.docx"])
 def test_a_name_that_ends_like_a_file_never_becomes_a_folder(cli, command, out):
-    assert cli(command, write_tunes(Path("songs"), [1, 2]), "--out", out).exit_code == 2
-    assert not Path(out).exists()
+    is_one_table = (command, out) == ("families", "results.csv")
+    assert cli(command, write_tunes(Path("songs"), [1, 2]), "--out", out).exit_code == 2 * (not is_one_table)
+    assert Path(out).is_file() if is_one_table else not Path(out).exists()
 
 
 @pytest.mark.parametrize("out", ["v1.2", "reports.old/"])
