@@ -8,9 +8,13 @@ import numpy as np
 import pytest
 from barred_music import oom_pah, save, with_upbeat
 
+from motivic.bars.attacks import describe_attacks
 from motivic.bars.downbeats import forward
+from motivic.bars.tracking import OUTPUTS, WEIGHTS
 from motivic.evaluation.barlines import AS_PUBLISHED, barline_f1, score_forms
 from motivic.evaluation.barlines_data import notated_references, pop909_references
+from motivic.music.notes import as_notes
+from motivic.threads import onnx_session
 
 
 def scores(result):
@@ -76,3 +80,16 @@ def test_fitting_learns_the_downbeat_network_that_we_run(corpora, tmp_path):
     second = (owners == 1) & (inside > 0)
     alone = forward(weights, features[:, second].numpy(), periodicities[1].numpy())
     np.testing.assert_allclose(batched[:, second], alone, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_fitting_writes_a_beat_network_that_the_tracker_runs(corpora, tmp_path):
+    from bar_beats import fit_beats
+
+    fit_beats(corpora, 1, tmp_path / "beats.onnx")
+    features = describe_attacks(as_notes(oom_pah([3] * 8)), np.empty((0, 2)))[1][:, None]
+    fitted, bundled = (
+        onnx_session(file, 1).run(None, {"attacks": features})[0]
+        for file in (tmp_path / "beats.onnx", WEIGHTS)
+    )
+    assert fitted.shape == bundled.shape == (24, 1, sum(OUTPUTS.values())) and np.isfinite(fitted).all()

@@ -257,6 +257,26 @@ def test_exact_playing_at_another_tempo_gets_its_own_bars(grid_of, tempo):
     assert_edges(grid, np.arange(17) * 4 * stretch, tolerance=0.1)
 
 
+def rubato(seed):
+    """The seconds of playing in which each beat strays from the last by about a tenth."""
+    beats = 1 + np.cumsum(0.5 * np.random.default_rng(seed).lognormal(0, 0.09, 200))
+    return lambda quarters: np.interp(quarters, np.arange(200), beats)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_free_rubato_is_followed(grid_of, seed):
+    grid = grid_of(played(np.array(accompaniment("AABBAACC" * 2), dtype=float), rubato(seed)), [(0, 4, 4)])
+    misses = np.abs(2 * rubato(seed)(np.arange(16) * 4)[:, None] - grid.edges[:-1]).min(axis=0)
+    assert grid.source == "tracked" and misses.max() < 0.1
+    assert len(grid) in (8, 16)  # at this tempo, two bars may pass for one
+
+
+def test_a_long_performance_is_tracked_throughout():
+    take = played(oom_pah([3] * 600), lambda quarters: 1 + 0.7 * quarters)
+    grid = find_grid(piece_of(take, clock_time=True))
+    assert_edges(grid, 2 * (1 + 2.1 * np.arange(601)), tolerance=0.15)
+
+
 def test_hours_of_silence_in_a_performance_move_no_bars():
     take = played(MARCH, lambda quarters: 1 + 0.7 * quarters)
     grid = find_grid(piece_of(np.vstack([take, later(take, 60_000)]), clock_time=True))

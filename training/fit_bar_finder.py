@@ -1,13 +1,14 @@
-"""Fits the network of `motivic.bars`. model_cards/bar-finder.md gives the command and the data."""
+"""Fits the two networks of `motivic.bars`. model_cards/bar-finder.md gives the command and the data."""
 
 from pathlib import Path
 
 import click
 import torch
+from bar_beats import fit_beats
 from bar_corpora import freedoom_references, gather
 from bar_downbeats import fit_downbeats
 
-from motivic.bars import downbeats
+from motivic.bars import downbeats, tracking
 from motivic.evaluation.barlines_data import Reference, notated_references, pop909_references
 
 POP909_SONGS = range(101, 810)
@@ -31,7 +32,7 @@ def fitted_share(references: list[Reference]) -> list[Reference]:
 
 
 @click.command()
-@click.argument("network", type=click.Choice(["downbeats"]))
+@click.argument("network", type=click.Choice(["downbeats", "beats"]))
 @click.option("--pop909", required=True, type=Path, help="The folder of POP909's numbered songs.")
 @click.option("--phrases", required=True, type=Path, help="POP909's phrases as CSV, which give its bars.")
 @click.option("--music21", required=True, type=Path, help="The folder of music21's corpus.")
@@ -47,7 +48,7 @@ def main(
     steps: int | None,
     out: Path | None,
 ) -> None:
-    """Fit the network that finds downbeats in sequenced music."""
+    """Fit the network for downbeats in sequenced music, or the one for beats in performances."""
     torch.set_flush_denormal(True)
     songs = fitted_share(list(pop909_references(pop909, phrases, POP909_SONGS)))
     files = (
@@ -57,6 +58,8 @@ def main(
     corpora = gather(songs, freedoom_references(freedoom), written[0], written[1], written[2])
     if network == "downbeats":
         fit_downbeats(corpora, steps or 7000, out or downbeats.WEIGHTS)
+    else:
+        fit_beats(corpora, steps or 6250, out or tracking.WEIGHTS)
 
 
 if __name__ == "__main__":

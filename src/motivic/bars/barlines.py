@@ -30,7 +30,7 @@ class Traits(NamedTuple):
         -1.0
     )  # five, seven or nine to a bar, which the network has met more often than music uses them
     odd_bars: float = -0.4  # the log of their number
-    loop_kinds: float = -6.0  # the log of the number of kinds of bar, times how looped the music is
+    loop_kinds: float = -6.0  # the log of its excess of kinds of bar, times how looped the music is
     no_pickup: float = 0.2  # it starts on the first note
     loop_start: float = 2.3  # the same, times how looped the music is, where there is no signature
     long_pickup: float = -1.1  # the first note comes early in a bar, but not at its start
@@ -57,9 +57,7 @@ def choose_barlines(
     scores = np.array(traits) @ Traits()
     best, chances = int(np.argmax(scores)), np.exp(scores - scores.max())
     edges = [nearest_sixteenth(way.covering(music.span) - ways[best].times[0]) for way in ways]
-    f1 = [
-        2 * len(np.intersect1d(edges[best], other, True)) / (len(edges[best]) + len(other)) for other in edges
-    ]
+    f1 = [2 * np.isin(other, edges[best]).sum() / (len(edges[best]) + len(other)) for other in edges]
     if ways[best] is stated or (np.average(f1, weights=chances) >= _SURE and traits[best].support > 0):
         return ways[best]
     return ways[best]._replace(sure=False)
@@ -89,14 +87,9 @@ def weigh_barlines(
             found = _ways(odds, each, beat, with_odd_bars=not metre and each == likeliest[0])
             ways += [(way, odds) for way in found if not (own and _is_moved(way, own, 0, 0.01))]
     kinds, echoes = zip(*(_loops(music, way.covering(span)) for way, _ in ways), strict=True)
-    fewest = {
-        way.metre: count
-        for count, (way, _) in sorted(zip(kinds, ways, strict=True), key=lambda pair: -pair[0])
-    }
-    return [
-        (way, _traits(way, odds, span, stated, max(echoes), count / fewest[way.metre]))
-        for (way, odds), count in zip(ways, kinds, strict=True)
-    ]
+    metres = np.array([str(way.metre) for way, _ in ways])
+    excess = np.divide(kinds, [np.compress(metres == each, kinds).min() for each in metres])
+    return [(way[0], _traits(*way, span, stated, max(echoes), excess[i])) for i, way in enumerate(ways)]
 
 
 def _ways(odds: DownbeatOdds, metre: Metre, beat: float, with_odd_bars: bool) -> Iterator[Barlines]:
@@ -147,7 +140,7 @@ def _is_moved(way: Barlines, stated: Barlines, bars: float, within: float) -> bo
 
 
 def _loops(music: Ensemble, edges: Floats) -> tuple[float, float]:
-    """How many rhythms there are to a bar, and the share of bars that repeat one of the two before them.
+    """How many kinds of bar there are, and the share of bars that repeat one of the two before them.
 
     A looped figure that stresses a weak beat misleads the network in every bar alike. But the seams show the
     bars: cut anywhere else, the same music falls into more kinds of bar.

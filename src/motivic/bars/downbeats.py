@@ -56,10 +56,8 @@ def estimate_downbeats(music: Ensemble, phase: float) -> DownbeatOdds:
     """Run the network over notes that have an eighth note at `phase`."""
     onsets = np.sort(music.onsets)
     cuts = silence_cuts(onsets, _LONG_REST)
-    pitched, drums = (
-        notes - np.outer(cuts[np.searchsorted(onsets, notes[:, ONSET])], (1, 0, 0, 0))
-        for notes in (music.pitched, music.drums)
-    )
+    shifts = np.outer(cuts[np.searchsorted(onsets, music.onsets)], (1, 0, 0, 0))
+    pitched, drums = music.pitched - shifts[: len(music.pitched)], music.drums - shifts[len(music.pitched) :]
     start, features, periodicity = network_input(pitched, drums, phase)
     logits = forward(_weights(), features, periodicity)
     eighths = np.arange(logits.shape[1])
@@ -105,8 +103,7 @@ def forward(weights: Mapping[str, Rows], features: Rows, periodicity: Rows) -> R
         before, here, after = taps.reshape(3, len(hidden), -1)
         here[:, reach:] += before[:, :-reach]
         here[:, :-reach] += after[:, reach:]
-        hidden += here
-        hidden += weights[f"bias{layer}"]
+        hidden += here + weights[f"bias{layer}"]
     return weights["output"] @ np.maximum(hidden, 0) + weights["output_bias"]
 
 
@@ -116,11 +113,7 @@ def network_input(pitched: Notes, drums: Notes, phase: float) -> tuple[float, Ro
     ends = nearest_sixteenth(onsets - phase) // 2
     start, eighths = phase + ends.min() / 2, int(np.ptp(ends)) + 2
     pitched, drums = pitched - (start, 0, 0, 0), drums - (start, 0, 0, 0)
-    attacks, harmony, bass = (
-        _pitched_rows(pitched, eighths)
-        if len(pitched)
-        else (_zeros(_ATTACK_ROWS, 2 * eighths), _zeros(12, eighths), _zeros(12, eighths))
-    )
+    attacks, harmony, bass = _pitched_rows(pitched, eighths)
     hits, changes = _drum_rows(drums, eighths), _chord_changes(harmony)
     struck = [rows[:, half::2] for rows in (attacks, hits) for half in (0, 1)]
     features = np.concatenate([*struck, harmony, bass, changes, _repetition_rows(pitched, drums, eighths)])
@@ -135,8 +128,7 @@ def nearest_sixteenth(quarters: Floats) -> Ints:
 
 def _repetition_rows(pitched: Notes, drums: Notes, eighths: int) -> Rows:
     """Where loops start and stop: each eighth's notes that do not sound a few beats or bars away."""
-    rows = _zeros(4 * len(_REPEAT_LAGS) + 4, eighths)
-    margin = 2 * max(_REPEAT_LAGS)
+    rows, margin = _zeros(4 * len(_REPEAT_LAGS) + 4, eighths), 2 * max(_REPEAT_LAGS)
     for notes, group in zip((pitched, drums), np.split(rows, 2), strict=True):
         if not len(notes):
             continue
@@ -146,12 +138,9 @@ def _repetition_rows(pitched: Notes, drums: Notes, eighths: int) -> Rows:
         places = line * (2 * eighths + margin) + step + margin
         roll = np.zeros(places.max() + margin + 1, dtype=bool)
         roll[places] = True
-        lags = 2 * np.array([*_REPEAT_LAGS, *np.negative(_REPEAT_LAGS)])
-        missing = ~roll[places + lags[:, None]]
-        half = len(_REPEAT_LAGS)
-        alone = [missing[:half].all(axis=0), missing[half:].all(axis=0)]
+        later, earlier = (~roll[places + way * np.array(_REPEAT_LAGS)[:, None]] for way in (2, -2))
         counts = np.bincount(step // 2, minlength=eighths) + 0.5
-        for row, flags in zip(group, [*missing, *alone], strict=True):
+        for row, flags in zip(group, [*later, *earlier, later.all(axis=0), earlier.all(axis=0)], strict=True):
             row[:] = np.bincount(step // 2, flags, eighths) / counts
     return rows
 
@@ -162,6 +151,8 @@ def _zeros(rows: int, columns: int) -> Rows:
 
 def _pitched_rows(notes: Notes, eighths: int) -> tuple[Rows, Rows, Rows]:
     """What is struck on each sixteenth; and the scale degrees that sound, and that the bass strikes."""
+    if not len(notes):
+        return _zeros(_ATTACK_ROWS, 2 * eighths), _zeros(12, eighths), _zeros(12, eighths)
     onset, velocity = notes[:, ONSET], notes[:, VELOCITY]
     pitch = np.rint(notes[:, PITCH] - notes[0, PITCH]).astype(np.int64)
     start = nearest_sixteenth(onset)
@@ -175,9 +166,10 @@ def _pitched_rows(notes: Notes, eighths: int) -> tuple[Rows, Rows, Rows]:
     low, low_length = np.divmod(np.minimum.reduceat(32 * pitch + length, first), 32)
     top, top_length = np.divmod(np.maximum.reduceat(32 * pitch + length, first), 32)
     loudest = np.maximum.reduceat(velocity, first)
-    depth = np.exp((_lowest_nearby(low, at, 2 * eighths) - low) / 3)
-    leap = np.diff(top, prepend=top[0])
-    centre = pitch.mean()
+    lows = np.full(2 * eighths + 15, low.max())  # each is compared with those within two quarters
+    lows[at + 7] = low
+    depth = np.exp((lows[at + np.arange(16)[:, None]].min(axis=0) - low) / 3)
+    leap, centre = np.diff(top, prepend=top[0]), pitch.mean()
 
     attacks = _zeros(_ATTACK_ROWS, 2 * eighths)
     attacks[:-2, at] = [
@@ -209,15 +201,6 @@ def _pitched_rows(notes: Notes, eighths: int) -> tuple[Rows, Rows, Rows]:
     return attacks, harmony, bass.astype(np.float32)
 
 
-def _lowest_nearby(low: Ints, at: Ints, sixteenths: int) -> Ints:
-    """The lowest pitch struck within two quarters of each attack."""
-    lowest = np.full(sixteenths + 15, low.max())
-    lowest[at + 7] = low
-    for reach in (1, 2, 4, 8):
-        lowest = np.minimum(lowest[:-reach], lowest[reach:])
-    return lowest[at]
-
-
 def _drum_rows(drums: Notes, eighths: int) -> Rows:
     hits = _zeros(_DRUM_ROWS, 2 * eighths)
     if len(drums):
@@ -232,8 +215,7 @@ def _chord_changes(harmony: Rows) -> Rows:
     eighths, margin = harmony.shape[1], max(_CHORD_SPANS)
     padded = _zeros(12, eighths + 2 * margin)
     padded[:, margin:-margin] = harmony
-    rows = []
-    sums = padded
+    rows, sums = [], padded
     for span in range(1, margin + 1):
         if span > 1:
             sums = sums[:, :-1] + padded[:, span - 1 :]

@@ -1,165 +1,168 @@
-"""Follows the pulse of a performance that ignores its file's tempo. Times here are seconds."""
+"""Follows a performance that ignores its file's tempo. Times here are seconds.
+
+A recurrent network says of each attack where it may fall in the beat and the bar, and how long the bar is.
+One Viterbi search then decides beats, tempo and metre together.
+"""
+
+from functools import cache
+from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from motivic.arrays import Floats
-from motivic.bars.barlines import Traits, weigh_barlines
-from motivic.bars.ensemble import Ensemble, regularity
+from motivic.arrays import Floats, Ints, expand_ranges
+from motivic.bars.attacks import describe_attacks, running_sums
+from motivic.bars.barlines import choose_barlines
+from motivic.bars.ensemble import Ensemble, silence_cuts
 from motivic.bars.grid import Barlines, Beats, Metre
-from motivic.errors import MotivicError
-from motivic.music.piece import Piece, TempoMap
+from motivic.compiled import compiled
+from motivic.music.notes import DURATION, ONSET, merge_notes
+from motivic.music.piece import Piece
+from motivic.threads import onnx_session
 
-_MAX_HOURS = 10
-_FRAME = 0.02
-_WINDOW, _HOP = 500, 200  # frames over which the tempo is taken as steady, and between two estimates
-_PERIODS = np.geomspace(0.28, 1.4, 100)
-_USUAL_PERIOD = 0.6
-_LONGEST_SILENCE = 30.0
-_TEMPO_CHANGE_COST = 30.0  # times the squared log ratio of two neighbouring estimates
+WEIGHTS = Path(__file__).with_name("beats.onnx")
+# A count is a beat's place in a bar of two, three or four.
+BEATS_PER_BAR, BEAT_IN_BAR = np.array([(size, beat) for size in (2, 3, 4) for beat in range(size)]).T.copy()
+# The network's classes: the count, off and on the beat; twelfths of the beat; and two lengths.
+OUTPUTS = {"count": 2 * len(BEATS_PER_BAR), "phase": 12, "beat": 36, "bar": 36}
+SHORTEST_CLASS, CLASS_RATIO = 0.18, 1.125  # seconds in the first class of length, and from each to the next
 
-_STEPS = 28  # to a beat of the estimated length
-_LENGTHS = np.arange(23, 36)  # the steps that a beat may really take
-_UNEVEN_COST = 40.0  # times the squared log ratio of two neighbouring beats
+_SHORTEST_BEAT, _LONGEST_BEAT, _LONG_REST, _LONGEST_SEARCH = 0.15, 4.6, 6.0, 900.0
+_USUAL_QUARTER, _USUAL_BAR = 0.66, 2.0
+_COUNT_WEIGHT, _DOWNBEAT_WEIGHT, _PHASE_WEIGHT, _BAR_WEIGHT = 0.5, 2.0, 0.5, 0.25  # of log probabilities
+_FREE_TEMPO_COST = 5.0  # times the log ratio of two neighbouring beats, beyond a tenth or so
+_SILENT_BEAT_COST, _ODD_BAR_COST, _NEW_METRE_COST, _BEAM = 3.0, 15.0, 100.0, 20.0
+_STEADY = 0.03  # the most rubato of steady playing
+_LEAST_PULSE = 0.7  # the expected F1 of the beats plus the share of even gaps; random notes stay under it
+_SURE = 0.457  # the mean probability of each attack's likeliest count
+
+_network = cache(onnx_session)
 
 
 def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlines | None:
-    """The pulse is taken as the note value that gives a usual tempo and the clearest downbeats."""
-    pulse = track_beats(music, piece.tempo)
-    if pulse is None:
+    """The barlines and beats of a performance, in `metre` if there is one. None if it has no pulse."""
+    notes = merge_notes([music.pitched, music.drums])
+    starts, ends = piece.tempo.seconds([notes[:, ONSET], notes[:, ONSET] + notes[:, DURATION]])
+    cuts, pedal = silence_cuts(starts, _LONG_REST), piece.tempo.seconds(piece.pedal)
+    kept, pedal = starts - cuts, pedal - np.interp(pedal, starts, cuts)
+    times, features = describe_attacks(np.column_stack([kept, ends - starts, notes[:, 2:]]), pedal)
+    chances = _network(WEIGHTS, 1).run(None, {"attacks": features[:, None]})[0][:, 0].astype(float)
+    count, phase, _, bar = np.split(chances, np.cumsum(list(OUTPUTS.values()))[:-1], axis=1)
+    count = count.reshape(len(times), -1, 2)
+
+    size = metre.beats if metre and metre.beats in BEATS_PER_BAR else 0
+    stretches = np.array_split(np.arange(len(times)), int(np.ptp(times) // _LONGEST_SEARCH) + 1)
+    found = [_decode(times[rows], count[rows], phase[rows], bar[rows], size) for rows in stretches]
+    seconds, counts = map(np.concatenate, zip(*found, strict=True))
+    is_new = np.diff(np.maximum.accumulate(seconds), prepend=-np.inf) > _SHORTEST_BEAT / 2
+    seconds, counts, is_downbeat = seconds[is_new], counts[is_new], BEAT_IN_BAR[counts[is_new]] == 0
+    on_beat, rubato = count[..., 1].sum(axis=1), _rubato(seconds)
+    numbers, is_struck = np.arange(len(seconds)), np.isin(seconds, times)
+    expected_f1 = 2 * on_beat[np.isin(times, seconds)].sum() / (on_beat.sum() + len(seconds))
+    evenness = np.mean(np.abs(np.diff(np.log(np.diff(times)))) < 0.15) if len(times) > 2 else 0
+    if (expected_f1 + evenness < _LEAST_PULSE and rubato > 2 * _STEADY) or is_struck.sum() < 2:
         return None
-    period = float(np.median(np.diff(piece.tempo.seconds(pulse.times))))
-    readings = []
-    for value in (1.0, 1.5, 3.0) if is_ternary(music, pulse) else (0.5, 1.0, 2.0):
-        strangeness = np.log2(60 * value / period / 90) ** 2
-        if strangeness < 1.5 or value == 1:
-            beats = Beats(pulse.times, pulse.quarters * value)
-            ways = weigh_barlines(straight := music.straightened(beats), None, metre, 0.5)
-            way, traits = max(ways, key=lambda each: np.dot(each[1], Traits()))
-            readings.append(
-                (
-                    traits.support / np.log1p(min(len(way.covering(straight.span)), 100) / 2)
-                    - 2.0 * strangeness,
-                    way._replace(beats=beats, sure=False),
-                )
-            )
-    return max(readings, key=lambda reading: reading[0])[1]
+    seconds = Beats(seconds[is_struck], numbers[is_struck] * 1.0).to_file(numbers)  # silent beats fall evenly
+
+    is_ternary = phase[:, [4, 8]].sum() > 1.5 * phase[:, 6].sum()
+    usual = int(np.bincount(BEATS_PER_BAR[counts]).argmax())
+    heard = metre or (Metre(3 * usual, 8) if is_ternary else Metre(usual, 4))
+    in_file = piece.tempo.quarters(seconds + cuts[np.searchsorted((kept[1:] + kept[:-1]) / 2, seconds)])
+    beat = heard.quarters / heard.beats
+    is_sure = bool(count.max(axis=(1, 2)).mean() >= _SURE)
+    if rubato >= _STEADY and (size or not metre) and is_downbeat.any():
+        return Barlines(beat * numbers[is_downbeat], heard, Beats(in_file, beat * numbers), is_sure)
+    # Once its beats are known, steady playing is barred like sequenced music, which is far more reliable.
+    values = np.array([beat] if size else [1, 1.5, 3] if is_ternary else [0.5, 1, 2, 4])
+    strangeness = np.abs(np.log(np.median(np.diff(seconds)) / values / _USUAL_QUARTER))
+    beats = Beats(in_file, values[np.argmin(strangeness + 0.3 * (values != beat))] * numbers)
+    barlines = choose_barlines(music.straightened(beats), None, metre, 0.5)
+    return barlines._replace(beats=beats, sure=barlines.sure and is_sure)
 
 
-def track_beats(music: Ensemble, tempo: TempoMap) -> Beats | None:
-    """The pulse, counted 0, 1, 2 ..., or None where the notes have none."""
-    seconds = tempo.seconds(music.onsets)
-    if not np.ptp(seconds) < 3600 * _MAX_HOURS:
-        raise MotivicError(f"is a performance of over {_MAX_HOURS} hours, which is the limit")
-    pulse = track_pulse(seconds, music.weights)
-    if len(pulse) < 4:
-        return None
-    beats = Beats(tempo.quarters(pulse), np.arange(len(pulse), dtype=np.float64))
-    return beats if _is_real(beats, music) else None
+def _decode(times: Floats, count: Floats, phase: Floats, bar: Floats, size: int) -> tuple[Floats, Ints]:
+    """The times and counts of the best beats: `size` to a bar, or any number if that is 0."""
+    # A beat may fall on any likely attack, or in the silence between two.
+    is_likely = (count[..., 1].sum(axis=1) > 0.02) | (np.diff(times // 0.7, prepend=-np.inf) > 0)
+    gaps = np.diff(edges := np.concatenate([[times[0] - 1.5], times, [times[-1] + 2]]))
+    steps = np.ceil(gaps / 0.08).astype(np.int64) * (gaps > 0.22)
+    gap, step = expand_ranges(np.ones_like(steps), steps)
+    places = np.sort(np.append(times[is_likely], edges[gap] + step * gaps[gap] / steps[gap]))
+
+    off, on = _COUNT_WEIGHT * np.log(count + 3e-4).transpose(2, 0, 1)
+    downbeat = count[:, BEAT_IN_BAR == 0, 1].sum(axis=1, keepdims=True)  # in whatever metre
+    on += _DOWNBEAT_WEIGHT * (BEAT_IN_BAR == 0) * np.log(4 * (downbeat + 0.01) / (1.01 - downbeat))
+    blur = np.exp(-0.5 * (((np.arange(49) + 0.5) / 48 - np.arange(1, 12)[:, None] / 12) / 0.05) ** 2)
+    phases = _PHASE_WEIGHT * np.log(phase[:, 1:] @ blur / (1 - phase[:, :1] + 1e-6) + 0.03)
+    lengths = _BAR_WEIGHT * np.log(bar / 2 + (np.roll(bar, 1, axis=1) + np.roll(bar, -1, axis=1)) / 4 + 0.003)
+    lengths -= 0.1 * np.log2(SHORTEST_CLASS * CLASS_RATIO ** np.arange(bar.shape[1]) / _USUAL_BAR) ** 2
+
+    is_same = np.equal.outer(BEATS_PER_BAR, BEATS_PER_BAR)
+    costs = np.where(BEAT_IN_BAR == 0, np.where(is_same, _ODD_BAR_COST, _NEW_METRE_COST), np.inf)
+    costs[is_same & np.equal.outer((BEAT_IN_BAR + 1) % BEATS_PER_BAR, BEAT_IN_BAR)] = 0
+    costs[:, (size or BEATS_PER_BAR) != BEATS_PER_BAR] = np.inf
+    scoring = running_sums(off), on - off, phases, running_sums(lengths), costs
+    # A first search measures the player's rubato, and a second holds the tempo as steady as that suggests.
+    path = _viterbi(places, times, scoring, _FREE_TEMPO_COST)
+    if (stiffness := 0.05 / _rubato(places[path[:, 0]]) ** 2) > 2 * _FREE_TEMPO_COST:
+        path = _viterbi(places, times, scoring, stiffness)
+    return places[path[:, 0]], path[:, 1]
 
 
-def _is_real(pulse: Beats, music: Ensemble) -> bool:
-    """The tracker bends to fit any notes, but only a real pulse still fits them once it is smoothed."""
-    kernel = np.convolve(np.ones(5), np.ones(5)) / 25
-    smooth = np.convolve(np.pad(pulse.times, 4, "reflect", reflect_type="odd"), kernel, "valid")
-    straight = music.straightened(Beats(smooth, pulse.quarters))
-    # Random notes score about the first term, and stay under the sum.
-    gaps = np.minimum(np.diff(straight.attacks), 4)
-    chance = 0.42 * np.sqrt(gaps.mean()) + 1.5 / np.sqrt(len(gaps)) if len(gaps) else 1.0
-    return bool(regularity(straight)[[1, 2, 3, 4, 6]].max() > min(chance, 0.9))
+def _rubato(beats: Floats) -> float:
+    """The usual log ratio of two neighbouring beats, from 0.02 for the steadiest playing."""
+    return float(np.median([0.02, *np.abs(np.diff(np.log(np.diff(beats)))).clip(min=0.02)]))
 
 
-def is_ternary(music: Ensemble, beats: Beats) -> bool:
-    """Whether the beats, counted 0, 1, 2 ..., divide in three."""
-    divisions = regularity(music.straightened(beats))
-    return bool(divisions[3] > max(divisions[2], divisions[4]) + 0.05)
+@compiled
+def _viterbi(places: Floats, times: Floats, scoring: tuple[Floats, ...], stiffness: float) -> Ints:
+    """Rows of (place, count) for the best beats.
 
+    A state is a beat: the place where it ends, how many places back it starts, and its count. It is scored on
+    the attacks within it. `off` and `lengths` are running sums over attacks, `on` is what an attack adds to
+    `off` if it starts a beat, `phases` scores each 48th of the beat, and `costs` each step between counts.
+    """
+    off, on, phases, lengths, costs = scoring
+    counts, first = len(costs), np.searchsorted(times, places)
+    reach = np.arange(len(places)) - np.searchsorted(places, places - _LONGEST_BEAT)
+    shape = (len(places), reach.max() + 1, counts)
+    scores, earlier = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int16)
+    logs, peaks = np.zeros(shape[:2], np.float32), np.full(shape[:2], -np.inf, np.float32)
+    best, best_span = np.empty(counts), np.empty(counts, np.int16)
+    for end in range(1, len(places)):
+        for span in range(1, reach[end] + 1):
+            start, seconds = end - span, places[end] - places[end - span]
+            if seconds < _SHORTEST_BEAT:
+                continue
+            logs[end, span] = np.log(seconds)
+            best[:], best_span[:] = 0.0 if places[start] <= times[0] else -np.inf, 0
+            for before in range(1, reach[start] + 1):
+                if peaks[start, before] > peaks[start, 0] - _BEAM:  # column 0 holds the best of all
+                    cost = stiffness * (np.sqrt((logs[end, span] - logs[start, before]) ** 2 + 0.01) - 0.1)
+                    for count in range(counts):
+                        if scores[start, before, count] - cost > best[count]:
+                            best[count], best_span[count] = scores[start, before, count] - cost, before
+            low, high = first[start], first[end]
+            is_struck = low < len(times) and times[low] == places[start]
+            gain = 0.0 if is_struck else -_SILENT_BEAT_COST * np.sqrt(_FREE_TEMPO_COST / stiffness)
+            for attack in range(low + is_struck, high):
+                gain += phases[attack, int(48 * (times[attack] - places[start]) / seconds)]
+            for count in range(counts):
+                score, last = -np.inf, 0
+                for other in range(counts):
+                    if best[other] - costs[other, count] > score:
+                        score, last = best[other] - costs[other, count], other
+                length = np.log(seconds * BEATS_PER_BAR[count] / SHORTEST_CLASS) / np.log(CLASS_RATIO)
+                column = min(round(length), lengths.shape[1] - 1)
+                score += gain + off[high, count] - off[low, count] + (on[low, count] if is_struck else 0.0)
+                score += lengths[high, column] - lengths[low, column]
+                scores[end, span, count], earlier[end, span, count] = score, best_span[last] * counts + last
+                peaks[end, span], peaks[end, 0] = max(peaks[end, span], score), max(peaks[end, 0], score)
 
-def track_pulse(onsets: Floats, weights: Floats) -> Floats:
-    """The times of one steady level of the metre, which may be the beat, or half or twice it."""
-    # Long silences are cut short meanwhile, so that the work grows with the music alone.
-    times = np.sort(onsets)
-    cuts = np.append(0, np.cumsum(np.maximum(np.diff(times) - _LONGEST_SILENCE, 0)))
-    pulse = _track(onsets - cuts[np.searchsorted(times, onsets)], weights)
-    kept = times - cuts
-    return pulse + cuts[np.searchsorted((kept[1:] + kept[:-1]) / 2, pulse)]
-
-
-def _track(onsets: Floats, weights: Floats) -> Floats:
-    start = onsets.min() - 1.0
-    onsets = onsets - start
-    centres, periods = _local_periods(_envelope(onsets / _FRAME, weights, 1.2))
-    # On a clock that runs with the estimated tempo, only small deviations are left to search.
-    clock = np.concatenate([[0], centres, [max(centres[-1], onsets.max()) + 10]])
-    rates = _STEPS / np.concatenate([periods[:1], periods, periods[-1:]])
-    steps = np.concatenate([[0], np.cumsum(np.diff(clock) * (rates[1:] + rates[:-1]) / 2)])
-    pulse = np.interp(_best_beats(_envelope(np.interp(onsets, clock, steps), weights, 1.1)), steps, clock)
-    return start + _snap(pulse, onsets, weights)
-
-
-def _envelope(positions: Floats, weights: Floats, blur: float) -> Floats:
-    """Accent against time, with a mean of 0 and a deviation of 1."""
-    frames, size = positions.astype(np.int64), int(positions.max()) + 40
-    late = weights * (positions - frames)
-    accents = np.bincount(frames, weights - late, size) + np.bincount(frames + 1, late, size)
-    smooth = np.convolve(accents, np.exp(-0.5 * (np.arange(-4, 5) / blur) ** 2), "same") ** 0.7
-    return (smooth - smooth.mean()) / smooth.std()
-
-
-def _local_periods(envelope: Floats) -> tuple[Floats, Floats]:
-    """The smoothest succession of periods at which the accents recur, one for each window."""
-    windows = sliding_window_view(np.pad(envelope, _WINDOW // 2), _WINDOW)[::_HOP]
-    spectra = np.fft.rfft(windows - windows.mean(axis=1, keepdims=True), 2 * _WINDOW)
-    recurrence = np.fft.irfft(np.abs(spectra) ** 2)
-    recurrence /= recurrence[:, :1] + 0.1 * _WINDOW
-
-    def at(multiple: int) -> Floats:
-        lag, part = np.divmod(multiple * _PERIODS / _FRAME, 1)
-        return recurrence[:, lag.astype(int)] * (1 - part) + recurrence[:, lag.astype(int) + 1] * part
-
-    salience = at(1) + at(2) + np.maximum(at(3), at(4)) - 0.15 * np.log2(_PERIODS / _USUAL_PERIOD) ** 2
-    costs = _TEMPO_CHANGE_COST * np.log(_PERIODS[:, None] / _PERIODS) ** 2
-    costs += 0.15 * np.sqrt(_TEMPO_CHANGE_COST * costs)
-    for window in range(1, len(salience)):
-        salience[window] += (salience[window - 1] - costs).max(axis=1)
-    path = [np.argmax(salience[-1])]
-    for scores in salience[-2::-1]:
-        path.append(np.argmax(scores - costs[path[-1]]))
-    return (np.arange(len(path)) * _HOP + 0.5) * _FRAME, _PERIODS[path[::-1]]
-
-
-def _best_beats(envelope: Floats) -> NDArray[np.int64]:
-    """The steps of the beats that gather most accent, on and between them, at the evenest pace."""
-    longest, shortest = _LENGTHS[-1], _LENGTHS[0]
-    history = sliding_window_view(np.pad(envelope.astype(np.float32), (longest, 0)), longest + 1)
-
-    def within(*fractions: float) -> NDArray[np.float32]:
-        return history[:, longest - np.rint(np.outer(fractions, _LENGTHS)).astype(int)].sum(axis=1)
-
-    halves, thirds = 0.6 * within(1 / 2) + 0.25 * within(1 / 4, 3 / 4), 0.4 * within(1 / 3, 2 / 3)
-    gains = (history[:, -1:] + np.maximum(halves, thirds)) * _LENGTHS / _STEPS
-    gains -= 3 * np.log(_LENGTHS / _STEPS) ** 2
-
-    # best[t, n] scores the best beats that end on step t with one of _LENGTHS[n].
-    best = np.pad(gains, ((longest, 0), (0, 0)))
-    costs = _UNEVEN_COST * np.log(_LENGTHS[:, None] / _LENGTHS) ** 2
-    for first in range(longest, len(best), shortest):
-        block = np.arange(first, min(first + shortest, len(best)))
-        best[block] += (best[block[:, None] - _LENGTHS] - costs).max(axis=2)
-
-    step, length = np.unravel_index(np.argmax(best[-longest:]), (longest, len(_LENGTHS)))
-    path = [len(best) - longest + step]
-    while (step := path[-1] - _LENGTHS[length]) >= longest:
-        length = np.argmax(best[step] - costs[length])
-        path.append(step)
-    return np.array(path[::-1]) - longest
-
-
-def _snap(pulse: Floats, onsets: Floats, weights: Floats) -> Floats:
-    """Move each beat to the notes that were played on it."""
-    place = np.interp(onsets, pulse, np.arange(len(pulse)))
-    beat = np.rint(place).astype(np.int64)
-    errors = onsets - pulse[beat]
-    pull = weights * (np.abs(errors) < 0.1 * np.median(np.diff(pulse)))
-    return pulse + np.bincount(beat, pull * errors, len(pulse)) / (np.bincount(beat, pull, len(pulse)) + 1e-9)
+    closing = np.searchsorted(places, times[-1], side="right")
+    end, state = divmod(closing * scores[0].size + np.argmax(scores[closing:]), scores[0].size)
+    path = [(end, np.argmin(costs[state % counts]))]
+    while state >= counts:
+        span, count = divmod(state, counts)
+        path.append((end - span, count))
+        end, state = end - span, earlier[end, span, count]
+    return np.array(path[::-1])
