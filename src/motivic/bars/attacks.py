@@ -117,9 +117,8 @@ def _tempogram(times: Floats, accent: Floats, alike: NDArray[np.float32]) -> NDA
     bins = np.clip(np.log(np.maximum(lags, 0.01) / _SHORTEST_LAG) / np.log(_LAG_RATIO) + 1, 0, _LAG_BINS + 1)
     blocks = np.arange(len(times)) // _BLOCK
     cells = (bins.astype(np.int64) + (_LAG_BINS + 2) * blocks[:, None]).ravel()
-    accents = np.nan_to_num(
-        _following(accent) * (2 * accent / (_nearby(accent**2, 24) + 0.1))[:, None]
-    ).ravel()
+    scaled = 2 * accent / (_nearby(accent**2, 24) + 0.1)
+    accents = np.nan_to_num(_following(accent) * scaled[:, None]).ravel()
     figures = 8 * (alike - alike.mean(axis=1, keepdims=True)).ravel()
     sums = (np.bincount(cells, each, (_LAG_BINS + 2) * (blocks[-1] + 1)) for each in (None, accents, figures))
     count, accents, figures = (_nearby(each.reshape(-1, _LAG_BINS + 2), 3)[:, 1:-1] for each in sums)

@@ -26,9 +26,7 @@ class Traits(NamedTuple):
     opening: float = 0.6  # the mean evidence at the first three
     metre: float = 1.1  # the log probability of its metre
     common_time: float = -1.5  # 4/4, which the support favours over 2/4
-    rare_metre: float = (
-        -1.0
-    )  # five, seven or nine to a bar, which the network has met more often than music uses them
+    rare_metre: float = -1.0  # five, seven or nine to a bar, which the network has met unduly often
     odd_bars: float = -0.4  # the log of their number
     loop_kinds: float = -6.0  # the log of its excess of kinds of bar, times how looped the music is
     no_pickup: float = 0.2  # it starts on the first note
@@ -53,7 +51,7 @@ def choose_barlines(
         metre: The only metre to consider, in bars all of one length.
         beat: The beat in quarters, if beats are known to lie at its multiples.
     """
-    ways, traits = zip(*weigh_barlines(music, stated, metre, beat), strict=True)
+    ways, traits = zip(*_weigh_barlines(music, stated, metre, beat), strict=True)
     scores = np.array(traits) @ Traits()
     best, chances = int(np.argmax(scores)), np.exp(scores - scores.max())
     edges = [nearest_sixteenth(way.covering(music.span) - ways[best].times[0]) for way in ways]
@@ -63,7 +61,7 @@ def choose_barlines(
     return ways[best]._replace(sure=False)
 
 
-def weigh_barlines(
+def _weigh_barlines(
     music: Ensemble, stated: Barlines | None, metre: Metre | None, beat: float
 ) -> list[tuple[Barlines, Traits]]:
     """Every way of barring the music that is worth considering, with its traits."""
@@ -146,10 +144,8 @@ def _loops(music: Ensemble, edges: Floats) -> tuple[float, float]:
     bars: cut anywhere else, the same music falls into more kinds of bar.
     """
     bars = np.maximum(np.searchsorted(edges, music.onsets + EARLY) - 1, 0)
-    steps = (
-        np.sign(np.diff(music.pitched[:, PITCH], prepend=0))
-        * (np.diff(bars, prepend=-1) == 0)[: len(music.pitched)]
-    )
+    is_inner = np.diff(bars[: len(music.pitched)], prepend=-1) == 0
+    steps = np.sign(np.diff(music.pitched[:, PITCH], prepend=0)) * is_inner
     sounds = np.append(3 * nearest_sixteenth(music.pitched[:, DURATION]) + steps, music.drums[:, PITCH])
     codes = 200 * nearest_sixteenth(music.onsets - edges[bars]) + sounds.clip(0, 127).astype(np.int64) + 101
     kinds = np.bincount(bars, codes**3 % 1_000_003)[np.bincount(bars) > 0]

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
@@ -26,8 +26,7 @@ _LONGEST_BEAT = 1.7  # seconds; marks further apart than this are bars
 _FORM = "each line is a time in seconds, and may go on with the beat's number in its bar"
 
 
-@dataclass(frozen=True)
-class BeatFile:
+class BeatFile(NamedTuple):
     seconds: Floats
     is_downbeat: Flags  # none, where the file does not say
 
@@ -97,9 +96,7 @@ def read_beat_file(path: str | Path) -> BeatFile:
 def _beat_rows(table: dict[int, list[str]]) -> dict[int, list[str]]:
     """The cells of each beat by line number, without titles, headers and comments."""
     rows: dict[int, list[str]] = {}
-    time_column = min(
-        (next(i for i, cell in enumerate(cells) if cell) for cells in table.values()), default=0
-    )
+    time_column = min((i for cells in table.values() for i, cell in enumerate(cells) if cell), default=0)
     for line, cells in table.items():
         ordered = [*cells[time_column:], *cells[:time_column]]
         words = [word for cell in ordered for word in normalize("NFKC", cell).split() or [""]][:8]
@@ -139,9 +136,7 @@ def _marks(labels: Sequence[str]) -> Flags:
     if words.any():
         return words
     pairs = [re.fullmatch(r"-?\d+[.:]([1-9]\d?)", label) for label in labels]
-    numbers = np.array(
-        [_number(pair[1] if pair else label) for pair, label in zip(pairs, labels, strict=True)]
-    )
+    numbers = np.array([_number(pair[1] if pair else text) for pair, text in zip(pairs, labels, strict=True)])
     if set(numbers[~np.isnan(numbers)]) <= {0, 1}:
         return numbers == 1
     steps = np.diff(numbers)

@@ -5,9 +5,9 @@ Nothing here depends on key, tempo or the division into tracks. `training/fit_ba
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,8 +38,7 @@ for _role, _keys in enumerate(([35, 36], [37, 38, 39, 40], [42, 44, 46, 51, 53, 
 SCALES = np.array([np.roll([1.3, 0, 1, 0, 1.2, 0.9, 0, 1.2, 0, 1.1, 0, 0.8], key) for key in range(12)])
 
 
-@dataclass(frozen=True)
-class DownbeatOdds:
+class DownbeatOdds(NamedTuple):
     """What the network makes of a piece."""
 
     start: float  # the time of the first eighth, in quarter notes

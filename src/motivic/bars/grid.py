@@ -178,8 +178,7 @@ class Span:
         intended = intended_onsets(notes)
         # A final note makes a bar of its own only if it is held well into it.
         held = (notes[:, ONSET] + notes[:, DURATION]).max() - 0.75
-        last = intended.max()
-        end = max(last, min(held, last + _LONGEST_RING))
+        end = np.clip(held, intended.max(), intended.max() + _LONGEST_RING)
         return cls(notes[:, ONSET].min(), intended.min(), notes[:, ONSET].max(), end)
 
 
@@ -193,8 +192,7 @@ class Barlines(NamedTuple):
 
     def covering(self, span: Span) -> Floats:
         """From the last barline before the music to the first one after it."""
-        length = self.metre.quarters
-        first, last = self.times[0], self.times[-1]
+        length, first, last = self.metre.quarters, self.times[0], self.times[-1]
         before = np.arange(np.floor((span.intended_start - first) / length), 0)
         after = np.arange(np.floor((span.end - last) / length) + 1) + 1
         times = np.concatenate([first + length * before, self.times, last + length * after])

@@ -1,7 +1,7 @@
 """The bars that a file states, by its barlines or by its time signatures."""
 
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,7 @@ from motivic.bars.grid import COMMON_TIME, EARLY, Barlines, Grid, Metre, Span, c
 from motivic.music.piece import Piece, WrittenBars
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     start: float
     metre: Metre
 
@@ -101,17 +100,8 @@ def written_grid(written: WrittenBars, sections: list[Section], span: Span) -> G
     earlier, later = np.arange(-before, 0), np.arange(after) + 1
     if before:
         pickup, quarters[0] = 0.0, lengths[0]
-    return Grid(
-        "notated",
-        np.concatenate(
-            [
-                written.edges[0] + metre.quarters * earlier,
-                written.edges,
-                written.edges[-1] + metre.quarters * later,
-            ]
-        ),
-        np.concatenate([numbers[0] + earlier, numbers, numbers[-1] + later]),
-        np.pad(quarters, (before, after), constant_values=metre.quarters),
-        str(metre),
-        pickup,
-    )
+    first, last = written.edges[0] + metre.quarters * earlier, written.edges[-1] + metre.quarters * later
+    numbers = np.concatenate([numbers[0] + earlier, numbers, numbers[-1] + later])
+    quarters = np.pad(quarters, (before, after), constant_values=metre.quarters)
+    edges = np.concatenate([first, written.edges, last])
+    return Grid("notated", edges, numbers, quarters, str(metre), pickup)

@@ -70,9 +70,9 @@ def find_grid(
                 barlines = regular._replace(beats=clock, sure=is_sure)
         if is_given:
             return make_grid("given", barlines, span, downbeat)
-        return make_grid(
-            "tracked" if clock else "notated" if barlines is stated else "inferred", barlines, span
-        )
+        if clock:
+            return make_grid("tracked", barlines, span)
+        return make_grid("notated" if barlines is stated else "inferred", barlines, span)
 
 
 def _is_performance(piece: Piece, music: Ensemble) -> bool:

@@ -53,22 +53,22 @@ def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlin
     stretches = np.array_split(np.arange(len(times)), int(np.ptp(times) // _LONGEST_SEARCH) + 1)
     found = [_decode(times[rows], count[rows], phase[rows], bar[rows], size) for rows in stretches]
     seconds, counts = map(np.concatenate, zip(*found, strict=True))
+    # Stretches overlap by a beat or so.
     is_new = np.diff(np.maximum.accumulate(seconds), prepend=-np.inf) > _SHORTEST_BEAT / 2
     seconds, counts, is_downbeat = seconds[is_new], counts[is_new], BEAT_IN_BAR[counts[is_new]] == 0
     on_beat, rubato = count[..., 1].sum(axis=1), _rubato(seconds)
-    numbers, is_struck = np.arange(len(seconds)), np.isin(seconds, times)
+    numbers, is_struck = np.arange(len(seconds), dtype=float), np.isin(seconds, times)
     expected_f1 = 2 * on_beat[np.isin(times, seconds)].sum() / (on_beat.sum() + len(seconds))
     evenness = np.mean(np.abs(np.diff(np.log(np.diff(times)))) < 0.15) if len(times) > 2 else 0
     if (expected_f1 + evenness < _LEAST_PULSE and rubato > 2 * _STEADY) or is_struck.sum() < 2:
         return None
-    seconds = Beats(seconds[is_struck], numbers[is_struck] * 1.0).to_file(numbers)  # silent beats fall evenly
+    seconds = Beats(seconds[is_struck], numbers[is_struck]).to_file(numbers)  # silent beats fall evenly
 
     is_ternary = phase[:, [4, 8]].sum() > 1.5 * phase[:, 6].sum()
     usual = int(np.bincount(BEATS_PER_BAR[counts]).argmax())
     heard = metre or (Metre(3 * usual, 8) if is_ternary else Metre(usual, 4))
     in_file = piece.tempo.quarters(seconds + cuts[np.searchsorted((kept[1:] + kept[:-1]) / 2, seconds)])
-    beat = heard.quarters / heard.beats
-    is_sure = bool(count.max(axis=(1, 2)).mean() >= _SURE)
+    beat, is_sure = heard.quarters / heard.beats, bool(count.max(axis=(1, 2)).mean() >= _SURE)
     if rubato >= _STEADY and (size or not metre) and is_downbeat.any():
         return Barlines(beat * numbers[is_downbeat], heard, Beats(in_file, beat * numbers), is_sure)
     # Once its beats are known, steady playing is barred like sequenced music, which is far more reliable.
