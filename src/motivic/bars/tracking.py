@@ -33,7 +33,7 @@ _FREE_TEMPO_COST = 5.0  # times the log ratio of two neighbouring beats, beyond 
 _SILENT_BEAT_COST, _ODD_BAR_COST, _NEW_METRE_COST, _BEAM = 3.0, 15.0, 100.0, 20.0
 _STEADY = 0.03  # the most rubato of steady playing
 _LEAST_PULSE = 0.7  # the expected F1 of the beats plus the share of even gaps; random notes stay under it
-_SURE = 0.457  # the mean probability of each attack's likeliest count
+_SURE = 0.476  # the mean probability of each attack's likeliest count
 
 _network = cache(onnx_session)
 
