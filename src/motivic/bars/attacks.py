@@ -103,7 +103,7 @@ def _harmony(times: Floats, chroma: Floats) -> list[Floats]:
 
 def _pedalling(times: Floats, pedal: Floats) -> list[Floats]:
     """Pianists lift the pedal on a new harmony and press it just after, so each change marks an attack."""
-    rows = [1.0 * (np.searchsorted(pedal[:, 0], times) > np.searchsorted(pedal[:, 1], times))]
+    rows = [(np.searchsorted(pedal[:, 0], times) > np.searchsorted(pedal[:, 1], times)).astype(float)]
     for moves, delay in ((pedal[:, 0], 0.15), (pedal[:, 1], 0.0)):
         ahead = np.concatenate([[-np.inf], moves - delay, [np.inf]])
         following = np.searchsorted(ahead, times)
@@ -121,7 +121,8 @@ def _tempogram(times: Floats, accent: Floats, alike: NDArray[np.float32]) -> NDA
     accents = np.nan_to_num(_following(accent) * scaled[:, None]).ravel()
     figures = 8 * (alike - alike.mean(axis=1, keepdims=True)).ravel()
     sums = (np.bincount(cells, each, (_LAG_BINS + 2) * (blocks[-1] + 1)) for each in (None, accents, figures))
-    count, accents, figures = (_nearby(1.0 * each.reshape(-1, _LAG_BINS + 2), 3)[:, 1:-1] for each in sums)
+    tables = (each.astype(float).reshape(-1, _LAG_BINS + 2) for each in sums)
+    count, accents, figures = (_nearby(table, 3)[:, 1:-1] for table in tables)
     density = count / _LAG_RATIO ** np.arange(_LAG_BINS)
     density = np.sqrt(density / (density.mean(axis=1, keepdims=True) + 0.01)) - 1
     return np.hstack([density, accents / (count + 3), figures / (count + 3)], dtype=np.float32)[blocks]
