@@ -163,6 +163,16 @@ def test_a_songs_sections_are_named_whatever_its_tracks_are_called(tmp_path):
         assert " ".join(str(section.name) for section in form.sections) == expected
 
 
+def test_broken_chords_accompany_a_song_but_a_second_voice_does_not(tmp_path):
+    voice = song_tracks()["Voice"]
+    for name, other in {
+        "intro": accompaniment(72 * "A"),
+        None: strain(9, 72, centre=3) - 12 * HIGHER,
+    }.items():
+        form = form_of(write_midi(tmp_path / "duet.mid", {"Flute": voice, "Cello": other}))
+        assert form.sections[0].name == name
+
+
 def test_another_encoders_vectors_give_the_same_sections(tmp_path):
     song = load_song(write_midi(tmp_path / "song.mid", song_tracks()))
     vectors = embed_parts(song, load_encoder())

@@ -111,6 +111,12 @@ class _Steps:
         """1 for a single line, and 1/3 for triads."""
         return (np.count_nonzero(np.diff(self.start)) + 1) / len(self.start)
 
+    @property
+    def is_accompaniment(self) -> bool:
+        """Whether it plays chords, together or broken, where a voice in counterpoint moves mostly by step."""
+        leaps = np.count_nonzero(np.abs(np.diff(self.pitch)) > 2)
+        return self.singleness < 0.75 or bool(leaps > 0.8 * len(self.pitch))
+
     def top_line(self) -> "_Steps":
         """The highest note of each chord, unless a higher one is still held well above it."""
         tops = self[np.diff(self.start, append=-1) != 0]
@@ -190,8 +196,9 @@ def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
     chroma = half_bars.sum(1)
     playing = np.mean([struck.any((1, 2)) for struck in attacks], axis=0)
     traits = _traits(melody, everything, chroma, bass, playing, grid.quarters[kept])
-    pitches, singles = melody.bar_mean(melody.pitch), [part.singleness for part in parts]
-    has_voice = singles[lead] > 0.9 and min(singles) < 0.75 and bool(np.isnan(pitches).mean() > 0.08)
+    pitches = melody.bar_mean(melody.pitch)
+    is_accompanied = any(part.is_accompaniment for index, part in enumerate(parts) if index != lead)
+    has_voice = is_accompanied and parts[lead].singleness > 0.9 and bool(np.isnan(pitches).mean() > 0.08)
     is_song = has_voice or len(drums) > 0
     bars = BarFeatures(kept, tuple(map(_unit, aspects)), traits, chroma, bass.sum(1), pitches, is_song)
     start, end = grid.edges[kept[0] :][:2]
