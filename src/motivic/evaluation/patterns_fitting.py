@@ -23,8 +23,8 @@ from motivic.melody.scorer import Scorer, Scorers, Traits
 
 QUERIES = 4  # statements of each motif that are followed through its piece
 POOR_RUNS_KEPT = 0.1  # of those that are no motif, which are most
-NETWORKS, UNITS = 3, 12
-STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 1200, 512, 0.01, 1.5e-3
+NETWORKS, UNITS = 6, 8
+STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 800, 512, 0.01, 7e-4
 
 
 class Examples(NamedTuple):
