@@ -105,6 +105,11 @@ def test_a_unison_is_one_statement_and_a_stretto_is_two():
     ]
 
 
+def test_a_voice_that_only_meets_another_does_not_double_it():
+    harmony = changed(2, [0, 1, 2, 6, 7], THEME[[0, 1, 2, 6, 7], 2] - 1)
+    assert [match.doublings for match in find_statements(voices_of(THEME, harmony), FIGURE)] == [(), ()]
+
+
 def test_a_close_statement_scores_the_same_in_any_company():
     variant = VARIANTS["an octave and a tone higher, adjusted to the scale"]
     alone, beside = (

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motivic.arrays import Flags, Floats, Ints
+from motivic.arrays import NONE, Flags, Floats, Ints, find_sorted
 from motivic.melody.alignment import Alignments, Figures, Form, exact_in_order, exact_in_rhythm, varied
 from motivic.melody.comparison import DISTINCTIVE_NOTES, FAR, Comparison
 from motivic.melody.figure import Figure, Relation
@@ -19,6 +19,7 @@ TRANSFORMATIONS = ((1, 1.0), (-1, 1.0), (1, 2.0), (1, 0.5))
 LEAST_CHANCE = 0.12  # of being a statement; the threshold of most figures is higher
 LIKE = 0.6  # the score that an inversion needs, or a statement in other note values
 FEWEST_IN_FRAGMENT, PLAIN_FRAGMENT = 4, 0.7  # its notes, and what it earns for each step
+UNISON = 0.75  # the share of its notes that a doubling has in common with the statement
 QUOTED = 0.9  # what each step earns in a fragment that is as good as exact
 EVIDENT = 6.0  # nats of evidence beyond those that the size of the piece explains
 # A close statement loses no more than this for each step of the figure, beyond the first.
@@ -80,16 +81,9 @@ class Statements:
                 taken.update(notes)
                 kept.append(row)
         rows = np.array(kept, np.int64)
-        middles = found.firsts[rows] + found.counts[rows] // 2
-        keys = (voices.pitches[found.notes[middles]] - compared.figures.pitches[found.models[middles]]) % 12
-        _, surest, unisons = np.unique(moments[rows] * 12 + keys, return_index=True, return_inverse=True)
-        order = np.lexsort((compared.starts[rows], found.figures[rows]))
-        return cls(
-            compared.take(rows[order]),
-            rows[order],
-            beliefs[rows[order]] % 1,
-            np.argsort(order)[surest[unisons]][order],
-        )
+        rows = rows[order := np.lexsort((compared.starts[rows], found.figures[rows]))]
+        compared = compared.take(rows)
+        return cls(compared, rows, beliefs[rows] % 1, _leaders(compared, moments[rows], order))
 
     def only(self, is_kept: Flags) -> "Statements":
         """Some of them. A doubling goes with its leader."""
@@ -112,6 +106,20 @@ class Statements:
                 Match(notes[row], tuple(doublings[row]), scores[row], relations[row])
             )
         return matches
+
+
+def _leaders(compared: Comparison, moments: Ints, ranks: Ints) -> Ints:
+    """For each statement, the one of lowest rank that it doubles in unison or in octaves, or else itself."""
+    voices, found = compared.voices, compared.found
+    classes, middles = voices.pitches[found.notes] % 12, found.firsts + found.counts // 2
+    keys = (classes[middles] - compared.figures.pitches[found.models[middles]]) % 12
+    order = np.argsort(ranks)
+    _, firsts, groups = np.unique((moments * 12 + keys)[order], return_index=True, return_inverse=True)
+    leaders, own = order[firsts[groups]][ranks], np.arange(len(ranks))
+    # Another voice of a chord can cross the leader's at the middle note, so the other notes must agree too.
+    sounds = voices.ticks[found.notes] * 12 + classes
+    is_shared = find_sorted(found.owners * FAR + sounds, leaders[found.owners] * FAR + sounds) != NONE
+    return np.where(found.total(is_shared) >= UNISON * found.counts, leaders, own)
 
 
 def find_statements(
