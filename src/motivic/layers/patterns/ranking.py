@@ -20,6 +20,7 @@ LEAST_MERIT = 0.33  # below this a figure is filler
 MOST_SHARED, MOST_TOGETHER = 0.3, 0.5  # of a figure's notes, and of its onsets, with those of better figures
 LEAST_SCORE = 0.4  # of a statement: search can offer a looser likeness, but a pattern should be plain to hear
 LIKE_THE_FIGURE = 0.7  # the score at which an earlier statement takes the figure's place
+ACCOMPANYING = 0.5  # what the other parts count for, in choosing the main idea
 OPENING_BONUS = 3.0  # for the main idea, if the piece's melody begins with it
 
 
@@ -193,7 +194,13 @@ def _prominence(statements: Statements) -> Floats:
     compared, voices = statements.compared, statements.compared.voices
     starts, ends = voices.ticks[compared.starts], voices.ticks[compared.ends]
     is_opening = starts - voices.ticks[0] <= np.maximum((ends - starts) / 2, voices.period)
-    heard = statements.total(compared.scores**2 * np.sqrt(ends - starts))
+    # The tune is likeliest in the part with most single notes in the foreground. An introduction is not it.
+    lead = np.bincount(
+        voices.parts, ~voices.is_in_background * np.where(voices.is_solo, 1, ACCOMPANYING)
+    ).argmax()
+    is_lead = voices.parts[compared.starts] == lead
+    is_opening &= is_lead
+    heard = statements.total(compared.scores**2 * np.sqrt(ends - starts) * np.where(is_lead, 1, ACCOMPANYING))
     return heard * np.where(
         statements.total(is_opening * compared.scores) >= LIKE_THE_FIGURE, OPENING_BONUS, 1
     )
