@@ -165,3 +165,9 @@ def test_beats_put_free_playing_in_time_for_patterns(tmp_path):
     (tmp_path / "beats.txt").write_text("".join(f"{at / 2} {i % 4 + 1}\n" for i, at in enumerate(beats)))
     song = motivic.patterns(path, beats=tmp_path / "beats.txt").song
     assert song.ticks[:, 0].tolist() == (48 * notes[:, 0]).tolist()
+
+
+@pytest.mark.parametrize(("signature", "key"), [("G", "G major"), ("Bb", "G minor")])
+def test_blue_notes_do_not_make_a_piece_minor(signature, key):
+    riff = "G2_B2 c_dd2|=f2d2 _B2G2|" * 4 + "G8|"
+    assert str(motivic.load_song(f"X:1\nL:1/8\nK:{signature}\n{riff}\n".encode()).key) == key

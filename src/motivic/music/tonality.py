@@ -91,7 +91,11 @@ def find_key(
     if signature and (signature.fifths or spellings is not None):  # MIDI files say C major by default
         fits += 0.15 * (signature.fifths == _SIGNATURES)
     centre = -0.1 if spellings is None else spellings.mean() - 2
-    return _KEYS[int(np.argmax(fits - 1e-4 * np.abs(_SIGNATURES - centre)))]
+    key = _KEYS[int(np.argmax(fits - 1e-4 * np.abs(_SIGNATURES - centre)))]
+    # Blue notes sound like the minor, but nobody writes a minor piece under its tonic's major signature.
+    if home is None and signature and signature.fifths and signature.fifths == key.tonic:
+        return Key(key.tonic, "major")
+    return key
 
 
 def spell(notes: Notes, key: Key) -> Ints:
