@@ -23,7 +23,7 @@ SOURCES = {
     "song": lambda: motivic.load_song(EXAMPLE),
 }
 # Bars 2 and 6 are equal. The repeat sign plays bars 1 to 4 twice.
-REPEATED = "X:1\nM:4/4\nL:1/8\nK:Am\n|:A8|Ac^Gd Be^Gf|z2e6|cz3 c2zc:|E3A, z3a|Ac^Gd Be^Gf|z6AA|]\n"
+REPEATED = "X:1\nM:4/4\nL:1/8\nK:Am\n|:A8|Ac^Gd Be^Gf|z2e6|cz3 c2zc:|E3A, z3a|Ac^Gd Be^Gf|z6A2|]\n"
 
 
 @pytest.mark.parametrize("kind", SOURCES)
