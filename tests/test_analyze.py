@@ -105,3 +105,13 @@ def test_the_summary_names_a_repeated_strain_once():
     strains = "|:A|dAFA dAFA|BGDG BGDG|AFDF AFDF|EFGE D3:|\n|:e|f2fe fgaf|e2ec efge|f2fe fgaf|gece d3:|"
     summary = str(motivic.analyze(f"X:1\nM:4/4\nL:1/8\nK:D\n{strains}\n".encode()))
     assert "binary, A A B B\n  Bars: A 0-4; B 5-8\n" in summary
+
+
+def test_a_nameless_section_does_not_go_under_the_name_before_it(tmp_path):
+    stored = motivic.analyze().to_dict()
+    stored["sections"] = [
+        {"label": "A", "start": 0, "end": 64, "name": "verse"},
+        {"label": "B", "start": 64, "end": 144},
+    ]
+    (tmp_path / "edited.json").write_text(json.dumps(stored))
+    assert "Bars: verse: A 1-16; then B 17-36" in str(motivic.analyze(labels=tmp_path / "edited.json"))

@@ -57,7 +57,8 @@ def _form_lines(song: Song, form: Form, full: bool) -> list[str]:
         return [*lines, *aligned(rows, "  "), *_wrapped(f"Phrases: {phrases}", first="")]
     entries, name = [], None
     for section, bars in _written(song, form.sections):
-        title = f"{section.name}: " if section.name not in (name, None) else ""
+        # Without "then", a nameless section would seem to go under the name before it.
+        title = "" if section.name == name else f"{section.name}: " if section.name else "then "
         # In a song, a chorus in the relative key is no news.
         is_moved = section.key not in (None, str(song.key)) and (
             section.semitones or form.name != "verse-chorus"
@@ -106,14 +107,14 @@ def _opening(song: Song, statement: Statement) -> str:
 def _main_motifs(song: Song, parts: Sequence[PartAnalysis], room: int) -> list[str]:
     """A line for each of the busiest parts. Parts that double each other share one."""
     leading = sorted(set(song.doubled_parts), key=lambda index: -len(parts[index].part.notes))
+    doubles = {index: song.doubled_parts.count(index) - 1 for index in sorted(leading[: max(room, 1)])}
+    names = [printable(song.parts[i].name, 20) + f" (+{count})" * bool(count) for i, count in doubles.items()]
     rows = []
-    for index in sorted(leading[: max(room, 1)]):
-        doubles = song.doubled_parts.count(index) - 1
-        name = printable(song.parts[index].name, 20) + f" (+{doubles})" * bool(doubles)
+    for index, name in zip(doubles, names, strict=True):
         bars = {motif.label: _written_bars(song, motif) for motif in parts[index].motifs}
         main = sorted(bars, key=lambda label: -len(bars[label]))[:MOTIFS_SHOWN]
         entries = [f"{label} at {_cut(bar_ranges(bars[label]), 24)}" for label in main]
-        while len(entries) > 1 and len("; ".join(entries)) > WIDTH - len(name) - 4:
+        while len(entries) > 1 and len("; ".join(entries)) > WIDTH - max(map(len, names)) - 4:
             entries.pop()
         rows.append((name, "; ".join(entries) or "none"))
     heading = "Main motifs, by bar" + f", in {len(rows)} of {len(leading)} parts" * (len(rows) < len(leading))
