@@ -6,9 +6,10 @@ from barred_music import drifting, later, oom_pah, played, save, with_upbeat
 from composing import accompaniment
 
 from motivic import MotivicError, load_song
-from motivic.bars import MAX_BARS, cut_bars, find_grid
+from motivic.bars import cut_bars, find_grid
 from motivic.music.notes import as_notes
 from motivic.music.piece import Piece, TimeSignature, Track, WrittenBars
+from motivic.reading.limits import MAX_BARS
 
 WALTZ, MARCH = oom_pah([3] * 16), oom_pah([4] * 16)
 SCALE = [(i, 1, 60 + i, 80) for i in range(12)]

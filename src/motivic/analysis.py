@@ -30,6 +30,7 @@ from motivic.layers.motifs import PartAnalysis, embed_parts, find_motifs
 from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
 from motivic.output import PAGE, Format, PlayableResult, json_format, picture_format, with_checksum
 from motivic.reading.files import read_piece
+from motivic.reading.folders import PATTERNS_MARKER
 from motivic.reading.sources import naming, split_source
 from motivic.report.song_page import render_report
 from motivic.report.summary import summarize_analysis, summarize_patterns
@@ -303,7 +304,10 @@ PATTERNS_TABLE = Format(
     "a table of patterns", (".csv",), _statements_table, rb"\xef\xbb\xbfpattern,bar,last_bar,"
 )
 PATTERNS_MIDI = Format(
-    "a MIDI file of patterns", (".mid", ".midi"), _statements_midi, rb"(?s)MThd.{0,4000}?Motivic patterns"
+    "a MIDI file of patterns",
+    (".mid", ".midi"),
+    _statements_midi,
+    rb"(?s)MThd.{0,4000}?" + PATTERNS_MARKER.encode(),
 )
 PATTERNS_JSON = json_format("a list of patterns", r'"source": .*"level": ')
 MIREX_TEXT = Format("a list of patterns", (".txt",), _mirex, rb"pattern1\r?\noccurrence1")

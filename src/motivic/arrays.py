@@ -1,4 +1,4 @@
-"""Names for the kinds of numpy array, and the lookups that several layers need."""
+"""Names for the kinds of numpy array, and the routines that several layers need."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,17 @@ def expand_ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
 def squared_distances(rows: NDArray[np.float32], columns: NDArray[np.float32]) -> NDArray[np.float32]:
     """(rows, columns): the squared Euclidean distance between each pair of vectors."""
     return np.maximum(np.square(rows).sum(1)[:, None] + np.square(columns).sum(1) - 2 * rows @ columns.T, 0)
+
+
+def cheapest_path(costs: Floats, moves: Floats) -> Ints:
+    """A state for each row of `costs`, by Viterbi's algorithm. `moves` holds the cost of each change."""
+    totals = costs.copy()
+    for step in range(1, len(totals)):
+        totals[step] += (totals[step - 1] + moves).min(axis=1)
+    path = [totals[-1].argmin()]
+    for total in totals[-2::-1]:
+        path.append((total + moves[path[-1]]).argmin())
+    return np.array(path[::-1])
 
 
 def average_linkage(likeness: Floats, least: float, sizes: Floats | None = None) -> Ints:

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from motivic.arrays import NONE, Floats, Ints, find_sorted
-from motivic.bars import Grid, cut_bars, find_grid
+from motivic.bars import Bars, Grid, cut_bars, find_grid
 from motivic.errors import MotivicError
 from motivic.melody.voices import Voices
 from motivic.music.notes import DURATION, ONSET, PITCH, STRIDE, TICKS_PER_QUARTER, Notes
@@ -121,10 +121,15 @@ class Song(Result):
         return max(int(counts.sum()) - bool(self.grid.pickup), 1)
 
     @cached_property
+    def part_bars(self) -> list[Bars]:
+        """Each part's notes, bar by bar."""
+        return [cut_bars(part.notes, self.grid) for part in self.parts]
+
+    @cached_property
     def _bar_offsets(self) -> list[Ints]:
         """For each part, the row of the first note of each bar, and then the row after its last."""
-        starts = np.cumsum([0, *(len(part.notes) for part in self.parts)])
-        return [at + cut_bars(part.notes, self.grid).offsets for at, part in zip(starts, self.parts)]  # noqa: B905
+        starts = np.cumsum([0, *(len(part.notes) for part in self.parts[:-1])])
+        return [start + bars.offsets for start, bars in zip(starts, self.part_bars, strict=True)]
 
     @cached_property
     def note_bars(self) -> Ints:

@@ -1,6 +1,6 @@
 """From a piece to its barlines, and from notes to bars."""
 
-from motivic.bars.grid import MAX_BARS, Bars, Grid, Metre, cut_bars
+from motivic.bars.grid import Bars, Grid, Metre, cut_bars
 from motivic.bars.sources import find_grid
 
-__all__ = ["MAX_BARS", "Bars", "Grid", "Metre", "cut_bars", "find_grid"]
+__all__ = ["Bars", "Grid", "Metre", "cut_bars", "find_grid"]

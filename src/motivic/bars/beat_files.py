@@ -13,10 +13,10 @@ import numpy as np
 from motivic.arrays import Flags, Floats
 from motivic.bars.barlines import choose_barlines
 from motivic.bars.ensemble import Ensemble, keeps_time, regularity
-from motivic.bars.grid import COMMON_TIME, Barlines, Beats, Metre, check_bar_count
+from motivic.bars.grid import COMMON_TIME, Barlines, Beats, Metre
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece
-from motivic.reading.limits import read_bytes
+from motivic.reading.limits import check_bar_count, read_bytes
 from motivic.reading.sources import naming
 from motivic.reading.tables import column_name, parse_number, parse_rows
 

@@ -24,11 +24,10 @@ class Ensemble:
 
     @classmethod
     def of(cls, piece: Piece) -> "Ensemble":
-        pitched = merge_notes(track.notes for track in piece.tracks if not track.is_drum)
         drums = merge_notes(track.notes for track in piece.tracks if track.is_drum)
-        if not len(pitched) + len(drums):
+        if not len(piece.pitched_notes) + len(drums):
             raise MotivicError("has no notes")
-        return cls(pitched, drums)
+        return cls(piece.pitched_notes, drums)
 
     def straightened(self, beats: Beats) -> "Ensemble":
         return Ensemble(beats.straighten(self.pitched), beats.straighten(self.drums))

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from motivic.arrays import Floats, Ints
-from motivic.errors import MotivicError, UsageError
+from motivic.errors import UsageError
 from motivic.music.notes import DURATION, ONSET, Notes
+from motivic.reading.limits import check_bar_count
 
 GridSource = Literal["notated", "inferred", "tracked", "given"]
 
-MAX_BARS = 20_000
 EARLY = 0.12  # in quarters: a note may be played this far ahead of its barline
 _LONGEST_RING = 8.0  # in quarters after the last onset: a stuck note makes no more bars than this
 
@@ -203,11 +203,6 @@ class Barlines(NamedTuple):
 def regular_barlines(metre: Metre, downbeat: float, span: Span) -> Barlines:
     check_bar_count((span.end - span.start) / metre.quarters)
     return Barlines(np.array([span.start + (downbeat - span.start) % metre.quarters]), metre)
-
-
-def check_bar_count(bars: float) -> None:
-    if not bars <= MAX_BARS:
-        raise MotivicError(f"the music spans about {bars:,.0f} bars, and the limit is {MAX_BARS:,}")
 
 
 def make_grid(

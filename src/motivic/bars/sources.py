@@ -8,10 +8,11 @@ import numpy as np
 from motivic.bars.barlines import choose_barlines
 from motivic.bars.beat_files import barlines_from_file
 from motivic.bars.ensemble import Ensemble, is_exact, keeps_time, sits_on
-from motivic.bars.grid import COMMON_TIME, Barlines, Grid, Metre, check_bar_count, make_grid, regular_barlines
-from motivic.bars.notation import sections_of, signature_barlines, written_grid
+from motivic.bars.grid import COMMON_TIME, Barlines, Grid, Metre, make_grid, regular_barlines
+from motivic.bars.notation import metre_changes, signature_barlines, written_grid
 from motivic.errors import MotivicError, UsageError
 from motivic.music.piece import Piece
+from motivic.reading.limits import check_bar_count
 from motivic.reading.sources import naming
 from motivic.threads import one_blas_thread
 
@@ -43,7 +44,7 @@ def find_grid(
     with naming(piece.source):
         music = Ensemble.of(piece)
         if piece.written_bars is not None and not is_given:
-            return written_grid(piece.written_bars, sections_of(piece), music.span)
+            return written_grid(piece.written_bars, metre_changes(piece), music.span)
         check_bar_count((music.span.end - music.span.start) / 4)
         if downbeat is not None and downbeat > music.span.end:
             raise MotivicError(f"ends at quarter {music.span.end:g}, before the downbeat at {downbeat:g}")
@@ -78,15 +79,15 @@ def find_grid(
 def _is_performance(piece: Piece, music: Ensemble) -> bool:
     if piece.written_bars is not None or len(music.attacks) < _FEW_ATTACKS:
         return False
-    metres = {section.metre for section in sections_of(piece)} - {COMMON_TIME}
+    metres = {change.metre for change in metre_changes(piece)} - {COMMON_TIME}
     is_notated = metres and (any(metre.denominator > 8 for metre in metres) or is_exact(music, 4))
     return piece.clock_time or not (is_notated or keeps_time(music))
 
 
 def _stated_barlines(piece: Piece, music: Ensemble) -> Barlines | None:
     if piece.written_bars is None:
-        return None if piece.clock_time else signature_barlines(sections_of(piece), music.span)
-    grid = written_grid(piece.written_bars, sections_of(piece), music.span)
+        return None if piece.clock_time else signature_barlines(metre_changes(piece), music.span)
+    grid = written_grid(piece.written_bars, metre_changes(piece), music.span)
     return Barlines(np.append(grid.edges[1] - grid.quarters[0], grid.edges[1:-1]), Metre.parse(grid.metre))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.arrays import Floats, Ints, expand_ranges
-from motivic.bars import Bars, cut_bars
+from motivic.bars import Bars
 from motivic.encoder.runtime import Encoder
 from motivic.music.notes import ONSET, PITCH, Notes
 from motivic.song import Song
@@ -80,8 +80,7 @@ def barred_parts(song: Song) -> list[BarredPart]:
     seconds = song.piece.tempo.seconds(grid.edges)
     bars = bar_table(grid.numbers, grid.edges[:-1], grid.edges[1:], seconds[:-1], seconds[1:], grid.quarters)
     parts, first_note = [], 0
-    for part in song.parts:
-        cut = cut_bars(part.notes, grid)
+    for part, cut in zip(song.parts, song.part_bars, strict=True):
         notes, edges = cut.notes.astype(np.float32), (first_note + cut.offsets).astype(np.int32)
         parts.append(BarredPart(song.piece.source, song.piece.title, part.name, bars, notes, edges))
         first_note += len(notes)

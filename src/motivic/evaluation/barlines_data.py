@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from motivic.bars.beat_files import read_beat_file
 from motivic.bars.grid import COMMON_TIME, Beats, Metre, Span
-from motivic.bars.notation import sections_of, signature_barlines, written_grid
+from motivic.bars.notation import metre_changes, signature_barlines, written_grid
 from motivic.errors import MotivicError
 from motivic.music.notes import ONSET, merge_notes
 from motivic.music.piece import Piece
@@ -93,13 +93,13 @@ def notated_references(paths: Iterable[Path]) -> Iterator[Reference]:
 
 def _notated(piece: Piece) -> Reference | None:
     notes = merge_notes(track.notes for track in piece.tracks)
-    span, sections = Span.of(notes), sections_of(piece)
+    span, changes = Span.of(notes), metre_changes(piece)
     if piece.written_bars is not None:
-        grid = written_grid(piece.written_bars, sections, span)
+        grid = written_grid(piece.written_bars, changes, span)
         edges = grid.edges.copy()
         edges[0], edges[-1] = edges[1] - grid.quarters[0], edges[-2] + grid.quarters[-1]
         return Reference(piece, _join_split_bars(edges, Metre.parse(grid.metre)), Metre.parse(grid.metre))
-    barlines = signature_barlines(sections, span)
+    barlines = signature_barlines(changes, span)
     on_eighths = np.abs((notes[:, ONSET] + 0.25) % 0.5 - 0.25) < 0.03
     if barlines is None or on_eighths.mean() < 0.5:
         return None

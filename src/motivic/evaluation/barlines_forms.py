@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from motivic.bars.grid import COMMON_TIME, Beats, Metre
-from motivic.bars.notation import Section, sections_of
+from motivic.bars.notation import MetreChange, metre_changes
 from motivic.evaluation.barlines_data import Reference
 from motivic.music.notes import ONSET
 from motivic.reading.midi import read_midi
@@ -48,7 +48,7 @@ def false_common_time(reference: Reference, _: Generator) -> Reference | None:
     """Triple or compound time under the default 4/4."""
     if reference.metre.numerator % 3:
         return None
-    return _saved(reference, lambda times: times - reference.barlines[0], [Section(0, COMMON_TIME)])
+    return _saved(reference, lambda times: times - reference.barlines[0], [MetreChange(0, COMMON_TIME)])
 
 
 def unsigned_and_shifted(reference: Reference, random: Generator) -> Reference:
@@ -71,7 +71,7 @@ def performed(reference: Reference, random: Generator) -> Reference:
         notes[:, ONSET] += random.normal(0, _JITTER_SECONDS / np.diff(seconds).mean(), len(notes))
         tracks.append(replace(track, notes=notes))
     uneven = replace(reference, piece=replace(reference.piece, tracks=tuple(tracks)))
-    return replace(_saved(uneven, beats.to_file, [Section(0, COMMON_TIME)]), beats=beats)
+    return replace(_saved(uneven, beats.to_file, [MetreChange(0, COMMON_TIME)]), beats=beats)
 
 
 def _opening(reference: Reference) -> float:
@@ -81,24 +81,26 @@ def _opening(reference: Reference) -> float:
     return float(reference.barlines[0] + (rest if rest > 0.5 else 0))
 
 
-def _signatures(reference: Reference, first_barline: float, origin: float) -> list[Section]:
+def _signatures(reference: Reference, first_barline: float, origin: float) -> list[MetreChange]:
     """A signature wherever the length of the bars changes, with times counted from `origin`."""
-    spelled = {section.metre.quarters: section.metre for section in sections_of(reference.piece)}
+    spelled = {change.metre.quarters: change.metre for change in metre_changes(reference.piece)}
     spelled[reference.metre.quarters] = reference.metre
     edges = np.append(first_barline, reference.barlines[1:])
     lengths = np.diff(edges).round(4)
     return [
-        Section(max(edges[bar] - origin, 0), spelled.get(lengths[bar]) or Metre.lasting(lengths[bar]))
+        MetreChange(max(edges[bar] - origin, 0), spelled.get(lengths[bar]) or Metre.lasting(lengths[bar]))
         for bar in np.flatnonzero(np.diff(lengths, prepend=0))
     ]
 
 
-def _saved(reference: Reference, move: Callable[[Times], Times], signatures: Sequence[Section]) -> Reference:
+def _saved(
+    reference: Reference, move: Callable[[Times], Times], signatures: Sequence[MetreChange]
+) -> Reference:
     """The piece, moved in time, written as MIDI and read again."""
     score: Any = symusic.Score(_TICKS)
     score.tempos.append(symusic.Tempo(0, 120))
-    for section in signatures:
-        score.time_signatures.append(symusic.TimeSignature(round(section.start * _TICKS), *section.metre))
+    for change in signatures:
+        score.time_signatures.append(symusic.TimeSignature(round(change.start * _TICKS), *change.metre))
     for track in reference.piece.tracks:
         onset, duration, pitch, velocity = track.notes.T
         start, end = np.rint(np.maximum(move(np.array([onset, onset + duration])), 0) * _TICKS).astype(

@@ -10,11 +10,12 @@ import numpy as np
 
 from motivic.arrays import NONE, Floats, Ints
 from motivic.bars import find_grid
-from motivic.bars.grid import EARLY, MAX_BARS
+from motivic.bars.grid import EARLY
 from motivic.errors import MotivicError
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import ONSET, PITCH, STRIDE, Notes
 from motivic.music.piece import WrittenBars
+from motivic.reading.limits import MAX_BARS
 from motivic.reading.parts import group_tracks, track_title
 from motivic.song import Song
 

@@ -1,6 +1,7 @@
 """A piece as its file states it. Every reader yields this, so nothing downstream knows the format."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -122,7 +123,7 @@ class Piece:
     doubts: tuple[str, ...] = ()  # a sentence for each guess that the reader had to make
     musicxml: str = field(default="", repr=False)  # the text of a piece that was read from that format
 
-    @property
+    @cached_property
     def pitched_notes(self) -> Notes:
         """Those of every track but the drums."""
         return merge_notes(track.notes for track in self.tracks if not track.is_drum)

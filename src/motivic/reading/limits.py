@@ -50,7 +50,7 @@ def check_note_count(count: int) -> None:
 
 def check_bar_count(count: float) -> None:
     if not count <= MAX_BARS:
-        raise MotivicError(f"has more than the limit of {MAX_BARS:,} bars, with repeats taken; split it")
+        raise MotivicError(f"has more than the limit of {MAX_BARS:,} bars as it is played; split it")
 
 
 def check_track_count(count: int) -> None:

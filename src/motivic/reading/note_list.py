@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from motivic.arrays import cheapest_path
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece, Track, WrittenBars
 from motivic.reading.limits import MAX_NOTES, check_bar_count, check_length, check_note_count
@@ -328,7 +329,8 @@ def _bars_from_numbers(onsets: NDArray[np.float64], measures: NDArray[np.float64
     opens = starts > np.append(-np.inf, lasts[:-1])[:, None] + _EPSILON
     fits = lasts[:, None] < starts + lengths - _EPSILON
     late = firsts[:, None] > starts + _EPSILON
-    path = _cheapest_path(1.0 * ~opens + ~fits + _OPENING_REST_COST * late)
+    moves = _CHANGE_COST * (1 - np.eye(len(lengths)))
+    path = cheapest_path(1.0 * ~opens + ~fits + _OPENING_REST_COST * late, moves)
 
     edges = [starts[0, path[0]]]
     for run, grid in enumerate(path[1:], 1):
@@ -357,17 +359,6 @@ def _likely_grids(firsts: NDArray[np.float64], numbers: NDArray[np.int64]) -> ND
     return np.array(
         [grid for grid, count in counts.most_common(_MAX_GRIDS) if count > 1 or grid[0] > usual / 2]
     )
-
-
-def _cheapest_path(costs: NDArray[np.float64]) -> list[int]:
-    """A grid for each run, by Viterbi's algorithm."""
-    totals = costs.copy()
-    for run in range(1, len(costs)):
-        totals[run] += np.minimum(totals[run - 1], totals[run - 1].min() + _CHANGE_COST)
-    path = [int(totals[-1].argmin())]
-    for total in totals[-2::-1]:
-        path.append(path[-1] if total[path[-1]] <= total.min() + _CHANGE_COST else int(total.argmin()))
-    return path[::-1]
 
 
 def _bar_numbers(

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.arrays import Ints
-from motivic.bars import Grid, cut_bars
+from motivic.bars import Bars, cut_bars
 from motivic.encoder.runtime import Vectors
-from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, merge_notes
+from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, merge_notes
 from motivic.song import Song
 
 Rows = NDArray[np.float32]
@@ -85,9 +85,8 @@ class _Steps:
     bars: int
 
     @classmethod
-    def of(cls, notes: Notes, grid: Grid, kept: Ints) -> "_Steps":
-        """`kept` are the bars of `grid` that count, which include all that have notes."""
-        cut = cut_bars(notes, grid)
+    def of(cls, cut: Bars, kept: Ints) -> "_Steps":
+        """`kept` are the bars that count, which include all that have notes."""
         bar = np.repeat(np.searchsorted(kept, np.arange(len(cut))), cut.note_counts)
         quarters = np.repeat(cut.quarters, cut.note_counts)
         used = np.where(quarters * 4 % 3 == 0, 12, STEPS)
@@ -151,12 +150,13 @@ def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
 
     That leaves out an upbeat, the bars after the last attack, and all but the start of a long silence.
     """
-    grid, drums = song.grid, merge_notes(track.notes for track in song.piece.tracks if track.is_drum)
-    sounding = np.union1d(song.note_bars, np.flatnonzero(cut_bars(drums, grid).note_counts))
+    grid = song.grid
+    drums = cut_bars(merge_notes(track.notes for track in song.piece.tracks if track.is_drum), grid)
+    sounding = np.union1d(song.note_bars, np.flatnonzero(drums.note_counts))
     kept = np.unique(np.minimum(sounding[:, None] + np.arange(LONGEST_SILENCE + 1), sounding[-1]))
     busiest = np.argsort([-len(part.notes) for part in song.parts], kind="stable")[:MOST_PARTS]
-    parts = [_Steps.of(song.parts[index].notes, grid, kept) for index in busiest]
-    everything = _Steps.of(merge_notes(part.notes for part in song.parts), grid, kept)
+    parts = [_Steps.of(song.part_bars[index], kept) for index in busiest]
+    everything = _Steps.of(cut_bars(merge_notes(part.notes for part in song.parts), grid), kept)
     lines = [part.top_line() for part in parts]
     lead = int(np.argmax([_tunefulness(part, line) for part, line in zip(parts, lines, strict=True)]))
     melody, top = lines[lead], everything.top_line()
@@ -166,8 +166,8 @@ def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
         _centred(vectors[index][kept], struck.sum((1, 2)) > 0)
         for index, struck in zip(busiest, attacks, strict=True)
     ]
-    if len(drums):
-        kit = _Steps.of(drums, grid, kept)
+    if len(drums.notes):
+        kit = _Steps.of(drums, kept)
         attacks.append(np.sqrt(kit.struck(np.digitize(kit.pitch, DRUM_GROUPS), len(DRUM_GROUPS) + 1)))
 
     classes = np.sqrt(everything.held(everything.pitch % 12, 12))
@@ -199,7 +199,7 @@ def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
     pitches = melody.bar_mean(melody.pitch)
     is_accompanied = any(part.is_accompaniment for index, part in enumerate(parts) if index != lead)
     has_voice = is_accompanied and parts[lead].singleness > 0.9 and bool(np.isnan(pitches).mean() > 0.08)
-    is_song = has_voice or len(drums) > 0
+    is_song = has_voice or len(drums.notes) > 0
     bars = BarFeatures(kept, tuple(map(_unit, aspects)), traits, chroma, bass.sum(1), pitches, is_song)
     start, end = grid.edges[kept[0] :][:2]
     is_late = 0.49 < (song.notes[:, ONSET].min() - start) / (end - start) < 1

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.arrays import NONE, Flags, Ints, squared_distances
-from motivic.bars import Bars, cut_bars
+from motivic.bars import Bars
 from motivic.encoder.runtime import Encoder, Vectors, take_bars
 from motivic.errors import UsageError
 from motivic.layers.motifs.grouping import dbscan, figure_halves, join_alternating, link_bars
@@ -103,7 +103,7 @@ class WrittenBars:
     @classmethod
     def of(cls, song: Song, part: int, vectors: Vectors, encoder: Encoder) -> "WrittenBars":
         """`vectors` are that part's, from `embed_parts`."""
-        bars = cut_bars(song.parts[part].notes, song.grid)
+        bars = song.part_bars[part]
         sounding, places = np.flatnonzero(bars.note_counts), _written_places(song)
         indexes = sounding[np.unique(places[sounding], return_index=True)[1]]
         return cls(indexes, places[indexes], take_bars(bars, indexes), vectors[indexes] / unit_of(encoder))
@@ -128,8 +128,7 @@ class WrittenBars:
 def embed_parts(song: Song, encoder: Encoder) -> list[Vectors]:
     """Each part's vectors, (bars, size), with zeros for a silent bar. A figure is the same loud or soft."""
     parts = []
-    for part in song.parts:
-        bars = cut_bars(part.notes, song.grid)
+    for bars in song.part_bars:
         sounding = np.flatnonzero(bars.note_counts)
         vectors = encoder.embed(take_bars(bars, sounding), flat_velocity=True)
         # Zeros take no memory until they are written.
