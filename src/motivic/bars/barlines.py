@@ -5,6 +5,7 @@ The time signatures' own barlines are one of these ways, with a head start, so i
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from motivic.music.notes import DURATION, PITCH
 
 _ODD_BAR_COST = 16.0  # in log odds; a bar that splits a beat costs half as much again
 _SURE = 0.85  # the expected F1 from which barlines are called sure
+# A number for each sound and place, such that two bars have the same sum only if they hold the same.
+_SCRAMBLED = (np.arange(2**13) + 101.0) ** 3 % 1_000_003
 
 
 class Traits(NamedTuple):
@@ -40,6 +43,15 @@ class Traits(NamedTuple):
     pushed: float = -4.0  # it is the stated bars moved an eighth earlier, as anticipated chords invite
 
 
+class _Way(NamedTuple):
+    """A way of barring a piece."""
+
+    barlines: Barlines
+    edges: Floats  # of the bars that hold the music
+    odds: DownbeatOdds
+    evidence: Floats  # for each of the odds' eighths, in this metre
+
+
 def choose_barlines(
     music: Ensemble, stated: Barlines | None = None, metre: Metre | None = None, beat: float = 0
 ) -> Barlines:
@@ -51,20 +63,29 @@ def choose_barlines(
         metre: The only metre to consider, in bars all of one length.
         beat: The beat in quarters, if beats are known to lie at its multiples.
     """
-    ways, traits = zip(*_weigh_barlines(music, stated, metre, beat), strict=True)
+    ways = list(_likely_ways(music, stated, metre, beat))
+    kinds, echoes = zip(*_loops(music, ways), strict=True)
+    fewest: dict[Metre, int] = {}
+    for way, count in zip(ways, kinds, strict=True):
+        fewest[way.barlines.metre] = min(count, fewest.get(way.barlines.metre, count))
+    traits = [
+        _traits(way, music.span, stated, max(echoes), count / fewest[way.barlines.metre])
+        for way, count in zip(ways, kinds, strict=True)
+    ]
     scores = np.array(traits) @ Traits()
     best, chances = int(np.argmax(scores)), np.exp(scores - scores.max())
-    edges = [nearest_sixteenth(way.covering(music.span) - ways[best].times[0]) for way in ways]
-    f1 = [2 * np.isin(other, edges[best]).sum() / (len(edges[best]) + len(other)) for other in edges]
-    if ways[best] is stated or (np.average(f1, weights=chances) >= _SURE and traits[best].support > 0):
-        return ways[best]
-    return ways[best]._replace(sure=False)
+    chosen = ways[best].barlines
+    edges = [set(nearest_sixteenth(way.edges - chosen.times[0]).tolist()) for way in ways]
+    f1 = [2 * len(other & edges[best]) / (len(edges[best]) + len(other)) for other in edges]
+    if chosen is stated or (chances @ f1 >= _SURE * chances.sum() and traits[best].support > 0):
+        return chosen
+    return chosen._replace(sure=False)
 
 
-def _weigh_barlines(
+def _likely_ways(
     music: Ensemble, stated: Barlines | None, metre: Metre | None, beat: float
-) -> list[tuple[Barlines, Traits]]:
-    """Every way of barring the music that is worth considering, with its traits."""
+) -> Iterator[_Way]:
+    """Every way of barring the music that is worth considering."""
     span = music.span
     anchor = stated.covering(span)[1] if stated else 0.0 if beat else span.start
     fits = beat or (stated and sits_on(music, stated.covering(span)))
@@ -72,34 +93,37 @@ def _weigh_barlines(
     if abs((anchor - phases[0]) % 0.5 - 0.25) < 0.02:  # a riff may stress the sixteenths between its eighths
         phases.append(anchor)
 
-    ways: list[tuple[Barlines, DownbeatOdds]] = []
     for phase in phases:
         odds = estimate_downbeats(music, phase)
+        evidence = cache(odds.evidence)
         own = stated if phase == anchor and stated and metre in (None, stated.metre) else None
-        ways += [(own, odds)] if own else []
+        found = [own] if own else []
         if own and np.ptp(np.append(np.diff(own.times), own.metre.quarters)) > EARLY:
-            ways += [(way, odds) for way in _counted_back(own, span)]  # written changes of metre are meant
-            continue
-        likeliest = [METRES[i] for i in np.argsort(-odds.metres) if METRES[i].quarters % (beat or 0.5) == 0]
-        for each in dict.fromkeys([metre] if metre else likeliest[:3] + ([stated.metre] if stated else [])):
-            found = _ways(odds, each, beat, with_odd_bars=not metre and each == likeliest[0])
-            ways += [(way, odds) for way in found if not (own and _is_moved(way, own, 0, 0.01))]
-    kinds, echoes = zip(*(_loops(music, way.covering(span)) for way, _ in ways), strict=True)
-    metres = np.array([str(way.metre) for way, _ in ways])
-    excess = np.divide(kinds, [np.compress(metres == each, kinds).min() for each in metres])
-    return [(way[0], _traits(*way, span, stated, max(echoes), excess[i])) for i, way in enumerate(ways)]
+            found += _counted_back(own, span)  # written changes of metre are meant
+        else:
+            likeliest = [
+                METRES[i] for i in np.argsort(-odds.metres) if METRES[i].quarters % (beat or 0.5) == 0
+            ]
+            for each in dict.fromkeys(
+                [metre] if metre else likeliest[:3] + ([stated.metre] if stated else [])
+            ):
+                ways = _ways(odds.start, evidence(each), each, beat, not metre and each == likeliest[0])
+                found += [way for way in ways if not (own and _is_moved(way, own, 0, 0.01))]
+        yield from (_Way(way, way.covering(span), odds, evidence(way.metre)) for way in found)
 
 
-def _ways(odds: DownbeatOdds, metre: Metre, beat: float, with_odd_bars: bool) -> Iterator[Barlines]:
+def _ways(
+    start: float, evidence: Floats, metre: Metre, beat: float, with_odd_bars: bool
+) -> Iterator[Barlines]:
     """Even bars from the first note and from the three best places, and the best uneven ones."""
-    eighths = np.arange(len(odds.downbeats))
-    is_beat = (odds.start + eighths / 2) % beat == 0 if beat >= 0.5 else eighths >= 0
-    gains = np.where(is_beat, odds.evidence(metre), -2 * _ODD_BAR_COST)
+    eighths = np.arange(len(evidence))
+    is_beat = (start + eighths / 2) % beat == 0 if beat >= 0.5 else eighths >= 0
+    gains = np.where(is_beat, evidence, -2 * _ODD_BAR_COST)
     support = np.bincount(eighths % (2 * metre.quarters).as_integer_ratio()[0], gains)
     for first in dict.fromkeys([*np.argsort(-support)[:3], np.argmax(is_beat)]):
-        yield Barlines(np.array([odds.start + first / 2]), metre)
+        yield Barlines(np.array([start + first / 2]), metre)
     if with_odd_bars and (np.diff(path := _best_path(gains.tolist(), metre)) != metre.quarters).any():
-        yield Barlines(odds.start + path, metre)
+        yield Barlines(start + path, metre)
 
 
 def _best_path(gains: list[float], metre: Metre) -> Floats:
@@ -137,44 +161,55 @@ def _is_moved(way: Barlines, stated: Barlines, bars: float, within: float) -> bo
     return way.metre == stated.metre and len(way.times) == 1 and abs(shift - round(shift)) < within
 
 
-def _loops(music: Ensemble, edges: Floats) -> tuple[float, float]:
-    """How many kinds of bar there are, and the share of bars that repeat one of the two before them.
+def _loops(music: Ensemble, ways: list[_Way]) -> Iterator[tuple[int, float]]:
+    """For each way: how many kinds of bar it has, and how often a bar repeats one of the two before it.
 
     A looped figure that stresses a weak beat misleads the network in every bar alike. But the seams show the
     bars: cut anywhere else, the same music falls into more kinds of bar.
     """
-    bars = np.maximum(np.searchsorted(edges, music.onsets + EARLY) - 1, 0)
-    is_inner = np.diff(bars[: len(music.pitched)], prepend=-1) == 0
-    steps = np.sign(np.diff(music.pitched[:, PITCH], prepend=0)) * is_inner
-    sounds = np.append(3 * nearest_sixteenth(music.pitched[:, DURATION]) + steps, music.drums[:, PITCH])
-    codes = 200 * nearest_sixteenth(music.onsets - edges[bars]) + sounds.clip(0, 127).astype(np.int64) + 101
-    kinds = np.bincount(bars, codes**3 % 1_000_003)[np.bincount(bars) > 0]
-    echoes = (kinds[2:] == kinds[1:-1]) | (kinds[2:] == kinds[:-2])
-    return len(set(kinds)), echoes.mean() ** 2 if len(echoes) > 1 else 0.0
+    pitched, drums, onsets = music.pitched, music.drums, music.onsets
+    lengths = 3 * nearest_sixteenth(pitched[:, DURATION])
+    steps = np.sign(np.diff(pitched[:, PITCH], prepend=0))
+    # The step that leads to a bar's first note is no part of that bar.
+    sounds, opening_sounds = (
+        np.append(lengths + each, drums[:, PITCH]).clip(0, 127).astype(np.int64) for each in (steps, 0)
+    )
+    latest, opens = onsets + EARLY, np.ones(len(onsets), bool)
+    for way in ways:
+        bars = np.searchsorted(way.edges[1:], latest)
+        opens[1:] = bars[1:] != bars[:-1]
+        places = nearest_sixteenth(onsets - way.edges[bars])
+        codes = 200 * places + np.where(opens, opening_sounds, sounds)
+        kinds = np.bincount(bars, _SCRAMBLED[codes % len(_SCRAMBLED)])
+        kinds = kinds[kinds > 0]
+        echoes = np.count_nonzero((kinds[2:] == kinds[1:-1]) | (kinds[2:] == kinds[:-2]))
+        yield len(set(kinds.tolist())), (echoes / (len(kinds) - 2)) ** 2 if len(kinds) > 3 else 0.0
 
 
-def _traits(
-    way: Barlines, odds: DownbeatOdds, span: Span, stated: Barlines | None, looped: float, kinds: float
-) -> Traits:
-    edges, metre = way.covering(span), way.metre
+def _traits(way: _Way, span: Span, stated: Barlines | None, looped: float, kinds: float) -> Traits:
+    barlines, edges, odds, evidence = way
+    metre, is_stated = barlines.metre, barlines is stated
     eighths = np.rint(2 * (edges[:-1] - odds.start)).astype(np.int64)
-    gains = odds.evidence(metre)[eighths[(eighths >= 0) & (eighths < len(odds.downbeats))]]
+    gains = evidence[eighths[(eighths >= 0) & (eighths < len(evidence))]]
     bars, rest = int(np.count_nonzero(gains)) + 1, span.start - edges[0]
+    odd_bars = np.count_nonzero(abs(edges[1:] - edges[:-1] - metre.quarters) > EARLY)
     return Traits(
         support=gains.sum() / bars * np.log1p(min(bars, 100) / 2),
         opening=gains[:3].sum() / 3,
         metre=np.log((odds.metres[METRES.index(metre)] if metre in METRES else 0.1) + 0.01),
         common_time=metre == COMMON_TIME,
         rare_metre=metre.numerator in (5, 7, 9),
-        odd_bars=0 if way is stated else np.log1p(np.sum(np.abs(np.diff(edges) - metre.quarters) > EARLY)),
+        odd_bars=0 if is_stated else np.log1p(odd_bars),
         loop_kinds=looped * np.log(kinds),
         no_pickup=rest <= EARLY,
         loop_start=looped * (rest <= EARLY) * (stated is None),
-        long_pickup=way is not stated and EARLY < rest < 0.45 * (edges[1] - edges[0]),
-        stated=way is stated,
-        stated_rests=way is stated and rest > EARLY and abs((rest + 0.04) % 0.25 - 0.04) < 0.04,
+        long_pickup=not is_stated and EARLY < rest < 0.45 * (edges[1] - edges[0]),
+        stated=is_stated,
+        stated_rests=is_stated and rest > EARLY and abs((rest + 0.04) % 0.25 - 0.04) < 0.04,
         chosen_metre=stated is not None and metre == stated.metre != COMMON_TIME,
         halved=stated is not None and stated.metre == COMMON_TIME and metre.quarters == 2,
-        half_bar=stated is not None and _is_moved(way, stated, 0.5, 0.11),
-        pushed=stated is not None and rest > EARLY and _is_moved(way, stated, -0.5 / metre.quarters, 0.01),
+        half_bar=stated is not None and _is_moved(barlines, stated, 0.5, 0.11),
+        pushed=stated is not None
+        and rest > EARLY
+        and _is_moved(barlines, stated, -0.5 / metre.quarters, 0.01),
     )

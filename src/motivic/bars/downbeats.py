@@ -81,7 +81,8 @@ def _shared_among_repeats(logits: Floats, notes: Notes) -> Floats:
     sums, counts = logits.copy(), np.ones(eighths)
     for lag in _PASSAGE + np.argsort(-recurrence)[:_REPEATS]:
         alike = np.einsum("ij,ij->j", roll[:, lag:], roll[:, :-lag])
-        weights = (2 * alike * np.convolve(alike, window, "same") / (struck[lag:] + struck[:-lag] + 1)) ** 3
+        share = 2 * alike * np.convolve(alike, window, "same") / (struck[lag:] + struck[:-lag] + 1)
+        weights = share * share * share  # many times quicker than a power
         for here, there in ((np.s_[lag:], np.s_[:-lag]), (np.s_[:-lag], np.s_[lag:])):
             sums[here] += weights * logits[there]
             counts[here] += weights
@@ -97,12 +98,15 @@ def _weights() -> dict[str, Rows]:
 def forward(weights: Mapping[str, Rows], features: Rows, periodicity: Rows) -> Rows:
     """For each eighth, the logit of a downbeat and then those of the metres."""
     hidden = weights["input"] @ features + (weights["periodicity"] @ periodicity)[:, None]
+    # Each eighth with those on either side, and a row of ones for the bias, so that a layer is one product.
+    width, taps = len(hidden), np.ones((3 * len(hidden) + 1, hidden.shape[1]), np.float32)
+    before, here, after = np.split(taps[:-1], 3)
     for layer, reach in enumerate(DILATIONS):
-        taps = weights[f"taps{layer}"] @ np.maximum(hidden, 0)
-        before, here, after = taps.reshape(3, len(hidden), -1)
-        here[:, reach:] += before[:, :-reach]
-        here[:, :-reach] += after[:, reach:]
-        hidden += here + weights[f"bias{layer}"]
+        np.maximum(hidden, 0, out=here)
+        before[:, :reach] = after[:, -reach:] = 0
+        before[:, reach:], after[:, :-reach] = here[:, :-reach], here[:, reach:]
+        kernel = [*weights[f"taps{layer}"].reshape(3, width, width), weights[f"bias{layer}"]]
+        hidden += np.concatenate(kernel, axis=1) @ taps
     return weights["output"] @ np.maximum(hidden, 0) + weights["output_bias"]
 
 

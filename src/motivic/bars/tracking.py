@@ -128,6 +128,7 @@ def _viterbi(places: Floats, times: Floats, scoring: tuple[Floats, ...], stiffne
     scores, earlier = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int16)
     logs, peaks = np.zeros(shape[:2], np.float32), np.full(shape[:2], -np.inf, np.float32)
     best, best_span = np.empty(counts), np.empty(counts, np.int16)
+    bar_classes = np.log(BEATS_PER_BAR) / np.log(CLASS_RATIO)  # how many classes longer than its beat
     for end in range(1, len(places)):
         for span in range(1, reach[end] + 1):
             start, seconds = end - span, places[end] - places[end - span]
@@ -146,13 +147,13 @@ def _viterbi(places: Floats, times: Floats, scoring: tuple[Floats, ...], stiffne
             gain = 0.0 if is_struck else -_SILENT_BEAT_COST * np.sqrt(_FREE_TEMPO_COST / stiffness)
             for attack in range(low + is_struck, high):
                 gain += phases[attack, int(48 * (times[attack] - places[start]) / seconds)]
+            beat_class = np.log(seconds / SHORTEST_CLASS) / np.log(CLASS_RATIO)
             for count in range(counts):
                 score, last = -np.inf, 0
                 for other in range(counts):
                     if best[other] - costs[other, count] > score:
                         score, last = best[other] - costs[other, count], other
-                length = np.log(seconds * BEATS_PER_BAR[count] / SHORTEST_CLASS) / np.log(CLASS_RATIO)
-                column = min(round(length), lengths.shape[1] - 1)
+                column = min(round(beat_class + bar_classes[count]), lengths.shape[1] - 1)
                 score += gain + off[high, count] - off[low, count] + (on[low, count] if is_struck else 0.0)
                 score += lengths[high, column] - lengths[low, column]
                 scores[end, span, count], earlier[end, span, count] = score, best_span[last] * counts + last
