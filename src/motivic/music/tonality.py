@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motivic.arrays import Floats, Ints
+from motivic.arrays import Floats, Ints, cheapest_path
 from motivic.music.notes import CHORD_QUARTERS, DURATION, ONSET, PITCH, Notes
 from motivic.music.piece import KeySignature
 
@@ -165,15 +165,10 @@ def _follow_key(fits: Floats, home: Key) -> Ints:
     """The index in _KEYS at each step, given how well each key fits it."""
     apart = np.abs(_SIGNATURES[:, None] - _SIGNATURES)
     round_the_circle = _ENHARMONIC_COST + _COST_PER_FIFTH * np.abs(apart - 12)
-    costs = np.minimum(_COST_PER_FIFTH * apart, round_the_circle) + _MODULATION_COST * (
-        1 - np.eye(len(_KEYS))
-    )
+    moves = np.minimum(_COST_PER_FIFTH * apart, round_the_circle)
+    moves += _MODULATION_COST * (1 - np.eye(len(_KEYS)))
     # Of two names for one key, composers take that which is near home and has few accidentals.
-    totals = fits - 0.01 * np.abs(_SIGNATURES - home.signature) - 0.02 * np.abs(_SIGNATURES)
-    totals[0] -= _COST_PER_FIFTH * np.abs(_SIGNATURES - home.signature)
-    for step in range(1, len(totals)):
-        totals[step] += (totals[step - 1] - costs).max(axis=1)
-    path = [totals[-1].argmax()]
-    for total in totals[-2::-1]:
-        path.append((total - costs[path[-1]]).argmax())
-    return np.array(path[::-1])
+    from_home = np.abs(_SIGNATURES - home.signature)
+    costs = 0.01 * from_home + 0.02 * np.abs(_SIGNATURES) - fits
+    costs[0] += _COST_PER_FIFTH * from_home
+    return cheapest_path(costs, moves)

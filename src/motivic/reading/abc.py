@@ -14,7 +14,7 @@ from pathlib import Path
 from motivic.errors import MotivicError
 from motivic.music.piece import Piece
 from motivic.music.tonality import MODE_OF_FIFTHS, MODES
-from motivic.reading.abc_voice import ACCIDENTALS, NOTE, Settings, Voice
+from motivic.reading.abc_voice import ACCIDENTALS, NOTE, Settings, Voice, staff_place
 from motivic.reading.limits import (
     MAX_ABC_REST_BARS,
     MAX_NOTES,
@@ -357,8 +357,8 @@ def _add_signs(shared: Measure, own: Measure) -> None:
 
 
 def _pitch(accidental: str, letter: str, marks: str) -> int:
-    octave = 5 + letter.islower() + marks.count("'") - marks.count(",")
-    return 12 * octave + NATURALS[letter.lower()][0] + ACCIDENTALS.get(accidental, 0)
+    name, octave = staff_place(letter, marks)
+    return 12 * octave + NATURALS[name][0] + ACCIDENTALS.get(accidental, 0)
 
 
 def _key(text: str) -> tuple[dict[str, int], tuple[int, str | None]] | None:

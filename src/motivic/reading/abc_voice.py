@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from motivic.reading.limits import check_bar_count
 from motivic.reading.measures import Measure, Sign, WrittenNote
@@ -11,6 +12,7 @@ from motivic.reading.tracks import NATURALS, plainest_spelling, transposed_key
 
 ACCIDENTALS = {"^^": 2, "^": 1, "=": 0, "_": -1, "__": -2}
 NOTE = re.compile(r"(\^\^?|__?|=)?([A-Ga-g])([,']*)(\d{0,4}/{0,6}\d{0,4})(-?)")
+_ARROWS = re.compile(">{1,3}|<{1,3}")
 _TUPLET_SPANS = {2: 3, 3: 2, 4: 3, 6: 2, 8: 3}
 
 _Place = tuple[str, int]  # on the staff: a letter and an octave
@@ -59,7 +61,7 @@ class Voice:
 
     def notes(self, text: str, chord_length: str = "") -> None:
         """A note, or the notes of a chord."""
-        written = NOTE.findall(text)
+        written = _written_notes(text)
         if not written:
             return
         settings, measure = self.settings, self.measures[self._index]
@@ -67,8 +69,8 @@ class Voice:
         shift = sum(settings.shifts.values())
         carried = self._tied.pop(self._layer, {})
         self._last_notes, self._last_sharps, self.has_notes = measure.notes, {}, True
-        for accidental, letter, marks, length, tie in written:
-            place = name, octave = letter.lower(), 5 + letter.islower() + marks.count("'") - marks.count(",")
+        for accidental, place, length, is_tied in written:
+            name, octave = place
             reach = name if settings.accidentals_reach == "pitch" else place
             if accidental:
                 sharps = ACCIDENTALS[accidental]
@@ -79,17 +81,16 @@ class Voice:
             if place in self._last_sharps:
                 continue  # a unison
             self._last_sharps[place] = sharps
-            if tie:
+            if is_tied:
                 self._tied.setdefault(self._layer, {})[place] = sharps
             semitones, fifths = NATURALS[name]
             pitch = 12 * octave + semitones + sharps + shift
             spelling = fifths + 7 * sharps + plainest_spelling(shift)
-            duration = scale * _multiple(length)
             measure.notes.append(
-                WrittenNote(self._time, duration, pitch, spelling, self.id, self._layer, bool(tie))
+                WrittenNote(self._time, scale * length, pitch, spelling, self.id, self._layer, is_tied)
             )
-        self._advance(scale * _multiple(written[0][3]))
-        if arrows := len(text) > 1 and re.search(">{1,3}|<{1,3}", text):
+        self._advance(scale * written[0][2])
+        if arrows := len(text) > 1 and _ARROWS.search(text):
             self.broken_rhythm(arrows[0])
 
     def rest(self, length: str) -> None:
@@ -219,6 +220,20 @@ class Voice:
 
     def _replace_last(self, notes: list[WrittenNote]) -> None:
         self._last_notes[len(self._last_notes) - len(notes) :] = notes
+
+
+def staff_place(letter: str, marks: str) -> _Place:
+    """The letter and the octave of a note such as c' or G,."""
+    return letter.lower(), 5 + letter.islower() + marks.count("'") - marks.count(",")
+
+
+@lru_cache(maxsize=4096)
+def _written_notes(text: str) -> list[tuple[str, _Place, float, bool]]:
+    """The accidental, place and length of each note in a symbol, and whether a tie follows it."""
+    return [
+        (accidental, staff_place(letter, marks), _multiple(length), bool(tie))
+        for accidental, letter, marks, length, tie in NOTE.findall(text)
+    ]
 
 
 def _multiple(length: str) -> float:

@@ -27,6 +27,7 @@ from motivic.reading.playing_order import follow_repeats, follow_sections, place
 from motivic.reading.score import Staff, System, play_score
 from motivic.reading.tracks import NATURALS, transposed_key
 
+_TABS = re.compile(r"\t+")
 _DURATION = re.compile(r"(\d{1,5})(?:%(\d{1,5}))?")
 _PITCH = re.compile(r"([a-gA-G])\1*")
 _PRINTED_TEXT = re.compile(r"!LO:TX:(?:[^\t]*:)?t=([^:\t]*)")
@@ -67,9 +68,9 @@ def read_kern(data: bytes, source: str) -> list[Piece]:
             for words in _PRINTED_TEXT.findall(line[:1000]) if is_open else []:
                 scores[-1].add_signs(signs_in_words(words.replace("\\n", " ")))
         elif line and is_open:
-            scores[-1].read(re.split(r"\t+", line), number)
+            scores[-1].read(_TABS.split(line), number)
         elif line.startswith("**"):
-            scores.append(_Score(re.split(r"\t+", line)))
+            scores.append(_Score(_TABS.split(line)))
     if not any(score.staves for score in scores):
         raise MotivicError("is not a kern score: it has no **kern spine")
     if scores[-1].spines:
@@ -109,7 +110,7 @@ class _Score:
         self.is_written_out = False
         self.signature: int | None = None
         self.tonic: tuple[tuple[int, float], int] | None = None  # where it was named, and its fifths above C
-        self.played_spines: list[tuple[int, int, _Spine]] = []  # each one's position and voice
+        self.voices: dict[int, int] = {}  # of the spines that are played, by their positions
         self._choose_spines()
 
     def read(self, tokens: list[str], line: int) -> None:
@@ -119,12 +120,12 @@ class _Score:
             for spine, token in zip(self.spines, tokens, strict=True):
                 if spine.column is not None and token != "*":
                     self._describe_staff(spine, spine.column, token)
-            for position, _, _ in reversed(self.played_spines):  # where staves differ, the lowest decides
+            for position in reversed(self.voices):  # where staves differ, the lowest decides
                 self._describe_score(tokens[position])
             self._rearrange(tokens)
             self._choose_spines()
         elif tokens[0].startswith("="):
-            self._barline(tokens[self.played_spines[0][0] if self.played_spines else 0])
+            self._barline(tokens[min(self.voices, default=0)])
         else:
             self._notes(tokens)
 
@@ -195,21 +196,23 @@ class _Score:
                 spines[-1].busy_until = max(spines[-1].busy_until, spine.busy_until)
                 spines[-1].version = spines[-1].version if spines[-1].version == spine.version else ""
             elif token != "*-":
-                spines += [spine, *{"*^": [replace(spine)], "*+": [_Spine(None)]}.get(token, [])]
+                spines += (
+                    [spine, replace(spine)] if token == "*^" else [spine] + [_Spine(None)] * (token == "*+")
+                )
         self.spines = spines
         check_track_count(max(len(spines), len(self.staves)))
 
     def _choose_spines(self) -> None:
         """Of a passage in several versions, the first that is no ossia is played."""
         versions: dict[int, str] = {}
-        voices: Counter[int] = Counter()
-        self.played_spines = []
+        counts: Counter[int] = Counter()
+        self.voices = {}
         for position, spine in enumerate(self.spines):
             if spine.column is None or spine.version == "ossia":
                 continue
             if not spine.version or versions.setdefault(spine.column, spine.version) == spine.version:
-                self.played_spines.append((position, voices[spine.column], spine))
-                voices[spine.column] += 1
+                self.voices[position] = counts[spine.column]
+                counts[spine.column] += 1
 
     def _fresh_measure(self) -> Measure:
         """The current measure while it is empty, or else a new one."""
@@ -239,18 +242,18 @@ class _Score:
     def _notes(self, tokens: list[str]) -> None:
         measure, is_timed = self.measures[-1], False
         now = measure.length
-        voices = {position: voice for position, voice, _ in self.played_spines}
         for position, (spine, token) in enumerate(zip(self.spines, tokens, strict=True)):
             if token == "." or spine.column is None or not (chord := _chord(token)):
                 continue
             spine.busy_until, is_timed = now + chord[0].quarters, True
-            if position not in voices:
+            if (voice := self.voices.get(position)) is None:
                 continue
-            measure.notes += [
-                WrittenNote(now, quarters, pitch, spelling, spine.column, voices[position], *ties)
-                for quarters, pitch, spelling, *ties in chord
-                if pitch is not None
-            ]
+            for quarters, pitch, spelling, starts_tie, ends_tie in chord:
+                if pitch is not None:
+                    note = WrittenNote(
+                        now, quarters, pitch, spelling, spine.column, voice, starts_tie, ends_tie
+                    )
+                    measure.notes.append(note)
             if ";" in token:
                 measure.marks.add((spine.busy_until, "fermata"))
         if is_timed:

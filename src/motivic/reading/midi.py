@@ -34,7 +34,7 @@ _HEADER = b"MThd" + struct.pack(">IHHH", 6, 0, 1, 480) + b"MTrk"
 # symusic tells a track's program but not its channel, so each channel plays the program of its own number.
 _OPENING = b"".join(bytes([0, 0xC0 | channel, channel]) for channel in range(16))
 _CLOSING_MARKER, _END = b"\x01\xff\x06\x01.", b"\x00\xff\x2f\x00"
-_RELEASE_ALL = b"".join(bytes([0, 0x80 | channel, pitch, 0]) for channel in range(16) for pitch in range(128))
+_RELEASES = [b"".join(bytes([0, 0x80 | channel, key, 0]) for key in range(128)) for channel in range(16)]
 _MAX_TICKS = 2**31 - 2
 
 
@@ -203,7 +203,8 @@ def _parse_track(track: TidyTrack, ticks_per_quarter: float) -> _ParsedTrack:
         check_length(np.inf)
     # symusic drops a note that is never released, so we release every key after the end, and again
     # as long as that finds notes.
-    releases, repeats = _RELEASE_ALL, 1
+    releases = b"".join(_RELEASES[channel] for channel in range(16) if 0x90 | channel in track.events)
+    repeats = 1
     # It also drops a channel without notes, pedal and all, so those with controllers get one after the end.
     stand_ins = b"".join(
         bytes([0, 0x90 | c, 0, 1, 0, 0x80 | c, 0, 0]) for c in range(16) if 0xB0 | c in track.events

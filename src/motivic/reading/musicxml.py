@@ -85,7 +85,7 @@ def trace_musicxml(text: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]
         which is 0 unless a barline cuts it, and when that is played. Places count from 0.
     """
     score = _read_score(text)
-    played = list(score.system.timed())
+    played = score.system.timed
     notes = [
         (note.serial, score.staves[note.staff].instrument, note.pitch, round(start + note.offset, 8))
         for start, _, measure in played

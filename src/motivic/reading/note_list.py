@@ -256,12 +256,12 @@ def _column(rows: _Rows, index: int, meaning: str) -> NDArray[np.float64]:
 
 def _numbers(rows: _Rows, index: int) -> NDArray[np.float64]:
     """NaN where a cell holds no number."""
-    return np.array([parse_number(_cell(row, index)) for row in rows.values()], dtype=np.float64)
+    return np.array(list(map(parse_number, _cells(rows, index))), dtype=np.float64)
 
 
 def _rising_numbers(rows: _Rows, index: int) -> NDArray[np.float64]:
     """A column that may run into thousands. Whether "1,250" is over a thousand shows in the rows' order."""
-    cells = [_SPACED_THOUSANDS.sub("", _cell(row, index)) for row in rows.values()]
+    cells = [_SPACED_THOUSANDS.sub("", cell) for cell in _cells(rows, index)]
     values = np.array(list(map(parse_number, cells)), dtype=np.float64)
     for mark, grouped in _GROUPED.items():
         marked = [row for row, cell in enumerate(cells) if mark in cell]
@@ -285,6 +285,10 @@ def _has_decimal_commas(rows: _Rows) -> bool:
         for row in rows.values()
         for cell in row
     )
+
+
+def _cells(rows: _Rows, index: int) -> list[str]:
+    return [row[index] if index < len(row) else "" for row in rows.values()]
 
 
 def _cell(row: list[str], index: int) -> str:

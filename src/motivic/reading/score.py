@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -32,16 +34,18 @@ class Staff:
     instrument: int | None = None
 
 
-class System(NamedTuple):
+@dataclass(frozen=True)
+class System:
     """Staves that share their barlines. A score is one system, unless ABC voices are barred differently."""
 
     measures: Sequence[Measure]  # numbered, as written
     order: Sequence[int]  # the index of each measure as it is played
 
-    def timed(self) -> Iterator[tuple[float, int, Measure]]:
+    @cached_property
+    def timed(self) -> list[tuple[float, int, Measure]]:
         """Each measure as it is played, after its start and its index."""
         played = [self.measures[index] for index in self.order]
-        return zip(starts_of(played), self.order, played, strict=False)
+        return list(zip(starts_of(played), self.order, played, strict=False))
 
     def length(self) -> float:
         return sum(self.measures[index].length for index in self.order)
@@ -114,17 +118,25 @@ def _sound_notes(
     # A tie may cross to another voice or staff of its instrument.
     players = {key: (staff.instrument, staff.instrument or key) for key, staff in staves.items()}
     latest: dict[Hashable, dict[Hashable, tuple[WrittenNote, list[float]]]] = defaultdict(dict)
+    # Most notes are on keys that are never tied, and need no looking after.
+    tied_pitches = {
+        n.pitch for measure in system.measures for n in measure.notes if n.starts_tie or n.ends_tie
+    }
     previous, went_back = -1, -1.0
-    for start, index, measure in system.timed():
+    for start, index, measure in system.timed:
         went_back, previous = start if index <= previous else went_back, index
         for note in sorted(measure.notes, key=lambda note: (note.offset, not note.ends_tie)):
-            onset, voice = round(start + note.offset, 8), (note.staff, note.voice % _MOST_VOICES)
+            onset = round(start + note.offset, 8)
+            row = [onset, note.duration, note.pitch, SCORE_VELOCITY, note.spelling, note.voice]
+            if note.pitch not in tied_pitches:
+                rows[note.staff].append(row)
+                continue
+            voice = note.staff, note.voice % _MOST_VOICES
             earlier = latest[players[note.staff], note.pitch]  # the last note on this key in each voice
             if (tied := _tied_voice(note, onset, earlier, went_back)) is not None:
                 _, row = earlier.pop(tied)
                 row[_DURATION] = round(onset + note.duration - row[0], 8)
             else:
-                row = [onset, note.duration, note.pitch, SCORE_VELOCITY, note.spelling, note.voice]
                 rows[note.staff].append(row)
             if note.starts_tie or voice not in earlier or not _is_waiting(*earlier[voice], onset):
                 earlier[voice] = note, row
@@ -166,16 +178,16 @@ def _changes(
     """
     in_force: list[dict[Any, Any]] = [{}]
     for changes in stated:
-        ordered = sorted(changes.items(), key=lambda change: change[0][0])
-        in_force.append(
-            in_force[-1] | {staff: new for (_, staff), new in ordered} if changes else in_force[-1]
-        )
+        in_force.append(in_force[-1])
+        for offset, staff in sorted(changes, key=itemgetter(0)):
+            in_force[-1] = in_force[-1] | {staff: changes[offset, staff]}
     values: dict[tuple[float, Any], Any] = {}
     previous = -1
-    for start, index, _ in system.timed():
+    for start, index, _ in system.timed:
         if index != previous + 1:
             values |= {(start, staff): value for staff, value in in_force[index].items()}
-        values |= {(round(start + offset, 8), staff): new for (offset, staff), new in stated[index].items()}
+        for (offset, staff), new in stated[index].items():
+            values[round(start + offset, 8), staff] = new
         previous = index
     current: dict[Any, Any] = {}
     result = []
@@ -191,7 +203,7 @@ def _tempos(system: System) -> Iterator[tuple[float, float]]:
     if not any(measure.tempos for measure in system.measures):
         return
     current, first_tempos = 120.0, dict[int, float]()
-    for start, index, measure in system.timed():
+    for start, index, measure in system.timed:
         if first_tempos.setdefault(index, current) != current:
             yield start, (current := first_tempos[index])
         for offset, current in sorted(measure.tempos.items()):
@@ -199,7 +211,7 @@ def _tempos(system: System) -> Iterator[tuple[float, float]]:
 
 
 def _marks(system: System) -> Iterator[Mark]:
-    for start, _, measure in system.timed():
+    for start, _, measure in system.timed:
         end = round(start + measure.length, 8)
         yield from (Mark(round(start + offset, 8), kind) for offset, kind in measure.marks)
         if measure.opens_movement:
@@ -214,7 +226,7 @@ def _marks(system: System) -> Iterator[Mark]:
 
 def _replayed_measures(system: System) -> Iterator[tuple[float, float, float]]:
     first_starts: dict[int, float] = {}
-    for start, index, measure in system.timed():
+    for start, index, measure in system.timed:
         first = first_starts.setdefault(index if measure.restates is None else measure.restates, start)
         if first != start:
             yield start, round(start + measure.length, 8), first

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from motivic.errors import MotivicError
@@ -35,8 +36,10 @@ def parse_rows(data: bytes, errors: str = "strict") -> dict[int, list[str]]:
     try:
         text = _SEPARATOR_HINT.sub("", decode_text(data, errors))
         separator = max(_SEPARATORS, key=lambda mark: sum(len(row) > 1 for row in _split(text[:8000], mark)))
+        # Without a guard anywhere, the built-in method does the same in half the time.
+        clean = _unguarded if any(guard in text for guard in _GUARDED_FORMULA) else str.strip
         return {
-            line: [cell[1:] if cell.startswith(_GUARDED_FORMULA) else cell for cell in map(str.strip, row)]
+            line: list(map(clean, row))
             for line, row in enumerate(_split(text, separator), 1)
             if "".join(row).strip() and not row[0].startswith("```")  # as pasted from a chat
         }
@@ -46,10 +49,16 @@ def parse_rows(data: bytes, errors: str = "strict") -> dict[int, list[str]]:
         raise MotivicError(f"is not a table ({error}); save it as CSV") from error
 
 
+def _unguarded(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running it as a formula."""
+    return cell.strip()[1:] if cell.strip().startswith(_GUARDED_FORMULA) else cell.strip()
+
+
 def _split(text: str, separator: str) -> list[list[str]]:
     return list(csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True))
 
 
+@lru_cache(maxsize=4096)  # a column of pitches or lengths holds few different cells
 def parse_number(cell: str) -> float | None:
     """The finite number in a cell, with a decimal point or comma, or None."""
     try:
