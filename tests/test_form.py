@@ -91,6 +91,19 @@ def test_a_reel_has_two_repeated_strains_that_start_with_their_upbeats(has_signs
     assert_tiles(form, song)
 
 
+def test_an_upbeat_that_is_left_over_as_a_bar_belongs_to_the_strain_that_it_opens():
+    first = "d2fd Adfd|e2ge cege|d2fd Adfa|gfed cBAG|d2fd Adfd|e2ge cege|fafd gece|d2f2 d4"
+    second = "a2fa bafa|g2eg ageg|a2fa bafa|gfef d2fg|a2fa bafa|g2eg ageg|fgaf gfef|d2d2 d4"
+    form = form_of(f"X:1\nM:4/4\nL:1/8\nK:D\n|:FA|{first}:|\n|:fg|{second}:|".encode())
+    assert [(each.symbol, each.start) for each in form.sections] == list(
+        zip("AABB", range(0, 132, 33), strict=True)
+    )
+    assert [each.place for each in form.sections] == ["bars 0-8", "bars 1-8", "bars 9-16", "bars 9-16"]
+    starts = np.array([phrase.start for phrase in form.phrases])
+    once, again = (starts[starts // 33 % 2 == time] for time in (0, 1))
+    assert (again - once == 33).all()
+
+
 def test_a_reel_played_without_its_repeats_still_has_strains_of_eight_bars():
     form = form_of(REEL.replace(":|", "|").replace("|:", "").encode())
     assert [(each.label, each.start) for each in form.sections] == [("A", 0), ("B", 32)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.arrays import Ints
+from motivic.arrays import Flags, Ints
 from motivic.bars import Bars, cut_bars
 from motivic.encoder.runtime import Vectors
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, merge_notes
@@ -148,7 +148,7 @@ class _Steps:
 def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
     """Describe the bars that count towards a phrase's length, given each part's vectors for every bar.
 
-    That leaves out an upbeat, the bars after the last attack, and all but the start of a long silence.
+    That leaves out upbeats, the bars after the last attack, and all but the start of a long silence.
     """
     grid = song.grid
     drums = cut_bars(merge_notes(track.notes for track in song.piece.tracks if track.is_drum), grid)
@@ -201,10 +201,22 @@ def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
     has_voice = is_accompanied and parts[lead].singleness > 0.9 and bool(np.isnan(pitches).mean() > 0.08)
     is_song = has_voice or len(drums.notes) > 0
     bars = BarFeatures(kept, tuple(map(_unit, aspects)), traits, chroma, bass.sum(1), pitches, is_song)
-    start, end = grid.edges[kept[0] :][:2]
-    is_late = 0.49 < (song.notes[:, ONSET].min() - start) / (end - start) < 1
-    is_upbeat = is_late or (kept[0] == 0 and grid.pickup > 0)
-    return bars[int(is_upbeat and len(bars) > 1) :]
+    counts = ~_is_upbeat(song, kept)
+    return bars[np.flatnonzero(counts)] if counts.any() else bars
+
+
+def _is_upbeat(song: Song, bars: Ints) -> Flags:
+    """Whether each of some bars only leads into the next, as at the start of the piece or of a strain."""
+    edges, piece = song.grid.edges, song.piece
+    starts, lengths = edges[bars], np.diff(edges)[bars]
+    # Where a strain ends with a full bar, the upbeat of what follows is left over as a bar of its own.
+    signs = [mark.time for mark in piece.marks if mark.kind != "fermata"]
+    signs += [replay.start for replay in piece.replays]
+    full = np.minimum(np.append(lengths[1:], 0), np.median(lengths))
+    is_upbeat = np.isin(starts, signs) & (2 * lengths <= full)
+    is_late = 0.49 < (song.notes[:, ONSET].min() - starts[0]) / lengths[0] < 1
+    is_upbeat[0] = is_late or (bars[0] == 0 and song.grid.pickup > 0)
+    return is_upbeat
 
 
 def _tunefulness(part: _Steps, line: _Steps) -> float:

@@ -203,6 +203,7 @@ def _passages(
     """The sections, which have `names` and keys, or else the phrases."""
     edges, numbers = division.edges.tolist(), song.grid.numbers.tolist()
     quarters, seconds = times[edges].tolist(), song.piece.tempo.seconds(times[edges]).tolist()
+    ends = np.searchsorted(song.grid.edges, quarters[1:])  # the next one's upbeat may be a bar of its own
     owners = np.searchsorted(times[edges[1:-1]], song.notes[:, ONSET] + EARLY)
     members = np.split(
         np.argsort(owners, kind="stable"), np.bincount(owners, minlength=len(edges) - 1).cumsum()
@@ -217,7 +218,7 @@ def _passages(
         yield Section(
             song.piece.source,
             tuple(song.parts[part].name for part in np.flatnonzero(np.bincount(song.note_parts[notes]))),
-            tuple(numbers[barlines[start] : barlines[stop]]),
+            tuple(numbers[barlines[start] : min(barlines[stop], ends[index])]),
             quarters[index],
             quarters[index + 1],
             seconds[index],

@@ -37,7 +37,8 @@ def read_signs(song: Song, bars: BarFeatures) -> Signs:
     hints, times, first_heard = np.zeros((count + 1, 2)), np.full(count + 1, np.nan), np.arange(count)
     pauses = [mark.time for mark in marks if mark.kind == "fermata" and mark.time < barlines[-2]]
     if not bars.is_song:
-        pauses, replays = pauses or hymn_cadences(song), replays or written_out_repeats(song)
+        replays = replays or written_out_repeats(song)
+        pauses = pauses or _as_first_heard(hymn_cadences(song), replays)
 
     def nearest(moments: Sequence[float]) -> Ints:
         return np.floor(np.interp(moments, barlines, np.arange(count + 1)) + 0.501).astype(np.int64)
@@ -64,6 +65,14 @@ def read_signs(song: Song, bars: BarFeatures) -> Signs:
         # Signs close together are those of a vamp, or of the two endings of one strain: the last one counts.
         hints[signs[lengths[1:] >= SHORTEST_STRAIN]] = CERTAIN
     return Signs(hints, times, first_heard)
+
+
+def _as_first_heard(times: list[float], replays: Sequence[Replay]) -> list[float]:
+    """With those in each replay replaced by the ones that the same music had before."""
+    for start, end, first in replays:
+        again = [time + start - first for time in times if 0 < time - first < end - start]
+        times = [time for time in times if not start < time < end] + again
+    return times
 
 
 def written_out_repeats(song: Song) -> tuple[Replay, ...]:
