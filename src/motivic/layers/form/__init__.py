@@ -5,6 +5,6 @@ boundaries and letters, signs reads what marks a boundary, names knows the conve
 puts the result together.
 """
 
-from motivic.layers.form.sections import Form, Section, find_form
+from motivic.layers.form.sections import Form, Section, find_form, passages_between
 
-__all__ = ["Form", "Section", "find_form"]
+__all__ = ["Form", "Section", "find_form", "passages_between"]

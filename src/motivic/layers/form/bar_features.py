@@ -201,22 +201,21 @@ def describe_bars(song: Song, vectors: Sequence[Vectors]) -> BarFeatures:
     has_voice = is_accompanied and parts[lead].singleness > 0.9 and bool(np.isnan(pitches).mean() > 0.08)
     is_song = has_voice or len(drums.notes) > 0
     bars = BarFeatures(kept, tuple(map(_unit, aspects)), traits, chroma, bass.sum(1), pitches, is_song)
-    counts = ~_is_upbeat(song, kept)
-    return bars[np.flatnonzero(counts)] if counts.any() else bars
+    start, end = grid.edges[kept[0] :][:2]
+    is_upbeat = stray_upbeats(song)[kept]
+    is_upbeat[0] = 0.49 < (song.notes[:, ONSET].min() - start) / (end - start) < 1 or (
+        kept[0] == 0 and grid.pickup > 0
+    )
+    return bars if is_upbeat.all() else bars[np.flatnonzero(~is_upbeat)]
 
 
-def _is_upbeat(song: Song, bars: Ints) -> Flags:
-    """Whether each of some bars only leads into the next, as at the start of the piece or of a strain."""
-    edges, piece = song.grid.edges, song.piece
-    starts, lengths = edges[bars], np.diff(edges)[bars]
-    # Where a strain ends with a full bar, the upbeat of what follows is left over as a bar of its own.
+def stray_upbeats(song: Song) -> Flags:
+    """For each bar, whether it is only the upbeat of a strain, left over because the last one ended full."""
+    piece, lengths = song.piece, np.diff(song.grid.edges)
     signs = [mark.time for mark in piece.marks if mark.kind != "fermata"]
     signs += [replay.start for replay in piece.replays]
     full = np.minimum(np.append(lengths[1:], 0), np.median(lengths))
-    is_upbeat = np.isin(starts, signs) & (2 * lengths <= full)
-    is_late = 0.49 < (song.notes[:, ONSET].min() - starts[0]) / lengths[0] < 1
-    is_upbeat[0] = is_late or (bars[0] == 0 and song.grid.pickup > 0)
-    return is_upbeat
+    return np.append(False, (np.isin(song.grid.edges[:-1], signs) & (2 * lengths <= full))[1:])
 
 
 def _tunefulness(part: _Steps, line: _Steps) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from motivic.arrays import Floats, Ints
 from motivic.encoder.runtime import Vectors
-from motivic.layers.form.bar_features import BarFeatures, describe_bars
+from motivic.layers.form.bar_features import BarFeatures, describe_bars, stray_upbeats
 from motivic.layers.form.division import CERTAIN, LIKELY, PHRASES, SECTIONS, Division, divide
 from motivic.layers.form.names import (
     Names,
@@ -113,8 +113,8 @@ def find_form(song: Song, vectors: Sequence[Vectors], weights: Weights | None = 
     # A sign within a bar shows the very place, but one on a barline may follow the upbeat.
     times[inner] = np.where(np.abs(sign_times[inner] - times[inner]) > EARLY, sign_times[inner], heard)
     return Form(
-        list(_passages(song, bars, sections, first_heard, barlines, times, names)),
-        list(_passages(song, bars, phrases, first_heard, barlines, times, None)),
+        list(_passages(song, bars, sections, first_heard, times, names)),
+        list(_passages(song, bars, phrases, first_heard, times, None)),
         name,
     )
 
@@ -191,45 +191,40 @@ def _named(bars: BarFeatures, sections: Division, plan: Plan | None) -> tuple[Di
     return joined, [names[index] for index in kept], "verse-chorus" if "chorus" in names else None
 
 
+def passages_between(song: Song, starts: Floats, ends: Floats) -> Iterator[Occurrence]:
+    """All that starts in each span of quarter notes. An upbeat's bar is not among a passage's bars."""
+    times, edges, numbers = np.stack([starts, ends]), song.grid.edges, song.grid.numbers.tolist()
+    order = np.argsort(song.notes[:, ONSET], kind="stable")
+    rows = np.searchsorted(song.notes[order, ONSET] + EARLY, times, "right")
+    rows[0, starts <= edges[0]] = 0  # the first note may be played well ahead of its barline
+    bars = np.searchsorted(edges[:-1] + 0.499 * np.diff(edges), times)  # a bar goes with its first half
+    bars[0] += np.append(stray_upbeats(song), False)[bars[0]]
+    columns = (each.T.tolist() for each in (rows, bars, times, song.piece.tempo.seconds(times)))
+    for (first, stop), (first_bar, stop_bar), quarters, seconds in zip(*columns, strict=True):
+        notes = np.sort(order[first:stop])
+        parts = tuple(song.parts[part].name for part in np.flatnonzero(np.bincount(song.note_parts[notes])))
+        yield Occurrence(
+            song.piece.source, parts, tuple(numbers[first_bar:stop_bar]), *quarters, *seconds, notes
+        )  # type: ignore[call-arg]
+
+
 def _passages(
-    song: Song,
-    bars: BarFeatures,
-    division: Division,
-    first_heard: Ints,
-    barlines: Ints,
-    times: Floats,
-    names: Names | None,
+    song: Song, bars: BarFeatures, division: Division, first_heard: Ints, times: Floats, names: Names | None
 ) -> Iterator[Section]:
     """The sections, which have `names` and keys, or else the phrases."""
-    edges, numbers = division.edges.tolist(), song.grid.numbers.tolist()
-    quarters, seconds = times[edges].tolist(), song.piece.tempo.seconds(times[edges]).tolist()
-    ends = np.searchsorted(song.grid.edges, quarters[1:])  # the next one's upbeat may be a bar of its own
-    owners = np.searchsorted(times[edges[1:-1]], song.notes[:, ONSET] + EARLY)
-    members = np.split(
-        np.argsort(owners, kind="stable"), np.bincount(owners, minlength=len(edges) - 1).cumsum()
-    )
+    edges = division.edges.tolist()
     firsts: dict[int, tuple[str, slice]] = {}
     returns: dict[int, tuple[bool, int]] = {}  # by first bar, so that a replay is described as it was before
-    for index, (letter, notes) in enumerate(zip(division.letters.tolist(), members, strict=False)):
+    for index, passage in enumerate(passages_between(song, times[edges[:-1]], times[edges[1:]])):
         start, stop = edges[index : index + 2]
-        label, first = firsts.setdefault(letter, (letter_label(len(firsts)), slice(start, stop)))
+        label, first = firsts.setdefault(
+            division.letters[index], (letter_label(len(firsts)), slice(start, stop))
+        )
         returns[start] = returns.get(first_heard[start]) or _compare(bars, first, slice(start, stop))
         varied, semitones = returns[start]
-        yield Section(
-            song.piece.source,
-            tuple(song.parts[part].name for part in np.flatnonzero(np.bincount(song.note_parts[notes]))),
-            tuple(numbers[barlines[start] : min(barlines[stop], ends[index])]),
-            quarters[index],
-            quarters[index + 1],
-            seconds[index],
-            seconds[index + 1],
-            notes,
-            label,
-            varied,
-            names[index] if names else None,
-            _key(song, notes) if names and len(notes) else None,
-            semitones,
-        )
+        name = names[index] if names else None
+        key = _key(song, passage.notes) if names and len(passage.notes) else None
+        yield Section(**vars(passage), label=label, varied=varied, name=name, key=key, semitones=semitones)
 
 
 def _compare(bars: BarFeatures, first: slice, later: slice) -> tuple[bool, int]:
