@@ -59,6 +59,8 @@ def find_grid(
                     "has no steady pulse: its notes follow neither the file's tempo nor one of their own; "
                     "give the beats with --beats FILE"
                 )
+        if not barlines and wanted and downbeat is not None:  # nothing is left to find
+            return make_grid("given", regular_barlines(wanted, downbeat, music.span), music.span, downbeat)
         stated = None if barlines else _stated_barlines(piece, music)
         barlines = barlines or _in_file_time(piece, music, stated, wanted)
         clock = barlines.beats
