@@ -14,7 +14,7 @@ from composing import write_midi
 from test_form import REEL, in_turn, song_tracks, strain
 
 from motivic.encoder.runtime import load_encoder
-from motivic.evaluation.form import boundary_f1, pairwise_f1, score_dataset
+from motivic.evaluation.form import boundary_f1, letters_f1, score_dataset
 from motivic.evaluation.form_data import Passage
 from motivic.layers.form.network import bundled_weights, load_weights
 
@@ -78,9 +78,9 @@ def test_boundaries_match_one_to_one_within_the_tolerance():
 
 def test_pairwise_f1_counts_pairs_of_quarters_and_ignores_what_the_letters_are():
     truth = passages("ABA", [0, 4, 8, 12])
-    assert pairwise_f1(truth, passages("QPQ", [0, 4, 8, 12])) == 1
+    assert letters_f1(truth, passages("QPQ", [0, 4, 8, 12])) == 1
     # Of the 28 + 6 pairs that share a letter, three separate letters keep 3 × 6.
-    assert pairwise_f1(truth, passages("ABC", [0, 4, 8, 12])) == pytest.approx(2 * 18 / (34 + 18))
+    assert letters_f1(truth, passages("ABC", [0, 4, 8, 12])) == pytest.approx(2 * 18 / (34 + 18))
 
 
 def test_the_data_sets_load_with_their_splits_labels_and_names(data, tmp_path):

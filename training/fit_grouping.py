@@ -14,13 +14,13 @@ from grouping_tunes import compose
 from numpy.random import Generator
 from scipy.optimize import minimize
 
-from motivic.arrays import Floats, Ints
+from motivic.arrays import Floats, Ints, logistic
 from motivic.cli.script import Script, say
 from motivic.corpus.folder import read_split
 from motivic.encoder.runtime import Encoder, load_encoder, take_bars
 from motivic.evaluation.grouping import LabelledPart, parts_of_rows, score_grouping
-from motivic.layers.motifs.likeness import WEIGHTS, Description, Weights, describe_bars, logistic
-from motivic.layers.motifs.parts import WrittenBars, embed_parts, unit_of
+from motivic.layers.motifs.likeness import WEIGHTS, Description, Weights, describe_bars
+from motivic.layers.motifs.parts import SoundingBars, embed_parts, unit_of
 from motivic.output import atomic_path
 from motivic.reading.midi import read_midi
 from motivic.song import Song, open_song
@@ -49,12 +49,12 @@ def part_example(part: Description, answer: bool) -> Examples:
     return {name: np.array([value]) for name, value in values.items()}
 
 
-def written_bars(song: Song, encoder: Encoder) -> WrittenBars:
-    return WrittenBars.of(song, 0, embed_parts(song, encoder)[0], encoder)
+def sounding_bars(song: Song, encoder: Encoder) -> SoundingBars:
+    return SoundingBars.of(song, 0, embed_parts(song, encoder)[0], encoder)
 
 
 def from_labels(labelled: LabelledPart, encoder: Encoder, random: Generator) -> Material:
-    song, piano = labelled.song, written_bars(labelled.song, encoder)
+    song, piano = labelled.song, sounding_bars(labelled.song, encoder)
     motifs = np.unique(labelled.motifs, return_inverse=True)[1]
     counts = np.zeros((len(song.grid) + 2, motifs.max() + 1))
     np.add.at(counts, (np.searchsorted(song.grid.edges, labelled.times, "right"), motifs), 1)
@@ -70,7 +70,7 @@ def from_labels(labelled: LabelledPart, encoder: Encoder, random: Generator) -> 
 
     # A whole song has some of everything. Its excerpts show the accompaniments that keep to one texture.
     spans = [random.integers(len(piano.places) - count) + np.arange(count) for count in (4, 8, 8, 16, 16, 32)]
-    halves = written_bars(open_song(song, metre="2/4"), encoder)
+    halves = sounding_bars(open_song(song, metre="2/4"), encoder)
     pianos = [*(part_example(each.describe(), False) for each in (piano, halves)), *map(excerpt, spans)]
     return {
         "accompaniment": [pairs],
@@ -84,7 +84,7 @@ def from_track_names(song: Song, encoder: Encoder) -> Material:
     """A song without labels still says which of its tracks is the tune."""
     song = Song(song.piece, song.parts, song.grid)  # so that its bars are found once
     piano, melody = (
-        written_bars(open_song(song, tracks=[name]), encoder).describe() for name in ("PIANO", "MELODY")
+        sounding_bars(open_song(song, tracks=[name]), encoder).describe() for name in ("PIANO", "MELODY")
     )
     return {
         "part is a tune": [part_example(piano, False), part_example(melody, True)],

@@ -1,7 +1,7 @@
 """Names for the kinds of numpy array, and the routines that several layers need."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -28,6 +28,11 @@ def expand_ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
 def squared_distances(rows: NDArray[np.float32], columns: NDArray[np.float32]) -> NDArray[np.float32]:
     """(rows, columns): the squared Euclidean distance between each pair of vectors."""
     return np.maximum(np.square(rows).sum(1)[:, None] + np.square(columns).sum(1) - 2 * rows @ columns.T, 0)
+
+
+def logistic(log_odds: ArrayLike) -> Floats:
+    """The probabilities that have these log odds. Unlike `exp`, `tanh` cannot overflow."""
+    return (1 + np.tanh(np.divide(log_odds, 2), dtype=np.float64)) / 2
 
 
 def cheapest_path(costs: Floats, moves: Floats) -> Ints:

@@ -18,6 +18,7 @@ from motivic.evaluation.form_data import (
     Passage,
     read_annotated,
 )
+from motivic.evaluation.grouping import pairwise_f1
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.score_table import Score, ScoreTable
 from motivic.layers.form import Form, Section, find_form
@@ -56,15 +57,9 @@ def boundary_f1(truth: Passages, found: Passages, tolerance: float) -> float:
     return 2 * hits / (len(wanted) + len(offered)) if wanted or offered else 1.0
 
 
-def pairwise_f1(truth: Passages, found: Passages) -> float:
+def letters_f1(truth: Passages, found: Passages) -> float:
     """F1 over the pairs of annotated quarter notes, of whether the two have the same letter."""
-    letters = [
-        np.unique(_each_quarter(truth, each, "label"), return_inverse=True)[1] for each in (truth, found)
-    ]
-    both = np.zeros([each.max() + 1 for each in letters])
-    np.add.at(both, tuple(letters), 1)
-    shared, wanted, offered = (np.sum(sizes * (sizes - 1)) for sizes in (both, both.sum(1), both.sum(0)))
-    return float(2 * shared / (wanted + offered))
+    return pairwise_f1(_each_quarter(truth, truth, "label"), _each_quarter(truth, found, "label"))
 
 
 def _each_quarter(truth: Passages, passages: Passages, attribute: str) -> np.ndarray:
@@ -78,7 +73,7 @@ def score_form(form: Form, reading: Annotation, config: str, bar_quarters: float
     if config == SONGS:
         return {
             "boundaries": boundary_f1(reading.phrases, form.phrases, SONG_TOLERANCE),
-            "letters": pairwise_f1(reading.phrases, form.phrases),
+            "letters": letters_f1(reading.phrases, form.phrases),
         } | _name_scores(reading.phrases, form.sections, SONG_NAMES)
     sections = boundary_f1(reading.sections, form.sections, bar_quarters / 2)
     if config == TUNES:

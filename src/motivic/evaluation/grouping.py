@@ -92,7 +92,8 @@ def score_grouping(
     }
 
 
-def pairwise_f1(truth: NDArray[Any], found: Ints) -> float:
+def pairwise_f1(truth: NDArray[Any], found: NDArray[Any]) -> float:
+    """F1 over all pairs of items, of whether the two have the same label."""
     (_, false_pairs), (missed, both) = pair_confusion_matrix(truth, found)
     return float(2 * both / (2 * both + false_pairs + missed)) if both + false_pairs + missed else 1.0
 

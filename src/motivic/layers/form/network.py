@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.arrays import Floats, Ints
+from motivic.arrays import Floats, Ints, logistic
 from motivic.layers.form.bar_features import Rows
 from motivic.layers.form.similarity import LONGEST, Array, BoundaryInputs
 
@@ -114,16 +114,12 @@ def same_letter_logits(weights: Weights, passages: Array) -> Array:
 
 def sonata_likeness(weights: Weights, whole_piece: Rows) -> float:
     """`sonata_logit` as a probability."""
-    return float(_probability(sonata_logit(weights, whole_piece)))
+    return float(logistic(sonata_logit(weights, whole_piece)))
 
 
 def same_letter_chances(weights: Weights, passages: Rows) -> Floats:
     """`same_letter_logits` as probabilities."""
-    return _probability(same_letter_logits(weights, passages))
-
-
-def _probability(logits: NDArray) -> Floats:
-    return (1 + np.tanh(logits / 2, dtype=np.float64)) / 2
+    return logistic(same_letter_logits(weights, passages))
 
 
 def _linear(weights: Weights, name: str, values: Array) -> Array:

@@ -7,9 +7,9 @@ from collections import Counter
 
 import numpy as np
 
-from motivic.arrays import Ints, average_linkage, squared_distances
+from motivic.arrays import Ints, average_linkage, logistic, squared_distances
 from motivic.encoder.runtime import Vectors
-from motivic.layers.motifs.likeness import Description, Weights, logistic
+from motivic.layers.motifs.likeness import Description, Weights
 
 DETAILS = (0, 0.5, 1)
 STRICTNESS = (0.65, 1, 2.2)  # what each of those details multiplies every difference between two bars by

@@ -62,10 +62,6 @@ def bundled_weights() -> Weights:
     return json.loads(WEIGHTS.read_text())
 
 
-def logistic(log_odds: Any) -> Any:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
-
-
 def describe_bars(bars: Bars, vectors: Vectors, places: Ints) -> Description:
     """Describe the bars of one part.
 

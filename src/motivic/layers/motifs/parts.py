@@ -92,7 +92,7 @@ class PartAnalysis:
 
 
 @dataclass(frozen=True)
-class WrittenBars:
+class SoundingBars:
     """A part's bars that have notes, each once, however often a repeat sign plays it."""
 
     indexes: Ints  # in the grid, of the first time that each is played
@@ -101,7 +101,7 @@ class WrittenBars:
     vectors: Vectors  # scaled so that unrelated bars lie about 1 apart
 
     @classmethod
-    def of(cls, song: Song, part: int, vectors: Vectors, encoder: Encoder) -> "WrittenBars":
+    def of(cls, song: Song, part: int, vectors: Vectors, encoder: Encoder) -> "SoundingBars":
         """`vectors` are that part's, from `embed_parts`."""
         bars = song.part_bars[part]
         sounding, places = np.flatnonzero(bars.note_counts), _written_places(song)
@@ -164,7 +164,7 @@ def find_motifs(
         raise UsageError(f"detail runs from 0 to 1, so it cannot be {detail}")
     parts, places = [], _written_places(song)
     for index, all_bars in enumerate(vectors or embed_parts(song, encoder)):
-        written = WrittenBars.of(song, index, all_bars, encoder)
+        written = SoundingBars.of(song, index, all_bars, encoder)
         if labels:
             names = labels[index]
         else:
