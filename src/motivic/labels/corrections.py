@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from motivic.batch import Input, collect
 from motivic.errors import MotivicError, UsageError
-from motivic.labels.matching import OTHER_MUSIC, from_stored_bars
+from motivic.labels.matching import OtherMusicError, from_stored_bars
 from motivic.labels.midi import labels_from_midi, labels_from_tracks
 from motivic.labels.stored_analysis import JSON_SUFFIXES, Entry, entry_for, labels_from_entry, read_entries
 from motivic.labels.table import labels_from_table
@@ -104,9 +104,7 @@ def _in_folder(song: Song, folder: Path) -> Corrections | None:
         for file in files:
             try:
                 found[file] = _read_corrections(file, song)
-            except MotivicError as error:
-                if OTHER_MUSIC not in str(error):
-                    raise
+            except OtherMusicError as error:
                 refusal = refusal or error
         if len({_grouping(each.motifs or []) for each in found.values()}) > 1:
             listing = " and ".join(map(str, found))

@@ -21,9 +21,12 @@ from motivic.song import Song
 
 Marks = TypeVar("Marks")
 
-OTHER_MUSIC = "was made for other music"
 _DIGITS, _LEAST_EQUAL_DIGITS = 24, 18
 _ON_TIME = 0.06  # in quarter notes
+
+
+class OtherMusicError(MotivicError):
+    """Labels that were made for another piece. In a folder, the search goes on."""
 
 
 def note_keys(notes: Notes) -> Ints:
@@ -44,8 +47,14 @@ def music_fingerprint(song: Song) -> str:
     return "m" + "".join(f"{value % 16:x}" for value in hashes.min(axis=0).tolist())
 
 
-def is_same_music(fingerprint: str, song: Song) -> bool:
-    return sum(map(str.__eq__, fingerprint[1:], music_fingerprint(song)[1:])) >= _LEAST_EQUAL_DIGITS
+def is_same_music(fingerprint: str, other: str) -> bool:
+    return sum(map(str.__eq__, fingerprint[1:], other[1:])) >= _LEAST_EQUAL_DIGITS
+
+
+def holds_all_notes(song: Song, bars: WrittenBars) -> bool:
+    """With half a quarter to spare at the start, since a spreadsheet may have rounded that."""
+    onsets = song.notes[:, ONSET]
+    return bool(bars.edges[0] - 0.5 <= onsets.min() and onsets.max() < bars.edges[-1])
 
 
 def on_stored_bars(song: Song, stored: WrittenBars) -> Song:
@@ -53,12 +62,11 @@ def on_stored_bars(song: Song, stored: WrittenBars) -> Song:
 
     Bars that the user has just given stand, and so do those that agree with the stored ones.
     """
-    edges, onsets = stored.edges, song.notes[:, ONSET]
-    is_whole = (np.diff(edges) > 0).all() and edges[0] - 0.5 <= onsets.min() and onsets.max() < edges[-1]
+    is_whole = (np.diff(stored.edges) > 0).all() and holds_all_notes(song, stored)
     if not is_whole or song.overrules_bars or _has_bars(song, stored) or has_other_order(song, stored):
         return song
     # A file's signatures often say nothing of its bars. Those of a performance fit no signature at all.
-    lengths, signatures = np.diff(edges).round(2), song.piece.time_signatures
+    lengths, signatures = np.diff(stored.edges).round(2), song.piece.time_signatures
     usual = statistics.mode(lengths.tolist())
     if (lengths == usual).mean() > 0.5:
         signatures = tuple(each for each in signatures if 4 * each.numerator == usual * each.denominator)
@@ -67,23 +75,17 @@ def on_stored_bars(song: Song, stored: WrittenBars) -> Song:
     return replace(song, fixed_grid=replace(grid, source="given", pickup=pickup))
 
 
-def stored_indexes(song: Song, stored: WrittenBars) -> Ints:
-    """For each of the song's bars, the index of the stored bar that holds its music, or NONE."""
+def from_stored_bars(song: Song, stored: WrittenBars, parts: list[BarLabels]) -> list[BarLabels]:
+    """Each part's labels, which are those of the stored bars, for the song's bars."""
     assert stored.numbers is not None
     grid = song.grid
     found = np.searchsorted(stored.edges, (grid.edges[:-1] + grid.edges[1:]) / 2) - 1
     found[found == len(stored.numbers)] = NONE
-    if not has_other_order(song, stored):
-        return found
-    numbers, firsts = np.unique(stored.numbers, return_index=True)
-    is_in_place = (found != NONE) & (stored.numbers[found] == grid.numbers)
-    return np.where(is_in_place, found, firsts[np.searchsorted(numbers, grid.numbers)])
-
-
-def from_stored_bars(song: Song, stored: WrittenBars, parts: list[BarLabels]) -> list[BarLabels]:
-    """Each part's labels, which are those of the stored bars, for the song's bars."""
-    indexes = stored_indexes(song, stored).tolist()
-    return [[None if index == NONE else labels[index] for index in indexes] for labels in parts]
+    if has_other_order(song, stored):
+        numbers, firsts = np.unique(stored.numbers, return_index=True)
+        is_in_place = (found != NONE) & (stored.numbers[found] == grid.numbers)
+        found = np.where(is_in_place, found, firsts[np.searchsorted(numbers, grid.numbers)])
+    return [[None if index == NONE else labels[index] for index in found.tolist()] for labels in parts]
 
 
 def _has_bars(song: Song, stored: WrittenBars) -> bool:

@@ -15,7 +15,7 @@ from motivic.bars import Grid, find_grid
 from motivic.bars.grid import Metre
 from motivic.errors import MotivicError
 from motivic.labels.matching import (
-    OTHER_MUSIC,
+    OtherMusicError,
     are_own_barlines,
     completed_bars,
     from_stored_bars,
@@ -50,7 +50,7 @@ def label_midi(song: Song, labels: dict[str, BarLabels], sections: Sequence[tupl
         sections: Each one's name, for a marker, and its time in the file's quarter notes.
     """
     score, tick = _empty_score(song)
-    shift, ticks = lead_in(song), song.piece.ticks_per_quarter
+    shift, ticks = _lead_in(song), song.piece.ticks_per_quarter
     # Sequencers differ in how they read anything but ASCII.
     score.markers.extend([symusic.TextMeta(tick(start), name.replace("′", "'")) for name, start in sections])
     for track in _music_tracks(song):
@@ -81,13 +81,13 @@ def patterns_midi(song: Song, patterns: dict[str, Ints]) -> bytes:
     score.time_signatures = [symusic.TimeSignature(tick(start), *metre) for start, metre in signatures]
     for label, notes in patterns.items():
         track = Track(0, f"Pattern {label}", as_notes(song.notes[notes]))
-        score.tracks.append(_midi_track(track, song.piece.ticks_per_quarter, lead_in(song)))
+        score.tracks.append(_midi_track(track, song.piece.ticks_per_quarter, _lead_in(song)))
     return score.dumps_midi()
 
 
 def _empty_score(song: Song) -> tuple[Any, Callable[[float], int]]:
     """A score with the song's tempo and key, and the function from the song's quarter notes to its ticks."""
-    shift, ticks = lead_in(song), song.piece.ticks_per_quarter
+    shift, ticks = _lead_in(song), song.piece.ticks_per_quarter
     score: Any = symusic.Score(ticks)
 
     def tick(quarters: float) -> int:
@@ -107,9 +107,8 @@ def _empty_score(song: Song) -> tuple[Any, Callable[[float], int]]:
 
 def section_markers(song: Song, sections: Sequence[Section]) -> list[tuple[str, float]]:
     """Such as "B′ chorus" for each section, with the time of its first barline, which an upbeat precedes."""
-    markers = []
+    markers, grid = [], song.grid
     for section in sections:
-        grid = song.grid
         bar = max(int(np.searchsorted(grid.edges, section.start + 1e-3)) - 1, 0)
         is_upbeat = grid.numbers[bar] != section.bar or (bar == 0 and grid.pickup > 0)
         bar += bool(is_upbeat and bar + 1 < len(grid))
@@ -149,7 +148,7 @@ def _midi_track(track: Track, ticks: int, shift: float) -> Any:
 
 
 def _signature_choices(song: Song) -> Iterator[list[tuple[float, Metre]]]:
-    grid, zero = song.grid, -lead_in(song)
+    grid, zero = song.grid, -_lead_in(song)
     stated = [(s.start, Metre(s.numerator, s.denominator)) for s in song.piece.time_signatures]
     stated = [(start, metre) for start, metre in stated if metre.is_valid]
     if song.piece.written_bars is None and grid.source != "given" and not zero:
@@ -174,13 +173,12 @@ def _keeps_bars(data: bytes, song: Song) -> bool:
         grid = find_grid(read_midi(data, song.piece.source)[0])
     except MotivicError:
         return False
-    edges = song.grid.edges + lead_in(song)
-    return np.array_equal(grid.numbers, song.grid.numbers) and np.allclose(
-        grid.edges, edges, rtol=0, atol=1e-3
-    )
+    if not np.array_equal(grid.numbers, song.grid.numbers):
+        return False
+    return np.allclose(grid.edges, song.grid.edges + _lead_in(song), rtol=0, atol=1e-3)
 
 
-def lead_in(song: Song) -> float:
+def _lead_in(song: Song) -> float:
     """How much later a MIDI file has the song's notes. A note list may start before 0, and MIDI cannot."""
     start = min(float(track.notes[0, ONSET]) for track in song.piece.tracks)
     return -min(start, float(song.grid.edges[0]) if song.has_bars else 0) if start < 0 else 0.0
@@ -192,7 +190,7 @@ def _label_notes(song: Song, name: str, labels: BarLabels) -> Notes:
     if len(motifs) > 128:
         raise MotivicError(f"{name} has more motifs than MIDI has pitches; write its bars as CSV")
     lowest = min(_MIDDLE_C, (128 - len(motifs)) // 12 * 12)
-    edges = (song.grid.edges + lead_in(song)).clip(min=0)
+    edges = (song.grid.edges + _lead_in(song)).clip(min=0)
     rows = zip(edges, np.diff(edges), labels, strict=False)
     return as_notes([(*span, lowest + motifs.index(label), _QUIETEST) for *span, label in rows if label])
 
@@ -204,13 +202,15 @@ def labels_from_midi(piece: Piece, song: Song) -> tuple[Song, list[BarLabels]]:
             raise MotivicError("has no label track; name it 'Motif labels: PART', and save as MIDI type 1")
         # Its name means nothing: the thesis's files bear that of a plug-in, or of the wrong track.
         return labels_from_tracks([Track(1, "", piece.tracks[0].notes)], song)
-    notes, grid = piece.pitched_notes - (lead_in(song), 0, 0, 0), _bars_in_other_order(piece, song)
+    notes, grid = piece.pitched_notes - (_lead_in(song), 0, 0, 0), _bars_in_other_order(piece, song)
     if grid:  # only the start can be compared, up to where the two orders part
         agree = [*map(operator.eq, grid.numbers, song.grid.numbers), False]
         notes = notes[notes[:, ONSET] < grid.edges[max(agree.index(False), 1)]]
     is_shared = np.isin(note_keys(notes), note_keys(song.piece.pitched_notes))
     if is_shared.sum() < _LEAST_SHARED_NOTES * len(notes):
-        raise MotivicError(f"{OTHER_MUSIC}; analyse it by itself, or leave only its label tracks in it")
+        raise OtherMusicError(
+            "was made for other music; analyse it by itself, or leave only its label tracks in it"
+        )
     if not grid:
         return labels_from_tracks(piece.label_tracks, song)
     _, labels = labels_from_tracks(piece.label_tracks, replace(song, fixed_grid=grid))
@@ -219,7 +219,7 @@ def labels_from_midi(piece: Piece, song: Song) -> tuple[Song, list[BarLabels]]:
 
 def _bars_in_other_order(piece: Piece, song: Song) -> Grid | None:
     """The bars of a MIDI copy of a score, if it takes the repeats or jumps otherwise."""
-    if song.piece.written_bars is None or lead_in(song) or not len(piece.pitched_notes):
+    if song.piece.written_bars is None or _lead_in(song) or not len(piece.pitched_notes):
         return None
     with suppress(MotivicError):
         grid = find_grid(piece)
@@ -245,7 +245,7 @@ def labels_from_tracks(tracks: Sequence[Track], song: Song) -> tuple[Song, list[
 def _on_labelled_bars(song: Song, notes: Notes) -> Song:
     """We write a note for each bar, so ours tell the bars that other options or another release found."""
     ours = notes[notes[:, VELOCITY] == _QUIETEST]
-    spans = np.unique(np.cumsum(ours[:, [ONSET, DURATION]], axis=1).round(6), axis=0) - lead_in(song)
+    spans = np.unique(np.cumsum(ours[:, [ONSET, DURATION]], axis=1).round(6), axis=0) - _lead_in(song)
     if len(spans) < _FEWEST_BARS or song.piece.written_bars is not None or are_own_barlines(song, spans):
         return song
     starts, ends = spans.T
@@ -262,7 +262,7 @@ def _bar_labels(notes: Notes, song: Song) -> BarLabels:
     labels: list[str | None] = [None] * len(song.grid)
     if not len(notes):
         return labels
-    edges = (song.grid.edges + lead_in(song)).clip(min=0)
+    edges = (song.grid.edges + _lead_in(song)).clip(min=0)
     pitches = np.unique(notes[:, PITCH]).astype(int)
     cover = np.array([_covered(notes[notes[:, PITCH] == pitch], edges) for pitch in pitches]).round(3)
     clashes = np.flatnonzero((cover > 0.9).sum(axis=0) > 1)

@@ -57,9 +57,8 @@ def marked_score(
     opening = _OPENING.match(text)
     assert opening
     comment = opening["comment"] or f"<!-- {export_mark(song.piece)} -->"
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{comment}\n{text[opening.end() :]}'.encode(
-        errors="replace"
-    )
+    document = f'<?xml version="1.0" encoding="UTF-8"?>\n{comment}\n{text[opening.end() :]}'
+    return document.encode(errors="replace")
 
 
 def _mark_document(song: Song, markings: Markings) -> str:
@@ -105,7 +104,7 @@ def _mark_document(song: Song, markings: Markings) -> str:
 def _rehearsal_marks(
     text: str, measures: list[int], played: Floats, sections: Sequence[tuple[str, float]]
 ) -> Iterator[tuple[int, int, str]]:
-    """Where each goes in the text, twice, and its element. A measure that is played again has only one."""
+    """Edits that insert them: a start, an equal stop and the element. A repeated measure gets only one."""
     prefix = "Section " * ("<rehearsal" in text)  # which tells ours from the score's own letters
     marked = set()
     for name, time in sections:
@@ -122,9 +121,8 @@ def _elements_of(song: Song, rows: Ints, traced: Floats) -> Iterator[tuple[int, 
     players = np.array([instruments[number] for number in song.staves.tolist()])
 
     def keys(players: Floats, pitches: Floats, times: Floats) -> Ints:
-        return ((players * 128 + pitches).astype(np.int64) << 40) + np.rint(times * _TIME_STEPS).astype(
-            np.int64
-        )
+        steps = np.rint(times * _TIME_STEPS).astype(np.int64)
+        return ((players * 128 + pitches).astype(np.int64) << 40) + steps
 
     serials, written = traced[:, 0].astype(np.int64), keys(*traced[:, 1:4].T)
     order = np.argsort(written, kind="stable")

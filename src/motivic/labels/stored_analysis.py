@@ -14,10 +14,11 @@ import numpy as np
 from motivic.arrays import Floats
 from motivic.errors import MotivicError
 from motivic.labels.matching import (
-    OTHER_MUSIC,
+    OtherMusicError,
     from_stored_bars,
     is_same_music,
     labels_by_part,
+    music_fingerprint,
     on_stored_bars,
 )
 from motivic.layers.form import Form, Section
@@ -44,10 +45,8 @@ def read_entries(path: Path) -> list[Entry]:
 def _parsed(path: Path, changed: int) -> list[Entry]:
     with checking_entry():
         data = read_bytes(path, _MAX_BYTES).strip()
-        entries = [
-            json.loads(text)
-            for text in (data.splitlines() if b"}\n{" in data.replace(b"\r", b"") else [data])
-        ]
+        is_json_lines = b"}\n{" in data.replace(b"\r", b"")
+        entries = list(map(json.loads, data.splitlines() if is_json_lines else [data]))
         if (version := max(entry["format_version"] for entry in entries)) > FORMAT_VERSION:
             raise MotivicError(f"is an analysis of format {version}: upgrade Motivic to open it")
         if not all("method" in entry and "bars" in entry for entry in entries):
@@ -67,10 +66,11 @@ def checking_entry() -> Iterator[None]:
 
 def entry_for(song: Song, entries: list[Entry]) -> Entry | None:
     """The one that was made for this music. Of several, that with the song's name."""
+    fingerprint = music_fingerprint(song)
 
     def fits(entry: Entry) -> bool:
         if "music" in entry:
-            return is_same_music(entry["music"], song)
+            return is_same_music(entry["music"], fingerprint)
         # Release 0.1.0 stored no fingerprint, and may have read a score's repeats or hidden notes otherwise.
         stored, piece = sum(track["note_count"] for track in entry["tracks"]), song.piece
         if stored == sum(len(track.notes) for track in piece.tracks):
@@ -83,13 +83,13 @@ def entry_for(song: Song, entries: list[Entry]) -> Entry | None:
 
     with checking_entry():
         named = [entry for entry in entries if Path(entry["source"]).name == Path(song.piece.source).name]
-        return next(filter(fits, [*named, *entries] if len(entries) == 1 or not named else named), None)
+        return next(filter(fits, named or entries), None)
 
 
 def labels_from_entry(entry: Entry | None, song: Song) -> tuple[Song, list[BarLabels] | None]:
     """The song on the bars of the analysis, and each part's labels, if it has the layer of motifs."""
     if entry is None:
-        raise MotivicError(OTHER_MUSIC)
+        raise OtherMusicError("was made for other music")
     with checking_entry():
         bars = _stored_bars(entry)
         if (moved := on_stored_bars(song, bars)) is not song:

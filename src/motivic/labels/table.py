@@ -10,18 +10,18 @@ import numpy as np
 from motivic.arrays import Floats, Ints
 from motivic.errors import MotivicError
 from motivic.labels.matching import (
-    OTHER_MUSIC,
+    OtherMusicError,
     are_own_barlines,
     completed_bars,
     from_stored_bars,
     has_other_order,
+    holds_all_notes,
     is_same_music,
     labels_by_part,
     music_fingerprint,
     on_stored_bars,
 )
 from motivic.layers.motifs.parts import ONE_OFF, SILENCE, BarLabels
-from motivic.music.notes import ONSET
 from motivic.music.piece import WrittenBars
 from motivic.reading.tables import column_name, parse_number, parse_rows
 from motivic.reading.tracks import clean_name
@@ -79,8 +79,8 @@ def labels_from_table(data: bytes, song: Song) -> tuple[Song, list[BarLabels]]:
     if "" in rows and len(rows) > 1:
         raise MotivicError(f"line {rows[''][0].line} names no part; fill it in, or delete the row")
     fingerprints.discard("")
-    if fingerprints and not any(is_same_music(each, song) for each in fingerprints):
-        raise MotivicError(f"{OTHER_MUSIC}; to use it all the same, delete its column 'music'")
+    if fingerprints and not any(map(partial(is_same_music, music_fingerprint(song)), fingerprints)):
+        raise OtherMusicError("was made for other music; to use it all the same, delete its column 'music'")
     stored = _listed_bars(song, [row for part in rows.values() for row in part])
     if stored:
         song = on_stored_bars(song, stored)
@@ -101,9 +101,7 @@ def _listed_bars(song: Song, rows: list[_Row]) -> WrittenBars | None:
         return None
     starts, ends, numbers = np.unique(cells, axis=0).T
     listed = WrittenBars(np.append(starts, ends[-1]), numbers.astype(np.int64))
-    is_unbroken, onsets = (starts[1:] == ends[:-1]).all(), song.notes[:, ONSET]
-    is_whole = starts[0] - 0.5 <= onsets.min() and onsets.max() < ends[-1]
-    if is_unbroken and (is_whole or has_other_order(song, listed)):
+    if (starts[1:] == ends[:-1]).all() and (holds_all_notes(song, listed) or has_other_order(song, listed)):
         return listed
     return None if are_own_barlines(song, listed.edges) else completed_bars(song, starts, ends, numbers)
 

@@ -26,11 +26,10 @@ _LONGEST_ENDING = 8  # measures; a longer one is written as a jump to a coda
 class PlacedMeasure(Measure):
     """A written measure, with the ticks at which it is first played."""
 
+    metre: Metre = Metre(4, 4)  # noqa: RUF009
     start: int = 0
     end: int = 0
     barline_at: int = 0  # where its bar starts, or would start if a pickup were a full bar
-    bar: int = 0  # the index in the song's grid
-    time_signature: Metre = Metre(4, 4)  # noqa: RUF009
 
 
 def nearest_fraction(ticks: Floats, denominators: Sequence[int] = _DENOMINATORS) -> Ints:
@@ -100,11 +99,9 @@ class Layout:
         beats, music = self._song.grid.beats, self._clock.to_file(ticks)
         return beats.to_file(music) if beats else music
 
-    def measure_at(self, tick: float) -> tuple[int, int]:
-        """The index of the written measure that is played at a tick, and the tick of its first playing."""
-        played = min(max(int(np.searchsorted(self.edges, tick, "right")) - 1, 0), len(self.order) - 1)
-        index = self.order[played]
-        return index, self.measures[index].start + max(int(tick - self.edges[played]), 0)
+    def measure_at(self, tick: float) -> PlacedMeasure:
+        """The written measure that is played at a tick."""
+        return self.measures[self.order[np.searchsorted(self.edges[1:-1], tick, "right")]]
 
     @cached_property
     def beats(self) -> Ints:
@@ -134,19 +131,13 @@ class Layout:
         new = np.flatnonzero(first == self.edges[:-1])
         self.order: list[int] = np.searchsorted(self.edges[new], first).clip(max=len(new) - 1).tolist()
         bars = np.searchsorted(self.bar_edges, self.edges[new], "right") - 1
-        columns = self.edges[new], self.edges[new + 1], self._barlines[bars], bars
+        numbers = self._song.grid.numbers
+        columns = self.edges[new], self.edges[new + 1], self._barlines[bars], numbers[bars], bars
         self.measures = [
             PlacedMeasure(
-                (end - start) / QUARTER,
-                int(self._song.grid.numbers[bar]),
-                self._metres[bar],
-                start=start,
-                end=end,
-                barline_at=barline,
-                bar=bar,
-                time_signature=self._metres[bar],
+                (end - start) / QUARTER, number, self._metres[bar], start=start, end=end, barline_at=barline
             )
-            for start, end, barline, bar in zip(*(column.tolist() for column in columns), strict=True)
+            for start, end, barline, number, bar in np.column_stack(columns).tolist()
         ]
 
 
@@ -188,7 +179,7 @@ def _add_repeat_signs(measures: list[PlacedMeasure], order: list[int]) -> bool:
         if (has_ending or is_whole) and (first > closing or (goes_on and (has_ending or last == closing))):
             passes = passes + 1 if first == opening else 2
             measures[first].opens_repeat = first > 0
-            measures[last].times = measures[last].times + 1
+            measures[last].times += 1
             if has_ending:
                 if first != opening or last == closing:  # a later ending was opened by the one before
                     measures[reach + 1].ending = frozenset(range(1, passes))

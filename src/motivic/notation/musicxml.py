@@ -7,7 +7,6 @@ that stands for several notes of one pitch joins their rows with "_".
 import math
 import re
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
@@ -110,10 +109,12 @@ class _Writer:
         self.first_heard = song.first_heard.tolist()
         fermatas = [mark.time for mark in song.piece.marks if mark.kind == "fermata"]
         self.fermatas = set(layout.written_ticks(fermatas).tolist())
-        self.directions: dict[int, list[tuple[int, str]]] = defaultdict(list)  # by their measure's start
-        if not is_bare:
-            self._add_tempos()
-            self._add_rehearsal_marks()
+        # What stands over the first part, by the start of its measure.
+        self.tempo_marks = {} if is_bare else dict(self._tempo_marks())
+        self.rehearsal_marks: dict[int, str] = {}
+        for name, time in markings.rehearsal_marks:
+            measure = layout.measure_at(float(layout.ticks(time)) + QUARTER / 8)
+            self.rehearsal_marks.setdefault(measure.start, rehearsal_mark(name))
         times = [layout.edges, *(times for staff in score.staves for times in (staff.starts, staff.ends))]
         # The values of tied notes and rests lie between those times, at most a few levels finer.
         self.unit = math.gcd(int(np.gcd.reduce(np.concatenate(times))), QUARTER // 16)
@@ -142,7 +143,7 @@ class _Writer:
             f"<midi-program>{program + 1}</midi-program></midi-instrument>"
         )
 
-    def _add_tempos(self) -> None:
+    def _tempo_marks(self) -> Iterator[tuple[int, str]]:
         layout, song = self.score.layout, self.score.song
         if not song.grid.beats and song.piece.tempo.quarters_per_minute.tolist() == [_DEFAULT_TEMPO]:
             return
@@ -155,18 +156,9 @@ class _Writer:
         for measure, rate in zip(self.measures, steady.clip(min=1).tolist(), strict=True):
             if abs(rate - last) > _TEMPO_CHANGE * last:
                 mark = f"<beat-unit>quarter</beat-unit><per-minute>{rate:.0f}</per-minute>"
-                text = _direction(f"<metronome>{mark}</metronome>", f'<sound tempo="{rate:.2f}"/>')
-                self.directions[measure.start].append((measure.start, text))
+                sound = f'<sound tempo="{rate:.2f}"/>'
+                yield measure.start, _direction(f"<metronome>{mark}</metronome>", sound)
                 last = rate
-
-    def _add_rehearsal_marks(self) -> None:
-        layout, marked = self.score.layout, set()
-        for name, time in self.markings.rehearsal_marks:
-            index, _ = layout.measure_at(float(layout.ticks(time)) + QUARTER / 8)
-            if index not in marked:
-                marked.add(index)
-                start = layout.measures[index].start
-                self.directions[start].append((start, rehearsal_mark(name)))
 
     def _part(self, staves: list[Staff], is_first: bool) -> Iterator[str]:
         chords = [chords_by_measure(staff, self.measures) for staff in staves]
@@ -183,7 +175,7 @@ class _Writer:
             changes = f"<divisions>{QUARTER // self.unit}</divisions>" * (not place)
             if key != (key := self.score.key_in(measure)):
                 changes += f"<key><fifths>{key}</fifths></key>"
-            if metre != (metre := measure.time_signature):
+            if metre != (metre := measure.metre):
                 changes += f"<time><beats>{metre[0]}</beats><beat-type>{metre[1]}</beat-type></time>"
             changes += f"<staves>{len(staves)}</staves>" * (not place and len(staves) > 1)
             for number, staff in enumerate(staves, 1):
@@ -192,7 +184,7 @@ class _Writer:
             opening, closing = jump_words(measure) if is_first and not self.is_bare else ("", "")
             yield _jump(measure, opening, ("segno", "coda"))
             if is_first:
-                yield from (text for _, text in self.directions.get(measure.start, ()))
+                yield self.tempo_marks.get(measure.start, "") + self.rehearsal_marks.get(measure.start, "")
             backup = f"<backup><duration>{(measure.end - measure.start) // self.unit}</duration></backup>\n"
             yield backup.join(
                 voice
@@ -218,7 +210,7 @@ class _Writer:
         voices = written_voices(chords) if staff.voices is not None else heard_voices(chords)
         first_voice = (number - 1) * _VOICES_PER_STAFF + 1
         length = measure.end - measure.start
-        if not chords and length == measure.time_signature.quarters * QUARTER:
+        if not chords and length == measure.metre.quarters * QUARTER:
             where = f"<voice>{first_voice}</voice><staff>{number}</staff>"
             yield f'<note><rest measure="yes"/><duration>{length // self.unit}</duration>{where}</note>\n'
             return
@@ -233,7 +225,7 @@ class _Writer:
             hides_rests = index != filled.index(max(filled)) and 2 * filled[index] <= length
             texts, name = [], first_voice + index + 100 * (index >= _VOICES_PER_STAFF) * number
             side = ("over", "under")[index % 2] * (len(voices) > 1)
-            for value in write_rhythm(edges, rests, measure.time_signature):
+            for value in write_rhythm(edges, rests, measure.metre):
                 start, chord = measure.barline_at + value.start, events[value.event]
                 if changes_clef and not index and (clef := _clef(clefs, number, staff.clefs.at(start))):
                     texts.append(f"<attributes>{clef}</attributes>\n")
@@ -280,18 +272,12 @@ class _Writer:
         shape, tuplet = f"<voice>{voice}</voice>{_shape(value)}", _time_modification(value)
         colours, names = self.markings.colours, self.markings.names
         if names and start == chord.start:
-            rows = (row for head in chord.heads if not head.is_tied_in for row in head.rows)
-            yield from (
-                name_directions(names[row], staff)
-                for row in map(self.first_heard.__getitem__, rows)
-                if row in names
-            )
+            rows = (self.first_heard[row] for head in chord.heads if not head.is_tied_in for row in head.rows)
+            yield from (name_directions(names[row], staff) for row in rows if row in names)
         for place, head in enumerate(chord.heads):
             letter, sharps, octave = self._name(head)
-            is_tied_in, is_tied_out = (
-                head.is_tied_in or start > chord.start,
-                head.is_tied_out or end < chord.end,
-            )
+            is_tied_in = head.is_tied_in or start > chord.start
+            is_tied_out = head.is_tied_out or end < chord.end
             ties = ("stop",) * is_tied_in + ("start",) * is_tied_out
             notations = "".join(f'<tied type="{tie}"/>' for tie in ties)
             name = "_".join(map(str, head.rows)) + f"-{start // self.unit}" * is_tied_in
@@ -394,7 +380,7 @@ def _right_barline(measure: PlacedMeasure, bracket: str) -> str:
     signs = f"<bar-style>{style}</bar-style>" * (repeats or measure.barline != "plain")
     if measure.closes_ending:
         signs += f'<ending number="{bracket}" type="{"stop" if repeats else "discontinue"}"/>'
-    signs += (
-        f"""<repeat direction="backward"{f' times="{measure.times}"' * (measure.times > 2)}/>""" * repeats
-    )
+    if repeats:
+        times = f' times="{measure.times}"' if measure.times > 2 else ""
+        signs += f'<repeat direction="backward"{times}/>'
     return f'<barline location="right">{signs}</barline>\n' * bool(signs)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from motivic.arrays import Floats, Ints
+from motivic.arrays import Floats, Ints, cheapest_path
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.music.piece import Track
 from motivic.notation.layout import Layout, PlacedMeasure, nearest_fraction
@@ -22,12 +22,8 @@ _HIGH_TREBLE, _LOW_TREBLE, _LOW_BASS = ("G", 2, 1), ("G", 2, -1), ("F", 4, -1)
 _MIDDLE_LINES = {_TREBLE: 71, _BASS: 50, _ALTO: 60, _HIGH_TREBLE: 83, _LOW_TREBLE: 59, _LOW_BASS: 38}
 _EASY_REACH = 12  # semitones from the middle line, with one ledger line
 _CLEF_CHANGE_COST = 9.0  # against 1 for a bar that lies a semitone beyond that
-_PIANOS, _VIOLA, _GUITARS, _BASSES = (
-    range(8),
-    41,
-    range(24, 32),
-    (*range(32, 40), 43),
-)  # General MIDI programs
+# General MIDI programs
+_PIANOS, _VIOLA, _GUITARS, _BASSES = range(8), 41, range(24, 32), (*range(32, 40), 43)
 
 # How well onsets must keep to some division of the quarter, from 0 (by chance) to 1. Tracked beats were
 # put on the onsets, so they prove less.
@@ -35,7 +31,6 @@ _STEADY, _STEADY_IF_TRACKED = 0.35, 0.9
 
 _SPLITS = np.arange(48, 73)  # the lowest pitch that the right hand may be given
 _HAND = 12  # semitones
-_SIGNATURES = np.arange(-7, 8)
 _KEY_CHANGE_COST = 4.0  # against 1 for a bar that needs an accidental on every note
 
 
@@ -191,7 +186,7 @@ def _hand_splits(starts: Ints, pitches: Ints, bars: Ints) -> Ints:
     costs += 0.5 * (reach - _HAND).clip(0, 6)
     totals = np.add.reduceat(costs, np.flatnonzero(np.diff(bar, prepend=-1))) + 0.01 * np.abs(_SPLITS - 60)
     moves = 0.08 * np.abs(_SPLITS[:, None] - _SPLITS)
-    return _SPLITS[_cheapest_path(totals, moves)][bar][np.argsort(order)]
+    return _SPLITS[cheapest_path(totals, moves)][bar][np.argsort(order)]
 
 
 def _stated_clefs(layout: Layout, track: Track | None) -> Changes | None:
@@ -219,13 +214,9 @@ def _choose_clefs(layout: Layout, pitches: Ints, bars: Ints, program: int, home:
         clefs[_LOW_TREBLE] = -1.0
     elif program in _BASSES:
         clefs[_LOW_BASS] = 0.0
-    signs = list(clefs)
-    used, bar = np.unique(bars, return_inverse=True)
-    beyond = (np.abs(pitches - np.array([[_MIDDLE_LINES[sign]] for sign in signs])) - _EASY_REACH).clip(min=0)
-    costs = np.stack([np.bincount(bar, row) / np.bincount(bar) for row in beyond], axis=1)
-    path = _cheapest_path(costs + list(clefs.values()), _CLEF_CHANGE_COST * (1 - np.eye(len(signs))))
-    changes = np.flatnonzero(np.diff(path, prepend=-1))
-    return Changes(layout.bar_edges[used[changes]].tolist(), [signs[index] for index in path[changes]])
+    middles = np.array([_MIDDLE_LINES[sign] for sign in clefs])
+    beyond = (np.abs(pitches - middles[:, None]) - _EASY_REACH).clip(min=0)
+    return _lasting_choices(layout, clefs, beyond, bars, _CLEF_CHANGE_COST)
 
 
 def _keys(song: Song, layout: Layout) -> Changes:
@@ -234,21 +225,26 @@ def _keys(song: Song, layout: Layout) -> Changes:
     if stated and all(track.spellings is not None for part in song.parts for track in part.tracks):
         ticks = layout.written_ticks([key.start for key in stated]).tolist()
         return Changes(ticks, [min(max(key.fifths, -7), 7) for key in stated])
-    used, bar = np.unique(song.note_bars, return_inverse=True)
-    is_foreign = np.abs(song.spellings - 2 - _SIGNATURES[:, None]) > 3
-    shares = np.stack([np.bincount(bar, row) / np.bincount(bar) for row in is_foreign], axis=1)
-    costs = shares + 0.03 * (song.key.signature != _SIGNATURES)
-    path = _cheapest_path(costs, _KEY_CHANGE_COST * (1 - np.eye(len(_SIGNATURES))))
+    signatures = {fifths: 0.03 * (fifths != song.key.signature) for fifths in range(-7, 8)}
+    is_foreign = np.abs(song.spellings - 2 - np.array(list(signatures))[:, None]) > 3
+    return _lasting_choices(layout, signatures, is_foreign, song.note_bars, _KEY_CHANGE_COST)
+
+
+def _lasting_choices(
+    layout: Layout, bar_costs: dict[Any, float], note_costs: Floats, bars: Ints, change_cost: float
+) -> Changes:
+    """The cheapest clef or key for each bar with notes, where every change has a cost as well.
+
+    Args:
+        layout: The song's.
+        bar_costs: The choices, each with what a bar costs in it before its notes.
+        note_costs: (choices, notes). A bar adds the mean of its own.
+        bars: Each note's.
+        change_cost: Of going from one choice to another.
+    """
+    choices = list(bar_costs)
+    used, bar = np.unique(bars, return_inverse=True)
+    means = np.stack([np.bincount(bar, row) / np.bincount(bar) for row in note_costs], axis=1)
+    path = cheapest_path(means + list(bar_costs.values()), change_cost * (1 - np.eye(len(choices))))
     changes = np.flatnonzero(np.diff(path, prepend=-1))
-    return Changes(layout.bar_edges[used[changes]].tolist(), _SIGNATURES[path[changes]].tolist())
-
-
-def _cheapest_path(costs: Floats, moves: Floats) -> Ints:
-    """A state for each row of `costs`, by Viterbi's algorithm. `moves` holds the cost of each change."""
-    totals = costs.copy()
-    for step in range(1, len(totals)):
-        totals[step] += (totals[step - 1] + moves).min(axis=1)
-    path = [totals[-1].argmin()]
-    for total in totals[-2::-1]:
-        path.append((total + moves[path[-1]]).argmin())
-    return np.array(path[::-1])
+    return Changes(layout.bar_edges[used[changes]].tolist(), [choices[index] for index in path[changes]])

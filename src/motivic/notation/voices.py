@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import chain, groupby, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from motivic.reading.limits import check_note_count
 
 class Head(NamedTuple):
     pitch: int
-    rows: list[int]
+    rows: list[int]  # of the song's notes: several, where they are in unison
     is_tied_in: bool
     is_tied_out: bool
 
@@ -72,7 +72,6 @@ def written_voices(chords: list[Chord]) -> list[list[Chord]]:
 
 def heard_voices(chords: list[Chord]) -> list[list[Chord]]:
     """As few voices as hold the chords. Wherever they are down to one, that is the first."""
-    voices: list[list[Chord]] = []
     knots: list[list[Chord]] = []  # of chords that overlap
     end = 0
     for chord in chords:
@@ -80,11 +79,8 @@ def heard_voices(chords: list[Chord]) -> list[list[Chord]]:
             knots.append([])
         knots[-1].append(chord)
         end = max(end, chord.end)
-    for knot in knots:
-        for index, line in enumerate(_by_stem(_lines(knot)) if len(knot) > 1 else [knot]):
-            voices += [[]] * (index == len(voices))
-            voices[index] = voices[index] + line
-    return voices
+    by_knot = (_by_stem(_lines(knot)) if len(knot) > 1 else [knot] for knot in knots)
+    return [list(chain(*lines)) for lines in zip_longest(*by_knot, fillvalue=())]
 
 
 def _lines(chords: list[Chord]) -> list[list[Chord]]:

@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from scipy.interpolate import pchip_interpolate
 
-from motivic.arrays import NONE
+from motivic.arrays import NONE, Floats, Ints
 from motivic.layers.motifs import PartAnalysis
 from motivic.output import PICTURE_MARK
 from motivic.report.pages import MOST_PLOTTED, colour, ranks_by_size
@@ -71,7 +71,7 @@ def _plotted(part: PartAnalysis) -> dict[int, str]:
     return {index: colour(rank) for index, rank in enumerate(ranks) if rank < MOST_PLOTTED}
 
 
-def _scatter(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+def _scatter(axes: Axes, part: PartAnalysis, numbers: Ints) -> None:
     points, motif_of_point = project(part.vectors), part.motif_of_bar[part.sounding]
     plotted = _plotted(part)
     groups = [(motif_of_point == index, _label(part, index), plotted[index]) for index in plotted]
@@ -88,7 +88,7 @@ def _scatter(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None
     _legend(axes, list(axes.collections), labels)
 
 
-def _heat_map(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+def _heat_map(axes: Axes, part: PartAnalysis, numbers: Ints) -> None:
     plotted = list(_plotted(part))
     _bar_axis(axes, part, numbers)
     axes.set_yticks(range(len(plotted)), [_label(part, index) for index in plotted])
@@ -101,7 +101,7 @@ def _heat_map(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> Non
         axes.figure.colorbar(image, label="Presence", pad=0.02)
 
 
-def _tendency(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+def _tendency(axes: Axes, part: PartAnalysis, numbers: Ints) -> None:
     plotted = _plotted(part)
     bars, presence = _averaged(part.presence[list(plotted)], MOST_CURVE_POINTS)
     x = np.linspace(-0.5, len(numbers) - 0.5, 8 * len(bars))
@@ -114,14 +114,14 @@ def _tendency(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> Non
     _legend(axes, list(axes.lines), [_label(part, index) for index in plotted])
 
 
-def _averaged(presence: NDArray[np.float32], most: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _averaged(presence: NDArray[np.float32], most: int) -> tuple[Floats, Floats]:
     """The middles of at most `most` stretches of bars, and the mean presence in each."""
     count = presence.shape[1]
     edges = np.linspace(0, count, min(count, most) + 1).round().astype(int)
     return (edges[:-1] + edges[1:] - 1) / 2, np.add.reduceat(presence, edges[:-1], axis=1) / np.diff(edges)
 
 
-def _bar_axis(axes: Axes, part: PartAnalysis, numbers: NDArray[np.int64]) -> None:
+def _bar_axis(axes: Axes, part: PartAnalysis, numbers: Ints) -> None:
     rounded = MaxNLocator(12, steps=[1, 2, 4, 8], integer=True).tick_values(0, len(numbers))
     ticks = np.array(rounded, dtype=int) + int(numbers[0] == 0 and len(numbers) > 1)
     ticks = np.unique(ticks[(ticks >= 0) & (ticks < len(numbers))])

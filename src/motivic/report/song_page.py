@@ -1,16 +1,17 @@
 """The report of one piece: what its page is told about the music and its three layers."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from motivic.destinations import Destinations
+from motivic.layers.form import Form, Section
 from motivic.layers.motifs import PartAnalysis
+from motivic.layers.patterns import Pattern, Statement
 from motivic.music.notes import merge_notes
 from motivic.music.occurrence import Occurrence
 from motivic.notation import engrave
-from motivic.reading.sources import split_source
 from motivic.report.pages import (
     COLOURS,
     MOST_PLOTTED,
@@ -25,10 +26,6 @@ from motivic.report.projection import project
 from motivic.song import BARLINE_SOURCES, Song
 from motivic.threads import one_blas_thread
 
-if TYPE_CHECKING:
-    from motivic.layers.form import Form, Section
-    from motivic.layers.patterns import Pattern, Statement
-
 DOUBTFUL_BELOW = 0.5
 LONG_PATTERN_BARS = 4  # where most patterns touch more, their cards get more of the page
 
@@ -37,8 +34,8 @@ LONG_PATTERN_BARS = 4  # where most patterns touch more, their cards get more of
 def render_report(
     song: Song,
     parts: Sequence[PartAnalysis] = (),
-    patterns: Sequence["Pattern"] | None = None,
-    form: "Form | None" = None,
+    patterns: Sequence[Pattern] | None = None,
+    form: Form | None = None,
     method: str = "",
     file: dict[str, Any] | None = None,
 ) -> str:
@@ -52,12 +49,13 @@ def render_report(
         method: A line on how the analysis was made.
         file: The analysis file, of which Save downloads a corrected copy. Without it, there is no Save.
     """
-    ruled, has_cards, patterns = song.ruled(), bool(parts) or patterns is not None, patterns or ()
+    has_cards = bool(parts) or patterns is not None
+    patterns, source = patterns or (), song.piece.source
     are_given = bool(file and file["method"] == "labels")
     engraving = engrave(song, _wanted_bars(song, parts, patterns)) if song.has_bars else None
     data = {
         "glyphs": engraving.pop("glyphs") if engraving else {},
-        "music": _music_data(ruled) | {"engraving": engraving},
+        "music": _music_data(song.ruled()) | {"engraving": engraving},
         "sections": list(map(_span_data, form.sections if form else ())),
         "phrases": list(map(_span_data, form.phrases if form else ())),
         "patterns": [_pattern_data(song, pattern) for pattern in patterns],
@@ -69,7 +67,7 @@ def render_report(
         "hasMotifs": bool(parts),
         "colours": COLOURS,
         "file": file and _file_data(file),
-        "fileName": f"{_stem(song.piece.source)}.labels.json",
+        "fileName": Destinations([source]).in_folder(None, ".labels.json")(source).name,
     }
     facts = [str(song.key), "no bars were found, so the barlines are only a ruler"]
     if song.has_bars:
@@ -90,11 +88,6 @@ def render_report(
     )
 
 
-def _stem(source: str) -> str:
-    path, number = split_source(source)
-    return Path(path).stem + (f"-{number}" if number else "")
-
-
 def _music_data(song: Song) -> dict[str, Any]:
     """After the song's own notes come those of the tracks that were left out, which can accompany it."""
     chosen = {track.number for part in song.parts for track in part.tracks}
@@ -109,7 +102,7 @@ def _music_data(song: Song) -> dict[str, Any]:
     return {"notes": notes} | timing_data(grid.edges, grid.numbers, song.first_heard_bars, song.piece.tempo)
 
 
-def _wanted_bars(song: Song, parts: Sequence[PartAnalysis], patterns: Sequence["Pattern"]) -> list[int]:
+def _wanted_bars(song: Song, parts: Sequence[PartAnalysis], patterns: Sequence[Pattern]) -> list[int]:
     """What to engrave first of a piece that is too long to engrave whole: the cards, then the stacks."""
 
     def bars(statement: Occurrence) -> range:
@@ -125,12 +118,12 @@ def _wanted_bars(song: Song, parts: Sequence[PartAnalysis], patterns: Sequence["
     return list(dict.fromkeys(bar for run in runs for bar in run))
 
 
-def _span_data(span: "Section") -> dict[str, Any]:
+def _span_data(span: Section) -> dict[str, Any]:
     return {name: getattr(span, name) for name in ("label", "start", "end", "varied", "name", "key")}
 
 
-def _pattern_data(song: Song, pattern: "Pattern") -> dict[str, Any]:
-    def statement_data(statement: "Statement") -> dict[str, Any]:
+def _pattern_data(song: Song, pattern: Pattern) -> dict[str, Any]:
+    def statement_data(statement: Statement) -> dict[str, Any]:
         counts = np.bincount(song.note_parts[statement.notes])
         # A part that only lends a stray note does not state the pattern.
         parts = np.flatnonzero(2 * counts >= counts.max())

@@ -33,10 +33,10 @@ def summarize_analysis(
     if patterns is not None:
         shown = patterns if full else patterns[:PATTERNS_SHOWN]
         lines += ["", _heading("Patterns", len(shown), len(patterns)), *_pattern_lines(song, shown, full)]
-    if parts:
-        lines += (
-            _all_motifs(song, parts) if full else ["", *_main_motifs(song, parts, HEIGHT - len(lines) - 2)]
-        )
+    if parts and full:
+        lines += _all_motifs(song, parts)
+    elif parts:
+        lines += ["", *_main_motifs(song, parts, HEIGHT - len(lines) - 2)]
     return "\n".join(lines)
 
 
@@ -93,9 +93,7 @@ def _pattern_lines(song: Song, patterns: Sequence[Pattern], full: bool) -> list[
             (pattern.label, _opening(song, pattern.figure), f"{counted(len(written), 'time')}: {places}")
         )
         details.append([f"     {printable(str(statement))}" for statement in written] * full)
-    return [
-        line for row, more in zip(aligned(rows, "  "), details, strict=True) for line in (_cut(row), *more)
-    ]
+    return [line for row, own in zip(aligned(rows, "  "), details, strict=True) for line in (_cut(row), *own)]
 
 
 def _opening(song: Song, statement: Statement) -> str:
@@ -153,6 +151,6 @@ def _wrapped(text: str, most_lines: int | None = None, first: str = "  ") -> lis
 
 
 def _cut(text: str, width: int = WIDTH) -> str:
-    return (
-        text if len(text) <= width else text[: width - len(MORE) + 1].rpartition(" ")[0].rstrip(",;") + MORE
-    )
+    if len(text) <= width:
+        return text
+    return text[: width - len(MORE) + 1].rpartition(" ")[0].rstrip(",;") + MORE
