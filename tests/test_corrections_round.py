@@ -200,6 +200,40 @@ def test_an_edited_analysis_file_gives_the_form_and_the_patterns_too(tmp_path):
     assert analysis.to_dict()["patterns"][0]["statements"] == stored["patterns"][0]["statements"]
 
 
+def analysed_with(edit):
+    stored = motivic.analyze().to_dict()
+    edit(stored)
+    Path("edited.json").write_text(json.dumps(stored))
+    return motivic.analyze(labels="edited.json")
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda file: file["sections"][1].update(start=36), "section ends at 32, but the next starts at 36"),
+        (lambda file: file["patterns"][0]["statements"].pop(0), "pattern A must list the same places"),
+        (lambda file: file["patterns"][0]["statements"][0]["relation"].update(stretch="x"), "damaged"),
+    ],
+)
+def test_half_an_edit_is_refused_with_its_cause(edit, cause):
+    with pytest.raises(motivic.MotivicError, match=cause):
+        analysed_with(edit)
+
+
+def test_a_name_may_be_a_number():
+    analysis = analysed_with(lambda file: file["sections"][0].update(name=1, varied=None))
+    assert "1: A 1-8" in analysis.summary()
+
+
+@pytest.mark.parametrize("other", ["example.json", "example.labels (1).json"])
+def test_of_two_analysis_files_neither_is_passed_over(other):
+    """They may differ in the form alone, and a browser numbers a second download."""
+    stored = motivic.analyze().save("labels/example.labels.json")
+    Path("labels", other).write_text(stored.read_text().replace('"name": null', '"name": "coda"'))
+    with pytest.raises(motivic.MotivicError, match="keep the corrected one only"):
+        motivic.analyze(labels="labels")
+
+
 @pytest.mark.parametrize("file", ["song.csv", "song.mid"])
 def test_a_few_corrected_bars_tell_the_others(file):
     """As when another release, or other options, found other barlines."""

@@ -106,7 +106,8 @@ def _in_folder(song: Song, folder: Path) -> Corrections | None:
                 found[file] = _read_corrections(file, song)
             except OtherMusicError as error:
                 refusal = refusal or error
-        if len({_grouping(each.motifs or []) for each in found.values()}) > 1:
+        versions = [(each.analysis, _grouping(each.motifs or [])) for each in found.values()]
+        if any(version != versions[0] for version in versions):
             listing = " and ".join(map(str, found))
             raise MotivicError(
                 f"{song.piece.source}: its labels differ in {listing}; keep the corrected one only"
@@ -118,9 +119,9 @@ def _in_folder(song: Song, folder: Path) -> Corrections | None:
     return None
 
 
-def _grouping(parts: list[BarLabels]) -> tuple[int | None, ...]:
+def _grouping(parts: list[BarLabels]) -> list[int | None]:
     """Which bars go together, whatever their motifs are called."""
-    return tuple(label and labels.index(label) for labels in parts for label in labels)  # type: ignore[misc]
+    return [labels.index(label) if label else None for labels in parts for label in labels]
 
 
 def _namesakes(song: Song, folder: Path) -> list[list[Path]]:
@@ -131,7 +132,9 @@ def _namesakes(song: Song, folder: Path) -> list[list[Path]]:
     # Of two songs with one name, the second's files are written with its folder's name in front.
     prefix = f"{own.parent.name}-"
     endings = "|".join(map(re.escape, [*MIDI_SUFFIXES, *TABLE_SUFFIXES, *JSON_SUFFIXES]))
-    pattern = re.compile(rf"(?i)({re.escape(prefix)})?{name}([._ -](labels?|bars|motifs))?({endings})")
+    # A browser saves a second download as "song.labels (1).json", which must not be passed over.
+    tag = r"[._ -](labels?|bars|motifs)( ?\(\d+\))?"
+    pattern = re.compile(rf"(?i)({re.escape(prefix)})?{name}({tag})?({endings})")
     groups: dict[tuple[int, bool, bool], list[Path]] = {}
     for parent, _, names in os.walk(folder):
         for path in (Path(parent, name) for name in sorted(filter(pattern.fullmatch, names))):

@@ -115,18 +115,26 @@ def bars_under(entry: Entry, edges: Floats) -> range:
 
 def stored_form(entry: Entry, song: Song) -> Form:
     """From an analysis that has `sections`."""
+    sections = _stored_spans("section", entry["sections"], song)
+    phrases = _stored_spans("phrase", entry.get("phrases") or entry["sections"], song)
+    return Form(sections, phrases, _optional_text(entry.get("form")))
 
-    def section(stored: Entry) -> Section:
+
+def _stored_spans(kind: str, entries: list[Entry], song: Song) -> list[Section]:
+    spans, onsets = list[Section](), song.notes[:, ONSET] + CHORD_QUARTERS
+    for stored in entries:
         start, end = float(stored["start"]), float(stored["end"])
+        if spans and abs(spans[-1].end - start) > 1e-3:
+            raise MotivicError(
+                f"a {kind} ends at {spans[-1].end:g}, but the next starts at {start:g}; make the two agree"
+            )
         bars = slice(*np.searchsorted(song.grid.edges[:-1] + CHORD_QUARTERS, [start, end]))
-        onsets = song.notes[:, ONSET] + CHORD_QUARTERS
         notes = np.flatnonzero((onsets >= start) & (onsets < end))
+        parts = stored.get("parts") or [song.parts[part].name for part in np.unique(song.note_parts[notes])]
         start_seconds, end_seconds = song.piece.tempo.seconds([start, end]).tolist()
-        return Section(
+        section = Section(
             song.piece.source,
-            tuple(
-                stored.get("parts") or (song.parts[part].name for part in np.unique(song.note_parts[notes]))
-            ),
+            tuple(parts),
             tuple(song.grid.numbers[bars].tolist()),
             start,
             end,
@@ -134,13 +142,17 @@ def stored_form(entry: Entry, song: Song) -> Form:
             end_seconds,
             notes,
             label=str(stored["label"]),
-            **{name: stored[name] for name in ("varied", "name", "key", "semitones") if name in stored},
+            varied=bool(stored.get("varied")),
+            name=_optional_text(stored.get("name")),
+            key=_optional_text(stored.get("key")),
+            semitones=int(stored.get("semitones", 0)),
         )
+        spans.append(section)
+    return spans
 
-    sections = entry["sections"]
-    return Form(
-        [*map(section, sections)], [*map(section, entry.get("phrases") or sections)], entry.get("form")
-    )
+
+def _optional_text(value: object) -> str | None:
+    return str(value) if value else None
 
 
 def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
@@ -162,13 +174,20 @@ def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
         if len(line) < len(points):
             return None
         occurrence = song.occurrence_of_notes(np.array(notes if len(stored["parts"]) > 1 else line))
-        relation = Relation(**{name: value for name, value in stored["relation"].items() if name != "words"})
-        return Statement(
-            **vars(occurrence), line=np.array(line), relation=relation, score=stored.get("score", 1)
+        # Each value takes its attribute's type here, where a wrong one gives a message and no traceback.
+        defaults = vars(Relation()).items()
+        relation = Relation(
+            **{name: type(usual)(stored["relation"].get(name, usual)) for name, usual in defaults}
         )
+        score = float(stored.get("score", 1))
+        return Statement(**vars(occurrence), line=np.array(line), relation=relation, score=score)
 
     patterns = []
     for stored in entry["patterns"]:
+        if len(stored["occurrences"]) != len(stored["statements"]):
+            raise MotivicError(
+                f"pattern {stored['label']} must list the same places in `occurrences` and in `statements`"
+            )
         if found := list(filter(None, map(statement, stored["occurrences"], stored["statements"]))):
             points = [song.notes[each.line][:, [ONSET, PITCH]] for each in found]
             patterns.append(Pattern(str(stored["label"]), found, points))
