@@ -13,6 +13,7 @@ from reporting import HOSTILE, analysed
 
 import motivic
 from motivic.analysis import Patterns
+from motivic.labels.corrections import labelled_songs
 from motivic.layers.form import Form, Section
 from motivic.layers.patterns import Pattern, Statement
 from motivic.melody import Relation
@@ -185,6 +186,19 @@ def test_a_chosen_pattern_is_stacked_and_coloured_in_the_score(show):
     expect(page.locator("#whole-piece .block:not(.dimmed)")).to_have_count(0)
     keys(page, "Escape")
     expect(page.locator(".dimmed, .statement-row")).to_have_count(0)
+
+
+def test_an_excerpt_keeps_the_key_and_the_accidentals_that_stand_before_it(show):
+    song = motivic.load_song(b"X:1\nM:4/4\nL:1/4\nK:C\nCDEF|^FAFG|[K:Bb]zBcd|C4|]\n")
+    page = show(Patterns(song, "motif", [pattern(song, ([6, 7], 0), ([8, 9], 4))]).to_html())
+    page.click(".choose")
+    sharpened, flattened = page.locator(".statement-row .figure").all()
+    expect(sharpened.locator(".marked [href='#E262']")).to_have_count(1)
+    expect(flattened.locator("[href='#E260']")).to_have_count(2)
+    # What is cut off is still there, outside the inner drawing's view.
+    view = flattened.locator("svg").evaluate("(svg) => svg.viewBox.baseVal.x")
+    flat = "(use) => use.x.baseVal.value + use.parentNode.transform.baseVal[0].matrix.e"
+    assert flattened.locator("[href='#E260']").first.evaluate(flat) > view
 
 
 def test_two_sections_are_compared_bar_against_bar(show):
@@ -464,6 +478,19 @@ def test_boundaries_are_moved_added_and_removed_and_still_tile_the_piece(show):
     expect(page.locator("#form li")).to_have_text(["A1", "B2–8"])
 
 
+def test_a_moved_boundary_keeps_its_upbeat(show):
+    analysis = analysed(FORMS)
+    first, second = spans(analysis.song, ("A", 0, 4), ("B", 4, 8))
+    sections = [replace(first, end=15.0), replace(second, start=15.0)]
+    page = show(replace(analysis, form=Form(sections, sections)).to_html())
+    press(page, "Correct")
+    page.locator("#form button").last.click()
+    press(page, "Start the section a bar later")
+    says(page, "Section B · bars 6–8")
+    file = json.loads(saved(page).path().read_text())
+    assert bounds(file["sections"]) == bounds(file["phrases"]) == [("A", 0, 4.75), ("B", 4.75, 8)]
+
+
 def test_a_statement_is_struck_out_and_leaving_asks_first(show):
     page = show()
     is_guarded = "() => !dispatchEvent(new Event('beforeunload', { cancelable: true }))"
@@ -503,6 +530,9 @@ def test_a_repeated_bar_is_corrected_once_and_the_download_is_read_back(show, tm
         assert {12, 28} <= {section.start for section in corrected.sections}
     with pytest.raises(motivic.MotivicError, match="choose another name"):
         corrected.save(file)
+    # As `train` and `evaluate` read it.
+    ((_, labels),), failures = labelled_songs([tmp_path], tmp_path, {})
+    assert (list(map(list, labels)), failures) == ([list(corrected.parts[0].labels)], [])
 
 
 def test_the_users_own_labels_are_never_doubtful(show):

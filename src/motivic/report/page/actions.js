@@ -2,6 +2,7 @@
 
 const LONGEST_REST_SECONDS = 4; // playing on skips a longer one
 const FEWEST_BARS_IN_ROLL = 2;
+const ZOOM_STEP = 1.6;
 
 /** The changes that bring a passage into sight: its idea's card, its part, and its place in the roll. */
 function showing(passage) {
@@ -151,12 +152,14 @@ function zoom(factor, fixed) {
   update({ tab, window: windowFrom(fixed - share * (to - from), to - from) });
 }
 
+const [zoomIn, zoomOut, zoomToFit] = [ZOOM_STEP, 1 / ZOOM_STEP, 0].map((factor) => () => zoom(factor));
+
 // Corrections
 
-/** Takes up new labels, with the passage that `selected()` finds in them. */
+/** Takes up new labels, with the passage that `selected(labels)` finds in them. */
 function correct(labels, selected = () => state.selection) {
   const before = { labels: state.labels, selection: state.selection };
-  const selection = selected(layers(labels));
+  const selection = selected(labels);
   const chosen = layers(labels).ideas.has(state.chosen) ? state.chosen : null;
   update({ labels, selection, chosen, past: [...state.past, before], future: [] });
 }

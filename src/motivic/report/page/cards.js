@@ -52,7 +52,8 @@ function placeButtons(idea, mostShown) {
     }),
   );
   const more = places.length > mostShown && html("span", `and ${places.length - mostShown} more`);
-  return html("div.places", html("span", places.length > 1 ? "Bars" : "Bar"), buttons, more);
+  const isOneBar = places.length === 1 && (idea.layer === "pattern" || idea.barCount === 1);
+  return html("div.places", html("span", isOneBar ? "Bar" : "Bars"), buttons, more);
 }
 
 /** The room that the clefs and keys of some passages need. */
@@ -60,7 +61,7 @@ function widestHead(passages) {
   const bars = passages.flatMap(
     ({ first }) => engravedBetween(piece, piece.edges[first], piece.edges[first + 1]) ?? [],
   );
-  return most([0, ...bars.map(({ cells }) => piece.engraving.heads[cells[0].head].width)]);
+  return most([0, ...bars.map((bar) => headWidthOf(piece, bar))]);
 }
 
 /** Every statement in time order, with the first notes one above another. */

@@ -39,9 +39,7 @@ function alignedLines(passages, width) {
   const widths = range(0, most(engraved.map(({ length }) => length)) - 1).map((i) =>
     most(engraved.map((own) => widthOf(own[i]))),
   );
-  const headWidth = isEngraved
-    ? most(engraved.flat(2).map(({ cells }) => piece.engraving.heads[cells[0].head].width))
-    : 0;
+  const headWidth = isEngraved ? most(engraved.flat(2).map((bar) => headWidthOf(piece, bar))) : 0;
   let used = headWidth + widths[0];
   const systems = runsOf([...widths.keys()], (_, i) => {
     const fits = used + widths[i] <= width;

@@ -82,12 +82,18 @@ function withStartMoved(spans, from, to) {
   return splitAt(others, to, spans.findLast(({ start }) => start <= to).label);
 }
 
+/** When a span would start at another bar: with its upbeat, if the bar before has room for that. */
+function startAtBar({ first, start }, bar) {
+  const withUpbeat = piece.edges[bar] - (piece.edges[first] - start);
+  return barFrom(withUpbeat) === bar ? withUpbeat : piece.edges[bar];
+}
+
 function moveBoundary(labels, bar, to) {
   const kind = kindAt(labels, bar);
   for (const each of sameBarlines(bar)) {
     const [span, target] = [startingAt(labels, kind, each), each + to - bar];
     if (!span || kindAt(labels, each) !== kind || clamp(target, ...roomOf(labels, each)) !== target) continue;
-    const start = startingAt(labels, "phrase", target)?.start ?? piece.edges[target];
+    const start = startingAt(labels, "phrase", target)?.start ?? startAtBar(span, target);
     const moved = (kind) => withStartMoved(labels[kind], span.start, start);
     labels = { ...labels, phrase: moved("phrase"), [kind]: moved(kind) };
   }
@@ -155,15 +161,6 @@ function toggleStatement(labels, { pattern, index, written }) {
 /** What was found but not corrected stays as it was. A layer that was not sought stays absent. */
 function analysisFile(labels) {
   const { file } = data;
-  const spans = (kind) =>
-    labels[kind].map(({ label, start, end, varied, name, key }) => ({
-      label,
-      start,
-      end,
-      varied,
-      name,
-      key,
-    }));
   const occurrence = (bar) => ({
     bar: file.bars[bar].number,
     start: file.bars[bar].start,
@@ -188,8 +185,8 @@ function analysisFile(labels) {
     ...(isFormCorrected && {
       // Other letters may make another form.
       form: outline(labels.section) === outline(data.sections) ? file.form : null,
-      sections: spans("section"),
-      phrases: spans("phrase"),
+      sections: labels.section,
+      phrases: labels.phrase,
     }),
   };
 }

@@ -32,7 +32,7 @@ function textField(label, value, onChange, { size = 12, isOptional = false } = {
 /** Controls that start a section or a phrase at a bar or, if one starts there, move or remove that boundary. */
 function boundaryControls(kind, bar) {
   const { labels } = state;
-  const around = (layers) => layers[kind].findLast(({ first }) => first <= bar);
+  const around = (labels) => spanAt(kind, bar, labels);
   if (!bar) return null;
   if (!startingAt(labels, kind, bar)) {
     return editButton(`Start a ${kind} at bar ${piece.numbers[bar]}`, () =>
@@ -65,7 +65,7 @@ function spanControls(span) {
   const { kind, index } = span;
   const present = () => layers()[kind][index];
   const relabel = (changes) =>
-    correct(relabelSpan(state.labels, present(), changes), (layers) => layers[kind][index]);
+    correct(relabelSpan(state.labels, present(), changes), (labels) => layers(labels)[kind][index]);
   const setLetter = (text) => {
     const [, typed, prime] = text.match(/^(.+?)(['′’]?)$/s);
     const label = layers()[kind].find((other) => other.bareLetter === typed)?.label ?? typed;
@@ -86,7 +86,7 @@ function spanControls(span) {
 
 function motifControls({ first, last, part }) {
   if (part === null) {
-    const parts = [[null, "Choose a part…"], ...partIndexes.map((part) => [part, partName(part)])];
+    const parts = [[null, "Choose a part…"], ...partOptions];
     return fieldGroup(
       "Motif",
       menu("Part to correct", parts, null, (part) => select(bars(first, last, part))),

@@ -8,8 +8,11 @@ const NUMBERS_BAND = 480;
 const REM_PER_UNIT = 0.0027;
 const NOTE_WIDTH = 420; // with a dot or a flag
 const FIRST_NOTE_LEAD = 380;
+const CROP_MARGIN = 70;
 const ROLL_QUARTER = 1400;
 const ROLL_ROW = 90;
+const ACCIDENTAL_WIDTH = 230;
+const [CLEF, ACCIDENTAL] = [/^E0[5-7]/, /^E26/]; // the glyphs' codes, which are SMuFL's
 
 document.getElementById("glyphs").innerHTML = Object.values(data.glyphs).join("");
 
@@ -33,13 +36,23 @@ function engravedBetween(music, start, end) {
   return found.map(([start, end, index]) => engravedBar(music, start, end, index));
 }
 
-/** Each note of a cell: its `row`, the `x` of its head, and the `left` of its head or accidental. */
+/** The room that the clef and key need in a line that opens with an engraved bar. */
+const headWidthOf = (music, bar) => music.engraving.heads[bar.cells[0].head].width;
+
+/** Each note of a cell: its `row`, the `x` and `y` of its head, any `accidental`, and the `left` of all that. */
 function headsIn(cell) {
   cell.heads ??= [...cell.svg.matchAll(/data-n="([^"]*)"(.*?)<\/g>/g)].flatMap(([, rows, note]) => {
-    const xs = [...note.matchAll(/<use[^>]* x="(-?[\d.]+)"/g)].map(([, x]) => Number(x));
-    return xs.length ? rows.split(" ").map((row) => ({ row: Number(row), x: xs[0], left: least(xs) })) : [];
+    const glyphs = glyphsIn(note);
+    const [{ x, y }, left] = [glyphs[0], least(glyphs.map(({ x }) => x))];
+    const accidental = glyphs.find(({ code }) => ACCIDENTAL.test(code))?.code;
+    return rows.split(" ").map((row) => ({ row: Number(row), x, y, left, accidental }));
   });
   return cell.heads;
+}
+
+function glyphsIn(drawing) {
+  const uses = [...drawing.matchAll(/<use href="#(\w+)" x="([^"]+)" y="([^"]+)"/g)];
+  return uses.map(([, code, x, y]) => ({ code, x: Number(x), y: Number(y) }));
 }
 
 /** How far into an engraved bar the music is at a time, going by the notes that start in it. */
@@ -185,10 +198,13 @@ class RollLine {
   }
 }
 
+function stavesOfPart({ engraving: { staves } }, part) {
+  return [...staves.keys()].filter((staff) => part === null || staves[staff] === part);
+}
+
 /** The staves of a part, or of all, without those that rest throughout some bars. */
 function stavesOf(music, bars, part) {
-  const { staves } = music.engraving;
-  const own = [...staves.keys()].filter((staff) => part === null || staves[staff] === part);
+  const own = stavesOfPart(music, part);
   const sounding = own.filter((staff) => bars.some((bar) => !bar.cells[staff].silent));
   return sounding.length ? sounding : own.slice(0, 1);
 }
@@ -199,9 +215,14 @@ function lineOf(passage, options = {}) {
   const notes = passage.line ?? passage.notes;
   const bars = engravedBetween(music, music.edges[first], music.edges[last + 1]);
   if (bars && !notes) return new StaffLine(music, bars, stavesOf(music, bars, passage.part));
-  const heads = bars ? headsOf(notes, bars) : [];
-  if (!heads.length) return new RollLine(music, notes ?? notesOf(passage), passage);
-  const staves = unique(heads.map(({ staff }) => staff)).sort((a, b) => a - b);
+  const found = bars ? headsOf(notes, bars) : [];
+  if (!found.length) return new RollLine(music, notes ?? notesOf(passage), passage);
+  const staves = unique(found.map(({ staff }) => staff)).sort((a, b) => a - b);
+  // What stands before the figure is cut off, but never a new clef or key, without which it would be misread.
+  const change = least(staves.flatMap((staff) => changesIn(bars[0].cells[staff])));
+  const hiddenTo = Math.min(change, found[0].left) - CROP_MARGIN;
+  bars[0] = withAccidentalsFrom(music, bars[0], staves, hiddenTo);
+  const heads = headsOf(notes, bars);
   const struck = heads.filter(({ note }, i) => heads.findIndex((head) => head.note === note) === i);
   const move = spacingByRhythm(struck, rigidStretches(bars, staves));
   const spaced = movedBars(bars, staves, move);
@@ -210,10 +231,39 @@ function lineOf(passage, options = {}) {
   const next = headsOf(music.notesIn(first, last), bars).find(
     ({ staff, x }) => staves.includes(staff) && x > lastX + NOTE_WIDTH,
   );
-  const crop = { from: heads[0].left - 70, to: move(Math.min(lastX + NOTE_WIDTH, next?.left ?? Infinity)) };
+  const crop = { from: hiddenTo, to: move(Math.min(lastX + NOTE_WIDTH, next?.left ?? Infinity)) };
   // The first head is equally far from the clef in every line, with or without an accidental.
-  spaced[0].lead = FIRST_NOTE_LEAD - (heads[0].x - crop.from);
+  spaced[0].lead = Math.max(FIRST_NOTE_LEAD - (heads[0].x - crop.from), 0);
   return new StaffLine(music, spaced, staves, { ...options, crop });
+}
+
+/** The x of each sign in a cell that changes its clef or key. The notes come after all else. */
+function changesIn({ svg }) {
+  const signs = glyphsIn(svg.split("data-n")[0]);
+  return signs.filter(({ code }) => CLEF.test(code) || ACCIDENTAL.test(code)).map(({ x }) => x);
+}
+
+/** A bar in which each accidental that holds from before `hiddenTo` is written again, at its next note. */
+function withAccidentalsFrom(music, bar, staves, hiddenTo) {
+  const needed = staves.flatMap((staff) => {
+    const [heads, holding] = [headsIn(bar.cells[staff]).toSorted((a, b) => a.x - b.x), new Map()];
+    return heads.flatMap(({ row, x, y, accidental }) => {
+      const { pitch } = music.rows[row];
+      const code = holding.get(pitch);
+      holding.set(pitch, x < hiddenTo && (accidental ?? code));
+      // The heads of a chord may stand on both sides of its stem.
+      const chordX = heads.find((other) => other.x > x - ACCIDENTAL_WIDTH).x;
+      return x >= hiddenTo && code && !accidental ? { staff, code, x, y, gap: chordX - SIGN_BEFORE } : [];
+    });
+  });
+  needed.sort((a, b) => a.gap - b.gap);
+  const move = (x) => x + ACCIDENTAL_WIDTH * needed.filter(({ gap }) => x >= gap).length;
+  const [moved] = movedBars([bar], staves, move);
+  for (const [i, { staff, code, x, y, gap }] of needed.entries()) {
+    const added = `<use href="#${code}" x="${gap + ACCIDENTAL_WIDTH * i + SIGN_BEFORE}" y="${y}"/>`;
+    moved.cells[staff].svg = moved.cells[staff].svg.replace(`x="${move(x)}" y="${y}"/>`, `$&${added}`);
+  }
+  return moved;
 }
 
 /** The heads of some notes, tied ones included, from left to right in bars that are laid end to end. */

@@ -8,6 +8,7 @@ const piece = new Music(data.music);
 const partIndexes = [...data.parts.keys()];
 const hasParts = data.parts.length > 1;
 const partName = (part) => data.parts[part].name;
+const partOptions = partIndexes.map((part) => [part, partName(part)]);
 /** The parts that the timeline and the cards list. One that doubles another shows only when it is chosen. */
 const listedParts = () =>
   partIndexes.filter((part) => data.parts[part].doubles === part || part === state.part);
@@ -46,10 +47,12 @@ const chosenIdea = () => layers().ideas.get(state.chosen) ?? null;
 
 // Form
 
-/** Sections or phrases as passages. One that starts with an upbeat leaves that bar to the one before. */
+/** The first bar that starts at a time or after it. So an upbeat leaves its bar to the span before. */
+const barFrom = (time) => bisect(piece.edges, (edge) => edge > time - 0.05);
+
+/** Sections or phrases as passages. */
 function spansOf(kind, spans) {
   const letters = unique([...data.sections, ...spans].map((span) => span.label));
-  const barFrom = (time) => bisect(piece.edges, (edge) => edge > time - 0.05);
   return spans.map((span, index) => {
     const first = Math.min(barFrom(span.start), piece.barCount - 1);
     const last = Math.max(barFrom(span.end) - 1, first);
@@ -75,7 +78,7 @@ function spansOf(kind, spans) {
   });
 }
 
-const spanAt = (kind, bar) => layers()[kind].findLast((span) => span.first <= bar) ?? null;
+const spanAt = (kind, bar, labels) => layers(labels)[kind].findLast((span) => span.first <= bar) ?? null;
 
 // Patterns
 

@@ -4,6 +4,8 @@ const PAPER_REMS = 56;
 const MOST_PRINTED_LINES = 24; // a longer score is left out of the handout
 const PRINTED_MOTIF_ROWS = 4; // of three cards each, shared among the parts
 
+const hasPatternShelf = data.patterns.length > 0 || !data.hasMotifs;
+
 /** A row of buttons, of which one is pressed. `offered()` gives pairs of a value of the field and its text. */
 function startTabs(field, choose, offered) {
   view(`${field} labels`, () => {
@@ -27,7 +29,7 @@ function chooseTab(tab) {
 
 function startToolbar() {
   view("part", () => {
-    const parts = [[null, "All parts"], ...partIndexes.map((part) => [part, partName(part)])];
+    const parts = [[null, "All parts"], ...partOptions];
     fill(byId("part"), hasParts && menu("Part", parts, state.part, choosePart));
   });
   view("selection labels", () => {
@@ -104,10 +106,7 @@ startTabs("tab", chooseTab, () => [
 startTabs(
   "shelf",
   (shelf) => update({ shelf }),
-  () => [
-    (data.patterns.length || !data.hasMotifs) && ["pattern", "Patterns"],
-    data.hasMotifs && ["motif", "Motifs"],
-  ],
+  () => [hasPatternShelf && ["pattern", "Patterns"], data.hasMotifs && ["motif", "Motifs"]],
 );
 startToolbar();
 startWholePiece();
@@ -135,10 +134,10 @@ startTransport({
     n: () => stepPlace(1),
     p: () => stepPlace(-1),
     g: () => byId("go-to").focus(),
-    "+": () => zoom(1.6),
-    "=": () => zoom(1.6),
-    "-": () => zoom(1 / 1.6),
-    0: () => zoom(0),
+    "+": zoomIn,
+    "=": zoomIn,
+    "-": zoomOut,
+    0: zoomToFit,
     ...(data.file && {
       "Ctrl+z": (event) => (event.shiftKey ? redo() : undo()),
       "Ctrl+y": redo,
@@ -157,7 +156,7 @@ update({
   correcting: false,
   chosen: null, // an idea's key
   part: null, // the only one that is shown and heard
-  shelf: data.patterns.length || !data.hasMotifs ? "pattern" : "motif", // the layer whose cards show
+  shelf: hasPatternShelf ? "pattern" : "motif", // the layer whose cards show
   tab: hasScore ? "score" : "roll",
   compared: null, // a bar of each of two sections
   window: openingWindow(),

@@ -136,7 +136,7 @@ function tendencyRow(axis, motifs, part) {
 function likenessRows(axis, part) {
   const { motifs } = layers().parts[part];
   const plotted = motifs.filter((motif) => motif.presence);
-  const heading = (title, caption) => html("div.layer-heading", html("h3", title), html("p", caption));
+  const heading = (title, caption) => layerHeading(title, html("p", caption));
   const some =
     plotted.length < motifs.length ? `. These are the ${plotted.length} commonest of ${motifs.length}` : "";
   return [
@@ -300,7 +300,7 @@ function startRoll() {
     if (bar !== null && bar !== barFollowed) turnTo(state.time);
     barFollowed = bar;
   });
-  byId("zoom-in").onclick = () => zoom(1.6);
-  byId("zoom-out").onclick = () => zoom(1 / 1.6);
-  byId("zoom-fit").onclick = () => zoom(0);
+  byId("zoom-in").onclick = zoomIn;
+  byId("zoom-out").onclick = zoomOut;
+  byId("zoom-fit").onclick = zoomToFit;
 }

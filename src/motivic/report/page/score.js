@@ -14,14 +14,12 @@ function writtenBars() {
 
 /** The score's lines for a width in rem. Many staves are drawn smaller, so that a line fits the screen. */
 function scoreLines(rems, part) {
-  const { staves, heads } = piece.engraving;
-  const staffCount = staves.filter((own) => part === null || own === part).length;
-  const size = Math.min(clamp(1.12 - staffCount / 20, 0.62, 1), clamp(rems / 40, 0.75, 1));
+  const staves = stavesOfPart(piece, part);
+  const size = Math.min(clamp(1.12 - staves.length / 20, 0.62, 1), clamp(rems / 40, 0.75, 1));
   const letters = Math.min(most(data.parts.map(({ name }) => name.length)), rems < 40 ? 6 : 14);
   const margin = hasParts && part === null ? (letters + 1) * NAME_LETTER : 0;
   const width = rems / (REM_PER_UNIT * size) - margin;
   let used = 0;
-  const headOf = (bar) => heads[bar.cells[0].head].width;
   const systems = [];
   const written = writtenBars();
   for (const bar of written) {
@@ -29,16 +27,13 @@ function scoreLines(rems, part) {
     const overhang = bar === written.at(-1) ? 0.15 * width : Math.min(bar.width / 2, 0.12 * width);
     if (!systems.length || used + bar.width > width + overhang) {
       systems.push([]);
-      used = headOf(bar);
+      used = headWidthOf(piece, bar);
     }
     systems.at(-1).push(bar);
     used += bar.width;
   }
   return systems.map((bars) => {
-    const shown =
-      staffCount > 4
-        ? stavesOf(piece, bars, part)
-        : [...staves.keys()].filter((staff) => part === null || staves[staff] === part);
+    const shown = staves.length > 4 ? stavesOf(piece, bars, part) : staves;
     const hasSection = bars.some(sectionStartingIn);
     const line = new StaffLine(piece, bars, shown, { top: hasSection ? SECTION_BAND : NUMBERS_BAND });
     const stretch = width / line.width;

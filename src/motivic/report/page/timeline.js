@@ -40,6 +40,8 @@ function timelineRow(name, heading, marks, part = null) {
   return html(`div.row.${name}`, html("div.row-name", heading), track);
 }
 
+const layerHeading = (title, aside) => html("div.layer-heading", html("h3", title), aside);
+
 function mark(name, axis, passage, colour, text, style = {}) {
   const attributes = { style: { ...axis.box(passage), "--colour": colour, ...style } };
   return Object.assign(html(`div.mark.${name}`, attributes, text), { passage });
@@ -147,7 +149,7 @@ function boundaryHandle({ kind, first, start }, axis) {
 }
 
 function moveStart(kind, bar, to) {
-  correct(moveBoundary(state.labels, bar, to), (layers) => layers[kind].findLast(({ first }) => first <= to));
+  correct(moveBoundary(state.labels, bar, to), (labels) => spanAt(kind, to, labels));
 }
 
 /** Each pattern keeps to one lane of the part: the first where it covers no other, or else covers fewest. */
@@ -233,7 +235,6 @@ function wholePiece(width) {
   const patternRows = listedParts()
     .map((part) => patternRow(part, axis))
     .filter(Boolean);
-  const heading = (title, ...rest) => html("div.layer-heading", html("h3", title), rest);
   const chips = layers().patterns.map((pattern) =>
     button("button.chip", badge(pattern), () => hear(pattern.typical), {
       "aria-label": pattern.title,
@@ -252,8 +253,8 @@ function wholePiece(width) {
     namesSpanSections() && namesRow(axis),
     spanRow("section", "Sections", axis),
     spanRow("phrase", "Phrases", axis),
-    patternRows.length > 0 && [heading("Patterns", html("div.chips", chips)), patternRows],
-    data.hasMotifs && [heading("Motifs", legend), listedParts().map((part) => motifRow(part, axis))],
+    patternRows.length > 0 && [layerHeading("Patterns", html("div.chips", chips)), patternRows],
+    data.hasMotifs && [layerHeading("Motifs", legend), listedParts().map((part) => motifRow(part, axis))],
   ];
 }
 
