@@ -11,10 +11,11 @@ from typing import Any, Unpack
 from motivic.batch import Input, Job, as_list, find_inputs, input_name, noting_failure, warn_of
 from motivic.collection import store
 from motivic.collection.embedding import embed_batch
+from motivic.collection.migration import current_pieces, with_current_vectors
 from motivic.collection.models import ModelStamp, common_encoder
 from motivic.collection.nearest import add_cells
 from motivic.collection.parts import BarredPart, embedding_size, searchable_parts
-from motivic.collection.shards import SUFFIX, checked_shard_model, is_shard, read_shard
+from motivic.collection.shards import SUFFIX, checked_shard_model, is_shard
 from motivic.collection.store import IndexedFile
 from motivic.collection.tables import Tables, TableWriter
 from motivic.errors import UsageError
@@ -108,6 +109,8 @@ def index(
             with noting_failure(str(shard), update.failures):
                 stamps[shard] = checked_shard_model(shard)
         encoder = common_encoder(stamps, model, device, trust_remote_code)
+        if is_outdated := bool(manifest and manifest.model.is_replaced_by(encoder)):
+            old = old and with_current_vectors(old, stamps[update.path], encoder, progress)
         music = [(job, file) for job, file in to_read if not is_shard(job.input)]
         batch = embed_batch(searchable_parts, [job for job, _ in music], encoder, workers, progress)
 
@@ -116,12 +119,15 @@ def index(
             shards = [
                 (job.input, file) for job, file in to_read if is_shard(job.input) and job.input in stamps
             ]
-            read = [(str(shard), _add(writer, file, read_shard(shard))) for shard, file in shards]
+            read = [
+                (str(shard), _add(writer, file, current_pieces(shard, stamps[shard], encoder)))
+                for shard, file in shards
+            ]
             for done, (job, file) in zip(batch, music, strict=True):
                 update.failures += done.failures
                 read += [(input_name(job.input), _add(writer, file, done.values))] if done.values else []
             kept = _files_to_keep(held, read, update)
-            if read or update.dropped or list(held.values()) != recorded:
+            if read or update.dropped or is_outdated or list(held.values()) != recorded:
                 files = [file for _, file in read] + [
                     _add(writer, file, [_held_parts(old, file)]) for file in kept if old
                 ]

@@ -31,6 +31,11 @@ class ModelStamp:
         pinned = f"{encoder.name.partition('@')[0]}@{encoder.folder.name}"
         return cls(pinned if is_hub_id(encoder.name) else str(encoder.folder), encoder.fingerprint)
 
+    def is_replaced_by(self, encoder: Encoder) -> bool:
+        """Whether this is another release's bundled encoder, whose bars `encoder` must embed again."""
+        is_bundled = self.name == ModelStamp.of(encoder).name == BUNDLED
+        return is_bundled and not same_model(self.fingerprint, encoder.fingerprint)
+
     def shared(self) -> "ModelStamp":
         """The stamp for a shard, which gets shared. A local model's path stays in the user's cache."""
         if not Path(self.name).is_absolute():
@@ -49,18 +54,23 @@ class ModelStamp:
 
     @property
     def _path_file(self) -> Path:
-        return Path(
-            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "motivic", "models", self.fingerprint
-        )
+        return cache_folder() / "models" / self.fingerprint
 
     def __str__(self) -> str:
         return f"{self.located().name} (fingerprint {self.fingerprint})"
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "motivic")
+
+
 def common_encoder(
     stamps: dict[Path, ModelStamp], model: str | Path | None, device: str, trust_remote_code: bool
 ) -> Encoder:
-    """The one encoder that made these indexes and shards. `model`, if given, says where it is now."""
+    """The one encoder that made these indexes and shards. `model`, if given, says where it is now.
+
+    The bundled encoder stands in for that of any other release: see `ModelStamp.is_replaced_by`.
+    """
     if not stamps:
         return load_encoder(model, device, trust_remote_code)
     holder, stamp = next(iter(stamps.items()))
@@ -70,8 +80,10 @@ def common_encoder(
             raise MotivicError(f"{holder} was made with the model {stamp}: say by --model where that is now")
     encoder = load_encoder(model, device, trust_remote_code)
     for holder, stamp in stamps.items():
+        if stamp.fingerprint == encoder.fingerprint or stamp.is_replaced_by(encoder):
+            continue
         # Release 0.1.0 stamped the weights alone, so its stored vectors must vouch for the rest.
-        if stamp.fingerprint != encoder.fingerprint and not (
+        if not (
             same_model(encoder.fingerprint, stamp.fingerprint) and _gives_stored_vectors(encoder, holder)
         ):
             raise MotivicError(

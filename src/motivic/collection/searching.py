@@ -14,6 +14,7 @@ from motivic.batch import collect, find_inputs, input_name, warn_of
 from motivic.collection import store
 from motivic.collection.figures import Query, is_typed, song_figure, typed_figure
 from motivic.collection.hits import Hits, Place
+from motivic.collection.migration import with_current_vectors
 from motivic.collection.models import common_encoder
 from motivic.collection.parts import MOST_PASSAGE_BARS, BarredPart, barred_parts
 from motivic.collection.passages import embed_in_every_key, find_quotations, passage_hits
@@ -88,6 +89,7 @@ def search(
         raise UsageError("a passage is sought in an index: build one first, or search for a figure")
     manifest, tables = store.open_index(folder)
     encoder = common_encoder({folder: manifest.model}, model, device, trust_remote_code)
+    tables = with_current_vectors(tables, manifest.model, encoder, progress)
     song = open_song(query, **options)
     # A whole piece may be too short to show its pulse. A quotation then proves its file's tempo right.
     passage = _choose_passage(song if numbers else song.ruled(), numbers)
