@@ -189,6 +189,23 @@ def test_strangers_that_are_alike_in_style_get_no_family(steps):
     assert max(each.neighbours[0].score for each in placements) < 0.6
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_family_that_resembles_a_labelled_one_is_not_placed_in_it(seed):
+    begins_alike = strain(2 * seed) + strain(50 + seed)
+    forms = {f"a{i}": variant(air(seed), i) for i in range(12)}
+    forms |= {f"b{i}": variant(begins_alike, 20 + i) for i in range(12)}
+    forms |= {f"other{i}": air(10 + i) for i in range(10)}
+    result = motivic.families(songs(forms), {f"a{i}": "Air" for i in range(8)})
+    assert result["b0"].cluster == result["a0"].cluster and result["b0"].nearest_labelled.beyond_chance
+    assert [each.family for each in result[8:24]] == ["Air"] * 4 + [None] * 12
+
+
+def test_a_copy_of_an_odd_member_is_placed_with_it():
+    forms = {f"t{i}": variant(air(0), i) for i in range(8)} | {"odd": air(1), "copy": air(1)}
+    result = motivic.families(songs(forms), dict.fromkeys(forms.keys() - {"copy"}, "Air"))
+    assert result["copy"].family == "Air"
+
+
 def test_a_written_da_capo_matches_the_tune_played_out_and_played_once(tmp_path):
     strains = "DFAF GBdB|AFDF E2CE|DFAd cABc|dBAF D2FA|", "f2af g2bg|fdec dBAF|GABc defg|aged cAFE|"
     head = "X:1\nM:4/4\nL:1/8\nK:D\n"
@@ -340,6 +357,7 @@ def test_summary_table_and_confusion_picture(cli, tunes, tmp_path):
     assert (tmp_path / "out/families.confusion.png").read_bytes().startswith(b"\x89PNG")
     page = page_data(tmp_path / "out/families.html")
     assert [len(group["members"]) for group in page["groups"]] == [3, 3, 3, 1]
+    assert [group["families"] for group in page["groups"]] == [["=1+1"], ["$\\x$ 曲"], [], []]
     table = (tmp_path / "out/families.neighbours.csv").read_text("utf-8-sig").splitlines()
     row = list(csv.DictReader(table))[2]
     assert (row["id"], row["predicted"], row["neighbour_1"][0]) == ("a3", "'=1+1", "a")
@@ -364,6 +382,10 @@ def test_a_large_page_engraves_and_holds_the_largest_clusters_first(tunes, tmp_p
     music = [tune.get("music") for tune in page_data(path)["tunes"]]
     assert [bool(each["engraving"]) for each in music[:6]] == [True] * 3 + [False] * 3
     assert music[-1] is None and "only listed" in path.read_text()
+
+
+def test_workers_make_the_same_page(tunes):
+    assert motivic.families(tunes, workers=2).to_html() == motivic.families(tunes, workers=1).to_html()
 
 
 def test_pictures_from_python(tunes, tmp_path):
@@ -422,4 +444,5 @@ def test_mtc_ann(cli, public_data, tmp_path):
     )
     assert default["accuracy"][0] >= 0.98 and default["mean_average_precision"][0] >= 0.87
     assert default["adjusted_rand_index"][0] >= 0.85
+    assert default["strangers_placed"][0] <= 0.05 and default["members_placed"][0] >= 0.9
     assert paper["accuracy"][0] >= 0.744

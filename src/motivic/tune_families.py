@@ -22,7 +22,7 @@ from motivic.tunes.placing import FORMAT_VERSION, Cluster, Placement
 from motivic.tunes.tune import Tune, TunePair, make_tune, shared_passages
 
 # The summary's limits, past which the table and the page have the rest.
-MOST_CLUSTERS, MOST_MEMBERS, MOST_TUNES, LONGEST_NAME = 15, 6, 30, 60
+MOST_CLUSTERS, MOST_MEMBERS, MOST_TUNES, MOST_VERDICTS, LONGEST_NAME = 15, 6, 30, 15, 60
 
 
 def _picture(result: "Families | Comparison", ending: str) -> bytes:
@@ -35,8 +35,8 @@ def _picture(result: "Families | Comparison", ending: str) -> bytes:
 
 def _table(result: "Families") -> bytes:
     ranks = range(1, max(len(each.neighbours) for each in result) + 1)
-    header = ["id", "source", "title", "label", "predicted"]
-    header += ["cluster", *(f"{column}_{rank}" for rank in ranks for column in ("neighbour", "score"))]
+    header = ["id", "source", "title", "label", "predicted", "cluster"]
+    header += [f"{column}_{rank}" for rank in ranks for column in ("neighbour", "score")]
     rows: list[list[object]] = []
     for each in result:
         nearest = (cell for other in each.neighbours for cell in (other.id, other.score))
@@ -92,16 +92,23 @@ class Families(PlayableResult, Sequence[Placement]):
     method: str
     unmatched_labels: list[str]
     failures: list[str] = field(default_factory=list)
+    workers: int | None = field(default=None, compare=False)  # the processes that may make its page
 
     formats = (json_format("a list of tunes", '"id": '), _TABLE, PAGE, *_PICTURES)
 
     @classmethod
     def of(
-        cls, tunes: list[Tune], rows: Rows | None, top: int, method: str, failures: list[str]
+        cls,
+        tunes: list[Tune],
+        rows: Rows | None,
+        top: int,
+        method: str,
+        failures: list[str],
+        workers: int | None,
     ) -> "Families":
         labels = Labels([None] * len(tunes), []) if rows is None else match_labels(rows, tunes)
         placements, clusters = placing.place_tunes(tunes, labels.families, top, method)
-        return cls(placements, clusters, method, labels.unmatched, failures)
+        return cls(placements, clusters, method, labels.unmatched, failures, workers)
 
     def __len__(self) -> int:
         return len(self.placements)
@@ -131,9 +138,13 @@ class Families(PlayableResult, Sequence[Placement]):
     def facts(self) -> list[str]:
         """How many tunes, clusters and lone tunes there are."""
         clustered = sum(len(cluster.members) for cluster in self.clusters)
-        found = f"{counted(len(self.clusters), 'cluster')} of {clustered:,} tunes in all"
-        alone = [f"{len(self) - clustered:,} in no cluster"] * (0 < clustered < len(self))
-        return [counted(len(self), "tune"), found if clustered else "no clusters", *alone]
+        facts = [counted(len(self), "tune")]
+        if not clustered:
+            return [*facts, "no clusters"]
+        facts.append(f"{counted(len(self.clusters), 'cluster')} of {clustered:,} tunes in all")
+        if clustered < len(self):
+            facts.append(f"{len(self) - clustered:,} in no cluster")
+        return facts
 
     def summary(self) -> str:
         """The largest clusters, then each tune's neighbours or, of many tunes, what the labels suggest."""
@@ -155,15 +166,13 @@ class Families(PlayableResult, Sequence[Placement]):
         placed = [each for each in unlabelled if each.family]
         doubted = [each for each in self if each.is_doubted]
         blocks = []
-        for heading, placements in (
-            (f"{len(placed):,} of {counted(len(unlabelled), 'unlabelled tune')} placed", placed),
-            (f"{counted(len(doubted), 'labelled tune')} nearest to another family", doubted),
-        ):
-            rest = [f"  and {len(placements) - MOST_CLUSTERS:,} more"] * (len(placements) > MOST_CLUSTERS)
-            blocks.append(
-                [heading, *(f"  {_with_verdict(each)}" for each in placements[:MOST_CLUSTERS]), *rest]
-            )
-        return blocks[not unlabelled : 1 + bool(doubted)]
+        if unlabelled:
+            heading = f"{len(placed):,} of {counted(len(unlabelled), 'unlabelled tune')} placed"
+            blocks.append([heading, *_verdict_lines(placed)])
+        if doubted:
+            heading = f"{counted(len(doubted), 'labelled tune')} nearest to another family"
+            blocks.append([heading, *_verdict_lines(doubted)])
+        return blocks
 
     def accuracy_lines(self) -> list[str]:
         if self.accuracy is None:
@@ -177,7 +186,7 @@ class Families(PlayableResult, Sequence[Placement]):
         """One offline page, where each cluster's tunes stand bar under bar and can be heard."""
         from motivic.report.families_page import render_families
 
-        return render_families(self, self.clusters, self.facts + self.accuracy_lines())
+        return render_families(self, self.clusters, self.facts + self.accuracy_lines(), self.workers)
 
     def json_objects(self) -> list[dict[str, Any]]:
         return [placement.to_dict() for placement in self]
@@ -193,8 +202,22 @@ def _cluster_lines(cluster: Cluster) -> list[str]:
     # One more line would only say "and 1 more".
     shown = cluster.members[: MOST_MEMBERS + (len(cluster.members) == MOST_MEMBERS + 1)]
     rows = [(each.id, printable(each.tune.own_title, LONGEST_NAME), each.label or "") for each in shown]
-    rest = [f"  and {len(cluster.members) - len(shown):,} more"] * (len(shown) < len(cluster.members))
-    return [f"{cluster.name}: {len(cluster.members):,} tunes", *aligned(rows, "  "), *rest]
+    return [
+        f"{cluster.name}: {len(cluster.members):,} tunes",
+        *aligned(rows, "  "),
+        *_rest(cluster.members, len(shown)),
+    ]
+
+
+def _verdict_lines(placements: Sequence[Placement]) -> list[str]:
+    return [
+        *(f"  {_with_verdict(each)}" for each in placements[:MOST_VERDICTS]),
+        *_rest(placements, MOST_VERDICTS),
+    ]
+
+
+def _rest(placements: Sequence[Placement], shown: int) -> list[str]:
+    return [f"  and {len(placements) - shown:,} more"] if len(placements) > shown else []
 
 
 def _with_verdict(placement: Placement) -> str:
@@ -230,7 +253,7 @@ def families(
         top: How many neighbours each tune gets.
         method: "alignment" or "symchm".
         tracks: The tracks that hold the melody. The other options of `load_song` are taken too.
-        workers: How many processes read the pieces. By default, one for each core if that pays.
+        workers: How many processes read the pieces and make the page. By default, one a core if that pays.
         progress: Show a bar on a terminal.
 
     Returns:
@@ -244,7 +267,7 @@ def families(
     tunes, failures = read_tunes(find_inputs(paths), {"tracks": tracks} | options, workers, progress)
     if not tunes:
         raise MotivicError(failures[0] if failures else "no files were given")
-    result = Families.of(tunes, rows, top, method, failures)
+    result = Families.of(tunes, rows, top, method, failures, workers)
     warn_of(failures)
     if unmatched := result.unmatched_labels:
         warnings.warn(

@@ -62,7 +62,7 @@ def command(
     fills_folder = not file and (bool(out) or not as_json)
     files = [file.name] if file else []
     if fills_folder and not pair:
-        files = ["families.neighbours.csv"] * bool(out) + ["families.html"]
+        files = ["families.neighbours.csv", "families.html"] if out else ["families.html"]
     for name in files:
         destinations.file(folder / name, (Comparison if pair else Families).format_of(name))
     rows = label_rows(labels) if labels else None
@@ -72,17 +72,20 @@ def command(
     result: Comparison | Families
     try:
         if pair:
-            result = Comparison.of(*(tunes[TuneNames(tunes).one(name)] for name in pair))
+            names = TuneNames(tunes)
+            result = Comparison.of(*(tunes[names.one(name)] for name in pair))
             ids = (re.sub(r"[^\w-]+", "-", tune.id)[-28:].strip("-") for tune in result.tunes)
             pictures, notes = [f"{'+'.join(ids)}.passages.png"], []
         else:
-            result = Families.of(tunes, rows, top, method, failures)
-            pictures = ["families.confusion.png"] * bool(result.confusion)
-            notes = _notes(len(result), result.unmatched_labels) + result.accuracy_lines() * as_json
+            result = Families.of(tunes, rows, top, method, failures, given["workers"])
+            pictures = ["families.confusion.png"] if result.confusion else []
+            notes = _notes(len(result), result.unmatched_labels) + (
+                result.accuracy_lines() if as_json else []
+            )
         say(json_line(result).decode().rstrip() if as_json else result)
         for note in notes:
             say(note, err=True)
-        for name in files + pictures * fills_folder:
+        for name in files + pictures if fills_folder else files:
             say(f"Wrote {result.save(folder / name)}", err=True)
     except MotivicError as error:
         if not failures:
@@ -92,7 +95,10 @@ def command(
 
 
 def _notes(tune_count: int, unmatched: list[str]) -> list[str]:
-    alone = "There is no other tune to compare it with: give more files, or a folder."
-    more = f" and {len(unmatched) - MOST_LISTED:,} more" * (len(unmatched) > MOST_LISTED)
-    stray = f"Labels that match no tune: {', '.join(unmatched[:MOST_LISTED])}{more}"
-    return [alone] * (tune_count == 1) + [stray] * bool(unmatched)
+    notes = []
+    if tune_count == 1:
+        notes.append("There is no other tune to compare it with: give more files, or a folder.")
+    if unmatched:
+        more = f" and {len(unmatched) - MOST_LISTED:,} more" if len(unmatched) > MOST_LISTED else ""
+        notes.append(f"Labels that match no tune: {', '.join(unmatched[:MOST_LISTED])}{more}")
+    return notes

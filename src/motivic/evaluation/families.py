@@ -16,15 +16,18 @@ from motivic.music.notes import DURATION, ONSET, PITCH, Notes, as_notes
 from motivic.music.piece import Part, Piece
 from motivic.song import Song
 from motivic.tunes.neighbours import Method, method_named
-from motivic.tunes.placing import cluster_numbers, find_clusters, is_placed
+from motivic.tunes.placing import cluster_numbers, find_clusters, likely_families
 from motivic.tunes.tune import top_line
 
 SPLITS = {"mtc-ann": "test", "mtc-fs-inst": "train"}
 SCHEMA = pa.schema({"id": pa.string(), "family": pa.string(), "type": pa.string(), "notes": NOTES_TYPE})
 FOLDS = 3  # each withholds the labels of a third of the families
 BOOK_SIZES, TUNES_PER_SIZE = (10, 40, 300), 900
+# Collections in the shape of MTC-ANN: how many are drawn, their families, and the tunes in each family.
+STUDIES, STUDY_FAMILIES, FEWEST_IN_STUDY, MOST_IN_STUDY = 10, 26, 8, 27
 
 Interval = tuple[float, float, float]
+Variation = Callable[[Notes, np.random.Generator], Notes]
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,8 @@ def score_families(data: str | Path, config: str, method: str, books: bool = Fal
 
     Returns:
         The scores of all tunes and, where there are several types, of each type's tunes among all. With
-        `books`, those of each type and size, and of the largest books with their unlabelled tunes varied.
+        `books`, those of each type and size, of the largest books with their unlabelled tunes varied, and of
+        collections of large families.
     """
     ranker, rows = method_named(method), read_split(data, config, SPLITS[config]).to_pylist()
     families = np.unique([row["family"] for row in rows], return_inverse=True)[1]
@@ -96,7 +100,7 @@ def score_families(data: str | Path, config: str, method: str, books: bool = Fal
             for row in _book_scores(name, whole.of(np.flatnonzero(groups[name])), ranker)
         ]
     measures, clusters = _measure(whole, ranker)
-    groups = {"all": types == types} | (groups if len(groups) > 1 else {})
+    groups = {"all": np.full(len(types), True)} | (groups if len(groups) > 1 else {})
     return [
         _summary(name, measures[own], families[own], [(clusters[own], families[own])])
         for name, own in groups.items()
@@ -111,6 +115,7 @@ def _book_scores(name: str, source: _Book, ranker: Method) -> list[FamilyScores]
         sets[f"{name}, books of {size}"] = books
     for change, vary in VARIANTS.items() if name == "instrumental" else ():
         sets[f"  {change}"] = [_varied(book, vary, random) for book in books]
+    sets[f"{name}, large families"] = [_draw_study(source, random) for _ in range(STUDIES)]
     scores = []
     for title, books in sets.items():
         measures, clusters = zip(*(_measure(book, ranker) for book in books), strict=True)
@@ -129,13 +134,25 @@ def _draw_book(source: _Book, size: int, random: np.random.Generator) -> _Book:
     return source.of(np.concatenate(tunes)[:size])
 
 
+def _draw_study(source: _Book, random: np.random.Generator) -> _Book:
+    """As in a study of variants, there are few families, and each has many tunes."""
+    sizes = np.bincount(source.families)
+    large = np.flatnonzero(sizes >= min(FEWEST_IN_STUDY, sizes.max()))
+    tunes = [
+        random.permutation(np.flatnonzero(source.families == family))[:MOST_IN_STUDY]
+        for family in random.permutation(large)[:STUDY_FAMILIES]
+    ]
+    return source.of(np.concatenate(tunes))
+
+
 def _measure(book: _Book, ranker: Method) -> tuple[Floats, Ints]:
     """Each tune's five measures, with NaN where one does not apply, and a number for its cluster."""
     families, recordings, has_label = book.families, book.recordings, book.has_label
     rankings = ranker.rank(book.melodies, 1, np.arange(0))
-    clusters = cluster_numbers(find_clusters(rankings, ranker.kinship), len(families))
+    clusters = cluster_numbers(find_clusters(rankings, ranker), len(families))
     folds = np.unique(families, return_inverse=True)[1] % FOLDS
     relatives = np.bincount(families)[families] - 1
+    # Accuracy, accuracy across recordings, average precision, placed as a stranger, placed as a member.
     measures = np.full((len(families), 5), np.nan)
     for tune, ranking in enumerate(rankings):
         related = families[ranking.others] == families[tune]
@@ -145,12 +162,13 @@ def _measure(book: _Book, ranker: Method) -> tuple[Floats, Ints]:
             # A relative that missed the shortlist counts as never found.
             precision = (np.cumsum(related)[related] / (np.flatnonzero(related) + 1)).sum() / relatives[tune]
             measures[tune, :3] = related[0], elsewhere[:1].any() if findable else np.nan, precision
-        measures[tune, 3] = is_placed(tune, ranking, clusters, families, folds != folds[tune])
-        if not has_label[tune]:
-            measures[tune, 4] = (
-                is_placed(tune, ranking, clusters, families, has_label)
-                and related[has_label[ranking.others]][0]
-            )
+
+    def placed(labelled: Flags) -> Ints:
+        return likely_families(rankings, clusters, np.where(labelled, families, NONE), ranker)[~labelled]
+
+    for fold in range(FOLDS):
+        measures[folds == fold, 3] = placed(folds != fold) != NONE
+    measures[~has_label, 4] = placed(has_label) == families[~has_label]
     return measures, np.where(clusters == NONE, len(clusters) + np.arange(len(clusters)), clusters)
 
 
@@ -174,7 +192,7 @@ def _adjusted_rand_index(books: list[tuple[Ints, Ints]], families: Ints) -> Inte
     # For each tune, how many share its cluster and family, its cluster, its family, and its book.
     counts = np.hstack(
         [
-            [partners(each) for each in (found * (true.max() + 1) + true, found, true, 0 * true)]
+            [partners(each) for each in (found * (true.max() + 1) + true, found, true, np.zeros_like(true))]
             for found, true in books
         ]
     )
@@ -191,7 +209,7 @@ def _adjusted_rand_index(books: list[tuple[Ints, Ints]], families: Ints) -> Inte
 # Ways in which the settings of one dance tune differ
 
 
-def _varied(book: _Book, vary: "Variation", random: np.random.Generator) -> _Book:
+def _varied(book: _Book, vary: Variation, random: np.random.Generator) -> _Book:
     pairs = zip(book.melodies, book.has_label, strict=True)
     melodies = [melody if has_label else vary(melody, random) for melody, has_label in pairs]
     return _Book(melodies, book.families, book.recordings)
@@ -222,7 +240,6 @@ def _ornamented(melody: Notes, random: np.random.Generator) -> Notes:
             played += [(length / 8, pitch + 3), (length * 7 / 8, pitch)]
         else:
             played += [(length / 2, pitch)] * 2 if luck < 1 / 6 else [(length, pitch)]
-
     return _melody(played)
 
 
@@ -239,7 +256,7 @@ def _halves(melody: Notes) -> tuple[list[tuple[float, float]], list[tuple[float,
     return steps[:middle], steps[middle:]
 
 
-def _in_order(order: str) -> "Variation":
+def _in_order(order: str) -> Variation:
     def vary(melody: Notes, random: np.random.Generator) -> Notes:
         strains = dict(zip("AB", _halves(melody), strict=True))
         strains["C"] = strains["B"][::-1]
@@ -248,7 +265,6 @@ def _in_order(order: str) -> "Variation":
     return vary
 
 
-Variation = Callable[[Notes, np.random.Generator], Notes]
 VARIANTS: dict[str, Variation] = {
     "with ornaments": _ornamented,
     "in dotted rhythm": _dotted,

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
+from motivic.arrays import Ints
 from motivic.compiled import compiled
 from motivic.tunes.outline import Outline
 
-Floats = NDArray[np.float32]
+Singles = NDArray[np.float32]  # twice as many fit in a vector register as of double precision
 
 # A matched note earns 1, less a cost for each unit by which these differ, up to a limit.
 VIEWPOINTS = {
@@ -25,16 +26,21 @@ VIEWPOINTS = {
     "length among its neighbours": (0.15, 2.0),
     "place in the tune": (0.2, 0.2),
 }
-SKIP = 0.22  # for each note left out
-SLIP, WIDEST_SLIP = 0.3, 3.0  # for each running note by which the tunes get out of step
-JUMP, LOOSE_END = 2.8, 0.9  # to go on elsewhere in the other tune, and to start or stop within it
+SKIP = np.float32(0.22)  # for each note left out
+SLIP, WIDEST_SLIP = np.float32(0.3), np.float32(3)  # for each running note by which the tunes get out of step
+JUMP = np.float32(2.8)  # to go on elsewhere in the other tune
+LOOSE_END = np.float32(0.9)  # to start or stop within it
 
 KEYS_TRIED = 2
 LANES = 32  # the alignments of one tune that run side by side, in the processor's vector registers
 MATCHED, JUMPED, SKIPPED, OTHER_SKIPPED = range(4)
 
+_COSTS, _LIMITS = np.array(list(VIEWPOINTS.values()), np.float32).T.copy()
 _VIEWPOINT_COUNT = len(VIEWPOINTS)
 _TIME, _WEIGHT, _PADDING = range(_VIEWPOINT_COUNT, _VIEWPOINT_COUNT + 3)
+_BINS = 128  # of the histograms of pitch and of log time
+_SHIFTS = np.arange(_BINS) - _BINS // 2
+_SHIFTED_BINS = (np.arange(_BINS)[:, None] + _SHIFTS) % _BINS
 _STEPS_PER_DOUBLING = 12  # so that speeds of 3:2 and 4:3 fall on a step, like fifths and fourths
 _NEVER = np.float32(1e6)
 
@@ -44,10 +50,10 @@ class Aligner:
         self._notes = np.concatenate([_describe(outline) for outline in outlines])
         self._sizes = np.array([len(outline) for outline in outlines])
         self._starts = np.cumsum(self._sizes) - self._sizes
-        self._pitch_spectra = np.fft.rfft([_pitch_histogram(outline) for outline in outlines])
-        self._span_spectra = np.fft.rfft([_span_histogram(outline) for outline in outlines])
+        self._pitches = np.array([_pitch_histogram(outline) for outline in outlines])
+        self._spans = np.array([_span_histogram(outline) for outline in outlines])
 
-    def scores(self, tune: int, others: NDArray[np.int64]) -> Floats:
+    def scores(self, tune: int, others: Ints) -> Singles:
         """How much of `tune` each of `others` accounts for, in its best key: 1 for all of it."""
         keys, speeds = self._keys_and_speeds(tune, others)
         scores = self._align(tune, others.repeat(KEYS_TRIED), keys.ravel(), speeds.repeat(KEYS_TRIED))
@@ -72,27 +78,20 @@ class Aligner:
                 other_note = int(moves[note, -1])
         return int(key), [run[::-1] for run in reversed(runs) if run]
 
-    def _keys_and_speeds(self, tune: int, others: NDArray[np.int64]) -> tuple[NDArray[np.int64], Floats]:
-        """The likeliest shifts of pitch and of log time, by correlating the tunes' histograms."""
-
-        def best_shifts(spectra: NDArray[np.complexfloating], count: int) -> NDArray[np.int64]:
-            fits = np.fft.fftshift(np.fft.irfft(spectra[tune] * spectra[others].conj()), axes=1)
-            return np.argsort(-fits, axis=1)[:, :count] - fits.shape[1] // 2
-
-        speeds = 2 ** (best_shifts(self._span_spectra, 1)[:, 0] / _STEPS_PER_DOUBLING)
-        return best_shifts(self._pitch_spectra, KEYS_TRIED), speeds.astype(np.float32)
+    def _keys_and_speeds(self, tune: int, others: Ints) -> tuple[Ints, Singles]:
+        """The likeliest shifts of pitch and of log time: those at which the tunes' histograms fit best."""
+        key_fits = self._pitches[others] @ self._pitches[tune][_SHIFTED_BINS]
+        speed_fits = self._spans[others] @ self._spans[tune][_SHIFTED_BINS]
+        keys = np.empty((len(others), KEYS_TRIED), np.int64)
+        for trial in range(KEYS_TRIED):  # quicker than sorting the fits
+            best = key_fits.argmax(axis=1)
+            keys[:, trial], key_fits[np.arange(len(others)), best] = _SHIFTS[best], -1
+        return keys, (2 ** (_SHIFTS[speed_fits.argmax(axis=1)] / _STEPS_PER_DOUBLING)).astype(np.float32)
 
     def _align(
-        self,
-        tune: int,
-        others: NDArray[np.int64],
-        keys: NDArray[np.int64],
-        speeds: Floats,
-        moves: NDArray[np.int16] | None = None,
-    ) -> Floats:
+        self, tune: int, others: Ints, keys: Ints, speeds: Singles, moves: NDArray[np.int16] | None = None
+    ) -> Singles:
         notes = self._notes[self._starts[tune] :][: self._sizes[tune]]
-        costs, limits = np.array(list(VIEWPOINTS.values()), np.float32).T.copy()
-        prices = np.array([SKIP, SLIP, WIDEST_SLIP, JUMP, LOOSE_END], np.float32)
         moves = np.empty((0, 0), np.int16) if moves is None else moves
         scores = np.empty(len(others), np.float32)
         by_size = np.argsort(self._sizes[others])  # tunes of like size waste the least padding
@@ -100,11 +99,11 @@ class Aligner:
             batch = by_size[first : first + LANES]
             starts, sizes = self._starts[others[batch]], self._sizes[others[batch]]
             lanes = _side_by_side(self._notes, starts, sizes, keys[batch], speeds[batch])
-            scores[batch] = _best_totals(notes, lanes, costs, limits, prices, moves)[: len(batch)]
+            scores[batch] = _best_totals(notes, lanes, moves)[: len(batch)]
         return scores / np.float32(len(notes))
 
 
-def _describe(outline: Outline) -> Floats:
+def _describe(outline: Outline) -> Singles:
     """A row for each note: the viewpoints, then its time and its weight."""
     pitches, onsets, lengths = outline.pitches, outline.onsets, outline.lengths
     log_lengths, weights = np.log2(lengths), np.minimum(lengths, np.sqrt(lengths)).clip(max=2)
@@ -121,28 +120,28 @@ def _describe(outline: Outline) -> Floats:
     return np.column_stack(columns).astype(np.float32)
 
 
-def _pitch_histogram(outline: Outline) -> Floats:
-    return (np.bincount(outline.pitches, np.sqrt(outline.lengths), 128) ** 0.7).astype(np.float32)
+def _pitch_histogram(outline: Outline) -> Singles:
+    return (np.bincount(outline.pitches, np.sqrt(outline.lengths), _BINS) ** 0.7).astype(np.float32)
 
 
-def _span_histogram(outline: Outline) -> Floats:
+def _span_histogram(outline: Outline) -> Singles:
     """How far notes lie from their next eight, on a log scale. Long notes count most."""
     onsets, weights = outline.onsets, np.minimum(outline.lengths, 2)
     first, ahead = np.nonzero(np.arange(len(outline))[:, None] + np.arange(1, 9) < len(outline))
     second = first + ahead + 1
-    steps = np.rint(np.log2(onsets[second] - onsets[first]) * _STEPS_PER_DOUBLING).astype(np.int64) % 128
-    histogram = np.sqrt(np.bincount(steps, weights[first] * weights[second], 128))
+    steps = np.rint(np.log2(onsets[second] - onsets[first]) * _STEPS_PER_DOUBLING).astype(np.int64) % _BINS
+    histogram = np.sqrt(np.bincount(steps, weights[first] * weights[second], _BINS))
     return (histogram + 3 * gaussian_filter1d(histogram, 3, mode="wrap")).astype(np.float32)
 
 
 @compiled(nogil=True)
 def _side_by_side(
-    notes: Floats,
-    starts: NDArray[np.int64],
-    sizes: NDArray[np.int64],
-    keys: NDArray[np.int64],
-    speeds: Floats,
-) -> Floats:
+    notes: Singles,
+    starts: Ints,
+    sizes: Ints,
+    keys: Ints,
+    speeds: Singles,
+) -> Singles:
     """(column, note, lane), each tune in its new key and speed. The last tune is the longest."""
     lanes = np.zeros((_PADDING + 1, sizes[-1], LANES), np.float32)
     for lane in range(len(starts)):
@@ -158,26 +157,21 @@ def _side_by_side(
 
 
 @compiled(nogil=True, fastmath=True)
-def _fill_gains(gains: Floats, note: Floats, others: Floats, costs: Floats, limits: Floats) -> None:
+def _fill_gains(gains: Singles, note: Singles, others: Singles) -> None:
     """What `note` earns when it is matched with each of `others`, which are (column, note)."""
-    weight = note[_WEIGHT]
     for j in range(len(gains)):
-        gains[j] = weight - others[_PADDING, j]
-    for view in range(len(costs)):
-        value, cost, limit = note[view], weight * costs[view], limits[view]
-        for j in range(len(gains)):
-            gains[j] -= cost * min(abs(value - others[view, j]), limit)
+        gain = np.float32(1)
+        for view in range(_VIEWPOINT_COUNT):
+            gain -= _COSTS[view] * min(abs(note[view] - others[view, j]), _LIMITS[view])
+        gains[j] = note[_WEIGHT] * gain - others[_PADDING, j]
 
 
 @compiled(nogil=True, fastmath=True)
-def _best_totals(
-    notes: Floats, lanes: Floats, costs: Floats, limits: Floats, prices: Floats, moves: NDArray[np.int16]
-) -> Floats:
+def _best_totals(notes: Singles, lanes: Singles, moves: NDArray[np.int16]) -> Singles:
     """The total of the best path in each lane.
 
     Unless `moves` is empty, each of its rows receives the first lane's moves, and then its best note.
     """
-    skip, slip, widest_slip, jump, loose_end = prices[0], prices[1], prices[2], prices[3], prices[4]
     size = lanes.shape[1]
     # For the paths that end at each note of the other tune. A lag is the time between two matched notes.
     totals, lags = np.zeros((size, LANES), np.float32), np.zeros((size, LANES), np.float32)
@@ -188,24 +182,24 @@ def _best_totals(
     best, after_jump = np.zeros(LANES, np.float32), np.zeros(LANES, np.float32)
     for j in range(size):
         for lane in range(LANES):
-            left[lane] -= skip * lanes[_WEIGHT, j, lane]
-            totals[j, lane], best[lane] = left[lane], jump - loose_end
+            left[lane] -= SKIP * lanes[_WEIGHT, j, lane]
+            totals[j, lane], best[lane] = left[lane], JUMP - LOOSE_END
     all_skipped = np.float32(0)
     for i in range(len(notes)):
         time, weight = notes[i, _TIME], notes[i, _WEIGHT]
-        _fill_gains(gains.ravel(), notes[i], lanes.reshape(len(lanes), -1), costs, limits)
+        _fill_gains(gains.ravel(), notes[i], lanes.reshape(len(lanes), -1))
         for lane in range(LANES):
             diagonal[lane], diagonal_lag[lane], left[lane] = all_skipped, 0, -_NEVER
-            after_jump[lane], best[lane] = best[lane] - jump, -_NEVER
-        all_skipped -= skip * weight
+            after_jump[lane], best[lane] = best[lane] - JUMP, -_NEVER
+        all_skipped -= SKIP * weight
         for j in range(size):
             for lane in range(LANES):
                 lag = time - lanes[_TIME, j, lane]
-                in_step = diagonal[lane] - slip * min(abs(lag - diagonal_lag[lane]), widest_slip)
+                in_step = diagonal[lane] - SLIP * min(abs(lag - diagonal_lag[lane]), WIDEST_SLIP)
                 move = MATCHED if in_step >= after_jump[lane] else JUMPED
                 total = max(in_step, after_jump[lane]) + gains[j, lane]
                 above, above_lag, beside_lag = totals[j, lane], lags[j, lane], left_lag[lane]
-                skipped, other_skipped = above - skip * weight, left[lane] - skip * lanes[_WEIGHT, j, lane]
+                skipped, other_skipped = above - SKIP * weight, left[lane] - SKIP * lanes[_WEIGHT, j, lane]
                 if skipped > total:
                     total, lag, move = skipped, above_lag, SKIPPED
                 if other_skipped > total:
@@ -219,5 +213,5 @@ def _best_totals(
                 if totals[j, 0] == best[0]:
                     moves[i, size] = j
     for lane in range(LANES):
-        best[lane] = max(left[lane], best[lane] - loose_end)
+        best[lane] = max(left[lane], best[lane] - LOOSE_END)
     return best

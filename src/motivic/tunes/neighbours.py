@@ -1,8 +1,8 @@
 """Ranks each tune's neighbours, by alignment or by SymCHM.
 
-Alignment is slow, so a shortlist picks the pairs that are worth it, by measures that cost one matrix product.
-Each score is set against what the two tunes score by chance, and the rest of the collection then refines it,
-without any label. The tables of likeness are sparse and symmetric, with an entry for each aligned pair.
+Alignment is slow, so only the pairs on a shortlist are aligned. Each score is set against what the two tunes
+score by chance, and the rest of the collection then refines it, without any label. The tables of likeness are
+sparse and symmetric, with an entry for each aligned pair.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,22 +11,21 @@ from dataclasses import dataclass, replace
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import block_array, csr_array, diags_array, eye_array, hstack, vstack
+from scipy.sparse import block_array, csr_array, diags_array, eye_array
 
 from motivic.arrays import Flags, Floats, Ints
 from motivic.errors import UsageError
 from motivic.music.notes import ONSET, PITCH, Notes
 from motivic.tunes.alignment import Aligner
 from motivic.tunes.outline import Outline, outline_of
-
-TUNES_PER_BLOCK = 128  # so that no table of all pairs is ever held
-LABELLED_CANDIDATES = 10
-CONTOUR_WEIGHT = 0.06
-
-_NOTE_STEPS = [(0, 1, 2, 3), (0, 2, 3, 4), (0, 1, 3, 4), (0, 1, 2, 4), (0, 2, 4, 6)]
-_PULSES = (1, 2, 3, 4, 6)  # in running notes: one of them is the beat, whatever the metre
-_CONTOUR_SLICES, _SAMPLES_PER_SLICE = 32, 8
+from motivic.tunes.shortlist import (
+    LABELLED_CANDIDATES,
+    LEAST_SHARED,
+    TUNES_PER_BLOCK,
+    cosines_in_blocks,
+    figures_of,
+    shortlist,
+)
 
 DECOYS = 16
 CHANCE, HIGHEST_CHANCE = 0.28, 0.8  # what unrelated tunes are made to score; the most that is made up for
@@ -56,13 +55,17 @@ class Ranking:
         likeness: What they are ranked by. It counts the relatives that the two tunes share.
         scores: What users see. Shared relatives order the list well, but would make chance matches look
             strong, so a score is mostly the best direct match from that place in the list on.
-        beyond_chance: Whether the direct match is better than chance gives in this collection.
+        margins: How much better each direct match is than chance gives in this collection.
     """
 
     others: Ints
     likeness: Floats
     scores: Floats
-    beyond_chance: Flags
+    margins: Floats
+
+    @property
+    def beyond_chance(self) -> Flags:
+        return self.margins >= 0
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,15 @@ class Method:
     luck: tuple[float, float]
     kinship: float
 
+    @property
+    def unrelated(self) -> float:
+        """The likeness that is assumed for a pair that missed the shortlist."""
+        return self.kinship / 2
+
     def rank(self, melodies: Sequence[Notes], top: int, labelled: Ints) -> list[Ranking]:
         """For each tune, at least `top` others, some of them `labelled`."""
         if len(melodies) < 2:
-            return [Ranking(np.arange(0), np.empty(0), np.empty(0), np.empty(0, bool)) for _ in melodies]
+            return [Ranking(np.arange(0), np.empty(0), np.empty(0), np.empty(0)) for _ in melodies]
         luck = self.luck[0] + self.luck[1] * max(np.log10(len(melodies)) - 1, 0)
         # Files are often named by family, so their order must not settle ties.
         lots = np.random.default_rng(0).permutation(len(melodies))
@@ -92,18 +100,17 @@ class Method:
             order = np.lexsort((lots[others], -likeness))
             best_from_here = np.maximum.accumulate(direct[order][::-1])[::-1]
             scores = best_from_here + LIKENESS_IN_SCORE * (likeness[order] - best_from_here)
-            rankings.append(Ranking(others[order], likeness[order], scores, direct[order] >= luck))
+            rankings.append(Ranking(others[order], likeness[order], scores, direct[order] - luck))
         return rankings
 
 
 def _by_alignment(melodies: Sequence[Notes], top: int, labelled: Ints) -> Comparisons:
     outlines = [outline_of(melody) for melody in melodies]
     count, decoys = len(outlines), _decoys(outlines)
-    kinds = (_note_figures, _pulse_figures)
-    figures = hstack([_tf_idf(outlines + decoys, kind) for kind in kinds], format="csr") / np.sqrt(2)
+    figures = figures_of(outlines + decoys)
     pairs = shortlist(outlines, figures[:count], max(top, SHORTLIST, AFFORDABLE_PAIRS // count), labelled)
     # Each tune is also paired with each decoy.
-    with_decoys = csr_array((figures[:count] @ figures[count:].T).toarray().clip(1e-6, 1))
+    with_decoys = csr_array((figures[:count] @ figures[count:].T).toarray().clip(LEAST_SHARED, 1))
     pairs = block_array([[pairs, with_decoys], [with_decoys.T, None]], format="csr")
     candidates, aligner = np.split(pairs.indices, pairs.indptr[1:-1]), Aligner(outlines + decoys)
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as threads:  # type: ignore[attr-defined]
@@ -112,10 +119,10 @@ def _by_alignment(melodies: Sequence[Notes], top: int, labelled: Ints) -> Compar
     one_way = _with_values(pairs, 1 - (1 - scores.clip(0.001, 1)) * (1 - FIGURE_WEIGHT * pairs.data))
     both_ways = ((one_way + one_way.T) / 2)[:count]
     chance = np.median(both_ways[:, count:].toarray(), axis=1).clip(max=HIGHEST_CHANCE)
-    direct = discount_plain_tunes(_rescaled(both_ways[:, :count], chance, CHANCE))
+    direct = _discount_plain_tunes(_rescaled(both_ways[:, :count], chance, CHANCE))
     direct = _with_values(direct, direct.data.clip(0, 1))
     others = np.split(direct.indices, direct.indptr[1:-1])
-    return zip(others, _rows(add_shared_relatives(direct)), _rows(direct), strict=True)
+    return zip(others, _rows(_add_shared_relatives(direct)), _rows(direct), strict=True)
 
 
 def _decoys(outlines: Sequence[Outline]) -> list[Outline]:
@@ -155,97 +162,28 @@ def method_named(name: str) -> Method:
     return METHODS[name]
 
 
-def shortlist(outlines: Sequence[Outline], figures: csr_array, size: int, labelled: Ints) -> csr_array:
-    """A symmetric table that pairs each tune with its `size` likeliest relatives, and some labelled tunes.
-
-    Its entries, above 0 and up to 1, tell how many uncommon figures the two have in common.
-    """
-    transposed = figures.T.tocsr()
-    contours = np.array([_contour(outline) for outline in outlines], np.float32)
-    blocks = []
-    for first in range(0, len(outlines), TUNES_PER_BLOCK):
-        block = slice(first, first + TUNES_PER_BLOCK)
-        shared = (figures[block] @ transposed).toarray().clip(1e-6, 1)
-        scores = shared + CONTOUR_WEIGHT * contours[block] @ contours.T
-        np.fill_diagonal(scores[:, block], -np.inf)
-        chosen = np.zeros(scores.shape, bool)
-        for columns in (_best(scores, size), labelled[_best(scores[:, labelled], LABELLED_CANDIDATES)]):
-            np.put_along_axis(chosen, columns, True, axis=1)
-        np.fill_diagonal(chosen[:, block], False)
-        blocks.append(csr_array(shared * chosen))
-    pairs = vstack(blocks, format="csr")
-    return pairs.maximum(pairs.T)
-
-
-def _best(scores: NDArray[np.float32], count: int) -> Ints:
-    if count >= scores.shape[1]:
-        return np.indices(scores.shape)[1]
-    return np.argpartition(-scores, count, axis=1)[:, :count]
-
-
-def _note_figures(outline: Outline) -> Ints:
-    """Four notes, perhaps with others between them, and roughly where in the tune they stand."""
-    rows = (np.arange(len(outline))[:, None, None] + _NOTE_STEPS).reshape(-1, 4)
-    rows = rows[rows[:, -1] < len(outline)]
-    figures, quarters = _interval_codes(outline.pitches[rows]), 4 * outline.onsets / outline.lengths.sum()
-    return np.concatenate([figures * 8 + (quarters[rows[:, 0]] + edge).astype(int) for edge in (0, 0.5)])
-
-
-def _pulse_figures(outline: Outline) -> Ints:
-    """What sounds on five pulses running, from each note on. Ornaments and split notes leave it alone."""
-    times = (outline.onsets[:, None, None] + np.outer(_PULSES, np.arange(5))).reshape(-1, 5)
-    return _interval_codes(outline.pitches_at(times[times[:, -1] < outline.lengths.sum()]))
-
-
-def _interval_codes(pitches: Ints) -> Ints:
-    return np.diff(pitches).clip(-24, 24) @ 49 ** np.arange(pitches.shape[1] - 1)
-
-
-def _tf_idf(outlines: Sequence[Outline], figures_of: Callable[[Outline], Ints]) -> csr_array:
-    figures, counts = zip(
-        *(np.unique(figures_of(each), return_counts=True) for each in outlines), strict=True
-    )
-    _, columns, tunes_with = np.unique(np.concatenate(figures), return_inverse=True, return_counts=True)
-    weights = np.sqrt(np.concatenate(counts)) * np.log((len(outlines) + 1) / tunes_with)[columns]
-    starts, shape = np.cumsum([0, *map(len, figures)]), (len(outlines), len(tunes_with))
-    matrix = csr_array((weights.astype(np.float32), columns, starts), shape=shape)
-    return diags_array(((matrix * matrix).sum(axis=1) + 1e-9) ** -0.5) @ matrix
-
-
-def _contour(outline: Outline) -> Floats:
-    """A blurred piano roll of fixed size, centred on the tune's mean pitch."""
-    samples = _CONTOUR_SLICES * _SAMPLES_PER_SLICE
-    pitches = outline.pitches_at((np.arange(samples) + 0.5) / samples * outline.lengths.sum())
-    distances = (pitches - pitches.mean())[:, None] - np.arange(-12, 13, 1.5)
-    roll = np.exp(-(distances**2) / 3).reshape(_CONTOUR_SLICES, _SAMPLES_PER_SLICE, -1).mean(axis=1)
-    roll -= 0.8 * roll.mean(axis=0)
-    return roll.ravel() / (np.linalg.norm(roll) + 1e-9)
-
-
 def _rescaled(likeness: csr_array, levels: Floats, common_level: float) -> csr_array:
     """Move each tune's own level of likeness to a common one. A perfect match stays 1."""
     room, pairs = np.sqrt((1 - levels) / (1 - common_level)), likeness.tocoo()
     return _with_values(likeness, 1 - (1 - likeness.data) / (room[pairs.row] * room[pairs.col]))
 
 
-def discount_plain_tunes(likeness: csr_array) -> csr_array:
+def _discount_plain_tunes(likeness: csr_array) -> csr_array:
     """Lower the scores of tunes that resemble many others through stock phrases, and raise unusual ones."""
     ranked = [np.sort(row)[::-1][FIRST_PLAIN_RANK:][:PLAIN_RANKS] for row in _rows(likeness)]
     levels = np.clip([PLAIN + (row - PLAIN).sum() / PLAIN_RANKS for row in ranked], CHANCE, PLAINEST)
     return _rescaled(likeness, levels, min(np.median(levels), PLAIN))
 
 
-def add_shared_relatives(likeness: csr_array) -> csr_array:
+def _add_shared_relatives(likeness: csr_array) -> csr_array:
     """Raise the scores of tunes that have the same relatives, since variants drift apart step by step."""
-    relatives = _relatives(likeness)
-    members = relatives.T.tocsr()
-    shared = [
-        (relatives[tune : tune + 1] @ members).toarray()[0, others]
-        for tune, others in enumerate(np.split(likeness.indices, likeness.indptr[1:-1]))
-    ]
-    return _with_values(
-        likeness, likeness.data + RELATIVES_WEIGHT * np.concatenate(shared) * (1 - likeness.data)
+    shared = np.concatenate(
+        [
+            cosines[likeness[block].tocoo().coords]
+            for block, cosines in cosines_in_blocks(_relatives(likeness))
+        ]
     )
+    return _with_values(likeness, likeness.data + RELATIVES_WEIGHT * shared * (1 - likeness.data))
 
 
 def _relatives(likeness: csr_array) -> csr_array:

@@ -1,10 +1,11 @@
 """What is compared of a melody: its main notes, once through, at no particular speed."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from motivic.arrays import Floats, Ints
 from motivic.compiled import compiled
 from motivic.music.notes import DURATION, ONSET, PITCH, Notes
 
@@ -17,18 +18,18 @@ SAME_BEFORE_ENDING = 0.75  # first and second endings may take the rest of a str
 
 @dataclass(frozen=True)
 class Outline:
-    rows: NDArray[np.int64]  # where each note stands in the melody
-    pitches: NDArray[np.int64]
-    lengths: NDArray[np.float64]  # from each note to the next, so that articulation plays no part
+    rows: Ints  # where each note stands in the melody
+    pitches: Ints
+    lengths: Floats  # from each note to the next, so that articulation plays no part
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    @property
-    def onsets(self) -> NDArray[np.float64]:
+    @cached_property
+    def onsets(self) -> Floats:
         return np.cumsum(self.lengths) - self.lengths
 
-    def pitches_at(self, times: NDArray[np.float64]) -> NDArray[np.int64]:
+    def pitches_at(self, times: Floats) -> Ints:
         """What sounds at `times`. The first and last notes go on for ever."""
         return self.pitches[np.searchsorted(self.onsets[1:], times + 1e-3)]
 
@@ -55,7 +56,7 @@ def _without_swing(melody: Notes) -> Notes:
     return even
 
 
-def _main_notes(melody: Notes) -> NDArray[np.int64]:
+def _main_notes(melody: Notes) -> Ints:
     """All but grace notes, and the quick steps away and back that make trills, mordents and rolls."""
     pitches, lengths = melody[:, PITCH], _lengths(melody)
     quick = lengths <= TRILL_NOTE
@@ -67,13 +68,13 @@ def _main_notes(melody: Notes) -> NDArray[np.int64]:
     return np.flatnonzero(~ornament)
 
 
-def _lengths(melody: Notes) -> NDArray[np.float64]:
+def _lengths(melody: Notes) -> Floats:
     gaps = np.diff(melody[:, ONSET])
     running = _running_note(gaps) if len(gaps) else 1.0
     return np.minimum(np.append(gaps, max(melody[-1, DURATION], running)) / running, LONGEST_NOTE)
 
 
-def _running_note(lengths: NDArray[np.float64]) -> float:
+def _running_note(lengths: Floats) -> float:
     """The length of the quick notes that carry the tune. Ornaments may be more, but they take little time."""
     ordered = np.sort(lengths)
     time = np.cumsum(np.minimum(ordered, ordered[int(0.9 * len(ordered))]))
@@ -81,7 +82,7 @@ def _running_note(lengths: NDArray[np.float64]) -> float:
 
 
 @compiled
-def _without_repeats(pitches: NDArray[np.int64]) -> NDArray[np.int64]:
+def _without_repeats(pitches: Ints) -> Ints:
     """The notes left when each strain that is at once played again is dropped, longest first."""
     kept = np.arange(len(pitches))
     period = len(kept)
@@ -96,7 +97,7 @@ def _without_repeats(pitches: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 @compiled
-def _repeated_strain(pitches: NDArray[np.int64], kept: NDArray[np.int64], period: int) -> int:
+def _repeated_strain(pitches: Ints, kept: Ints, period: int) -> int:
     """Where the first strain of `period` notes starts that is played twice running, or -1."""
     run = 0
     for note in range(len(kept) - period):

@@ -6,19 +6,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.cluster.hierarchy import linkage
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
-from motivic.arrays import NONE, Flags, Ints
+from motivic.arrays import NONE, Ints
 from motivic.tunes.names import folded
-from motivic.tunes.neighbours import CHANCE, Ranking, method_named
+from motivic.tunes.neighbours import Method, Ranking, method_named
 from motivic.tunes.tune import Tune
 
 FORMAT_VERSION = 1
 MOST_LINKED = 2000  # tunes that are clustered from one table of all their pairs
+FELLOWS_WEIGHT = 2  # how much it counts against a family that a tune is nearer to an unlabelled one
+LEEWAY = 0.13  # the most that may count against a family, in all, for a tune that is placed in it
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Placement:
             return f"labelled {self.label}" + f", but nearest to {self.family}" * self.is_doubted
         if self.family:
             return f"likely {self.family}"
-        return "close to no labelled tune" if self.nearest_labelled else ""
+        return "fits no labelled family" if self.nearest_labelled else ""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -81,12 +82,13 @@ def place_tunes(
 ) -> tuple[list[Placement], list[Cluster]]:
     """Each tune's placement, and the clusters, largest first."""
     ranker = method_named(method)
-    families = np.array([label or "" for label in labels], object)
-    labelled = families.astype(bool)
-    rankings = ranker.rank([tune.melody for tune in tunes], top, np.flatnonzero(labelled))
-    groups = find_clusters(rankings, ranker.kinship)
+    # Families are numbered from 0, and an unlabelled tune has NONE.
+    families = np.unique(["", *(label or "" for label in labels)], return_inverse=True)[1][1:] - 1
+    rankings = ranker.rank([tune.melody for tune in tunes], top, np.flatnonzero(families != NONE))
+    groups = find_clusters(rankings, ranker)
     names = _cluster_names([[tunes[index] for index in group] for group in groups])
     numbers = cluster_numbers(groups, len(tunes))
+    is_placed = likely_families(rankings, numbers, families, ranker) != NONE
 
     def neighbours(ranking: Ranking, places: Ints | slice) -> list[Neighbour]:
         columns = (each[places].tolist() for each in (ranking.others, ranking.scores, ranking.beyond_chance))
@@ -97,9 +99,9 @@ def place_tunes(
 
     placements = []
     for index, (tune, label, ranking) in enumerate(zip(tunes, labels, rankings, strict=True)):
-        nearest = next(iter(neighbours(ranking, np.flatnonzero(labelled[ranking.others])[:1])), None)
-        has_family = label or is_placed(index, ranking, numbers, families, labelled)
-        family = nearest.label if nearest and has_family else None
+        known = neighbours(ranking, np.flatnonzero(families[ranking.others] != NONE)[:1])
+        nearest = known[0] if known else None
+        family = nearest.label if nearest and (label or is_placed[index]) else None
         cluster = None if numbers[index] == NONE else names[numbers[index]]
         listed = neighbours(ranking, slice(top))
         placements.append(Placement(tune, tune.id, label, family, cluster, nearest, listed))
@@ -107,22 +109,43 @@ def place_tunes(
     return placements, list(map(Cluster, names, members))
 
 
-def is_placed(tune: int, ranking: Ranking, clusters: Ints, families: NDArray[Any], labelled: Flags) -> bool:
-    """Whether a tune takes the family of its nearest labelled tune.
+def likely_families(rankings: Sequence[Ranking], clusters: Ints, families: Ints, method: Method) -> Ints:
+    """For each unlabelled tune, the family of its nearest labelled tune if it belongs there, or else NONE.
 
-    It must match a labelled tune of that family beyond chance. And if it is in a cluster, one of them must be
-    in it too, since the cluster is otherwise a family of its own that resembles the labelled one.
+    Its cluster must hold a labelled tune of that family. But a cluster may also hold a second family that
+    resembles the first. Such tunes fit the labelled family worse than its own tunes do, are nearer to each
+    other than to it, and match it little better than chance. These three are weighed together.
 
     Args:
-        tune: Its index in the three arrays.
-        ranking: Its neighbours.
+        rankings: Each tune's neighbours.
         clusters: As `cluster_numbers` gives them.
-        families: Each tune's, of which only the `labelled` ones are read.
+        families: A number for each labelled tune's family, and NONE for the other tunes.
+        method: The one that made the rankings.
     """
-    known = np.flatnonzero(labelled[ranking.others])
-    known = known[families[ranking.others[known]] == families[ranking.others[known[:1]]]]
-    is_among_them = clusters[tune] == NONE or clusters[tune] in clusters[ranking.others[known]]
-    return bool(is_among_them and ranking.beyond_chance[known].any())
+    sizes = np.bincount(families[families != NONE])
+
+    def fit(tune: int, family: int) -> float:
+        """Its mean likeness to the family's labelled tunes. To itself it counts as only just akin."""
+        ranking = rankings[tune]
+        likeness = ranking.likeness[families[ranking.others] == family]
+        if families[tune] == family:
+            likeness = np.append(likeness, method.kinship)
+        return float(method.unrelated + (likeness - method.unrelated).sum() / sizes[family])
+
+    likely = np.full(len(rankings), NONE)
+    for tune in np.flatnonzero((families == NONE) & (clusters != NONE)).tolist():
+        ranking = rankings[tune]
+        theirs = families[ranking.others]
+        place = np.argmax(theirs != NONE)
+        family = theirs[place]
+        if family == NONE or family not in families[clusters == clusters[tune]]:
+            continue
+        misfit = fit(int(ranking.others[place]), family) - fit(tune, family)
+        lead_of_fellows = ranking.likeness[0] - ranking.likeness[place]
+        best_margin = ranking.margins[theirs == family].max()
+        if misfit + FELLOWS_WEIGHT * lead_of_fellows - best_margin <= LEEWAY:
+            likely[tune] = family
+    return likely
 
 
 def cluster_numbers(clusters: Sequence[Ints], tune_count: int) -> Ints:
@@ -133,11 +156,11 @@ def cluster_numbers(clusters: Sequence[Ints], tune_count: int) -> Ints:
     return numbers
 
 
-def find_clusters(rankings: Sequence[Ranking], kinship: float) -> list[Ints]:
+def find_clusters(rankings: Sequence[Ranking], method: Method) -> list[Ints]:
     """The groups of two tunes or more, largest first, each with its most typical tune first.
 
-    Average linkage joins groups while their mean likeness is at least `kinship`. A join counts only if some
-    pair across it matches beyond chance, since among many lone tunes some are always a little alike.
+    Average linkage joins groups while their mean likeness is at least the method's `kinship`. A join counts
+    only if some pair across it matches beyond chance, since among many lone tunes some are a little alike.
     """
     starts, shape = np.cumsum([0, *(len(each.others) for each in rankings)]), (len(rankings),) * 2
     likeness, beyond_chance = (
@@ -145,13 +168,13 @@ def find_clusters(rankings: Sequence[Ranking], kinship: float) -> list[Ints]:
         for values in zip(*((each.likeness, each.beyond_chance) for each in rankings), strict=True)
     )
     clusters = []
-    for tunes in _connected(likeness, np.arange(len(rankings)), kinship):
+    for tunes in _connected(likeness, np.arange(len(rankings)), method.kinship):
         table, matches = (each[tunes][:, tunes].toarray() for each in (likeness, beyond_chance))
         table = np.maximum(table, table.T)
-        table[table == 0] = min(CHANCE, kinship / 2)  # pairs that missed the shortlist
+        table[table == 0] = method.unrelated
         tree = linkage(squareform(1 - table.clip(max=1), checks=False), "average")
         numbers, nodes = np.arange(len(tunes)), [[tune] for tune in range(len(tunes))]
-        for left, right in tree[tree[:, 2] <= 1 - kinship, :2].astype(int):
+        for left, right in tree[tree[:, 2] <= 1 - method.kinship, :2].astype(int):
             nodes.append(nodes[left] + nodes[right])
             if matches[np.ix_(nodes[left], nodes[right])].any():
                 numbers[nodes[-1]] = nodes[-1][0]

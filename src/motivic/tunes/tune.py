@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,16 @@ class Tune:
     @property
     def melody(self) -> Notes:
         return self.song.notes[self.notes]
+
+    @cached_property
+    def written_outline(self) -> Outline:
+        """Without what repeat signs and jumps play again, which would only list the same bars twice."""
+        outline = outline_of(self.melody, keep_repeats=True)
+        notes = self.notes[outline.rows]
+        once = self.song.first_heard[notes] == notes
+        if once.sum() < FEWEST_NOTES:
+            return outline
+        return Outline(outline.rows[once], outline.pitches[once], outline.lengths[once])
 
     @property
     def own_title(self) -> str:
@@ -103,41 +114,39 @@ class TunePair:
     passages: list[SharedPassage]
 
 
-def shared_passages(first: Tune, second: Tune, follow_second: bool = False) -> TunePair:
-    """Align two tunes as they are written, and list the stretches in which nearly all their notes are equal.
-
-    The longer tune is followed, so that each of its repeats finds its place in the shorter. With
-    `follow_second` it is always the second, whose notes are then in one passage each at most.
-    """
-    outlines = [_written_outline(tune) for tune in (first, second)]
-    swapped = follow_second or len(outlines[1]) > len(outlines[0])
-    key, runs = Aligner(outlines).path(int(swapped), int(not swapped))
-    transposition = -key if swapped else key
-    passages = []
-    for run in runs:
-        pairs = np.fliplr(run) if swapped else np.array(run)
-        pairs = pairs[outlines[0].pitches[pairs[:, 0]] == outlines[1].pitches[pairs[:, 1]] + transposition]
-        breaks = np.flatnonzero(np.diff(pairs, axis=0).min(axis=1) > LONGEST_DEPARTURE + 1) + 1
-        for stretch in np.split(pairs, breaks):
-            if len(stretch) >= FEWEST_EQUAL_NOTES:
-                one, other = (
-                    _written_place(tune, outline.rows[rows])
-                    for tune, outline, rows in zip((first, second), outlines, stretch.T, strict=True)
-                )
-                passages.append(SharedPassage((one, other)))
+def shared_passages(first: Tune, second: Tune) -> TunePair:
+    """The places of the stretches in which nearly all the notes of two tunes are equal."""
+    # The longer tune is followed, so that each of its repeats finds its place in the shorter.
+    if len(second.written_outline) > len(first.written_outline):
+        transposition, stretches = equal_stretches(first, second)
+    else:
+        semitones, swapped = equal_stretches(second, first)
+        transposition, stretches = -semitones, [stretch[::-1] for stretch in swapped]
+    passages = [
+        SharedPassage((_written_place(first, one), _written_place(second, other))) for one, other in stretches
+    ]
     return TunePair((first, second), transposition, sorted(passages, key=lambda passage: passage.spans))
 
 
-def _written_outline(tune: Tune) -> Outline:
-    """Without what repeat signs and jumps play again, which would only list the same bars twice."""
-    outline = outline_of(tune.melody, keep_repeats=True)
-    notes = tune.notes[outline.rows]
-    once = tune.song.first_heard[notes] == notes
-    return (
-        Outline(outline.rows[once], outline.pitches[once], outline.lengths[once])
-        if once.sum() >= FEWEST_NOTES
-        else outline
-    )
+def equal_stretches(model: Tune, followed: Tune) -> tuple[int, list[Ints]]:
+    """Align two tunes as they are written, so that each note of `followed` is matched once at most.
+
+    Returns:
+        The semitones that bring `followed` into the key of `model`, and the stretches in its order. Each
+        has two rows, which are the equal notes as indexes in the melodies of `model` and of `followed`.
+    """
+    own, theirs = followed.written_outline, model.written_outline
+    key, runs = Aligner([own, theirs]).path(0, 1)
+    stretches = []
+    for run in map(np.array, runs):
+        equal = run[own.pitches[run[:, 0]] == theirs.pitches[run[:, 1]] + key]
+        breaks = np.flatnonzero(np.diff(equal, axis=0).min(axis=1) > LONGEST_DEPARTURE + 1) + 1
+        stretches += [
+            np.array([theirs.rows[pairs[:, 1]], own.rows[pairs[:, 0]]])
+            for pairs in np.split(equal, breaks)
+            if len(pairs) >= FEWEST_EQUAL_NOTES
+        ]
+    return -key, stretches
 
 
 def _written_place(tune: Tune, rows: Ints) -> Occurrence:

@@ -3,6 +3,7 @@
 
 const SHARED = "var(--pattern-0)";
 const SMALLEST_SCALE = 0.8; // to which a line may shrink so as to hold one more bar
+const PICKUP_COLUMN = -1; // just before the typical tune's first bar
 
 // What it costs to get one bar out of step with the typical tune, and to go elsewhere, in wholly shared bars.
 const [SLIP_COST, JUMP_COST] = [0.3, 1.6];
@@ -101,12 +102,18 @@ function wrapColumns(strands, width) {
       widths.set(column, Math.max(widths.get(column) ?? 0, sum(own.map((bar) => bar.width))));
     }
   }
-  const systems = [];
-  for (const [column, own] of [...widths].sort((a, b) => a[0] - b[0])) {
-    if (!systems.length || sum([...systems.at(-1).values(), own]) > width) systems.push(new Map());
-    systems.at(-1).set(column, own);
-  }
-  return systems;
+  const wrap = (columns) => {
+    const systems = [];
+    for (const [column, own] of columns) {
+      if (!systems.length || sum([...systems.at(-1).values(), own]) > width) systems.push(new Map());
+      systems.at(-1).set(column, own);
+    }
+    return systems;
+  };
+  // What a few tunes play before the typical one starts comes last, or the page would open on empty staves.
+  const ordered = [...widths].sort((a, b) => a[0] - b[0]);
+  const start = bisect(ordered, ([column]) => column >= PICKUP_COLUMN);
+  return [...wrap(ordered.slice(start)), ...wrap(ordered.slice(0, start))];
 }
 
 /** A strand's bars in some columns, widened to fill them. A bar's `lead` spans the empty columns before it. */
@@ -196,6 +203,7 @@ function systemsOf(group, rems) {
   return systems.map((columns) =>
     html(
       "section.stack",
+      Math.min(...columns.keys()) < PICKUP_COLUMN && html("small", "Before tune 1 begins"),
       strands.map((strand) => {
         const bars = barsUnder(columns, strand);
         return bars.length > 0 && lineElement(strand.tune, bars, headWidth, fullWidth);
@@ -254,9 +262,10 @@ function nearestOthers(group) {
 const foundGroups = () => groups.filter(({ members }) => members.some(({ words }) => words.includes(state.words)));
 
 function groupButton(group) {
-  const { name, members } = group;
+  const { name, families, members } = group;
   const found = state.words && !searchable(name).includes(state.words) && members.find(({ words }) => words.includes(state.words));
-  const text = html("span", name, found && found.name !== name && html("small", `with ${found.name}`));
+  const notes = [families.join(", "), found && found.name !== name && `with ${found.name}`].filter(Boolean);
+  const text = html("span", name, notes.map((note) => html("small", note)));
   return (group.button = button("button.group", [text, members.length > 1 && html("span.count", members.length)], () => open(group)));
 }
 
@@ -287,6 +296,7 @@ view("group", () => {
   byId("legend").textContent = [
     members.length === 1 && "This tune is in no cluster.",
     members.length > 1 && isDrawn && "Each tune is in the key of tune 1, under the bars that it matches, with its shared notes in blue.",
+    members.some(({ passages }) => passages?.length) && "“5–8 = 1–4” plays a tune’s bars 5–8, then bars 1–4 of tune 1.",
     isDrawn && "Click a bar to hear from there.",
   ].filter(Boolean).join(" ");
   fill(byId("members"), members.map(memberItem)).scrollTop = 0;
