@@ -167,6 +167,25 @@ def test_an_analysis_is_read_back_as_it_was_saved(tmp_path, options):
     assert str(again) == str(analysis)
 
 
+def test_phrases_that_end_after_a_barline_are_read_back_with_their_bars():
+    hymn = b"X:1\nM:4/4\nL:1/4\nK:C\nC|EFGA|HGEDC|DEFD|HCGAB|cBAG|HGEFD|EDCB,|HC3|]\n"
+    analysis = motivic.analyze(hymn)
+    assert any(phrase.start % 4 == 2 for phrase in analysis.phrases)
+    assert motivic.load_analysis(analysis.save("hymn.json"), hymn).to_dict() == analysis.to_dict()
+
+
+def test_a_doubling_that_is_played_a_little_late_is_read_back():
+    tune = [
+        (bar * 4 + beat, 0.9, pitch + bar % 3, 80)
+        for bar in range(8)
+        for beat, pitch in enumerate([60, 67, 64, 71])
+    ]
+    late = [(onset + 0.01, 0.8, pitch + 12, 80) for onset, _, pitch, _ in tune]
+    analysis = motivic.analyze(write_midi(Path("song.mid"), {"Oboe": tune, "Flute": late}))
+    assert analysis.patterns[0].figure.parts == ("Oboe", "Flute")
+    assert motivic.load_analysis(analysis.save("song.json")).to_dict() == analysis.to_dict()
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -212,8 +212,8 @@ def test_of_a_large_piece_only_the_wanted_bars_are_engraved(monkeypatch):
 
 def test_a_passage_is_engraved_from_bare_notes():
     notes = np.array([(40 + index / 2, 0.5, 60 + index, 80) for index in range(12)])
-    engraved = engrave(passage_song(notes, np.array([40, 43, 46]), "6/8", [14, 15]))
-    assert [bar["number"] for bar in engraved["bars"]] == [14, 15]
+    engraved = engrave(passage_song(notes, np.array([40.0, 43, 46])))
+    assert [bar["number"] for bar in engraved["bars"]] == [1, 2]
     assert engraved_rows(engraved) == list(range(12))
 
 

@@ -21,11 +21,11 @@ from motivic.labels.matching import (
     music_fingerprint,
     on_stored_bars,
 )
-from motivic.layers.form import Form, Section
+from motivic.layers.form import Form, Section, passages_between
 from motivic.layers.motifs import BarLabels
 from motivic.layers.patterns import Pattern, Statement
 from motivic.melody import Relation
-from motivic.music.notes import CHORD_QUARTERS, DURATION, ONSET, PITCH
+from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.music.piece import WrittenBars
 from motivic.reading.limits import read_bytes
 from motivic.song import FORMAT_VERSION, Song, open_song
@@ -121,34 +121,21 @@ def stored_form(entry: Entry, song: Song) -> Form:
 
 
 def _stored_spans(kind: str, entries: list[Entry], song: Song) -> list[Section]:
-    spans, onsets = list[Section](), song.notes[:, ONSET] + CHORD_QUARTERS
-    for stored in entries:
-        start, end = float(stored["start"]), float(stored["end"])
-        if spans and abs(spans[-1].end - start) > 1e-3:
-            raise MotivicError(
-                f"a {kind} ends at {spans[-1].end:g}, but the next starts at {start:g}; make the two agree"
-            )
-        bars = slice(*np.searchsorted(song.grid.edges[:-1] + CHORD_QUARTERS, [start, end]))
-        notes = np.flatnonzero((onsets >= start) & (onsets < end))
-        parts = stored.get("parts") or [song.parts[part].name for part in np.unique(song.note_parts[notes])]
-        start_seconds, end_seconds = song.piece.tempo.seconds([start, end]).tolist()
-        section = Section(
-            song.piece.source,
-            tuple(parts),
-            tuple(song.grid.numbers[bars].tolist()),
-            start,
-            end,
-            start_seconds,
-            end_seconds,
-            notes,
+    starts, ends = np.array([(float(stored["start"]), float(stored["end"])) for stored in entries]).T
+    for end, start in zip(ends[:-1], starts[1:], strict=True):
+        if abs(end - start) > 1e-3:
+            raise MotivicError(f"a {kind} ends at {end:g}, but the next starts at {start:g}; make them agree")
+    return [
+        Section(
+            **vars(passage),
             label=str(stored["label"]),
             varied=bool(stored.get("varied")),
             name=_optional_text(stored.get("name")),
             key=_optional_text(stored.get("key")),
             semitones=int(stored.get("semitones", 0)),
         )
-        spans.append(section)
-    return spans
+        for stored, passage in zip(entries, passages_between(song, starts, ends), strict=True)
+    ]
 
 
 def _optional_text(value: object) -> str | None:
@@ -157,23 +144,27 @@ def _optional_text(value: object) -> str | None:
 
 def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
     """From an analysis that has `patterns`. Statements in parts that the song leaves out are dropped."""
-    rows, ends = defaultdict(list), song.notes[:, ONSET] + song.notes[:, DURATION]
+    ends = (song.notes[:, ONSET] + song.notes[:, DURATION]).tolist()
+    parts = [song.parts[part].name for part in song.note_parts]
+    # Equal for notes that are struck together, in unison or in octaves.
+    unisons = (song.ticks[:, 0] * 12 + song.notes[:, PITCH] % 12).tolist()
+    at_point, in_unison = defaultdict(list), defaultdict(list)
     for row, (onset, _, pitch, _) in enumerate(song.notes.tolist()):
-        rows[round(onset, 3), pitch % 12].append(row)
+        at_point[round(onset, 3), pitch].append(row)
+        in_unison[unisons[row]].append(row)
 
     def statement(points: list[list[float]], stored: Entry) -> Statement | None:
-        notes, line = list[int](), list[int]()
+        line, end = [], stored.get("end", np.inf) + 1e-3
         for onset, pitch in points:
-            together = rows.get((round(onset, 3), pitch % 12), [])
-            together = [row for row in together if song.parts[song.note_parts[row]].name in stored["parts"]]
-            # A doubling that is held beyond the statement's end was no part of it.
-            within = [row for row in together if ends[row] <= stored.get("end", np.inf) + 1e-3]
-            own = [row for row in within + together if song.notes[row, PITCH] == pitch][:1]
-            line += own
-            notes += dict.fromkeys(within + own)
-        if len(line) < len(points):
-            return None
-        occurrence = song.occurrence_of_notes(np.array(notes if len(stored["parts"]) > 1 else line))
+            rows = [row for row in at_point[round(onset, 3), pitch] if parts[row] in stored["parts"]]
+            if not rows:
+                return None
+            line.append(min(rows, key=lambda row: ends[row] > end))
+        # A doubling that is held beyond the statement's end was no part of it.
+        together = (row for own in line for row in in_unison[unisons[own]])
+        doublings = [row for row in together if parts[row] in stored["parts"] and ends[row] <= end]
+        notes = list(dict.fromkeys(line + doublings)) if len(stored["parts"]) > 1 else line
+        occurrence = song.occurrence_of_notes(np.array(notes))
         # Each value takes its attribute's type here, where a wrong one gives a message and no traceback.
         defaults = vars(Relation()).items()
         relation = Relation(

@@ -6,7 +6,7 @@ beams. Whatever has to join the next bar, which is staff lines, barlines, ties a
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -95,26 +95,22 @@ def engrave(song: Song, wanted: Iterable[int] = ()) -> dict[str, Any] | None:
     }
 
 
-def passage_song(
-    notes: Notes, edges: Floats, metre: str | None = None, numbers: Sequence[int] | None = None
-) -> Song:
+def passage_song(notes: Notes, edges: Floats) -> Song:
     """A few bars of one part as a song, so that a search hit can be engraved.
+
+    Its metre is the plainest that fits the longest bar, and its bars count from 1.
 
     Args:
         notes: At least one, in order of onset and then pitch. They keep their rows.
         edges: Each bar's start, then the last bar's end, in the notes' quarter notes.
-        metre: Such as "6/8". By default, the plainest that fits the longest bar.
-        numbers: The bars'. By default they count from 1.
     """
-    edges = np.asarray(edges, dtype=np.float64)
     lengths = np.diff(edges)
-    usual = Metre.parse(metre) if metre else Metre.lasting(min(lengths.max(), _LONGEST_METRE))
+    usual = Metre.lasting(min(lengths.max(), _LONGEST_METRE))
     pickup = float(lengths[0]) if len(lengths) > 1 and lengths[0] < usual.quarters - 1e-3 else 0.0
     lengths[0] = usual.quarters if pickup else lengths[0]
     lengths[-1] = max(lengths[-1], usual.quarters)
-    bar_numbers = np.arange(len(lengths)) + 1 if numbers is None else np.asarray(numbers, np.int64)
     track = Track(1, "", notes)
-    grid = Grid("given", edges, bar_numbers, lengths, str(usual), pickup)
+    grid = Grid("given", edges, np.arange(len(lengths)) + 1, lengths, str(usual), pickup)
     return Song(Piece("", "", (track,)), [Part("", notes, (track,))], grid)
 
 

@@ -82,7 +82,7 @@ function withStartMoved(spans, from, to) {
   return splitAt(others, to, spans.findLast(({ start }) => start <= to).label);
 }
 
-/** When a span would start at another bar: with its upbeat, if the bar before has room for that. */
+/** When a span would start at another bar: with its upbeat, unless that would make it start a bar sooner. */
 function startAtBar({ first, start }, bar) {
   const withUpbeat = piece.edges[bar] - (piece.edges[first] - start);
   return barFrom(withUpbeat) === bar ? withUpbeat : piece.edges[bar];

@@ -47,8 +47,11 @@ const chosenIdea = () => layers().ideas.get(state.chosen) ?? null;
 
 // Form
 
-/** The first bar that starts at a time or after it. So an upbeat leaves its bar to the span before. */
-const barFrom = (time) => bisect(piece.edges, (edge) => edge > time - 0.05);
+/** The first bar of a span that starts at a time. As in `passages_between`, a bar goes with its first half. */
+function barFrom(time) {
+  const bar = piece.barAt(time);
+  return bar + (time - piece.edges[bar] > 0.499 * (piece.edges[bar + 1] - piece.edges[bar]));
+}
 
 /** Sections or phrases as passages. */
 function spansOf(kind, spans) {
