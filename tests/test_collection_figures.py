@@ -1,5 +1,6 @@
 import csv
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -9,11 +10,7 @@ from collection_songs import in_memory, moved, tune, write_tunes
 from composing import write_midi
 
 import motivic
-from motivic.collection.figures import typed_figure
-from motivic.collection.melodies import open_melodies
 from motivic.collection.statements import FEW_PIECES
-from motivic.collection.store import open_index
-from motivic.melody import Figure, Voices
 
 NAMES = ["C", "Db", "D", "Eb", "E", "F", "F#", "G", "Ab", "A", "Bb", "B"]
 TYPED, ABC = "C4 F4 Ab4 C5 Bb4 G4 E4 F4", "K:Fm C2|F3 A c2 BG|=E2 F2"
@@ -123,33 +120,33 @@ def test_six_exact_notes_from_anywhere_in_a_tune_find_their_place(tmp_path):
         )
 
 
-def test_the_lookup_keeps_every_line_that_the_matcher_may_follow(songs):
-    melodies, random = open_melodies(open_index(songs.parent / "index")[1]), np.random.default_rng(0)
-    notes = np.arange(*melodies.piece_edges[3:5])
-    starts, lengths = melodies.clock[notes] - melodies.clock[notes[0]], melodies.lengths[notes]
-    voices = Voices(starts, lengths, melodies.pitches[notes], 0 * notes, notes)
-    sources, targets = voices.rows[np.array(voices.steps)]
-    for _ in range(100):
-        line = [random.choice(notes[:-30])]
-        while len(line) < 12 and line[-1] in sources and (len(line) < 2 or random.random() < 0.85):
-            line.append(random.choice(targets[sources == line[-1]]))
-        figure = Figure(melodies.pitches[line] + random.integers(12), octaves=bool(random.integers(2)))
-        assert set(line) <= set(melodies.shortlist(figure))
+def test_an_index_of_several_blocks_finds_the_same(songs, tmp_path, monkeypatch):
+    monkeypatch.setattr("motivic.collection.melodies.NOTES_PER_BLOCK", 300)
+    motivic.index(songs, tmp_path / "index")
+    for figure in (TYPED, ABC, "C E G E"):
+        split = [hit for hit in motivic.search(tmp_path / "index", figure=figure) if hit.relation.is_literal]
+        whole = [
+            hit for hit in motivic.search(songs.parent / "index", figure=figure) if hit.relation.is_literal
+        ]
+        assert split and split == whole
 
 
-def test_the_lookup_keeps_notes_that_sound_on_time_whatever_lies_between(tmp_path):
-    offbeats = [(sixteenth / 4, 0.25, 62 + sixteenth % 3 * 2, 80) for sixteenth in range(1, 64, 2)]
-    staccato = [(onset + 4, 0.25, *rest) for onset, _, *rest in FIGURE]
-    motivic.index(write_midi(tmp_path / "busy.mid", {"Piano": offbeats + staccato}), tmp_path / "index")
-    tables = open_index(tmp_path / "index")[1]
-    shortlist = open_melodies(tables).shortlist(typed_figure(ABC).figure)
-    song = motivic.load_song(tmp_path / "busy.mid")
-    assert set(np.flatnonzero(song.notes[:, 0] % 0.5 == 0)) <= set(shortlist)
+def test_the_commonest_figure_is_listed_whole_and_its_hits_act_as_a_list(tmp_path):
+    notes = [(eighth / 2, 0.5, 60, 80) for eighth in range(301)]
+    files = [
+        write_midi(tmp_path / f"{shift}.mid", {"Tuba": moved(notes, shift)})
+        for shift in range(FEW_PIECES + 1)
+    ]
+    motivic.index(files, tmp_path / "index")
+    hits = motivic.search(tmp_path / "index", figure="C C C C")
+    assert len(hits) == 100 * len(files)
+    assert [hit.start for hit in hits[:100]] == [1.5 * number for number in range(100)]
+    assert hits[-1] is list(hits)[-1] and hits[-3::2] == [hits[-3], hits[-1]]
+    assert pickle.loads(pickle.dumps(hits))[:] == hits[:]
 
 
 @pytest.mark.parametrize("target", ["index", "songs"])
-def test_limits_cut_the_list_and_keep_its_order(songs, target, monkeypatch):
-    monkeypatch.setattr("motivic.collection.statements.NOTES_PER_CALL", 20)
+def test_limits_cut_the_list_and_keep_its_order(songs, target):
     hits = motivic.search(songs.parent / target, figure="C E G")[:]
     assert len(hits) > 20 and hits == sorted(hits, key=lambda hit: -hit.score)
     for top in (1, 7):

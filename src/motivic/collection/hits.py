@@ -1,12 +1,14 @@
 """What a search finds, and its forms as a table, JSON, CSV and a page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
+from motivic.arrays import Ints
 from motivic.collection.parts import BarredPart, bar_numbers, joined_bars
 from motivic.music.occurrence import Occurrence, bar_ranges
 from motivic.music.piece import TempoMap
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 COLUMNS = "source,part,bar,last_bar,start,end,start_seconds,end_seconds,score,semitones,repeats,file"
+HITS_PER_BATCH = 64
 REPEATS_SHOWN, LONGEST_TITLE, MOST_DRAWN = 6, 40, 500
 
 
@@ -70,6 +73,34 @@ class Hit(Place):
         return super().to_dict() | own | {"relation": self.relation and self.relation.to_dict()}
 
 
+class LazyHits(Sequence[Hit]):
+    """Hits that are made when they are first read, since a common figure has very many in a large index.
+
+    Args:
+        numbers: By which `make` knows the hits, best first.
+        make: Gives the hits with some of those numbers.
+    """
+
+    def __init__(self, numbers: Ints, make: Callable[[Ints], list[Hit]]) -> None:
+        self._numbers = numbers
+        self._batch = cache(lambda batch: make(numbers[batch * HITS_PER_BATCH :][:HITS_PER_BATCH]))
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, rank: Any) -> Any:
+        ranks = range(len(self))[rank]
+        if isinstance(ranks, range):
+            return [self[each] for each in ranks]
+        return self._batch(ranks // HITS_PER_BATCH)[ranks % HITS_PER_BATCH]
+
+    def __eq__(self, other: object) -> bool:
+        return self[:] == other
+
+    def __reduce__(self) -> tuple[type, tuple[list[Hit]]]:
+        return list, (self[:],)
+
+
 def _table(hits: "Hits") -> bytes:
     names = [*COLUMNS.split(","), "title", "relation"]
     rows = (
@@ -91,7 +122,7 @@ class Hits(PlayableResult, Sequence[Hit]):
     """
 
     query: Place
-    hits: list[Hit]
+    hits: Sequence[Hit]
     model: str | None
     figure: "Query | None" = None
     failures: list[str] = field(default_factory=list)
@@ -110,7 +141,7 @@ class Hits(PlayableResult, Sequence[Hit]):
     @overload
     def __getitem__(self, rank: slice) -> list[Hit]: ...
     def __getitem__(self, rank: int | slice) -> Hit | list[Hit]:
-        return self.hits[rank]
+        return self.hits[rank]  # type: ignore[return-value]
 
     @property
     def heading(self) -> str:

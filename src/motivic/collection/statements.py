@@ -1,32 +1,49 @@
 """Finds the statements of a figure in a song or in an index, and makes hits of them."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import count, pairwise
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from motivic.arrays import Floats, Ints
-from motivic.collection.hits import Hit
-from motivic.collection.melodies import PART_TICKS, Melodies, open_melodies
+from motivic.arrays import Flags, Floats, Ints
+from motivic.collection.hits import Hit, LazyHits
+from motivic.collection.melodies import open_melodies, voices_of
 from motivic.collection.parts import bar_numbers, searchable_parts
 from motivic.collection.tables import Tables
-from motivic.errors import MotivicError
 from motivic.melody import Figure, Match, Voices, find_statements
+from motivic.melody.comparison import DISTINCTIVE_NOTES
+from motivic.melody.exact import ExactStatements, first_of_each, score_ranks
+from motivic.melody.lookup import Lookup
+from motivic.melody.steps import LONGEST_GAP
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.reading.sources import split_source
 from motivic.song import Song
 
 # An index of up to this many pieces is searched as their files would be.
 FEW_PIECES = 16
-# Of a larger one's shortlist, the matcher takes about so many notes at once, and at most so many in all.
-NOTES_PER_CALL, MOST_NOTES = 16_384, 2_000_000
+# In a larger one, so many lines with a contour like the figure's are ranked, and so many go to the matcher.
+RANKED_VARIANTS, MOST_VARIANTS = 4000, 100
+
+
+class Found(NamedTuple):
+    """Statements in order of piece and time, with columns of what it takes to rank them."""
+
+    matches: Sequence[Match]
+    firsts: Ints  # the first note of each
+    scores: Floats
+    transpositions: Ints
+
+    @classmethod
+    def of(cls, matches: list[Match]) -> "Found":
+        firsts = np.array([match.notes[0] for match in matches], np.int64)
+        transpositions = np.array([match.relation.transposition for match in matches], np.int64)
+        return cls(matches, firsts, np.array([match.score for match in matches]), transpositions)
 
 
 def hits_in_song(figure: Figure, only_piece: str | None, song: Song) -> list[Hit]:
-    """A hit for each statement, best first. `only_piece` names the piece if no other is searched."""
+    """A hit for each statement, in order of time. `only_piece` names the piece if no other is searched."""
     starts, ends = song.ticks.T
     voices = Voices(starts, ends - starts, np.rint(song.notes[:, PITCH]), song.note_parts)
     matches = _statements(voices, figure, song.piece.source == only_piece)
@@ -34,7 +51,7 @@ def hits_in_song(figure: Figure, only_piece: str | None, song: Song) -> list[Hit
         return []
     parts, file, hits = searchable_parts(song), split_source(song.piece.source)[0], dict[int, Hit]()
     path = os.path.realpath(file) if os.path.isfile(file) else ""  # noqa: PTH113
-    for match in sorted(matches, key=lambda match: (-match.score, starts[match.notes[0]])):
+    for match in matches:
         notes, part = np.concatenate([match.notes, *match.doublings]), parts[song.note_parts[match.notes[0]]]
         bars = [
             parts[song.note_parts[note]].note_edges.searchsorted(note, "right")
@@ -46,73 +63,101 @@ def hits_in_song(figure: Figure, only_piece: str | None, song: Song) -> list[Hit
     return list(hits.values())
 
 
-def best_first(
-    scores: Iterable[float], shifts: Iterable[int], pieces: Ints | None = None, per_piece: int | None = None
-) -> Ints:
-    """The order of statements that are given piece by piece, each piece's equals in order of time.
+def best_first(scores: ArrayLike, transpositions: ArrayLike) -> Ints:
+    """The order of statements. Of equal scores, those at the figure's own pitch come first."""
+    return np.argsort(2 * score_ranks(scores) + np.not_equal(transpositions, 0), kind="stable")
 
-    Of equal scores, those at the figure's own pitch come first.
-    """
-    order = np.lexsort((np.fromiter(shifts, int) != 0, -np.fromiter(scores, float)))
-    if pieces is None or per_piece is None:
-        return order
-    ranks: dict[int, count] = defaultdict(count)
-    return order[[next(ranks[piece]) < per_piece for piece in pieces[order].tolist()]]
+
+def at_most_per_piece(pieces: Ints, most: int) -> Flags:
+    """Whether each of some ranked hits is among the first `most` of its piece."""
+    by_piece, is_kept = np.argsort(pieces, kind="stable"), np.empty(len(pieces), bool)
+    is_kept[by_piece] = np.arange(len(pieces)) - first_of_each(pieces[by_piece]) < most
+    return is_kept
 
 
 def hits_in_index(
     tables: Tables, figure: Figure, top: int | None, per_piece: int | None, exact: bool
-) -> list[Hit]:
+) -> Sequence[Hit]:
     """A hit for each statement, best first. With `exact`, every piece is searched as its file would be."""
-    melodies, piece_count = open_melodies(tables), len(tables.piece_edges) - 1
-    each: Iterator[list[Match]]
-    if exact or piece_count <= FEW_PIECES:
-        groups = (np.arange(first, stop) for first, stop in pairwise(melodies.piece_edges))
-        each = (_statements(melodies.voices(notes), figure, piece_count == 1) for notes in groups)
+    melodies, pieces = open_melodies(tables), range(len(tables.piece_notes) - 1)
+    if not pieces:
+        return []
+    if exact or len(pieces) <= FEW_PIECES:
+        each = (voices_of(tables, pieces[piece : piece + 1]) for piece in pieces)
+        found = [Found.of(_statements(voices, figure, len(pieces) == 1)) for voices in each]
     else:
-        each = _shortlisted_statements(melodies, figure, wants_all=top is None)
-    matches, unbeatable = list[Match](), 0
-    for found in filter(None, each):
-        matches += (best := _best_matches(tables, melodies, found, per_piece)[:top])
-        unbeatable += sum(match.score == 1 and not match.relation.transposition for match in best)
-        if top and unbeatable >= top:
-            break
-    order = best_first(
-        (match.score for match in matches), (match.relation.transposition for match in matches)
-    )
-    return _index_hits(tables, [matches[i] for i in order[:top]]) if matches else []
+        found = _looked_up(melodies.lookups, figure)
+    matches, *columns = zip(*found, strict=True)
+    firsts, scores, transpositions = map(np.concatenate, columns)
+    order, edges = best_first(scores, transpositions), np.cumsum([0, *map(len, matches)])
+    if ((heard := melodies.first_heard[firsts]) != firsts).any():
+        # A repeat sign plays the same statement again.
+        order = order[first_of_each(heard[order]) == np.arange(len(order))]
+    if per_piece:
+        order = order[at_most_per_piece(tables.piece_notes.searchsorted(firsts[order], "right"), per_piece)]
+
+    def make_hits(numbers: Ints) -> list[Hit]:
+        groups = edges.searchsorted(numbers, "right") - 1
+        places = zip(groups.tolist(), (numbers - edges[groups]).tolist(), strict=True)
+        return _index_hits(tables, [matches[group][number] for group, number in places])
+
+    return LazyHits(order[:top], make_hits)
 
 
-def _shortlisted_statements(melodies: Melodies, figure: Figure, wants_all: bool) -> Iterator[list[Match]]:
-    """The close statements, a few pieces at a time."""
-    notes = melodies.shortlist(figure)
-    pieces = melodies.piece_edges.searchsorted(notes, "right")
-    edges = [*np.unique(pieces.searchsorted(pieces[::NOTES_PER_CALL])), len(notes)]
-    for first, stop in pairwise(edges):
-        if (len(notes) if wants_all else first) > MOST_NOTES:
-            advice = ", or ask for its top few hits" * wants_all
-            raise MotivicError(f"the figure is too common in this index to list: add a few notes{advice}")
-        yield find_statements(melodies.voices(notes[first:stop]), figure, close_only=True)
+def _statements(voices: Voices, figure: Figure, is_only_piece: bool) -> list[Match]:
+    """Those of one piece, in order of time. Among many, loose variants count only beside a close one."""
+    matches = list(ExactStatements(Lookup.of(voices), figure))
+    if figure.has_rhythm:
+        # Given a rhythm, the matcher weighs a short or altered statement against the habits of the piece.
+        sure = [match for match in matches if len(figure) >= DISTINCTIVE_NOTES and match.relation.is_literal]
+        is_held = is_only_piece or sure or find_statements(voices, figure, close_only=True)
+        matches = _joined(find_statements(voices, figure), sure) if is_held else []
+    else:
+        variants = (match for match in find_statements(voices, figure) if not match.relation.is_literal)
+        matches = _joined(matches, variants)
+    ticks = dict(zip(voices.rows.tolist(), voices.ticks.tolist(), strict=True))
+    return sorted(matches, key=lambda match: ticks[match.notes[0]])
 
 
-def _best_matches(
-    tables: Tables, melodies: Melodies, matches: list[Match], per_piece: int | None
-) -> list[Match]:
-    """All the matches of some pieces, best first and each once."""
-    firsts = np.array([match.notes[0] for match in matches])
-    scores = np.array([match.score for match in matches])
-    pieces = melodies.piece_edges.searchsorted(firsts, "right")
-    order = np.lexsort((melodies.clock[firsts] % PART_TICKS, -scores, pieces))
-    # A repeat sign plays the same statement again, under the same bar number.
-    rows = tables.note_edges.searchsorted(firsts, "right") - 1
-    written = (
-        tables.part_of(rows),
-        tables.bars["bar"][rows],
-        *(100 * tables.notes[firsts][:, [ONSET, PITCH]]).T,
-    )
-    order = order[np.sort(np.unique(np.array(written, np.int64).T[order], axis=0, return_index=True)[1])]
-    shifts = (matches[i].relation.transposition for i in order)
-    return [matches[i] for i in order[best_first(scores[order], shifts, pieces[order], per_piece)]]
+def _joined(matches: list[Match], others: Iterable[Match]) -> list[Match]:
+    """With the others that overlap none before them. One may end on the note on which the next begins."""
+
+    def claims(match: Match) -> list[int]:
+        return [note for line in (match.notes, *match.doublings) for note in line[:-1].tolist()]
+
+    joined, taken = matches.copy(), {note for match in matches for note in claims(match)}
+    for match in others:
+        if taken.isdisjoint(claims(match)):
+            taken.update(claims(match))
+            joined.append(match)
+    return joined
+
+
+def _looked_up(lookups: list[Lookup], figure: Figure) -> list[Found]:
+    """Every exact statement, and the close variants among the likeliest lines."""
+    found, candidates = [], []
+    for lookup in lookups:
+        exact = ExactStatements(lookup, figure)
+        found.append(Found(exact, lookup.rows[exact.firsts], exact.scores, exact.transpositions))
+        lines, distances = lookup.near_contour(figure, RANKED_VARIANTS // len(lookups) + 1)
+        is_new = (distances > 0) & ~exact.overlaps(lines)
+        lines = lines.T[is_new]
+        notes = lookup.rows[lines], lookup.ticks[lines], lookup.lengths[lines], lookup.pitches(lines)
+        candidates.append((distances[is_new], *notes))
+    distances, *columns = map(np.concatenate, zip(*candidates, strict=True))
+    best = np.sort(np.argsort(distances, kind="stable")[:MOST_VARIANTS])
+    return [*found, Found.of(_close_variants(figure, *(column[best] for column in columns)))]
+
+
+def _close_variants(figure: Figure, rows: Ints, ticks: Ints, lengths: Ints, pitches: Ints) -> list[Match]:
+    """Among lines of (lines, notes). Each is a part to itself, and only those that start together meet."""
+    starts, ticks = np.unique(ticks[:, :1], return_inverse=True)[1], ticks - ticks[:, :1]
+    ticks += starts * (ticks.max(initial=0) + LONGEST_GAP)
+    # A note that a pedal holds would hide the next.
+    lengths[:, :-1] = np.minimum(lengths[:, :-1], np.diff(ticks))
+    parts = np.repeat(np.arange(len(rows)), len(figure))
+    voices = Voices(ticks.ravel(), lengths.ravel(), pitches.ravel(), parts, rows.ravel().astype(np.int64))
+    return _joined([], find_statements(voices, figure, close_only=True))
 
 
 def _index_hits(tables: Tables, matches: list[Match]) -> list[Hit]:
@@ -145,13 +190,6 @@ def _hit(place: Iterable[Any], match: Match, file: str, title: str) -> Hit:
     """`place` gives the fields of a Place."""
     fields: Any = (*place, match.score, match.relation.transposition, [], file, title, match.relation)
     return Hit(*fields)
-
-
-def _statements(voices: Voices, figure: Figure, is_only_piece: bool) -> list[Match]:
-    """Among many pieces, loose variants count only in one that also has a close statement."""
-    if is_only_piece or not figure.has_rhythm or find_statements(voices, figure, close_only=True):
-        return find_statements(voices, figure)
-    return []
 
 
 def _file_times(tables: Tables, notes: Ints, rows: Ints, parts: Ints) -> Floats:

@@ -70,9 +70,14 @@ class Tables:
         return np.flatnonzero([before != after for before, after in pairwise(pieces)])
 
     @cached_property
+    def piece_notes(self) -> Ints:
+        """Each piece's first note, then the number of notes."""
+        return self.note_edges[self.part_edges[self.piece_edges]]
+
+    @cached_property
     def song_origins(self) -> Ints:
         """For each part, the first note of its piece."""
-        return np.repeat(self.note_edges[self.part_edges[self.piece_edges[:-1]]], np.diff(self.piece_edges))
+        return np.repeat(self.piece_notes[:-1], np.diff(self.piece_edges))
 
     def piece_of(self, parts: ArrayLike) -> Ints:
         return np.asarray(self.piece_edges.searchsorted(parts, side="right") - 1)
@@ -88,10 +93,7 @@ class Tables:
 
     def part(self, number: int) -> BarredPart:
         first, stop = self.part_edges[number : number + 2]
-        part, rows = (
-            self.excerpt(number, first, stop),
-            self.vector_rows[first:stop],
-        )
+        part, rows = self.excerpt(number, first, stop), self.vector_rows[first:stop]
         part.vectors, part.vector_rows = self.vectors[rows.min() : rows.max() + 1], rows - rows.min()
         return part
 

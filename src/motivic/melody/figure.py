@@ -54,6 +54,10 @@ class Figure:
     def __len__(self) -> int:
         return len(self.pitches)
 
+    def interval(self, semitones: Ints) -> Ints:
+        """Without octaves, an interval is taken the shortest way round."""
+        return semitones if self.octaves else (semitones + 6) % 12 - 6
+
     @classmethod
     def of(cls, voices: Voices, notes: Ints) -> "Figure":
         """Some notes of `voices`, which follow one another."""
@@ -92,6 +96,11 @@ class Relation:
     added_notes: int = 0
     missing_notes: int = 0
     fragment: bool = False
+
+    @property
+    def is_literal(self) -> bool:
+        """Whether it differs in nothing but key and note values."""
+        return self == Relation(self.transposition, stretch=self.stretch)
 
     def __str__(self) -> str:
         stretch = Fraction(self.stretch).limit_denominator(8)
