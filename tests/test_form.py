@@ -104,6 +104,12 @@ def test_an_upbeat_that_is_left_over_as_a_bar_belongs_to_the_strain_that_it_open
     assert (again - once == 33).all()
 
 
+def test_blue_notes_do_not_put_the_sections_of_a_major_tune_in_the_minor():
+    strain = "G2_B2 d2g2|g2=f2 d2_B2|c2_B2 A2D2|G8|"
+    song = load_song(f"X:1\nM:4/4\nL:1/8\nK:G\n|:{strain}{strain[:-1]}:|".encode())
+    assert {each.key for each in form_of(song).sections} == {str(song.key)} == {"G major"}
+
+
 def test_a_reel_played_without_its_repeats_still_has_strains_of_eight_bars():
     form = form_of(REEL.replace(":|", "|").replace("|:", "").encode())
     assert [(each.label, each.start) for each in form.sections] == [("A", 0), ("B", 32)]

@@ -182,6 +182,10 @@ def test_midi_changes_its_key_signature_where_it_stays_in_another_key(tmp_path):
     assert [key.text for key in written(song).iter("fifths")] == ["0", "2"]
 
 
+def test_the_score_names_the_mode():
+    assert written(tune("DEFG ABcd|cAGE D4|", key="Ddor")).findtext(".//key/mode") == "dorian"
+
+
 def test_a_free_performance_is_not_engraved_but_is_still_exported(tmp_path):
     rng = np.random.default_rng(1)
     rows = [(at, 0.4, 60 + index % 12, 80) for index, at in enumerate(np.cumsum(rng.uniform(0.2, 1.3, 200)))]

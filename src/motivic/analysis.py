@@ -216,7 +216,9 @@ def analyze_song(
     if labels and not given:
         raise MotivicError(f"{song.piece.source}: {labels} holds no label file of that name")
     song, motifs, entry = given or (song, None, None)
-    form, patterns = _stored_layers(entry or {}, load_song(song))
+    song = load_song(song)
+    with naming(str(labels)):
+        form, patterns = _stored_layers(entry or {}, song)
     vectors = embed_parts(song, encoder) if wanted - {"patterns"} else []
     if "form" in wanted and not form:
         form = find_form(song, vectors)

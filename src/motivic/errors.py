@@ -17,7 +17,7 @@ def require_extra(extra: str, *modules: str) -> None:
     if missing:
         raise MotivicError(
             f"this needs the '{extra}' extra ({', '.join(missing)}): "
-            f'run pip install ".[{extra}]" in a checkout of Motivic'
+            f'install Motivic again with [{extra}] after its path, as in pip install ".[{extra}]"'
         )
 
 

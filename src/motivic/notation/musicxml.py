@@ -174,7 +174,9 @@ class _Writer:
                 yield _left_barline(measure, bracket)
             changes = f"<divisions>{QUARTER // self.unit}</divisions>" * (not place)
             if key != (key := self.score.key_in(measure)):
-                changes += f"<key><fifths>{key}</fifths></key>"
+                home = self.score.song.key
+                mode = f"<mode>{home.mode}</mode>" * (key == home.signature)
+                changes += f"<key><fifths>{key}</fifths>{mode}</key>"
             if metre != (metre := measure.metre):
                 changes += f"<time><beats>{metre[0]}</beats><beat-type>{metre[1]}</beat-type></time>"
             changes += f"<staves>{len(staves)}</staves>" * (not place and len(staves) > 1)

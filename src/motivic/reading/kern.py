@@ -33,6 +33,9 @@ _PITCH = re.compile(r"([a-gA-G])\1*")
 _PRINTED_TEXT = re.compile(r"!LO:TX:(?:[^\t]*:)?t=([^:\t]*)")
 # Humdrum's instrument codes that are not plain words.
 _INSTRUMENTS = {
+    "barit": "Baritone",
+    "calto": "Contralto",
+    "cant": "Cantus",
     "cemba": "Harpsichord",
     "clars": "Clarinet",
     "cbass": "Double bass",

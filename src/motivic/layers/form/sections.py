@@ -25,7 +25,7 @@ from motivic.layers.form.signs import EARLY, read_signs, upbeats
 from motivic.layers.form.similarity import Similarity
 from motivic.music.notes import ONSET
 from motivic.music.occurrence import Occurrence
-from motivic.music.tonality import find_key
+from motivic.music.tonality import Key, find_key
 from motivic.song import Song
 from motivic.text import letter_label
 from motivic.threads import one_blas_thread
@@ -213,6 +213,7 @@ def _passages(
 ) -> Iterator[Section]:
     """The sections, which have `names` and keys, or else the phrases."""
     edges = division.edges.tolist()
+    apparent = find_key(song.notes, song.spellings, home=song.key) if names else None
     firsts: dict[int, tuple[str, slice]] = {}
     returns: dict[int, tuple[bool, int]] = {}  # by first bar, so that a replay is described as it was before
     for index, passage in enumerate(passages_between(song, times[edges[:-1]], times[edges[1:]])):
@@ -223,7 +224,7 @@ def _passages(
         returns[start] = returns.get(first_heard[start]) or _compare(bars, first, slice(start, stop))
         varied, semitones = returns[start]
         name = names[index] if names else None
-        key = _key(song, passage.notes) if names and len(passage.notes) else None
+        key = _key(song, passage.notes, apparent) if apparent and len(passage.notes) else None
         yield Section(**vars(passage), label=label, varied=varied, name=name, key=key, semitones=semitones)
 
 
@@ -241,9 +242,11 @@ def _compare(bars: BarFeatures, first: slice, later: slice) -> tuple[bool, int]:
     return bool(likeness[move] < UNVARIED or longer - shorter > max(1, longer // 8)), (move + 5) % 12 - 5
 
 
-def _key(song: Song, notes: Ints) -> str:
+def _key(song: Song, notes: Ints, apparent: Key) -> str:
+    """`apparent` is the key that the whole piece would be given if it were a passage."""
     notes = notes[song.note_bars[notes] <= song.note_bars[notes].min() + KEY_BARS]
     key, home = find_key(song.notes[notes], song.spellings[notes], home=song.key), song.key
-    # The finder knows only major and minor, which in a modal piece stand for its mode.
+    # The finder knows only major and minor. They stand for a modal piece's mode, and minor for the blues.
     is_modal = home.mode not in ("major", "minor")
-    return str(home if is_modal and (key.tonic == home.tonic or key.signature == home.signature) else key)
+    is_home = (key == apparent or is_modal) and key.tonic == home.tonic
+    return str(home if is_home or (is_modal and key.signature == home.signature) else key)
