@@ -15,7 +15,7 @@ from motivic.collection.tables import Tables
 from motivic.melody import Figure, Match, Voices, find_statements
 from motivic.melody.comparison import DISTINCTIVE_NOTES
 from motivic.melody.exact import ExactStatements, first_of_each, score_ranks
-from motivic.melody.lookup import Lookup
+from motivic.melody.lookup import Lookup, lookup_of
 from motivic.melody.steps import LONGEST_GAP
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.reading.sources import split_source
@@ -106,7 +106,7 @@ def hits_in_index(
 
 def _statements(voices: Voices, figure: Figure, is_only_piece: bool) -> list[Match]:
     """Those of one piece, in order of time. Among many, loose variants count only beside a close one."""
-    matches = list(ExactStatements(Lookup.of(voices), figure))
+    matches = list(ExactStatements(lookup_of(voices), figure))
     if figure.has_rhythm:
         # Given a rhythm, the matcher weighs a short or altered statement against the habits of the piece.
         sure = [match for match in matches if len(figure) >= DISTINCTIVE_NOTES and match.relation.is_literal]

@@ -159,6 +159,11 @@ def exact_in_order(voices: Voices, figures: Figures) -> Alignments:
     return _whole(figures, np.zeros_like(columns[0]), np.column_stack(columns[::-1]))
 
 
+def whole_lines(figures: Figures, notes: Ints) -> Alignments:
+    """Rows of notes that each stand for all of the one figure."""
+    return _whole(figures, np.zeros(len(notes), np.int64), notes)
+
+
 def _whole(figures: Figures, owners: Ints, notes: Ints) -> Alignments:
     models = figures.firsts[owners, None] + np.arange(notes.shape[1])
     ones = np.ones_like(owners)

@@ -14,9 +14,8 @@ from motivic.arrays import NONE, Flags, Floats, Ints, find_sorted
 from motivic.melody.alignment import ORNAMENT, rhythm_cost
 from motivic.melody.comparison import DISTINCTIVE_NOTES, OTHER_LENGTHS, STRETCHED
 from motivic.melody.figure import Figure, Relation
-from motivic.melody.lookup import NO_STEP, Lookup
+from motivic.melody.lookup import NO_STEP, Lookup, doubt_budget
 from motivic.melody.matching import STRETCHES, UNISON, Match
-from motivic.melody.steps import MOST_DOUBT_ON_TOP, allowance
 from motivic.music.notes import STRIDE
 
 DOUBT_LOSS = 0.01  # of the 1 that a step earns
@@ -88,15 +87,8 @@ class ExactStatements(Sequence[Match]):
         return doublings
 
 
-def _budget(figure: Figure) -> int:
-    """The most doubt that a statement may have. One in the top line never has more."""
-    budget = int((MOST_DOUBT_ON_TOP + allowance(np.diff(figure.pitches))).sum())
-    # With its octave, each further note makes a figure rarer still.
-    return budget + (len(figure) - 2) * figure.octaves
-
-
 def _in_any_rhythm(lookup: Lookup, figure: Figure) -> Lines:
-    notes, doubts = lookup.chains(figure, _budget(figure))
+    notes, doubts = lookup.chains(figure)
     scores = (1 - DOUBT_LOSS * doubts / (len(figure) - 1)).round(4)
     return Lines(notes, scores, np.ones(len(doubts)), np.ones(len(doubts), bool), 0 * doubts)
 
@@ -110,7 +102,7 @@ def _in_rhythm(lookup: Lookup, figure: Figure) -> Lines:
     is_ornament = (step_doubts == NO_STEP) & (added > 0)
     is_ornament[is_ornament] = lookup.are_alone(on_time[:-1][is_ornament], on_time[1:][is_ornament])
     step_doubts[is_ornament] = ORNAMENT / DOUBT_LOSS
-    chains, chain_doubts = lookup.chains(figure, budget := _budget(figure))
+    chains, chain_doubts = lookup.chains(figure)
     notes, doubts = np.hstack([on_time, chains]), np.append(step_doubts.sum(axis=0), chain_doubts)
     added = np.pad((added * is_ornament).sum(axis=0), (0, len(chain_doubts)))
 
@@ -124,6 +116,7 @@ def _in_rhythm(lookup: Lookup, figure: Figure) -> Lines:
 
     # Chords hold a few notes on time by chance, but seldom with the right lengths, and seldom many.
     is_long, has_lengths = len(figure) >= DISTINCTIVE_NOTES, (other_lengths[:-1] < SAME_LENGTH).all(axis=0)
+    budget = doubt_budget(figure)
     is_line = (doubts <= budget) & (added == 0) | has_lengths | is_long & (stretches == 1)
     is_believed = np.where(lateness == 0, is_line, is_long & (doubts <= budget // 4))
     return Lines(notes, scores, stretches, lateness == 0, added).take(np.flatnonzero(is_believed))

@@ -19,7 +19,7 @@ from numpy.typing import DTypeLike, NDArray
 from motivic.arrays import NONE, Flags, Floats, Ints, expand_ranges, find_sorted
 from motivic.melody.alignment import scale_steps
 from motivic.melody.figure import Figure
-from motivic.melody.steps import LONGEST_GAP, MOST_DOUBT, OCTAVE, allowance, melodic_steps
+from motivic.melody.steps import LONGEST_GAP, MOST_DOUBT, MOST_DOUBT_ON_TOP, OCTAVE, allowance, melodic_steps
 from motivic.melody.voices import Voices
 from motivic.music.notes import STRIDE, TICKS_PER_QUARTER
 
@@ -108,11 +108,11 @@ class Lookup:
     def pitches(self, notes: Ints) -> Ints:
         return self.keys.take(notes) & STRIDE - 1
 
-    def chains(self, figure: Figure, budget: int) -> tuple[Ints, Ints]:
-        """Each note's least doubtful chain of the figure's intervals within `budget`, and its doubt."""
+    def chains(self, figure: Figure) -> tuple[Ints, Ints]:
+        """Each note's least doubtful chain of the figure's intervals within the budget, and its doubt."""
         # Back from the figure's end, `least` is the doubt with which its rest can follow each note. `trail`
         # keeps that × 256, plus the span of the step that achieves it.
-        budget, least, trail = min(budget, UNREACHED - 1), np.zeros(len(self), np.uint8), list[NDArray]()
+        budget, least, trail = doubt_budget(figure), np.zeros(len(self), np.uint8), list[NDArray]()
         for leap in np.diff(figure.pitches)[::-1].tolist():
             targets, spans, totals = self._steps_by(leap, figure)
             if trail:
@@ -199,6 +199,24 @@ class Lookup:
         if figure.octaves and not figure.has_rhythm:
             return [np.append(column[usual], column[unusual]) for column in columns]
         return [column[usual] for column in columns]
+
+
+def doubt_budget(figure: Figure) -> int:
+    """The most doubt that a chain may have. It covers any stretch of the top line."""
+    budget = int((MOST_DOUBT_ON_TOP + allowance(np.diff(figure.pitches))).sum())
+    # With its octave, each further note makes a figure rarer still.
+    return min(budget + (len(figure) - 2) * figure.octaves, UNREACHED - 1)
+
+
+@lru_cache(maxsize=1)
+def lookup_of(voices: Voices) -> Lookup:
+    """As `Lookup.of`, for a piece that is searched several times in a row."""
+    return Lookup.of(voices)
+
+
+def chains_in(voices: Voices, figure: Figure) -> Ints:
+    """(lines, notes): the plausible melodies with the figure's intervals, as places in the voices."""
+    return np.argsort(voices.parts, kind="stable")[lookup_of(voices).chains(figure)[0].T]
 
 
 def _roll(cells: Ints, pitches: Ints) -> NDArray[np.uint64]:

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from motivic.arrays import NONE, Flags, Floats, Ints, find_sorted
-from motivic.melody.alignment import Alignments, Figures, Form, exact_in_order, exact_in_rhythm, varied
+from motivic.melody.alignment import Alignments, Figures, Form, exact_in_rhythm, varied, whole_lines
 from motivic.melody.comparison import DISTINCTIVE_NOTES, FAR, Comparison
 from motivic.melody.figure import Figure, Relation
+from motivic.melody.lookup import chains_in
 from motivic.melody.scorer import Scorer, bundled_scorers
 from motivic.melody.voices import Voices
 
@@ -178,7 +179,7 @@ def compare_figures(
 def compare_figure(voices: Voices, figure: Figure) -> Comparison:
     """All that might be a statement, for a figure whose note values need not be the piece's."""
     figures, stretches = Figures([figure]), STRETCHES if figure.has_rhythm else (1.0,)
-    in_order = exact_in_order(voices, figures)
+    in_order = whole_lines(figures, chains_in(voices, figure))
     groups = [varied(voices, figures, list(product((1, -1), stretches))), in_order]
     if figure.has_rhythm:
         ratios = np.median(
