@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import normalize
 
@@ -20,9 +20,13 @@ from motivic.song import Song, open_song
 
 NOTE_NAME = re.compile(r"([A-G])(#{0,2}|b{1,2}|x)(\d?)", re.IGNORECASE)
 SIGNS = str.maketrans({"♯": "#", "♭": "b", "𝄪": "##", "𝄫": "bb", "♮": "", "\ufe0e": "", "\ufe0f": ""})
-SEPARATORS = re.compile(r"(?:[\s,;–—-]|\.(?!\S))+")
+SIGN_WORDS = {"sharp": "#", "flat": "b", "natural": ""}
+SIGN_WORD = re.compile(rf"(?<=[A-G])[ -]?({'|'.join(SIGN_WORDS)})", re.IGNORECASE)
+SEPARATORS = re.compile(r"(?:->|[\s,;–—→-]|\.+(?!\S))+")
+# Capitals with a sharp or a flat among them are no ABC, even if they run together or have barlines.
+CAPITALS = re.compile(r"(?:[A-G](?:#{1,2}|b{1,2})?\d?|\|)+")
 # music21 writes a flat so, and ABC a tie.
-DASH_AFTER_LETTER = re.compile(r"\b[A-G]-(?![A-G])", re.IGNORECASE)
+DASH_AFTER_LETTER = re.compile(r"\b[A-G]-(?![A-G>])", re.IGNORECASE)
 BRACKETED = re.compile(r"""\s*(?:\[(.*)\]|\((.*)\)|'(.*)'|"(.*)"|[“‘](.*)[”’])\s*""", re.DOTALL)
 SEMITONES_ABOVE_C = dict(zip("CDEFGAB", (0, 2, 4, 5, 7, 9, 11), strict=True))
 # Digits that make a wider leap than this are more likely ABC's note lengths than octaves.
@@ -46,9 +50,8 @@ class Query:
 
     def __str__(self) -> str:
         lacking = ["octave"] * (not self.figure.octaves) + ["rhythm"] * (not self.figure.has_rhythm)
-        return " ".join(self.names) + (
-            f", in any {' and '.join(lacking)}" if lacking else ", with its rhythm"
-        )
+        manner = f"in any {' and '.join(lacking)}" if lacking else "with its rhythm"
+        return f"{' '.join(self.names)}, {manner}"
 
     def to_dict(self) -> dict[str, Any]:
         onsets = (self.figure.ticks - self.figure.ticks[0]) / TICKS_PER_QUARTER
@@ -57,9 +60,8 @@ class Query:
     def place(self) -> Place:
         """The figure as one bar of music, at 120 quarters a minute. Notes without rhythm are quarters."""
         figure = self.figure
-        times = (
-            np.array([figure.ticks - figure.ticks[0], figure.lengths]) / TICKS_PER_QUARTER**figure.has_rhythm
-        )
+        unit = TICKS_PER_QUARTER if figure.has_rhythm else 1
+        times = np.array([figure.ticks - figure.ticks[0], figure.lengths]) / unit
         end, notes = times[:, -1].sum(), np.column_stack([*times, figure.pitches, np.full(len(figure), 80)])
         bar = bar_table(np.full(1, UNNUMBERED), *np.array([[0, end, 0, end / 2, end]]).T)
         return Place.of_bars(BarredPart(self.source, "", "", bar, notes, np.array([0, len(notes)])))
@@ -75,14 +77,22 @@ def is_typed(figure: Any) -> bool:
 def typed_figure(text: str) -> Query:
     """Note names if every word is one, and otherwise ABC."""
     bare = enclosed[enclosed.lastindex or 0] if (enclosed := BRACKETED.fullmatch(text)) else text
-    words = [word for word in SEPARATORS.split(normalize("NFKC", bare).translate(SIGNS)) if word]
-    names = [match.groups() for word in words if (match := NOTE_NAME.fullmatch(word))]
-    if dashed := all(
-        NOTE_NAME.fullmatch(word) or word.isdigit() for word in words
-    ) and DASH_AFTER_LETTER.search(bare):
+    bare = normalize("NFKC", bare).translate(SIGNS)
+    bare = SIGN_WORD.sub(lambda word: SIGN_WORDS[word[1].lower()], bare)
+    words = [word for word in SEPARATORS.split(bare) if word]
+    if re.search("[#b]", bare) and all(map(CAPITALS.fullmatch, words)):
+        words = re.findall(r"[A-G][#b]*\d?", bare)
+    names = [NOTE_NAME.fullmatch(word) for word in words]
+    dashed = DASH_AFTER_LETTER.search(bare)
+    if dashed and all(name or word.isdigit() for name, word in zip(names, words, strict=True)):
         raise UsageError(f'"{dashed[0]}" may be a flat or a tie: write a flat as b, or add a barline for ABC')
-    if len(names) < len(words) or not words:
+    if not words or not all(names):
         return _abc_figure(text)
+    return _named_figure([name.groups() for name in names if name], text)
+
+
+def _named_figure(names: list[tuple[str, ...]], text: str) -> Query:
+    """`names` gives each note's letter, accidental and octave, as they were typed."""
     signs = [sign.lower().replace("x", "##").replace("#", "♯").replace("b", "♭") for _, sign, _ in names]
     letters, octaves = [letter.upper() for letter, _, _ in names], [octave for _, _, octave in names]
     pitches = np.array([SEMITONES_ABOVE_C[letter] for letter in letters])
@@ -98,14 +108,15 @@ def typed_figure(text: str) -> Query:
     return Query(Figure(placed, octaves=bool(has_octaves)), text, spelt)
 
 
-def song_figure(song: Song, chosen: Flags | None = None, source: str | None = None) -> Query:
+def song_figure(song: Song, chosen: Flags | None = None) -> Query:
     """The top line of a song, or of the notes that are `chosen`."""
     rows = np.arange(len(song.notes)) if chosen is None else np.flatnonzero(chosen)
     (starts, ends), pitches = song.ticks[rows].T, np.rint(song.notes[rows, PITCH]).astype(np.int64)
     figure = Figure.top_line(starts, ends - starts, pitches)
+    # The figure has only ticks and pitches, and the song knows how its own notes are spelt.
     row_at = dict(zip(zip(starts.tolist(), pitches.tolist(), strict=True), rows, strict=True))
     line = [row_at[note] for note in zip(figure.ticks.tolist(), figure.pitches.tolist(), strict=True)]
-    return Query(figure, source or song.piece.source, song.note_names(np.array(line)))
+    return Query(figure, song.piece.source, song.note_names(np.array(line)))
 
 
 def _abc_figure(text: str) -> Query:
@@ -121,4 +132,4 @@ def _abc_figure(text: str) -> Query:
         song = open_song(InMemory(tune.encode(errors="replace"), "figure.abc"))
     except MotivicError as error:
         raise UsageError(f"the figure{str(error).removeprefix('figure.abc')}; {EXAMPLES}") from error
-    return song_figure(song, source=text)
+    return replace(song_figure(song), source=text)

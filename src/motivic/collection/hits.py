@@ -33,13 +33,21 @@ class Place(Occurrence):
     excerpt: BarredPart = field(repr=False, compare=False)
 
     @classmethod
-    def of_bars(cls, excerpt: BarredPart, *fields: Any) -> Self:
+    def of_bars(cls, excerpt: BarredPart, **fields: Any) -> Self:
         """The whole of some bars. `fields` are those of a subclass."""
         first, last = excerpt.bars[0], excerpt.bars[-1]
-        times = map(float, (first["start"], last["end"], first["start_seconds"], last["end_seconds"]))
-        names = excerpt.source, (excerpt.name,), tuple(bar_numbers(excerpt.bars))
-        values: Any = (*names, *times, np.arange(*excerpt.note_edges[[0, -1]]), excerpt, *fields)
-        return cls(*values)
+        return cls(
+            source=excerpt.source,
+            parts=(excerpt.name,),
+            bar_numbers=tuple(bar_numbers(excerpt.bars)),
+            start=float(first["start"]),
+            end=float(last["end"]),
+            start_seconds=float(first["start_seconds"]),
+            end_seconds=float(last["end_seconds"]),
+            notes=np.arange(*excerpt.note_edges[[0, -1]]),
+            excerpt=excerpt,
+            **fields,
+        )
 
     def __str__(self) -> str:
         return f"{self.source}, {self.part}, {self.place}"
@@ -139,9 +147,9 @@ class Hits(PlayableResult, Sequence[Hit]):
     @overload
     def __getitem__(self, rank: int) -> Hit: ...
     @overload
-    def __getitem__(self, rank: slice) -> list[Hit]: ...
-    def __getitem__(self, rank: int | slice) -> Hit | list[Hit]:
-        return self.hits[rank]  # type: ignore[return-value]
+    def __getitem__(self, rank: slice) -> Sequence[Hit]: ...
+    def __getitem__(self, rank: int | slice) -> Hit | Sequence[Hit]:
+        return self.hits[rank]
 
     @property
     def heading(self) -> str:
@@ -150,19 +158,10 @@ class Hits(PlayableResult, Sequence[Hit]):
         return f"{'Passages like' if self else 'Nothing in the index is long enough for'} {self.query}"
 
     def summary(self) -> str:
-        rows = [("score", "file", "title", "part", "bars", "time", "relation", "semitones", "again at")]
-        for hit in self:
-            repeats = " ".join(map(str, hit.repeats[:REPEATS_SHOWN])) + " …" * (
-                len(hit.repeats) > REPEATS_SHOWN
-            )
-            who = hit.source, printable(_title(hit), LONGEST_TITLE), hit.part
-            where = bar_ranges(hit.bar_numbers) or hit.place, clock_time(hit.start_seconds)
-            how = (
-                (str(hit.relation), "")
-                if hit.relation
-                else ("", f"{hit.semitones:+}" if hit.semitones else "0")
-            )
-            rows.append((f"{hit.score:.3f}", *who, *where, *how, repeats))
+        rows: list[tuple[str, ...]] = [
+            ("score", "file", "title", "part", "bars", "time", "relation", "semitones", "again at")
+        ]
+        rows += map(_summary_row, self)
         columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
         return "\n".join([printable(self.heading), *aligned(list(zip(*columns, strict=True)))])
 
@@ -181,6 +180,15 @@ class Hits(PlayableResult, Sequence[Hit]):
             query = replace(query, heading=str(self.figure), detail="")
         heading = self.heading if self.figure else f"Passages like {query.heading}"
         return render_hits(heading, query, list(map(_passage, self[:MOST_DRAWN])), len(self))
+
+
+def _summary_row(hit: Hit) -> tuple[str, ...]:
+    who = hit.source, printable(_title(hit), LONGEST_TITLE), hit.part
+    where = bar_ranges(hit.bar_numbers) or hit.place, clock_time(hit.start_seconds)
+    shift = f"{hit.semitones:+}" if hit.semitones else "0"
+    how = (str(hit.relation), "") if hit.relation else ("", shift)
+    repeats = " ".join(map(str, hit.repeats[:REPEATS_SHOWN])) + " …" * (len(hit.repeats) > REPEATS_SHOWN)
+    return f"{hit.score:.3f}", *who, *where, *how, repeats
 
 
 def _title(hit: Hit) -> str:

@@ -122,7 +122,8 @@ def _distinct_hits(
         if np.isnan(semitones):
             semitones = excerpt.notes[:, PITCH].mean() - passage.notes[:, PITCH].mean()
         repeats, file = bar_numbers(part.bars[places[1:]]), tables.names[number][-1]
-        yield Hit.of_bars(excerpt, round(1 - gap, 4), round(semitones), repeats, file, part.title)
+        score, shift = round(1 - gap, 4), round(semitones)
+        yield Hit.of_bars(excerpt, score=score, semitones=shift, repeats=repeats, file=file, title=part.title)
 
 
 def _same_runs(bars: Bars, first: int, length: int) -> list[int]:

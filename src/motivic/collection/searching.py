@@ -18,7 +18,7 @@ from motivic.collection.migration import with_current_vectors
 from motivic.collection.models import common_encoder
 from motivic.collection.parts import MOST_PASSAGE_BARS, BarredPart, barred_parts
 from motivic.collection.passages import embed_in_every_key, find_quotations, passage_hits
-from motivic.collection.statements import at_most_per_piece, best_first, hits_in_index, hits_in_song
+from motivic.collection.statements import hits_in_index, hits_in_song, ranked_hits
 from motivic.errors import MotivicError, UsageError
 from motivic.song import Song, SongOptions, Source, given_options, open_song
 from motivic.threads import one_blas_thread
@@ -81,12 +81,7 @@ def search(
         if failures and not pieces:
             raise MotivicError(failures[0])
         warn_of(failures)
-        found = [hit for piece in pieces for hit in piece]
-        order = best_first([hit.score for hit in found], [hit.semitones for hit in found])
-        if per_piece:
-            owners = np.repeat(np.arange(len(pieces)), list(map(len, pieces)))
-            order = order[at_most_per_piece(owners[order], per_piece)]
-        return Hits(sought.place(), [found[rank] for rank in order[:top]], None, sought, failures)
+        return Hits(sought.place(), ranked_hits(pieces, per_piece)[:top], None, sought, failures)
     if not folder:
         raise UsageError("a passage is sought in an index: build one first, or search for a figure")
     manifest, tables = store.open_index(folder)

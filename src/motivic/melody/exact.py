@@ -163,8 +163,9 @@ def _leaders(lookup: Lookup, lines: Lines) -> Ints:
     """For each line, itself or the better one that it doubles in another part, in unison or in octaves."""
     starts, pitches = lookup.ticks.take(lines.notes[0]), lookup.pitches(lines.notes[0])
     order = np.lexsort((-pitches.astype(np.int8), score_ranks(lines.scores)))
+    _, firsts, groups = np.unique((starts * 12 + pitches % 12)[order], return_index=True, return_inverse=True)
     leaders = np.empty_like(order)
-    leaders[order] = order[first_of_each((starts * 12 + pitches % 12)[order])]
+    leaders[order] = order[firsts[groups]]
     others = np.flatnonzero(leaders != np.arange(len(leaders)))
     together = lookup.ticks.take(lines.notes[:, others]) == lookup.ticks.take(lines.notes[:, leaders[others]])
     apart = others[together.mean(axis=0) < UNISON]
@@ -175,9 +176,3 @@ def _leaders(lookup: Lookup, lines: Lines) -> Ints:
 def score_ranks(scores: ArrayLike) -> NDArray[np.int16]:
     """Small integers, which sort quickly, that rise as the scores fall."""
     return np.rint(np.multiply(scores, -10_000)).astype(np.int16)
-
-
-def first_of_each(values: Ints) -> Ints:
-    """For each value, the place of the first that equals it."""
-    _, firsts, kinds = np.unique(values, return_index=True, return_inverse=True)
-    return firsts[kinds]

@@ -37,6 +37,7 @@ UNREACHED = 255 - NO_STEP  # the most doubt to which a step's can be added withi
 # each bit of a word. The lanes share the columns, so that a move in time is a slice.
 ROWS, CELL_TICKS, LANES, LOOKAHEAD = 16, TICKS_PER_QUARTER // 4, 64, 128
 CONTOUR_STEPS = 8
+WRONG_NOTES = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5)  # semitones off, the likeliest first
 
 
 @dataclass(frozen=True)
@@ -229,10 +230,10 @@ def _roll(cells: Ints, pitches: Ints) -> NDArray[np.uint64]:
 
 
 def _contours(pitches: Ints, onward: Ints) -> Ints:
-    """A contour has an octal digit for each interval, from 1 to 7, and 0 after the line's end."""
+    """A contour has an octal digit for each interval, and 0 after the line's end."""
     notes = np.arange(len(pitches))
     following = notes + onward
-    contours = np.where(onward, scale_steps((pitches[following] - pitches) % 12) + 1, 0)
+    contours = np.where(onward, _digits(pitches[following] - pitches), 0)
     for digits in (1, 2, 4):  # each pass doubles their number, up to CONTOUR_STEPS
         contours, following = contours << 3 * digits | contours[following], following[following]
     return np.sort(contours << 32 | notes)
@@ -241,9 +242,14 @@ def _contours(pitches: Ints, onward: Ints) -> Ints:
 @lru_cache(maxsize=1)
 def _near_contours(figure: Figure) -> Ints:
     """(2, contours): the bounds of the figure's own, its inversion's, and those with one wrong note."""
-    leaps = np.diff(figure.pitches)[:CONTOUR_STEPS]
-    # A wrong note moves the step before it one way, and the step after it the other.
-    slips = np.kron([[1], [-1], [2], [-2], [3], [-3]], np.diff(np.eye(len(leaps) + 1, dtype=np.int64)))
-    upright, inverted = scale_steps(leaps % 12), scale_steps(-leaps % 12)
-    contours = (np.vstack([upright, inverted, upright + slips]) % 7 + 1) @ 8 ** np.arange(len(leaps))[::-1]
-    return np.array([contours, contours + 1]) << 3 * (CONTOUR_STEPS - len(leaps)) + 32
+    pitches = figure.pitches[: CONTOUR_STEPS + 1]
+    slips = np.kron(np.array(WRONG_NOTES)[:, None], np.eye(len(pitches), dtype=np.int64))
+    digits = _digits(np.diff(np.vstack([pitches, -pitches, pitches + slips])))
+    own, inverted, *others = (digits @ 8 ** np.arange(len(pitches) - 1)[::-1]).tolist()
+    contours = np.array([own, inverted, *(other for other in dict.fromkeys(others) if other != own)])
+    return np.array([contours, contours + 1]) << 3 * (CONTOUR_STEPS + 1 - len(pitches)) + 32
+
+
+def _digits(leaps: Ints) -> Ints:
+    """From 1 for a unison or an octave, to 7 for a seventh up or a second down."""
+    return scale_steps(leaps % 12) + 1
