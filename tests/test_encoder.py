@@ -123,6 +123,16 @@ def test_a_figure_over_another_chord_is_nearer_than_another_figure(bundled):
     assert distances.argmin(1).tolist() == [0, 1, 2, 3]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_spectra_hear_a_pulse_wherever_it_starts(bundled, seed):
+    bar = random_bars(seed)[0]
+    later = np.column_stack([(bar[:, 0] + 0.75) % 4, bar[:, 1:]])
+    quicker = np.column_stack([bar[:, 0] / 2, bar[:, 1:]])
+    spectra = embed(bundled, [bar, later, quicker])[:, 128:192]
+    np.testing.assert_allclose(spectra[0], spectra[1], atol=2e-3)
+    assert np.linalg.norm(spectra[0] - spectra[2]) > 0.1
+
+
 @pytest.mark.parametrize("settings", [{}, TINY_THESIS])
 def test_long_bars_and_extreme_pitches_are_heard(settings):
     model = MotifModel(MotifConfig(**settings)).eval()

@@ -54,6 +54,14 @@ def test_an_edited_config_outdates_what_the_first_release_stored(tmp_path):
         motivic.index(released / "shard-of-encoder.parquet", tmp_path / "new", model=folder)
 
 
+def test_the_first_releases_export_is_not_taken_for_the_spectral_network(tmp_path):
+    folder = shutil.copytree(RELEASED / "encoder", tmp_path / "encoder")
+    edit(folder / "config.json", '"compact"', '"spectral"')
+    assert (
+        np.abs(load_encoder(folder).embed(BARS) - load_encoder(RELEASED / "encoder").embed(BARS)).max() > 0.1
+    )
+
+
 def test_saving_again_or_trusting_an_unchanged_copy_keeps_the_identity(copy):
     config = json.loads((copy / "config.json").read_text()) | {"transformers_version": "9.0"}
     (copy / "config.json").write_text(json.dumps(dict(reversed(config.items()))))
@@ -65,7 +73,7 @@ def test_saving_again_or_trusting_an_unchanged_copy_keeps_the_identity(copy):
     [
         (
             "compact_network.py",
-            "\ndef blurred_rolls(texture):\n    return torch.ones(len(texture.held), 128)\n",
+            "\ndef spectra_and_roll(texture):\n    return torch.ones(len(texture.held), 128)\n",
         ),
         ("padding.py", "\n_pad = pad_bars\ndef pad_bars(*arguments):\n    return _pad(*arguments)[:, :1]\n"),
     ],

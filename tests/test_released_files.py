@@ -41,6 +41,14 @@ def test_an_encoder_gives_the_vectors_that_it_gave(runs_by):
     np.testing.assert_allclose(found.vectors, stored_vectors("shard-of-encoder.parquet"), atol=1e-4)
 
 
+def test_the_bundled_weights_give_the_vectors_that_they_gave_in_the_compact_network():
+    motivic.MotifModel.from_pretrained(motivic.DEFAULT_MODEL, network="compact").save_pretrained("compact")
+    found = motivic.embed("songs/other.mid", model="compact")
+    rows = pq.read_table("shard.parquet").to_pylist()
+    stored = [row["embedding"] for row in rows if row["source"].endswith("other.mid")]
+    np.testing.assert_allclose(found.vectors, stored, atol=1e-4)
+
+
 def test_an_encoders_own_extractor_reads_files():
     from transformers.dynamic_module_utils import get_class_from_dynamic_module
 

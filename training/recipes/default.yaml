@@ -1,5 +1,5 @@
 # The bundled encoder. Bars close together in a song mostly share their figure, and labels say so for sure.
-model: {network: compact}
+model: {network: spectral}
 data: songs
 tracks: [PIANO, MELODY, BRIDGE]
 every_beat: true

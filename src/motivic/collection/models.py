@@ -33,8 +33,7 @@ class ModelStamp:
 
     def is_replaced_by(self, encoder: Encoder) -> bool:
         """Whether this is another release's bundled encoder, whose bars `encoder` must embed again."""
-        is_bundled = self.name == ModelStamp.of(encoder).name == BUNDLED
-        return is_bundled and not same_model(self.fingerprint, encoder.fingerprint)
+        return self.name == ModelStamp.of(encoder).name == BUNDLED and self.fingerprint != encoder.fingerprint
 
     def shared(self) -> "ModelStamp":
         """The stamp for a shard, which gets shared. A local model's path stays in the user's cache."""

@@ -52,7 +52,7 @@ def export_is_current(folder: Path, own_code: bool = False) -> bool:
     config, weights = read_config(folder), (folder / WEIGHTS_FILE).read_bytes()
     layers = len(re.findall(rb'\.(?:mix|linear1)\.weight"', weights))
     usual = {"format_version": 1, "plain_weight": 0.9, "num_attention_heads": 8, "num_hidden_layers": layers}
-    return all(config.get(key) == value for key, value in usual.items())
+    return config.get("network") != "spectral" and all(config.get(key) == usual[key] for key in usual)
 
 
 def export_fingerprint(file: Path) -> str | None:

@@ -15,7 +15,7 @@ from .configuration_motif import MotifConfig
 from .losses import Objective
 from .thesis_network import ThesisNetwork
 
-NETWORKS = {"compact": CompactNetwork, "thesis": ThesisNetwork}
+NETWORKS = {"spectral": CompactNetwork, "compact": CompactNetwork, "thesis": ThesisNetwork}
 
 
 @dataclass
