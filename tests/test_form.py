@@ -104,6 +104,21 @@ def test_an_upbeat_that_is_left_over_as_a_bar_belongs_to_the_strain_that_it_open
     assert (again - once == 33).all()
 
 
+@pytest.mark.parametrize(
+    ("second", "key"),
+    [
+        ("A2FA dAFA|e2^ce ae^ce|f2df afdf|e^cAc d4|" * 2, "D major"),
+        ("\nK:C\n" + "G2EG cGEG|d2Bd gdBd|e2ce gece|dBGB c4|" * 2, "C major"),
+        ("d2Bd gdBd|A2FA dAFA|B2GB dBGB|AFDF D4|" * 2, "G major"),
+    ],
+    ids=["its accidentals", "its signature", "only a half close"],
+)
+def test_a_strain_is_in_another_key_where_it_shows_one(second, key):
+    first = "G2BG dGBG|c2ec gcec|B2dB gdBG|AFDF G4|" * 2
+    form = form_of(f"X:1\nM:4/4\nL:1/8\nK:G\n|:{first[:-1]}:|:{second[:-1]}:|".encode())
+    assert [each.key for each in form.sections] == ["G major", "G major", key, key]
+
+
 def test_blue_notes_do_not_put_the_sections_of_a_major_tune_in_the_minor():
     strain = "G2_B2 d2g2|g2=f2 d2_B2|c2_B2 A2D2|G8|"
     song = load_song(f"X:1\nM:4/4\nL:1/8\nK:G\n|:{strain}{strain[:-1]}:|".encode())

@@ -81,6 +81,18 @@ def test_midi_gets_its_key_and_its_spelling(tmp_path, tonic, key, names):
     assert names[:11] in str(motivic.patterns(song, "theme"))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_twelve_tone_rows_get_a_caution_about_their_key_and_scales_in_every_key_do_not(tmp_path, seed):
+    def cautions(pitches):
+        notes = [(beat, 1, pitch, 80) for beat, pitch in enumerate(np.concatenate(pitches))]
+        return " ".join(motivic.load_song(write_midi(tmp_path / "a.mid", {"Flute": notes})).cautions)
+
+    random = np.random.default_rng(seed)
+    assert "No key fits" in cautions([60 + random.permutation(12) for _ in range(16)])
+    scale = [0, 2, 4, 5, 7, 9, 11, 12]
+    assert "No key fits" not in cautions([tonic + random.choice(scale, 64) for tonic in range(60, 72)])
+
+
 def test_one_chord_has_one_name_for_each_pitch_class(tmp_path):
     roots = np.random.default_rng(0).integers(48, 60, 200)
     notes = [(beat, 1, root + step, 80) for beat, root in enumerate(roots) for step in (0, 4, 7, 12, 16)]

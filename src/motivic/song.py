@@ -16,7 +16,7 @@ from motivic.music.notes import DURATION, ONSET, PITCH, STRIDE, TICKS_PER_QUARTE
 from motivic.music.occurrence import Occurrence
 from motivic.music.piece import Part, Piece
 from motivic.music.quantising import quantise
-from motivic.music.tonality import Key, find_key, note_name, spell
+from motivic.music.tonality import Key, find_key, is_atonal, note_name, spell
 from motivic.output import PAGE, Result, json_format
 from motivic.reading import choose_parts, read_piece
 from motivic.reading.parts import track_title
@@ -330,10 +330,13 @@ class Song(Result):
     @property
     def cautions(self) -> list[str]:
         """Sentences on what may have been misjudged, which every summary and page shows."""
-        if not self.has_bars or self.grid.sure:
-            return list(self.piece.doubts)
-        remedy = "--beats FILE" if self.grid.beats and "beats" not in self.options else "--downbeat"
-        return [*self.piece.doubts, f"The barlines are unsure: if they look wrong, give --metre or {remedy}."]
+        cautions = list(self.piece.doubts)
+        if self.has_bars and not self.grid.sure:
+            remedy = "--beats FILE" if self.grid.beats and "beats" not in self.options else "--downbeat"
+            cautions.append(f"The barlines are unsure: if they look wrong, give --metre or {remedy}.")
+        if is_atonal(self.piece.pitched_notes):
+            cautions.append("No key fits the notes well, so the one given means little.")
+        return cautions
 
     def summary(self) -> str:
         piece, grid = self.piece, self.grid

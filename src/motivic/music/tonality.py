@@ -3,6 +3,7 @@
 A spelling is a place on the line of fifths: F is -1, C is 0, G is 1, G♯ is 8 and A♭ is -4.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,18 @@ _FLATTEST = -6
 _MAJOR = (0.2, 0.8, 4, 3, 9, 100, 200, 200, 120, 90, 150, 80, 18, 7, 6, 3, 0.8)
 _MINOR = (2, 12, 80, 140, 35, 100, 200, 200, 110, 15, 12, 60, 15, 2, 0.3, 0.1, 0.05)
 _SPELLING_ODDS = np.log([_MAJOR, _MINOR])
+
+# What each semitone above the tonic adds to the log odds of a key: its triad speaks for it, and a note
+# outside its scale against it. The minor has both of its sevenths.
+_DEGREE_BONUSES = 4 * np.array(
+    [[1, -2, 0, -2, 1, 0, -2, 1, -2, 0, -2, 0], [1, -2, 0, 1, -2, 0, -2, 1, 0, -2, 0, 0]]
+)
+_OPENING, _CLOSE = 24, 8  # in notes
+_SPAN_WEIGHTS = np.array([2, 1, 0.5])  # of the whole, the opening and the close
+_MINOR_COST = 0.8  # since its scale has a note more
+_FINAL_BONUS, _SIGNATURE_BONUS, _HOME_BONUS = 2.0, 2.0, 4.5
+_SECOND_KEY_BONUS = 3.0  # for the dominant or, in the minor, the relative major
+_NOTES_IN_ONE_KEY = 32  # even restless tonal music keeps near one key for this long
 
 _NOTES_PER_STEP = 6  # the key may change this often
 _MODULATION_COST, _COST_PER_FIFTH, _ENHARMONIC_COST = 3.0, 0.6, 9.0
@@ -44,6 +57,7 @@ _KEYS = [Key(fifths + MODES[mode], mode) for mode in ("major", "minor") for fift
 _TONICS = np.array([key.tonic for key in _KEYS])
 _SIGNATURES = np.array([key.signature for key in _KEYS])
 _IS_MINOR = np.array([key.mode == "minor" for key in _KEYS], dtype=np.int64)
+_DEGREES = (np.arange(12) - 7 * _TONICS[:, None]) % 12  # semitones from each tonic up to each pitch class
 
 
 def letter_name(spelling: int) -> str:
@@ -68,34 +82,43 @@ def find_key(
     Args:
         notes: Pitched notes, in any order. There must be at least one.
         spellings: Those of the notes, if known. They choose between keys such as F♯ and G♭.
-        signature: The file's own. A mode that it names holds, except major, which programs write by default.
+        signature: The file's own or, for a passage, one that it changes to. A mode that it names holds,
+            except major, which programs write by default.
         home: For a passage, the key of its piece, which wins in doubt.
     """
     if signature and signature.mode in MODES and signature.mode != "major":
         return Key(signature.fifths + MODES[signature.mode], signature.mode)
-    classes, weights = _pitch_classes(notes), np.sqrt(notes[:, DURATION].clip(1e-3, 4))
-    # Music tends to open on its tonic chord, and to end with the tonic in the bass.
-    onsets = notes[:, ONSET]
-    weights *= 1 + 2 * (onsets <= onsets.min() + 0.1 * np.ptp(onsets))
-    last = np.flatnonzero(onsets + notes[:, DURATION] > onsets.max() + 1e-3 * notes[:, DURATION])
-    final = classes[last[notes[last, PITCH].argmin()]]
-    fits = _class_odds() @ np.bincount(classes, weights, 12) / weights.sum()
-    if home is None:
-        fits += 0.2 * (final == 7 * _TONICS % 12)
-    else:  # a passage often ends on its dominant
-        fits += (
-            0.04 * (final == 7 * _TONICS % 12)
-            + 0.08 * (home.tonic == _TONICS)
-            + 0.04 * (home.signature == _SIGNATURES)
-        )
-    if signature and (signature.fifths or spellings is not None):  # MIDI files say C major by default
-        fits += 0.15 * (signature.fifths == _SIGNATURES)
+    notes = notes[np.argsort(notes[:, ONSET], kind="stable")]
+    classes, onsets, places = _pitch_classes(notes), notes[:, ONSET], np.arange(len(notes))
+    # Music is surest of its key where it opens and closes, and may wander in between.
+    spans = np.array([np.ones(len(notes)), np.exp(-places / _OPENING), np.exp(-places[::-1] / _CLOSE)])
+    spans *= np.sqrt(notes[:, DURATION].clip(1e-3, 4))
+    weights = _SPAN_WEIGHTS @ (spans / spans.sum(axis=1, keepdims=True))
+    fits = (_class_odds() + _DEGREE_BONUSES[_IS_MINOR[:, None], _DEGREES]) @ np.bincount(classes, weights, 12)
+    fits -= _MINOR_COST * _IS_MINOR
+    if home is None:  # a piece ends with the tonic in the bass, but a passage often on its dominant
+        last = np.flatnonzero(onsets + notes[:, DURATION] > onsets[-1] + 1e-3 * notes[:, DURATION])
+        fits += _FINAL_BONUS * (_DEGREES[:, classes[last[notes[last, PITCH].argmin()]]] == 0)
+        if signature and (signature.fifths or spellings is not None):  # MIDI files say C major by default
+            fits += _SIGNATURE_BONUS * (signature.fifths == _SIGNATURES)
+    elif signature:
+        fits += _HOME_BONUS * (signature.fifths == _SIGNATURES)
+    else:
+        second = Key(home.signature, "major") if home.mode == "minor" else Key(home.tonic + 1, "major")
+        is_home = (home.tonic == _TONICS) & ((MODES[home.mode] > 1) == _IS_MINOR)
+        fits += _HOME_BONUS * is_home + _SECOND_KEY_BONUS * np.array([key == second for key in _KEYS])
     centre = -0.1 if spellings is None else spellings.mean() - 2
     key = _KEYS[int(np.argmax(fits - 1e-4 * np.abs(_SIGNATURES - centre)))]
     # Blue notes sound like the minor, but nobody writes a minor piece under its tonic's major signature.
     if home is None and signature and signature.fifths and signature.fifths == key.tonic:
         return Key(key.tonic, "major")
     return key
+
+
+def is_atonal(notes: Notes) -> bool:
+    """Whether even a changing key explains some notes, in order of onset, no better than chance does."""
+    fits = _class_counts(notes, _NOTES_IN_ONE_KEY) @ _class_odds().T
+    return len(fits) > 1 and bool(fits.max(axis=1).sum() < len(notes) * np.log(1 / 12))
 
 
 def spell(notes: Notes, key: Key) -> Ints:
@@ -110,8 +133,7 @@ def spell(notes: Notes, key: Key) -> Ints:
         key: The key of the whole piece.
     """
     classes, steps = _pitch_classes(notes), np.arange(len(notes)) // _NOTES_PER_STEP
-    counts = np.bincount(12 * steps + classes, minlength=12 * (steps[-1] + 1)).reshape(-1, 12)
-    keys = _follow_key(np.sqrt(counts) @ _class_odds().T, key)[steps]
+    keys = _follow_key(np.sqrt(_class_counts(notes, _NOTES_PER_STEP)) @ _class_odds().T, key)[steps]
     # The flatter and the sharper spelling of each note, counted from its key's tonic.
     choices = ((7 * classes - _TONICS[keys] - _FLATTEST) % 12 + _FLATTEST)[:, None] + (0, 12)
     odds = np.pad(_SPELLING_ODDS, ((0, 0), (0, 12)), constant_values=-np.inf)
@@ -153,12 +175,21 @@ def _pitch_classes(notes: Notes) -> Ints:
     return np.rint(notes[:, PITCH]).astype(np.int64) % 12
 
 
+def _class_counts(notes: Notes, size: int) -> Ints:
+    """(runs, 12): how often each pitch class sounds in each run of so many notes."""
+    runs = np.arange(len(notes)) // size
+    return np.bincount(12 * runs + _pitch_classes(notes), minlength=12 * -(-len(notes) // size)).reshape(
+        -1, 12
+    )
+
+
+@cache
 def _class_odds() -> Floats:
     """(keys, 12): the log odds of each pitch class."""
     by_degree = np.zeros((2, 12))
     np.add.at(by_degree.T, 7 * (np.arange(len(_MAJOR)) + _FLATTEST) % 12, np.exp(_SPELLING_ODDS).T)
     by_degree /= by_degree.sum(axis=1, keepdims=True)
-    return np.log(by_degree)[_IS_MINOR[:, None], (np.arange(12) - 7 * _TONICS[:, None]) % 12]
+    return np.log(by_degree)[_IS_MINOR[:, None], _DEGREES]
 
 
 def _follow_key(fits: Floats, home: Key) -> Ints:

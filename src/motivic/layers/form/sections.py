@@ -31,7 +31,6 @@ from motivic.text import letter_label
 from motivic.threads import one_blas_thread
 
 STRETCH = 1000  # bars that are compared at once, as time and memory grow with their square
-KEY_BARS = 16  # a longer section may modulate, and is given the key in which it starts
 UNVARIED = 0.85  # the least likeness of a return that is not shown as varied
 
 
@@ -244,8 +243,9 @@ def _compare(bars: BarFeatures, first: slice, later: slice) -> tuple[bool, int]:
 
 def _key(song: Song, notes: Ints, apparent: Key) -> str:
     """`apparent` is the key that the whole piece would be given if it were a passage."""
-    notes = notes[song.note_bars[notes] <= song.note_bars[notes].min() + KEY_BARS]
-    key, home = find_key(song.notes[notes], song.spellings[notes], home=song.key), song.key
+    stated = [each for each in song.piece.keys if each.start <= np.median(song.notes[notes, ONSET])]
+    changed = stated[-1] if stated and stated[-1].fifths != stated[0].fifths else None
+    key, home = find_key(song.notes[notes], song.spellings[notes], changed, song.key), song.key
     # The finder knows only major and minor. They stand for a modal piece's mode, and minor for the blues.
     is_modal = home.mode not in ("major", "minor")
     is_home = (key == apparent or is_modal) and key.tonic == home.tonic
