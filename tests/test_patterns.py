@@ -202,7 +202,9 @@ def test_a_file_without_bars_still_gives_json(cli, tmp_path):
 
 def test_playing_without_a_pulse_still_gives_a_report(cli, tmp_path):
     rng = np.random.default_rng(0)
-    onsets = np.cumsum(rng.uniform(0.2, 1.5, 300))
+    gaps = rng.uniform(0.2, 1.5, (20, 15))
+    gaps[::4, :6] = gaps[0, :6]  # one figure comes back as it was played
+    onsets = np.cumsum(gaps)
     write_midi(tmp_path / "a.mid", {"Piano": [(at, 0.2, 60 + i % 5, 80) for i, at in enumerate(onsets)]})
     assert cli("inspect", "a.mid").exit_code == 1
     result = cli("patterns", "a.mid")
@@ -252,6 +254,28 @@ def test_a_fugues_subject_comes_first_and_whole(tmp_path, one_track):
 def test_random_notes_have_no_patterns(tmp_path, seed):
     notes = np.vstack([wandering(seed, 0, 400, 64), wandering(seed + 9, 0, 400, 40)])
     assert len(motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": with_velocity(notes)}))) == 0
+
+
+RANDOM_PITCHES = {
+    "scattered": lambda rng, count: rng.integers(55, 85, count),
+    "pentatonic": lambda rng, count: rng.choice([60, 62, 64, 67, 69], count),
+    "walking": lambda rng, count: 60 + np.abs(np.cumsum(rng.integers(-4, 5, count)) % 40 - 20),
+}
+
+
+@pytest.mark.parametrize("pitches", RANDOM_PITCHES)
+@pytest.mark.parametrize("rhythm", [[0.5], [0.75, 0.25, 1, 0.5, 0.5, 1]])
+@pytest.mark.parametrize("count", [40, 1500])
+@pytest.mark.parametrize("level", ["motif", "theme"])
+def test_a_rhythm_that_returns_makes_no_pattern_of_random_pitches(tmp_path, pitches, rhythm, count, level):
+    lengths, rng = np.resize(rhythm, count), np.random.default_rng(0)
+    notes = np.column_stack([np.cumsum(lengths) - lengths, lengths, RANDOM_PITCHES[pitches](rng, count)])
+    assert len(motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": with_velocity(notes)}), level)) == 0
+
+
+def test_a_short_tune_keeps_its_pattern():
+    found = motivic.patterns(b"X:1\nL:1/4\nM:4/4\nK:C\nEDCD|EEE2|DDD2|EGG2|EDCD|EEEE|DDED|C4|")
+    assert [each.bar for each in found[0].statements] == [1, 5]
 
 
 def test_a_repeat_sign_is_no_evidence_but_plays_its_statements_again():

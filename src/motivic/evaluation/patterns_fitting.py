@@ -13,7 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from motivic.arrays import Floats, Ints, expand_ranges
 from motivic.errors import MotivicError
 from motivic.evaluation.patterns_data import AnnotatedPiece, Occurrences
-from motivic.layers.patterns.candidates import Lines, recurring_runs
+from motivic.layers.patterns.candidates import Lines
+from motivic.layers.patterns.chance import runs_beyond_chance
 from motivic.layers.patterns.ranking import Candidates, Shortlist
 from motivic.layers.patterns.themes import coincidence
 from motivic.melody import Figure
@@ -53,7 +54,7 @@ class Lessons:
     def runs(self) -> list[Examples]:
         """A run should be an annotated statement, note for note: a near miss is worth little."""
         lines, examples, random = Lines(self.piece.song.texture), [], np.random.default_rng(0)
-        for runs in recurring_runs(lines):
+        for runs in runs_beyond_chance(lines):
             notes = lines.notes[expand_ranges(runs.places, runs.lasts + 1)[1]]
             likeness = _likeness(notes, runs.sizes, self.piece.in_texture)
             chances = np.where(likeness > 0.7, 1, POOR_RUNS_KEPT)

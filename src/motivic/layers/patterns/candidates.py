@@ -1,11 +1,11 @@
-"""Candidate figures: the runs of notes along a voice that come back more often than chance would have them.
+"""Candidate figures: the runs of notes along a voice that come back.
 
 Runs with one rhythm and contour are a family. Those of a family that also share their intervals, counted in
 steps of the scale, are a kind.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -18,10 +18,6 @@ from motivic.music.notes import TICKS_PER_QUARTER as QUARTER
 FEWEST_NOTES, MOST_NOTES = 3, 24
 USUAL_NOTES, USUAL_TICKS, USUAL_COUNT = 7, 4 * QUARTER, 8
 LONGEST_REST_WITHIN = 4 * QUARTER
-MOST_RARITY = 4.0  # nats for one step, so that a few odd leaps prove nothing
-PRIOR_STEPS = 30
-LEAST_EXCESS = 0.7  # the log of how many times commoner than by chance a run must be
-BEYOND_CHANCE = 4.5  # nats, after allowing for the number of places at which a run could start
 BATCH = 100_000  # runs that are measured at once, which bounds memory
 HASH = 0x1E3779B97F4A7C15  # odd, so that multiplying by it loses nothing
 NEVER = 1 << 31
@@ -54,19 +50,10 @@ class Lines:
     @cached_property
     def openings(self) -> tuple[Ints, Floats]:
         """Where the rhythm and contour of each three notes next come, and the log of how often they do."""
-        kinds = _numbered(self.family_codes * HASH + np.roll(self.family_codes, -1))
+        kinds = numbered(self.family_codes * HASH + np.roll(self.family_codes, -1))
         order, following = np.argsort(kinds, kind="stable"), np.full(len(kinds), NEVER)
         following[order[:-1]] = np.where(np.diff(kinds[order]) == 0, order[1:], NEVER)
         return following, np.log(np.bincount(kinds)[kinds])
-
-    def rarity(self, values: Ints, choices: int, given: Ints) -> Floats:
-        """In nats, how rare the value at each place is, among places with the same `given`.
-
-        A short piece says little about that, so it is drawn towards some number of equal `choices`.
-        """
-        both = _numbered(values * (given.max() + 1) + given)
-        totals, counts = np.bincount(given, self.goes_on)[given], np.bincount(both, self.goes_on)[both]
-        return np.log((totals + PRIOR_STEPS) / (counts + PRIOR_STEPS / choices))
 
 
 @dataclass(frozen=True)
@@ -80,39 +67,31 @@ class Runs:
     kinds: Ints
     longest: Ints  # of the gaps between its notes
     shortest: Ints
+    in_rhythm: Ints  # how many runs have its rhythm, whether or not their contour recurs
 
     def __len__(self) -> int:
         return len(self.places)
 
     def take(self, rows: Ints) -> "Runs":
-        columns = self.places, self.sizes, self.families, self.kinds, self.longest, self.shortest
-        return Runs(self.lines, *(column[rows] for column in columns))
+        return Runs(self.lines, *(getattr(self, column.name)[rows] for column in fields(self)[1:]))
 
     @cached_property
     def lasts(self) -> Ints:
         return self.places + self.sizes - 1
 
+    @cached_property
+    def ticks(self) -> Ints:
+        return self.lines.ticks[self.places]
+
+    @cached_property
+    def spans(self) -> Ints:
+        """Ticks from the first onset to the last."""
+        return self.lines.ticks[self.lasts] - self.ticks
+
     def over_steps(self, values: Floats | Flags) -> Floats:
         """The sum of a value of each place, over each run but for its last note."""
         sums = np.cumsum(values, dtype=np.float64) - values
         return sums[self.lasts] - sums[self.places]
-
-    def beyond_chance(self) -> Flags:
-        """Whether its kind or family is too common for a random walk with the piece's gaps and intervals."""
-        lines, room = self.lines, np.log(len(self.lines.voices))
-        # Even random notes keep within a range, so a rise makes a fall likelier.
-        ways, came = np.sign(lines.steps), np.roll(np.sign(lines.steps), 1) + 1
-        gaps, is_common = lines.rarity(lines.gaps, 4, 0 * came), np.zeros(len(self), bool)
-        for groups, moves, choices in ((self.kinds, lines.steps, 8), (self.families, ways, 3)):
-            rarity = lines.rarity(moves, choices, came)
-            expected = room - self.over_steps(np.minimum(gaps + rarity, MOST_RARITY))  # the log of a count
-            returns = np.maximum(np.bincount(groups) - 1, 1e-9)
-            excess = np.log(returns)[groups] - expected
-            surprise = returns[groups] * (excess - 1) + np.exp(
-                expected
-            )  # Chernoff's bound on a Poisson count
-            is_common |= (excess > LEAST_EXCESS) & (surprise > room + BEYOND_CHANCE)
-        return is_common
 
     def traits(self) -> dict[str, Floats | Flags]:
         """What tells a motif from any other run that recurs: its shape, its setting and its returns."""
@@ -126,7 +105,7 @@ class Runs:
             return (np.bincount(groups, values) / np.maximum(np.bincount(groups), 1))[groups]
 
         # Along each family in order of time, every run is compared with its neighbours.
-        ticks, spans = lines.ticks[places], lines.ticks[lasts] - lines.ticks[places]
+        ticks, spans = self.ticks, self.spans
         order = np.argsort(self.families * NEVER + ticks)
         earlier, later = np.empty((2, len(self)), np.int64)
         earlier[order], later[order] = np.roll(order, 1), np.roll(order, -1)
@@ -213,42 +192,35 @@ def is_cut_off(traits: dict[str, Floats | Flags]) -> Flags:
 
 
 def recurring_runs(lines: Lines) -> Iterator[Runs]:
-    """The runs that recur beyond chance, in batches. Each batch holds all the runs of some sizes."""
+    """The runs whose family has another, in batches. Each batch holds all the runs of some sizes."""
     places = np.flatnonzero(lines.goes_on)
-    state = np.stack(
-        [places, lines.family_codes[places], lines.kind_codes[places], *[lines.gaps[places]] * 2]
-    )
+    codes = np.stack([lines.gaps, lines.family_codes, lines.kind_codes])
+    hashes, longest, shortest = codes[:, places], lines.gaps[places], lines.gaps[places]
     strays, batch = np.cumsum(lines.strays) - lines.strays, []
     for size in range(FEWEST_NOTES, MOST_NOTES + 1):
-        state = state[:, lines.goes_on[state[0] + size - 2]]
-        places, families, kinds, longest, shortest = state
         step = places + size - 2
-        families[:], kinds[:] = (
-            families * HASH + lines.family_codes[step],
-            kinds * HASH + lines.kind_codes[step],
-        )
-        longest[:], shortest[:] = (
-            np.maximum(longest, lines.gaps[step]),
-            np.minimum(shortest, lines.gaps[step]),
-        )
+        rhythms, families, kinds = hashes = hashes * HASH + codes[:, step]
+        longest, shortest = np.maximum(longest, lines.gaps[step]), np.minimum(shortest, lines.gaps[step])
         # A top line's run that keeps to one voice is there already, and so is one that a part doubles.
-        is_new = ~lines.is_top_line[places] | (strays[step + 1] > strays[places])
-        numbers = _numbered(families)
-        recurs = np.bincount(numbers)[numbers] >= 2
-        rows = np.flatnonzero(is_new & recurs)
+        is_new = ~lines.is_top_line[places] | (strays[step] + lines.strays[step] > strays[places])
+        rows = np.flatnonzero(is_new & lines.goes_on[step])
         rows = rows[np.unique(kinds[rows] * HASH + lines.ticks[places[rows]], return_index=True)[1]]
-        batch.append(np.vstack([state[:, rows], np.full(len(rows), size)]))
-        state = state[:, recurs]
+        columns = places, np.full_like(places, size), families, kinds, longest, shortest
+        found = np.stack([*(column[rows] for column in columns), _counts(rhythms[rows])])
+        batch.append(found[:, _counts(families[rows]) >= 2])
+        kept = np.flatnonzero(lines.goes_on[step])
+        places, hashes, longest, shortest = places[kept], hashes[:, kept], longest[kept], shortest[kept]
         if size == MOST_NOTES or sum(each.shape[1] for each in batch) >= BATCH:
-            places, families, kinds, longest, shortest, sizes = np.hstack(batch)
-            runs, batch = (
-                Runs(lines, places, sizes, _numbered(families), _numbered(kinds), longest, shortest),
-                [],
-            )
-            if len(runs := runs.take(np.flatnonzero(runs.beyond_chance()))):
-                yield runs
+            found, batch = np.hstack(batch), []
+            yield Runs(lines, *found[:2], numbered(found[2]), numbered(found[3]), *found[4:])
 
 
-def _numbered(values: Ints) -> Ints:
+def _counts(values: Ints) -> Ints:
+    """How often each value occurs."""
+    numbers = numbered(values)
+    return np.bincount(numbers)[numbers]
+
+
+def numbered(values: Ints) -> Ints:
     """Small numbers that are equal where the values are."""
     return np.unique(values, return_inverse=True)[1]

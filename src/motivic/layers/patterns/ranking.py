@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from motivic.arrays import NONE, Floats, Ints, expand_ranges, find_sorted
-from motivic.layers.patterns.candidates import USUAL_COUNT, Lines, is_cut_off, recurring_runs
+from motivic.layers.patterns.candidates import USUAL_COUNT, Lines, is_cut_off
+from motivic.layers.patterns.chance import runs_beyond_chance
 from motivic.layers.patterns.subject import find_subject, to_natural_end
 from motivic.melody import Figure, Match, Voices
 from motivic.melody.matching import Statements, follow
@@ -30,7 +31,7 @@ class Candidates:
     def __init__(self, voices: Voices, scorer: Scorer) -> None:
         self.voices, self.lines = voices, Lines(voices)
         columns, self.merits = np.zeros((3, 0), np.int64), np.zeros(0)
-        for runs in recurring_runs(self.lines):
+        for runs in runs_beyond_chance(self.lines):
             kinds = runs.kinds + columns[2].max(initial=NONE) + 1
             columns = np.hstack([columns, [runs.places, runs.sizes, kinds]])
             traits = runs.traits()
