@@ -256,6 +256,27 @@ def test_random_notes_have_no_patterns(tmp_path, seed):
     assert len(motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": with_velocity(notes)}))) == 0
 
 
+def test_a_long_tune_is_not_cut_off_before_its_end(tmp_path):
+    rng = np.random.default_rng(0)
+    tune = np.column_stack([np.arange(33) / 2, [0.5] * 32 + [4], rng.integers(60, 76, 33)])
+    notes = np.vstack([tune + np.array([24 * turn, 0, 0]) for turn in range(3)])
+    found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Flute": with_velocity(notes)}))
+    assert pitches(found) == [[tune[:, 2].tolist()] * 3]
+
+
+def test_an_ostinato_is_one_turn(tmp_path):
+    turn = [60, 62, 64, 65, 67]
+    notes = [(i / 2, 0.5, pitch, 80) for i, pitch in enumerate(turn * 16)]
+    found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Bass": notes}))
+    assert pitches(found) == [[turn] * 16]
+
+
+def test_a_tunes_opening_comes_before_a_later_phrase_that_is_heard_more():
+    twinkle = "CCGG|AAG2|FFEE|DDC2|"
+    found = motivic.patterns(f"X:1\nL:1/4\nM:4/4\nK:C\n{twinkle}GGFF|EED2|GGFF|EED2|{twinkle}".encode())
+    assert found[0].figure.bar == 1
+
+
 RANDOM_PITCHES = {
     "scattered": lambda rng, count: rng.integers(55, 85, count),
     "pentatonic": lambda rng, count: rng.choice([60, 62, 64, 67, 69], count),

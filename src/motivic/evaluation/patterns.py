@@ -39,10 +39,7 @@ MIREX_MEASURES = {
     "three_layer": "Three-layer F1",
 }
 HIT_MEASURES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-THEME_SETTINGS = [
-    ThemeSettings(most_sections=sections, most_melodies=melodies, length_bonus=bonus, same_pattern=same)
-    for sections, melodies, bonus, same in product((4, 6), (1, 2, 3), (0.5, 1.0), (0.6, 0.7))
-]
+THEME_SETTINGS = [ThemeSettings(*values) for values in product((4, 6), (1, 2, 3), (0.6, 0.7))]
 FOLDS = 4
 COMPLETE_ENTRIES = ("S", "S-inv", "S-aug")
 WEIGHTS_FILE = Format("fitted weights", (".json",), Scorers.to_json, rb'\{\s+"(statements|shortlist)": ')

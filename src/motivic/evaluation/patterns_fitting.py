@@ -105,7 +105,7 @@ class Lessons:
     def patterns(self, runs: Scorer, statements: Scorer) -> Examples:
         """A pattern should hold an annotated statement, and coincide with a motif throughout."""
         candidates, annotated = Candidates(self.piece.song.texture, runs), self.piece.in_texture
-        shortlist = Shortlist.of(candidates, candidates.shortlist(candidates.merits), statements)
+        shortlist = Shortlist.of(candidates, candidates.shortlist(), statements)
         found, targets = shortlist.statements.compared.found, np.zeros(len(shortlist.runs))
         np.maximum.at(targets, found.figures, _likeness(found.notes, found.counts, annotated))
         notes, figures = np.split(found.notes, found.firsts[1:]), np.unique(found.figures)

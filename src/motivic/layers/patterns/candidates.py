@@ -15,7 +15,7 @@ from motivic.melody.alignment import scale_steps
 from motivic.melody.voices import LONGEST_REST, Voices
 from motivic.music.notes import TICKS_PER_QUARTER as QUARTER
 
-FEWEST_NOTES, MOST_NOTES = 3, 24
+SHORTEST_RUN, LONGEST_RUN = 3, 24  # notes
 USUAL_NOTES, USUAL_TICKS, USUAL_COUNT = 7, 4 * QUARTER, 8
 LONGEST_REST_WITHIN = 4 * QUARTER
 BATCH = 100_000  # runs that are measured at once, which bounds memory
@@ -197,7 +197,7 @@ def recurring_runs(lines: Lines) -> Iterator[Runs]:
     codes = np.stack([lines.gaps, lines.family_codes, lines.kind_codes])
     hashes, longest, shortest = codes[:, places], lines.gaps[places], lines.gaps[places]
     strays, batch = np.cumsum(lines.strays) - lines.strays, []
-    for size in range(FEWEST_NOTES, MOST_NOTES + 1):
+    for size in range(SHORTEST_RUN, LONGEST_RUN + 1):
         step = places + size - 2
         rhythms, families, kinds = hashes = hashes * HASH + codes[:, step]
         longest, shortest = np.maximum(longest, lines.gaps[step]), np.minimum(shortest, lines.gaps[step])
@@ -210,7 +210,7 @@ def recurring_runs(lines: Lines) -> Iterator[Runs]:
         batch.append(found[:, _counts(families[rows]) >= 2])
         kept = np.flatnonzero(lines.goes_on[step])
         places, hashes, longest, shortest = places[kept], hashes[:, kept], longest[kept], shortest[kept]
-        if size == MOST_NOTES or sum(each.shape[1] for each in batch) >= BATCH:
+        if size == LONGEST_RUN or sum(each.shape[1] for each in batch) >= BATCH:
             found, batch = np.hstack(batch), []
             yield Runs(lines, *found[:2], numbered(found[2]), numbered(found[3]), *found[4:])
 

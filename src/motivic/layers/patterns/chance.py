@@ -15,9 +15,8 @@ MOST_RARITY = 4.0  # nats for one gap or interval, so that a few odd leaps prove
 PRIOR_STEPS = 30
 GAP_CHOICES, INTERVAL_CHOICES, DIRECTIONS = 4, 8, 3
 LEAST_EXCESS = 0.7  # the log of how many times commoner than by chance a run must be
-# In nats, after allowing for the number of places at which a run could start.
-BEYOND_CHANCE, MELODY_BEYOND_CHANCE = 4.5, 2.5
-OPENING = 3.5  # nats that a run is spared if it opens the piece, since only one place does
+BEYOND_CHANCE = 3.0  # nats, after allowing for the number of places at which a run could start
+OPENING = 4.0  # nats that a run is spared if it opens the piece, since only one place does
 
 
 def runs_beyond_chance(lines: Lines) -> list[Runs]:
@@ -39,7 +38,7 @@ def runs_beyond_chance(lines: Lines) -> list[Runs]:
         if not has_melody:
             others = runs.in_rhythm - np.bincount(runs.kinds)[runs.kinds]
             surprises = _surprise(runs, runs.kinds, np.maximum(in_rhythm, others) * of_kind)
-            has_melody = bool((surprises > MELODY_BEYOND_CHANCE).any())
+            has_melody = bool((surprises > BEYOND_CHANCE).any())
         surprises = np.maximum(
             _surprise(runs, runs.kinds, in_rhythm * of_kind),
             _surprise(runs, runs.families, in_rhythm * of_family),

@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from motivic.arrays import NONE, Floats, Ints, expand_ranges, find_sorted
+from motivic.arrays import NONE, Flags, Floats, Ints, expand_ranges, find_sorted
 from motivic.layers.patterns.candidates import USUAL_COUNT, Lines, is_cut_off
 from motivic.layers.patterns.chance import runs_beyond_chance
-from motivic.layers.patterns.subject import find_subject, to_natural_end
+from motivic.layers.patterns.endings import carried_on, cut_back, one_turn
+from motivic.layers.patterns.subject import find_subject
 from motivic.melody import Figure, Match, Voices
 from motivic.melody.matching import Statements, follow
 from motivic.melody.scorer import Scorer, Scorers
 
 SHORTLIST, LOOKED_AT = 72, 4000
-FORMS_OF_ONE_IDEA = 3  # on the shortlist, which differ in where they start or end
+MOST_USES = 2.3  # of a note on average, which leaves an idea three forms that start or end differently
 MOST_MOTIFS = 12
 CUT_OFF = 0.5  # what is left of the merit of a run that starts or ends in mid-figure
 LEAST_MERIT = 0.33  # below this a figure is filler
@@ -41,32 +43,27 @@ class Candidates:
     def notes(self, run: int) -> Ints:
         return self.lines.notes[self.places[run] : self.places[run] + self.sizes[run]]
 
-    def shortlist(self, merits: Floats) -> Ints:
-        """A run for each of the kinds with most merit: its best."""
+    def shortlist(self) -> Ints:
+        """The best run of each of the best kinds, passing over further forms of one idea."""
         best = np.zeros(self.kinds.max(initial=0) + 1)
-        np.maximum.at(best, self.kinds, merits)
+        np.maximum.at(best, self.kinds, self.merits)
         kinds = np.argsort(-best.round(9), kind="stable")[: min(LOOKED_AT, np.count_nonzero(best))]
         members = np.flatnonzero(best[self.kinds] >= best[kinds].min(initial=np.inf))
-        members = members[np.lexsort((-merits[members].round(6), self.kinds[members]))]
+        members = members[np.lexsort((-self.merits[members].round(6), self.kinds[members]))]
         firsts, stops = (self.kinds[members].searchsorted(kinds, side) for side in ("left", "right"))
-        owners, places = expand_ranges(
-            self.places[members[firsts]], (self.places + self.sizes)[members[firsts]]
+        places, sizes = self.places[members[firsts]], self.sizes[members[firsts]]
+        notes, edges = (
+            self.lines.notes[expand_ranges(places, places + sizes)[1]],
+            np.append(0, sizes.cumsum()),
         )
-        notes, sizes = self.lines.notes[places], self.sizes[members[firsts]]
-        uses, chosen, at = np.zeros(len(self.voices)), list[int](), 0
-        while len(chosen) < SHORTLIST and at < len(kinds):
-            # Only the next few are tested, since one of them is nearly always free.
-            few = slice(*owners.searchsorted([at, at + 64]))
-            is_free = (
-                np.bincount(owners[few] - at, uses[notes[few]])
-                <= (FORMS_OF_ONE_IDEA - 0.7) * sizes[at : at + 64]
-            )
-            at += int(is_free.argmax()) if is_free.any() else 63
-            if is_free.any():
-                runs = members[firsts[at] : stops[at]]
-                uses[self.lines.notes[self.places[runs, None] + np.arange(sizes[at])]] += 1
+        uses, chosen = np.zeros(len(self.voices)), list[int]()  # how many chosen kinds hold each note
+        for rank, (start, stop) in enumerate(pairwise(edges.tolist())):
+            if sum(uses[notes[start:stop]].tolist()) <= MOST_USES * (stop - start):
+                runs = members[firsts[rank] : stops[rank]]
+                uses[self.lines.notes[self.places[runs, None] + np.arange(stop - start)]] += 1
                 chosen.append(runs[0])
-            at += 1
+                if len(chosen) == SHORTLIST:
+                    break
         return np.array(chosen, np.int64)
 
     def merit_between(self, starts: Ints, ends: Ints) -> Floats:
@@ -114,60 +111,69 @@ class Shortlist:
             / counts,
         }
 
-    def first_statement(self, figure: int) -> Ints:
-        """The notes of a figure as the piece first gives it whole, which is how a listener knows it."""
+    def first_statement(self, candidate: int) -> Ints:
+        """Its notes as the piece first gives it whole, which is how a listener knows it."""
         compared = self.statements.compared
-        found = compared.found
-        is_whole = (
-            (found.counts == compared.sizes) & compared.is_on_time & (compared.scores >= LIKE_THE_FIGURE)
-        )
-        rows = np.flatnonzero(
-            is_whole & (found.figures == figure) & self.statements.leads & (compared.strays == 0)
-        )
+        rows = np.flatnonzero(self._is_clear & (compared.found.figures == candidate))
         if not len(rows):
-            return self.candidates.notes(self.runs[figure])
+            return self.candidates.notes(self.runs[candidate])
         ticks = compared.voices.ticks[compared.starts[rows]]
         highest = rows[ticks == ticks[0]][-1]
-        return found.notes[found.firsts[highest] : found.lasts[highest] + 1]
+        return compared.found.notes[compared.found.firsts[highest] : compared.found.lasts[highest] + 1]
+
+    @cached_property
+    def _is_like(self) -> Flags:
+        return self.statements.leads & (self.statements.compared.scores >= LIKE_THE_FIGURE)
+
+    @cached_property
+    def _is_clear(self) -> Flags:
+        compared = self.statements.compared
+        is_whole = (compared.found.counts == compared.sizes) & compared.is_on_time
+        return self._is_like & is_whole & (compared.strays == 0)
+
+    def figure(self, candidate: int) -> Ints:
+        """Its first statement, at its natural length."""
+        compared, notes = self.statements.compared, self.first_statement(candidate)
+        if len(turn := one_turn(compared.voices, notes)) < len(notes):
+            return turn
+        rows = self._is_like & (compared.found.figures == candidate)
+        return carried_on(compared.voices, notes, compared.starts[rows], compared.ends[rows])
+
+    def main_idea(self, merits: Floats) -> int:
+        """The good candidate that is heard most or opens the piece, or a better one that starts with it."""
+        starts, seconds = np.array([self.first_statement(each)[:2] for each in range(len(merits))]).T
+        heard, is_opening = _prominence(self.statements)
+        # A figure must not win the bonus only by taking in the note before it.
+        is_opening |= np.isin(starts, seconds[is_opening])
+        idea = np.argmax(heard * merits**3 * np.where(is_opening, OPENING_BONUS, 1))
+        return int(np.argmax(merits * (starts == starts[idea])))
 
 
-def find_motifs(voices: Voices, scorers: Scorers, length_bonus: float = 0) -> list[list[Match]]:
-    """The statements of each motif, in order of time. The main idea comes first, and then the likeliest.
-
-    Args:
-        voices: The piece.
-        scorers: The fitted models.
-        length_bonus: How far to favour long figures with many close statements, as themes are.
-    """
+def find_motifs(voices: Voices, scorers: Scorers) -> list[list[Match]]:
+    """The statements of each motif, in order of time. The main idea comes first, and then the likeliest."""
     subject = find_subject(voices)
     motifs = subject.matches() if subject else []
     candidates = Candidates(voices, scorers.runs)
-    runs = candidates.shortlist(candidates.merits * candidates.sizes**length_bonus)
+    runs = candidates.shortlist()
     if not len(runs):
         return motifs
     shortlist = Shortlist.of(candidates, runs, scorers.statements)
-    merits = scorers.patterns(shortlist.traits)
-    merits *= merits >= min(LEAST_MERIT, 0.9 * merits.max())
-    if length_bonus:
-        close = shortlist.statements.total(shortlist.statements.compared.scores**4)
-        merits *= (candidates.sizes[runs] * np.cbrt(close)) ** length_bonus
+    merits = scorers.patterns(shortlist.traits) * (shortlist.statements.total(1) >= 2)
+    main = shortlist.main_idea(merits) if not subject and merits.any() else None
+    merits[merits < min(LEAST_MERIT, 0.9 * merits.max())] = 0
+    if main is not None:
+        merits[main] = np.inf
     chosen = _distinct(shortlist.statements, merits, subject)[: MOST_MOTIFS - len(motifs)]
     if not chosen:
         return motifs
-    figures, merits = [shortlist.first_statement(figure) for figure in chosen], merits[chosen]
+    notes = [shortlist.figure(candidate) for candidate in chosen]
     if not subject:
-        main = np.argmax(_prominence(shortlist.statements)[chosen] * merits**3)
-        figures[main], merits[main] = to_natural_end(voices, figures[main]), np.inf
-    statements = follow(
-        voices,
-        [Figure.of(voices, notes) for notes in figures],
-        scorers.statements,
-        LEAST_SCORE,
-        thorough=True,
-    )
+        notes[0] = cut_back(voices, notes[0])
+    figures = [Figure.of(voices, each) for each in notes]
+    statements = follow(voices, figures, scorers.statements, LEAST_SCORE, thorough=True)
     # A figure may now turn out to be the inversion of a better one.
     matches = statements.matches()
-    return motifs + [matches[figure] for figure in _distinct(statements, merits, subject)]
+    return motifs + [matches[figure] for figure in _distinct(statements, merits[chosen], subject)]
 
 
 def _distinct(statements: Statements, merits: Floats, subject: Statements | None) -> list[int]:
@@ -190,8 +196,8 @@ def _distinct(statements: Statements, merits: Floats, subject: Statements | None
     return kept
 
 
-def _prominence(statements: Statements) -> Floats:
-    """For each figure, how long it is plainly heard, with a bonus if the piece opens with it."""
+def _prominence(statements: Statements) -> tuple[Floats, Flags]:
+    """For each figure, how long it is plainly heard, and whether the piece opens with it."""
     compared, voices = statements.compared, statements.compared.voices
     starts, ends = voices.ticks[compared.starts], voices.ticks[compared.ends]
     is_opening = starts - voices.ticks[0] <= np.maximum((ends - starts) / 2, voices.period)
@@ -202,6 +208,4 @@ def _prominence(statements: Statements) -> Floats:
     is_lead = voices.parts[compared.starts] == lead
     is_opening &= is_lead
     heard = statements.total(compared.scores**2 * np.sqrt(ends - starts) * np.where(is_lead, 1, ACCOMPANYING))
-    return heard * np.where(
-        statements.total(is_opening * compared.scores) >= LIKE_THE_FIGURE, OPENING_BONUS, 1
-    )
+    return heard, statements.total(is_opening * compared.scores) >= LIKE_THE_FIGURE

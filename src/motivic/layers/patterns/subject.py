@@ -1,15 +1,12 @@
-"""The main idea at its natural length.
-
-In an imitative piece it is the subject: what one voice announces alone, and the next to enter takes up.
-"""
+"""The subject of an imitative piece: what one voice announces alone, and the next to enter takes up."""
 
 from itertools import product
 
 import numpy as np
 
-from motivic.arrays import NONE, Floats, Ints
+from motivic.arrays import NONE, Ints
+from motivic.layers.patterns.endings import AGREED, step_gains, worth_of_endings
 from motivic.melody import Figure, Voices
-from motivic.melody.comparison import DISTINCTIVE_NOTES, Comparison
 from motivic.melody.figure import MOST_NOTES
 from motivic.melody.matching import CLOSE_LOSS, STRETCHES, Statements, compare_figures
 
@@ -17,9 +14,7 @@ FEWEST_NOTES, FEWEST_ENTRIES = 4, 3
 ANSWER_NOTES, ANSWER_LIKENESS = 12, 0.55  # of the opening, by which the answer is known
 SHORTEST, LONGEST = 0.6, 1.1  # a subject's length, as a share of the time until the answer
 SHORT_SUBJECT = 8  # notes; a subject that is answered sooner may go on under the answer
-SURE = 0.9  # what each step earns, in the entries that decide where the subject ends
-AGREED, AGREED_UNDER_ANSWER = 0.7, 0.8  # a note belongs to the subject if it earns this in the average entry
-CLOSING_BONUS = 0.3  # for ending on a long note, or before a rest
+AGREED_UNDER_ANSWER = 0.8  # what a note must earn in the average entry, once the answer has begun
 LOSS_PER_STEP, LOSS_WITHHELD = 0.25, 0.6  # what an entry may lose: this for each step, less a fixed amount
 
 
@@ -34,7 +29,7 @@ def find_subject(voices: Voices) -> Statements | None:
         return None
     figure = Figure.of(voices, _subject(voices, _first_voice(voices, solo, answer[0]), answer[1]))
     compared = compare_figures(voices, [figure], list(product((1, -1), STRETCHES[:3])), exact=True)
-    gains, weights = _gains(compared)
+    gains, weights = step_gains(compared)
     steps = weights.sum()
     allowed = max(LOSS_PER_STEP * steps - LOSS_WITHHELD, CLOSE_LOSS * (steps - 0.5))
     is_entry = (1 - gains) @ weights <= allowed - np.where(compared.is_plain, 0, LOSS_PER_STEP)
@@ -69,7 +64,7 @@ def _answer(voices: Voices, solo: int) -> tuple[Ints, int] | None:
         return None
     figure = Figure.of(voices, opening)
     compared = compare_figures(voices, [figure], [(1, 1.0), (-1, 1.0)], exact=True)
-    gains, weights = _gains(compared)
+    gains, weights = step_gains(compared)
     likeness, origins, found = gains @ weights / weights.sum(), compared.origins, compared.found
     # Where the voices share a track, the answer may begin in a rest of the first, and seem to be its own.
     is_answer = (compared.starts <= solo + 3) & (compared.ends > solo) & (origins > ticks[2])
@@ -89,42 +84,7 @@ def _subject(voices: Voices, opening: Ints, answer: int) -> Ints:
     most = max(np.sum(times <= LONGEST), min(SHORT_SUBJECT + 2, np.sum(times <= 3)), least)
     known = max(least, min(SHORT_SUBJECT, int(np.sum(times <= 1)), most))
     # The notes under the answer are usually a countersubject, which returns too, and so need more agreement.
-    worth = _worth_of_endings(
+    worth = worth_of_endings(
         voices, opening[:most], known, np.where(times[:most] <= 1, AGREED, AGREED_UNDER_ANSWER)
     )
     return opening[: least + worth[least - 1 :].argmax()]
-
-
-def to_natural_end(voices: Voices, notes: Ints) -> Ints:
-    """Cuts a figure back to an earlier long note or rest, if its statements go their own ways from there."""
-    known = max(round(SHORTEST * len(notes)), DISTINCTIVE_NOTES)
-    may_end = voices.closing[notes] >= 0.5
-    may_end[: known - 1], may_end[-1] = False, True
-    if may_end.sum() == 1:
-        return notes
-    return notes[: np.where(may_end, _worth_of_endings(voices, notes, known, AGREED), -np.inf).argmax() + 1]
-
-
-def _worth_of_endings(voices: Voices, notes: Ints, known: int, agreed: Floats | float) -> Floats:
-    """For each note as the last: how far beyond `agreed` the statements of the `known` notes follow."""
-    compared = compare_figures(voices, [Figure.of(voices, notes)], [(1, 1.0)])
-    gains, weights = _gains(compared)
-    likeness = gains[:, :known] @ weights[:known] / weights[:known].sum()
-    is_other = ~np.isin(compared.starts, notes[:3])
-    gains = gains[Statements.kept_apart(compared, likeness * (likeness >= SURE) * is_other).rows]
-    agreement = gains.mean(axis=0) if len(gains) else 1
-    return np.cumsum((agreement - agreed) * weights) + CLOSING_BONUS * np.maximum(voices.closing[notes], 0)
-
-
-def _gains(compared: Comparison) -> tuple[Floats, Floats]:
-    """(alignments, notes): what the step to each note of the figure earns; and how much each counts.
-
-    Long notes count for more than a flourish. The first and last steps are often altered, and
-    count half. So does the length of the first note.
-    """
-    found, gaps = compared.found, np.diff(compared.figures.ticks)
-    gains = np.zeros((len(found), len(gaps) + 1))
-    gains[found.owners, found.models] = compared.gains + compared.lateness * (found.models == 1) / 2
-    weights = np.sqrt(gaps) / np.sqrt(gaps).mean()
-    weights[[0, -1]] = np.minimum(weights[[0, -1]], 1) / 2
-    return gains, np.append(0, weights)

@@ -39,8 +39,7 @@ STATEMENTS_COMPARED = 32
 @dataclass(frozen=True)
 class ThemeSettings:
     most_sections: int = 6
-    most_melodies: int = 2
-    length_bonus: float = 1.0  # a theme is longer than a motif
+    most_melodies: int = 1  # the main idea
     same_pattern: float = 0.7  # of two patterns that coincide this far, only the better stays
 
 
@@ -48,12 +47,12 @@ class Themes:
     """A piece's repeated passages and melodies, from which its themes are chosen."""
 
     def __init__(self, voices: Voices, scorers: Scorers) -> None:
-        self.voices, self.scorers = voices, scorers
+        self.voices = voices
         # Passages are compared by the distinct notes that sound, whatever part plays them.
         self.keys, self.notes = np.unique(voices.ticks * STRIDE + voices.pitches, return_index=True)
         self.ticks = voices.ticks[self.notes]
         self.passages = self._repeated_passages()
-        self._melodies: dict[float, list[list[Match]]] = {}
+        self.melodies = find_motifs(voices, scorers)
 
     def choose(self, settings: ThemeSettings) -> list[list[Match]]:
         """The statements of each theme. Those that account for the most notes come first."""
@@ -62,9 +61,7 @@ class Themes:
         sections = _distinct(sorted(large, key=_notes_saved, reverse=True), settings)[
             : settings.most_sections
         ]
-        if (bonus := settings.length_bonus) not in self._melodies:
-            self._melodies[bonus] = find_motifs(self.voices, self.scorers, bonus)
-        melodies = map(self._with_accompaniment, self._melodies[bonus][: settings.most_melodies])
+        melodies = map(self._with_accompaniment, self.melodies[: settings.most_melodies])
         return sorted(_distinct([*sections, *melodies], settings), key=_notes_saved, reverse=True)
 
     def _repeated_passages(self) -> list[list[Match]]:
