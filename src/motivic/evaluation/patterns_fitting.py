@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
-from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from motivic.arrays import Floats, Ints, expand_ranges
 from motivic.errors import MotivicError
@@ -163,33 +164,28 @@ def _fit_linear(examples: Sequence[Examples], shrinkage: float) -> Scorer:
 
 
 def _fit_network(examples: Sequence[Examples]) -> Scorer:
-    """The mean of a few small networks, which is one wider network."""
+    """The mean of a few small networks, which is one wider network. They are trained side by side."""
     inputs, targets, weights, undo = _standardised(examples)
-    inputs = np.column_stack([inputs, np.ones(len(inputs))])
-    hidden, output, bias = zip(
-        *(_train(inputs, targets, weights, seed) for seed in range(NETWORKS)), strict=True
-    )
-    outputs = np.append(output, np.sum(bias))[:, None] / NETWORKS
-    return Scorer(list(examples[0].traits), [undo @ np.hstack(hidden), outputs])
-
-
-def _train(inputs: Floats, targets: Floats, weights: Floats, seed: int) -> list[Floats]:
-    """Adam on the cross-entropy. Scikit-learn's has neither soft targets nor a falling rate."""
-    random = np.random.default_rng(seed)
-    start = np.log([np.average(targets, weights=weights)])
-    fitted = [random.normal(0, 0.1, (inputs.shape[1], UNITS)), random.normal(0, 0.1, UNITS), start]
-    means, squares = ([np.zeros_like(values) for values in fitted] for _ in range(2))
-    for step, rows in enumerate(random.choice(len(inputs), (STEPS, BATCH), p=weights / weights.sum()), 1):
-        (hidden, output, bias), batch = fitted, inputs[rows]
-        units = np.maximum(batch @ hidden, 0)
-        errors = (expit(units @ output + bias) - targets[rows]) / BATCH
-        gradients = (
-            batch.T @ (errors[:, None] * output * (units > 0)) + WEIGHT_DECAY * hidden,
-            units.T @ errors + WEIGHT_DECAY * output,
-            errors.sum(keepdims=True),
+    random = np.random.default_rng(0)
+    with_bias, wanted = torch.tensor(np.column_stack([inputs, np.ones(len(inputs))])), torch.tensor(targets)
+    fitted = hidden, output, bias = [
+        torch.tensor(start, requires_grad=True)
+        for start in (
+            random.normal(0, 0.1, (NETWORKS, with_bias.shape[1], UNITS)),
+            random.normal(0, 0.1, (NETWORKS, UNITS, 1)),
+            np.full((NETWORKS, 1), np.log(np.average(targets, weights=weights))),
         )
-        for values, gradient, mean, square in zip(fitted, gradients, means, squares, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            values -= LEARNING_RATE * (1 - step / STEPS) * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
-    return fitted
+    ]
+    optimizer = torch.optim.Adam(
+        [{"params": fitted[:2], "weight_decay": WEIGHT_DECAY}, {"params": [bias]}], LEARNING_RATE, (0.9, 0.99)
+    )
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, STEPS)
+    for rows in random.choice(len(inputs), (STEPS, NETWORKS, BATCH), p=weights / weights.sum()):
+        logits = ((with_bias[rows] @ hidden).relu() @ output)[..., 0] + bias
+        optimizer.zero_grad()
+        (NETWORKS * binary_cross_entropy_with_logits(logits, wanted[rows])).backward()
+        optimizer.step()
+        schedule.step()
+    first, second, last = (values.detach().numpy() for values in fitted)
+    outputs = np.append(second, last.sum())[:, None] / NETWORKS
+    return Scorer(list(examples[0].traits), [undo @ np.hstack(first), outputs])

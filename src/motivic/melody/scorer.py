@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motivic.arrays import Floats
+from motivic.arrays import Floats, logistic
 
 Traits = Mapping[str, ArrayLike]  # each with one value for each thing that is judged
 
@@ -26,11 +26,10 @@ class Scorer:
     def __call__(self, traits: Traits) -> Floats:
         """A value between 0 and 1 for each thing."""
         values = np.array([traits[name] for name in self.traits], np.float32).T
-        for depth, layer in enumerate(self.layers):
-            values = (np.maximum(values, 0) if depth else values) @ layer[:-1].astype(np.float32) + layer[
-                -1
-            ].astype(np.float32)
-        return 1 / (1 + np.exp(-values[:, 0].clip(-30, 30), dtype=np.float64))
+        *hidden, output = (layer.astype(np.float32) for layer in self.layers)
+        for layer in hidden:
+            values = np.maximum(values @ layer[:-1] + layer[-1], 0)
+        return logistic(values @ output[:-1, 0] + output[-1, 0])
 
 
 class Scorers(NamedTuple):
