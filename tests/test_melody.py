@@ -105,6 +105,12 @@ def test_a_unison_is_one_statement_and_a_stretto_is_two():
     ]
 
 
+def test_a_doubling_holds_only_the_notes_that_are_in_unison():
+    early = moved(np.vstack([(-24, 48, 60), THEME[1:]]), semitones=-12)
+    [match] = find_statements(voices_of(THEME, early), FIGURE)
+    assert [notes.tolist() for notes in match.doublings] == [list(range(9, 16))]
+
+
 def test_a_voice_that_only_meets_another_does_not_double_it():
     harmony = changed(2, [0, 1, 2, 6, 7], THEME[[0, 1, 2, 6, 7], 2] - 1)
     assert [match.doublings for match in find_statements(voices_of(THEME, harmony), FIGURE)] == [(), ()]

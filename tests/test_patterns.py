@@ -304,3 +304,19 @@ def test_a_repeat_sign_is_no_evidence_but_plays_its_statements_again():
     assert len(motivic.patterns(f"X:1\nL:1/8\nM:4/4\nK:C\n|: {phrase} {others[:-1]}:|".encode())) == 0
     found = motivic.patterns(f"X:1\nL:1/8\nM:4/4\nK:C\n|: {phrase} {others} {phrase[:-1]}:|".encode())
     assert [each.bar for each in found[0].statements] == [1, 5, 1, 5]
+
+
+@pytest.mark.parametrize("level", ["motif", "theme"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_order_of_the_tracks_changes_nothing(tmp_path, seed, level):
+    """Two parts share the tune, each with its own slips, over a third that plays it in thirds."""
+    rng, tune = np.random.default_rng(seed), np.vstack([wandering(seed, at, 8, 70) for at in (0, 12, 24, 40)])
+    parts = {
+        name: with_velocity(tune[rng.random(len(tune)) < 0.9] + np.array([0, 0, key]))
+        for name, key in (("Flute", 0), ("Oboe", 0), ("Horn", -4), ("Cello", -24))
+    }
+    forwards, backwards = (
+        pitches(motivic.patterns(write_midi(tmp_path / "a.mid", dict(order)), level))
+        for order in (parts.items(), reversed(parts.items()))
+    )
+    assert forwards == backwards != []

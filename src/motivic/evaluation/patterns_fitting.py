@@ -176,9 +176,8 @@ def _fit_network(examples: Sequence[Examples]) -> Scorer:
             np.full((NETWORKS, 1), np.log(np.average(targets, weights=weights))),
         )
     ]
-    optimizer = torch.optim.Adam(
-        [{"params": fitted[:2], "weight_decay": WEIGHT_DECAY}, {"params": [bias]}], LEARNING_RATE, (0.9, 0.99)
-    )
+    optimizer = torch.optim.Adam([hidden, output], LEARNING_RATE, (0.9, 0.99), weight_decay=WEIGHT_DECAY)
+    optimizer.add_param_group({"params": [bias], "weight_decay": 0})
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, STEPS)
     for rows in random.choice(len(inputs), (STEPS, NETWORKS, BATCH), p=weights / weights.sum()):
         logits = ((with_bias[rows] @ hidden).relu() @ output)[..., 0] + bias
@@ -188,4 +187,4 @@ def _fit_network(examples: Sequence[Examples]) -> Scorer:
         schedule.step()
     first, second, last = (values.detach().numpy() for values in fitted)
     outputs = np.append(second, last.sum())[:, None] / NETWORKS
-    return Scorer(list(examples[0].traits), [undo @ np.hstack(first), outputs])
+    return Scorer(list(examples[0].traits), [undo @ np.hstack([*first]), outputs])

@@ -138,27 +138,6 @@ def exact_in_rhythm(voices: Voices, figures: Figures) -> Alignments:
     return Alignments.joined(done)
 
 
-def exact_in_order(voices: Voices, figures: Figures) -> Alignments:
-    """Every melody with the intervals of the one figure, in any rhythm."""
-    a, b = voices.steps
-    leaps, strays = figures.interval(voices.pitches[b] - voices.pitches[a]), ~voices.are_linked(a, b)
-    costs, trail = np.zeros(len(voices)), []
-    for wanted in figures.interval(np.diff(figures.pitches)):
-        steps = np.flatnonzero(leaps == wanted)
-        steps = steps[costs[a[steps]] < np.inf]
-        # Of the ways to reach a note, the one that keeps best to a voice is remembered.
-        totals = costs[a[steps]] + strays[steps]
-        order = np.lexsort((totals, b[steps]))
-        best = order[np.diff(b[steps[order]], prepend=NONE) != 0]
-        trail.append((b[steps[best]], a[steps[best]]))
-        costs = np.full(len(voices), np.inf)
-        costs[trail[-1][0]] = totals[best]
-    columns = [trail[-1][0]]
-    for reached, sources in reversed(trail):
-        columns.append(sources[reached.searchsorted(columns[-1])])
-    return _whole(figures, np.zeros_like(columns[0]), np.column_stack(columns[::-1]))
-
-
 def whole_lines(figures: Figures, notes: Ints) -> Alignments:
     """Rows of notes that each stand for all of the one figure."""
     return _whole(figures, np.zeros(len(notes), np.int64), notes)

@@ -33,7 +33,7 @@ class Match:
 
     Attributes:
         notes: Its notes in order of time, as rows of the arrays that the `Voices` were made from.
-        doublings: The same for each other part that plays it too, in unison or in octaves.
+        doublings: For each other part that plays it too, the notes that are in unison or octaves with those.
         score: From 0 to 1, how like the figure it is, whatever music surrounds it.
         relation: How it differs from the figure.
     """
@@ -98,8 +98,9 @@ class Statements:
         rows, ends = compared.voices.rows[found.notes], (found.lasts + 1).tolist()
         notes = [rows[first:end] for first, end in zip(found.firsts.tolist(), ends, strict=True)]
         doublings: list[list[Ints]] = [[] for _ in notes]
+        is_shared = _in_unison(compared, self.leaders)
         for row in np.flatnonzero(~self.leads).tolist():
-            doublings[self.leaders[row]].append(notes[row])
+            doublings[self.leaders[row]].append(notes[row][is_shared[found.firsts[row] : ends[row]]])
         matches: list[list[Match]] = [[] for _ in range(len(compared.figures))]
         scores, relations = compared.scores.round(4).tolist(), compared.relations()
         for row in np.flatnonzero(self.leads).tolist():
@@ -112,15 +113,20 @@ class Statements:
 def _leaders(compared: Comparison, moments: Ints, ranks: Ints) -> Ints:
     """For each statement, the one of lowest rank that it doubles in unison or in octaves, or else itself."""
     voices, found = compared.voices, compared.found
-    classes, middles = voices.pitches[found.notes] % 12, found.firsts + found.counts // 2
-    keys = (classes[middles] - compared.figures.pitches[found.models[middles]]) % 12
+    middles = found.firsts + found.counts // 2
+    keys = (voices.pitches[found.notes[middles]] - compared.figures.pitches[found.models[middles]]) % 12
     order = np.argsort(ranks)
     _, firsts, groups = np.unique((moments * 12 + keys)[order], return_index=True, return_inverse=True)
     leaders, own = order[firsts[groups]][ranks], np.arange(len(ranks))
     # Another voice of a chord can cross the leader's at the middle note, so the other notes must agree too.
-    sounds = voices.ticks[found.notes] * 12 + classes
-    is_shared = find_sorted(found.owners * FAR + sounds, leaders[found.owners] * FAR + sounds) != NONE
-    return np.where(found.total(is_shared) >= UNISON * found.counts, leaders, own)
+    return np.where(found.total(_in_unison(compared, leaders)) >= UNISON * found.counts, leaders, own)
+
+
+def _in_unison(compared: Comparison, leaders: Ints) -> Flags:
+    """For each note of each statement, whether its leader strikes that note with it, in any octave."""
+    voices, found = compared.voices, compared.found
+    sounds = voices.ticks[found.notes] * 12 + voices.pitches[found.notes] % 12
+    return find_sorted(found.owners * FAR + sounds, leaders[found.owners] * FAR + sounds) != NONE
 
 
 def find_statements(

@@ -54,6 +54,16 @@ class Voices:
     def __len__(self) -> int:
         return len(self.ticks)
 
+    def from_the_top(self) -> "Voices":
+        """The same notes with the parts numbered from the highest down, whatever order they came in."""
+        parts = [np.flatnonzero(self.parts == part) for part in np.unique(self.parts)]
+        notes = np.column_stack([self.ticks, self.pitches, self.lengths])
+        parts.sort(key=lambda own: (-self.pitches[own].mean(), notes[own].tobytes()))
+        numbers = np.empty_like(self.parts)
+        for number, own in enumerate(parts):
+            numbers[own] = number
+        return Voices(self.ticks, self.lengths, self.pitches, numbers, self.rows)
+
     def nearest(self, ticks: Ints, pitches: Ints, parts: Ints) -> Ints:
         """The note closest to each place: first in time, then in pitch, and then in part."""
         keys = _keys(ticks, pitches, parts)
@@ -68,54 +78,6 @@ class Voices:
             for notes, owners in ((self.by_voice, self.voice), (self.top_lines, self.parts))
             for line in np.split(notes, np.flatnonzero(np.diff(owners[notes])) + 1)
         ]
-
-    @cached_property
-    def steps(self) -> tuple[Ints, Ints]:
-        """The pairs of notes that a melody may step along, within one part.
-
-        The second is struck as the first ends, or as its voice goes on, or with nothing in the way.
-        """
-        order, clock = self._by_part, self._part_clock
-        ticks, ends = self.ticks[order], self.ticks[order] + self.lengths[order]
-        wanted = [ends - self.lengths[order] // 4, ends]
-        wanted += [np.where(n[order] == NONE, ends, self.ticks[n[order]]) for n in self.next_notes]
-        firsts = np.sort([clock.searchsorted(clock + (time - ticks)) for time in wanted], axis=0)
-        is_new = (np.diff(firsts, axis=0, prepend=NONE) != 0) & (firsts < len(self))
-        sources, firsts = np.nonzero(is_new)[1], firsts[is_new]
-        pairs, targets = expand_ranges(firsts, clock.searchsorted(clock[firsts], "right"))
-        earlier, later = self._steps_over_accompaniment()
-        a, b = order[np.append(sources[pairs], earlier)], order[np.append(targets, later)]
-        is_near = (self.parts[a] == self.parts[b]) & (np.abs(self.pitches[a] - self.pitches[b]) <= 12)
-        is_near &= self.ticks[b] - self.ticks[a] - self.lengths[a] <= LONGEST_SILENCE
-        kept = np.flatnonzero(is_near | self.are_linked(a, b))
-        kept = kept[np.unique(a[kept] * len(self) + b[kept], return_index=True)[1]]
-        return a[kept], b[kept]
-
-    def _steps_over_accompaniment(self) -> tuple[Ints, Ints]:
-        """Places in order of part: pairs between which only notes outside their range are struck."""
-        order, clock = self._by_part, self._part_clock
-        pitches, sources = self.pitches[order], np.flatnonzero(~self.is_solo[order])
-        stops = clock.searchsorted(clock + self.lengths[order] + LONGEST_REST, "right")
-        targets = clock.searchsorted(clock[sources], "right")
-        # The nearest pitches above and below the source, of those struck so far and before this onset.
-        nearest = np.full((2, len(sources)), 13)
-        before, found = nearest.copy(), [np.zeros((2, 0), np.int64)]
-        for _ in range(MOST_SUCCESSORS):
-            live = np.flatnonzero(targets < stops[sources])
-            sources, targets, nearest, before = (
-                sources[live],
-                targets[live],
-                nearest[:, live],
-                before[:, live],
-            )
-            before = np.where(clock[targets] != clock[targets - 1], nearest, before)
-            leaps = pitches[targets] - pitches[sources]
-            is_clear = np.where(leaps < 0, -leaps < before[1], leaps < before[0]) & (before.min(axis=0) > 0)
-            found.append(np.stack([sources[is_clear], targets[is_clear]]))
-            nearest = np.minimum(nearest, np.where([leaps >= 0, leaps <= 0], np.abs(leaps), 13))
-            targets = targets + 1
-        earlier, later = np.hstack(found)
-        return earlier, later
 
     def are_linked(self, a: Ints, b: Ints) -> Flags:
         """Whether b comes straight after a, in its voice or in the top line of its part."""

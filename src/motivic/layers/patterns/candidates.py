@@ -212,7 +212,8 @@ def recurring_runs(lines: Lines) -> Iterator[Runs]:
         places, hashes, longest, shortest = places[kept], hashes[:, kept], longest[kept], shortest[kept]
         if size == LONGEST_RUN or sum(each.shape[1] for each in batch) >= BATCH:
             found, batch = np.hstack(batch), []
-            yield Runs(lines, *found[:2], numbered(found[2]), numbered(found[3]), *found[4:])
+            found[2:4] = numbered(found[2]), numbered(found[3])
+            yield Runs(lines, *found)
 
 
 def _counts(values: Ints) -> Ints:

@@ -92,11 +92,12 @@ def find_patterns(song: Song, level: str = "motif") -> list[Pattern]:
             f"{song.piece.source}: has {len(song.notes):,} notes, over the limit of {MAX_NOTES:,} "
             "for patterns; choose a track, or split it"
         )
+    voices = song.texture.from_the_top()
     if level == "motif":
-        return _as_patterns(song, find_motifs(song.texture, bundled_scorers()))
+        return _as_patterns(song, find_motifs(voices, bundled_scorers()))
     from motivic.layers.patterns.themes import Themes, ThemeSettings  # which `analyze` need not wait for
 
-    return _as_patterns(song, Themes(song.texture, bundled_scorers()).choose(ThemeSettings()))
+    return _as_patterns(song, Themes(voices, bundled_scorers()).choose(ThemeSettings()))
 
 
 def _as_patterns(song: Song, found: Sequence[Sequence[Match]]) -> list[Pattern]:
