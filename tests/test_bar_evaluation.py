@@ -9,7 +9,6 @@ import pytest
 from barred_music import oom_pah, save, with_upbeat
 
 from motivic.bars.attacks import describe_attacks
-from motivic.bars.downbeats import forward
 from motivic.bars.tracking import OUTPUTS, WEIGHTS
 from motivic.evaluation.barlines import AS_PUBLISHED, barline_f1, score_forms
 from motivic.evaluation.barlines_data import notated_references, pop909_references
@@ -67,19 +66,22 @@ def corpora(monkeypatch, tmp_path):
     return gather(songs, music, music, music, music, composed=3)
 
 
-def test_fitting_learns_the_downbeat_network_that_we_run(corpora, tmp_path):
+@pytest.mark.filterwarnings("ignore")
+def test_the_fitted_downbeat_network_reads_a_piece_alone_as_it_does_in_a_batch(corpora, tmp_path):
     import bar_downbeats as fitting
-    import torch
 
-    fitting.fit_downbeats(corpora, 3, tmp_path / "weights.npz")
-    weights = {name: array.astype(np.float32) for name, array in np.load(tmp_path / "weights.npz").items()}
+    fitting.fit_downbeats(corpora, 3, tmp_path / "fitted.onnx")
+    fitting.export(weights := fitting.initial_weights(), tmp_path / "initial.onnx")
 
     features, periodicities, owners, inside, *_ = fitting.draw_batch(corpora, np.random.default_rng(0))
-    tensors = {name: torch.from_numpy(array) for name, array in weights.items()}
-    batched = fitting.batch_forward(tensors, features, periodicities, owners, inside[:, None])
+    batched = fitting.batch_forward(weights, features, periodicities, owners, inside[:, None]).detach()
     second = (owners == 1) & (inside > 0)
-    alone = forward(weights, features[:, second].numpy(), periodicities[1].numpy())
-    np.testing.assert_allclose(batched[:, second], alone, atol=1e-3)
+    piece = {"features": features[:, second].numpy(), "periodicity": periodicities[1].numpy()}
+    fitted, initial = (
+        onnx_session(tmp_path / name, 1).run(None, piece)[0] for name in ("fitted.onnx", "initial.onnx")
+    )
+    np.testing.assert_allclose(initial, batched[:, second], atol=1e-3)
+    assert fitted.shape == initial.shape and np.isfinite(fitted).all()
 
 
 @pytest.mark.filterwarnings("ignore")

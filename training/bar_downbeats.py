@@ -12,7 +12,7 @@ from numpy.random import Generator
 from torch import nn
 from torch.nn import functional
 
-from motivic.bars.downbeats import DILATIONS, METRES, network_input
+from motivic.bars.downbeats import METRES, network_input
 
 SHARES = {
     "songs": 0.15,
@@ -29,6 +29,7 @@ FEATURE_COUNT, PERIODICITY_COUNT = (
     len(rows) for rows in network_input(np.ones((1, 4)), np.ones((1, 4)), 0)[1:]
 )
 WIDTH = 64
+DILATIONS = (1, 2, 4, 3, 8, 6, 16, 12, 32, 24, 8, 2)  # in eighths: common beats, bars and phrases
 BATCH_EIGHTHS = 4096
 DROPOUT, WEIGHT_DECAY, PERIODICITY_NOISE = 0.1, 0.3, 0.08  # without these it learns the songs by heart
 
@@ -76,9 +77,9 @@ def batch_forward(
     features: torch.Tensor,
     periodicities: torch.Tensor,
     owners: torch.Tensor,
-    gates: torch.Tensor,
+    gates: torch.Tensor | int = 1,
 ) -> torch.Tensor:
-    """`motivic.bars.downbeats.forward` on a batch, as the convolutions that torch trains fastest."""
+    """For each eighth, the logit of a downbeat and then those of the metres. `owners` tell its excerpt."""
     hidden = features.T @ weights["input"].T + (periodicities @ weights["periodicity"].T).index_select(
         0, owners
     )
@@ -144,5 +145,22 @@ def fit_downbeats(corpora: Corpora, steps: int, out: Path) -> None:
         recent.append((downbeat_loss.item(), metre_loss.item()))
         if step % 250 == 0:
             click.echo(f"step {step}: downbeat and metre loss {np.mean(recent[-250:], axis=0).round(4)}")
-    arrays: dict = {name: tensor.detach().numpy().astype(np.float16) for name, tensor in weights.items()}
-    np.savez(out, **arrays)
+    export(weights, out)
+
+
+def export(weights: dict[str, torch.Tensor], out: Path) -> None:
+    """Write the network for one piece of any length."""
+    fixed, owner = {name: tensor.detach() for name, tensor in weights.items()}, torch.tensor([0])
+
+    class OnePiece(nn.Module):
+        def forward(self, features: torch.Tensor, periodicity: torch.Tensor) -> torch.Tensor:
+            return batch_forward(fixed, features, periodicity[None], owner)
+
+    torch.onnx.export(
+        OnePiece(),
+        (torch.zeros(FEATURE_COUNT, 8), torch.zeros(PERIODICITY_COUNT)),
+        out,
+        input_names=["features", "periodicity"],
+        dynamic_axes={"features": {1: "eighths"}},
+        dynamo=False,
+    )

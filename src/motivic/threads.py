@@ -29,4 +29,13 @@ def onnx_session(file: Path, threads: int) -> Any:
     options.intra_op_num_threads = threads
     # Spinning threads would take the cores from the numpy work between calls.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+    # On a processor, a sum fused with its layer norm takes five times as long as the two apart.
+    return onnxruntime.InferenceSession(
+        file, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )
+
+
+@cache
+def bundled_network(file: Path) -> Any:
+    """The session of one of Motivic's own small networks, on one thread."""
+    return onnx_session(file, 1)

@@ -1,11 +1,9 @@
 """How likely each eighth note is to start a bar, and in which metre.
 
-A small dilated convolutional network, run in numpy, reads rhythm, bass, harmony, drums and repetition.
+A small dilated convolutional network reads rhythm, bass, harmony, drums and repetition.
 Nothing here depends on key, tempo or the division into tracks. `training/fit_bar_finder.py` fits the weights.
 """
 
-from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,13 +14,12 @@ from motivic.arrays import Floats, Ints
 from motivic.bars.ensemble import Ensemble, silence_cuts
 from motivic.bars.grid import Metre
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes
+from motivic.threads import bundled_network
 
 Rows = NDArray[np.float32]  # one row per feature, one column per step of time
 
-WEIGHTS = Path(__file__).with_name("downbeats.npz")
+WEIGHTS = Path(__file__).with_name("downbeats.onnx")
 METRES = tuple(map(Metre.parse, ("4/4", "3/4", "2/4", "6/8", "3/8", "9/8", "12/8", "6/4", "5/4", "7/8")))
-# In eighths: the lengths of common beats, bars and phrases.
-DILATIONS = (1, 2, 4, 3, 8, 6, 16, 12, 32, 24, 8, 2)
 _CHORD_SPANS = (1, 2, 3, 4, 6, 8)
 _REPEAT_LAGS = (4, 6, 8, 12, 16, 32)
 _LONGEST_PERIOD = 24
@@ -58,7 +55,7 @@ def estimate_downbeats(music: Ensemble, phase: float) -> DownbeatOdds:
     shifts = np.outer(cuts[np.searchsorted(onsets, music.onsets)], (1, 0, 0, 0))
     pitched, drums = music.pitched - shifts[: len(music.pitched)], music.drums - shifts[len(music.pitched) :]
     start, features, periodicity = network_input(pitched, drums, phase)
-    logits = forward(_weights(), features, periodicity)
+    logits = bundled_network(WEIGHTS).run(None, {"features": features, "periodicity": periodicity})[0]
     eighths = np.arange(logits.shape[1])
     eighths += 2 * cuts[np.searchsorted(onsets - cuts, start + eighths / 2 + 1) - 1].astype(np.int64)
     downbeats = np.full(eighths[-1] + 1, np.nan)
@@ -87,27 +84,6 @@ def _shared_among_repeats(logits: Floats, notes: Notes) -> Floats:
             sums[here] += weights * logits[there]
             counts[here] += weights
     return sums / counts
-
-
-@cache
-def _weights() -> dict[str, Rows]:
-    with np.load(WEIGHTS) as stored:
-        return {name: stored[name].astype(np.float32) for name in stored}
-
-
-def forward(weights: Mapping[str, Rows], features: Rows, periodicity: Rows) -> Rows:
-    """For each eighth, the logit of a downbeat and then those of the metres."""
-    hidden = weights["input"] @ features + (weights["periodicity"] @ periodicity)[:, None]
-    # Each eighth with those on either side, and a row of ones for the bias, so that a layer is one product.
-    width, taps = len(hidden), np.ones((3 * len(hidden) + 1, hidden.shape[1]), np.float32)
-    before, here, after = np.split(taps[:-1], 3)
-    for layer, reach in enumerate(DILATIONS):
-        np.maximum(hidden, 0, out=here)
-        before[:, :reach] = after[:, -reach:] = 0
-        before[:, reach:], after[:, :-reach] = here[:, :-reach], here[:, reach:]
-        kernel = [*weights[f"taps{layer}"].reshape(3, width, width), weights[f"bias{layer}"]]
-        hidden += np.concatenate(kernel, axis=1) @ taps
-    return weights["output"] @ np.maximum(hidden, 0) + weights["output_bias"]
 
 
 def network_input(pitched: Notes, drums: Notes, phase: float) -> tuple[float, Rows, Rows]:

@@ -4,7 +4,6 @@ A recurrent network says of each attack where it may fall in the beat and the ba
 One Viterbi search then decides beats, tempo and metre together.
 """
 
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from motivic.bars.grid import Barlines, Beats, Metre
 from motivic.compiled import compiled
 from motivic.music.notes import DURATION, ONSET, merge_notes
 from motivic.music.piece import Piece
-from motivic.threads import onnx_session
+from motivic.threads import bundled_network
 
 WEIGHTS = Path(__file__).with_name("beats.onnx")
 # A count is a beat's place in a bar of two, three or four.
@@ -35,8 +34,6 @@ _STEADY = 0.03  # the most rubato of steady playing
 _LEAST_PULSE = 0.7  # the expected F1 of the beats plus the share of even gaps; random notes stay under it
 _SURE = 0.476  # the mean probability of each attack's likeliest count
 
-_network = cache(onnx_session)
-
 
 def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlines | None:
     """The barlines and beats of a performance, in `metre` if there is one. None if it has no pulse."""
@@ -45,7 +42,7 @@ def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlin
     cuts, pedal = silence_cuts(starts, _LONG_REST), piece.tempo.seconds(piece.pedal)
     kept, pedal = starts - cuts, pedal - np.interp(pedal, starts, cuts)
     times, features = describe_attacks(np.column_stack([kept, ends - starts, notes[:, 2:]]), pedal)
-    chances = _network(WEIGHTS, 1).run(None, {"attacks": features[:, None]})[0][:, 0].astype(float)
+    chances = bundled_network(WEIGHTS).run(None, {"attacks": features[:, None]})[0][:, 0].astype(float)
     count, phase, _, bar = np.split(chances, np.cumsum(list(OUTPUTS.values()))[:-1], axis=1)
     count = count.reshape(len(times), -1, 2)
 
