@@ -123,38 +123,46 @@ def _viterbi(places: Floats, times: Floats, scoring: tuple[Floats, ...], stiffne
     reach = np.arange(len(places)) - np.searchsorted(places, places - _LONGEST_BEAT)
     shape = (len(places), reach.max() + 1, counts)
     scores, earlier = np.full(shape, -np.inf, np.float32), np.zeros(shape, np.int16)
-    logs, peaks = np.zeros(shape[:2], np.float32), np.full(shape[:2], -np.inf, np.float32)
-    best, best_span = np.empty(counts), np.empty(counts, np.int16)
+    peaks = np.full(shape[:2], -np.inf, np.float32)
+    # For each beat within the beam that ends at `start`: its log length, and its best way into each count.
+    logs, entries, origins = np.empty(shape[1]), np.empty(shape[1:]), np.empty(shape[1:], np.int16)
+    best, best_origin = np.empty(counts), np.empty(counts, np.int16)
     bar_classes = np.log(BEATS_PER_BAR) / np.log(CLASS_RATIO)  # how many classes longer than its beat
-    for end in range(1, len(places)):
-        for span in range(1, reach[end] + 1):
-            start, seconds = end - span, places[end] - places[end - span]
+    opening = np.array([-column.min() for column in costs.T])
+    for start in range(len(places) - 1):
+        low, alive = first[start], np.flatnonzero(peaks[start] > peaks[start].max() - _BEAM)
+        for row, before in enumerate(alive):
+            logs[row], entries[row] = np.log(places[start] - places[start - before]), -np.inf
+            for other in range(counts):
+                for count in range(counts):
+                    score = scores[start, before, other] - costs[other, count]
+                    if score > entries[row, count]:
+                        entries[row, count], origins[row, count] = score, before * counts + other
+        is_struck = low < len(times) and times[low] == places[start]
+        for end in range(start + 1, len(places)):
+            span, seconds, high = end - start, places[end] - places[start], first[end]
+            if span > reach[end]:
+                break
             if seconds < _SHORTEST_BEAT:
                 continue
-            logs[end, span] = np.log(seconds)
-            best[:], best_span[:] = 0.0 if places[start] <= times[0] else -np.inf, 0
-            for before in range(1, reach[start] + 1):
-                if peaks[start, before] > peaks[start, 0] - _BEAM:  # column 0 holds the best of all
-                    cost = stiffness * (np.sqrt((logs[end, span] - logs[start, before]) ** 2 + 0.01) - 0.1)
-                    for count in range(counts):
-                        if scores[start, before, count] - cost > best[count]:
-                            best[count], best_span[count] = scores[start, before, count] - cost, before
-            low, high = first[start], first[end]
-            is_struck = low < len(times) and times[low] == places[start]
+            for count in range(counts):
+                best[count], best_origin[count] = opening[count] if places[start] <= times[0] else -np.inf, 0
+            log_seconds = np.log(seconds)
+            for row in range(len(alive)):
+                cost = stiffness * (np.sqrt((log_seconds - logs[row]) ** 2 + 0.01) - 0.1)
+                for count in range(counts):
+                    if entries[row, count] - cost > best[count]:
+                        best[count], best_origin[count] = entries[row, count] - cost, origins[row, count]
             gain = 0.0 if is_struck else -_SILENT_BEAT_COST * np.sqrt(_FREE_TEMPO_COST / stiffness)
             for attack in range(low + is_struck, high):
                 gain += phases[attack, int(48 * (times[attack] - places[start]) / seconds)]
-            beat_class = np.log(seconds / SHORTEST_CLASS) / np.log(CLASS_RATIO)
+            beat_class = (log_seconds - np.log(SHORTEST_CLASS)) / np.log(CLASS_RATIO)
             for count in range(counts):
-                score, last = -np.inf, 0
-                for other in range(counts):
-                    if best[other] - costs[other, count] > score:
-                        score, last = best[other] - costs[other, count], other
                 column = min(round(beat_class + bar_classes[count]), lengths.shape[1] - 1)
-                score += gain + off[high, count] - off[low, count] + (on[low, count] if is_struck else 0.0)
-                score += lengths[high, column] - lengths[low, column]
-                scores[end, span, count], earlier[end, span, count] = score, best_span[last] * counts + last
-                peaks[end, span], peaks[end, 0] = max(peaks[end, span], score), max(peaks[end, 0], score)
+                score = best[count] + gain + (on[low, count] if is_struck else 0.0)
+                score += off[high, count] - off[low, count] + lengths[high, column] - lengths[low, column]
+                scores[end, span, count], earlier[end, span, count] = score, best_origin[count]
+                peaks[end, span] = max(peaks[end, span], score)
 
     closing = np.searchsorted(places, times[-1], side="right")
     end, state = divmod(closing * scores[0].size + np.argmax(scores[closing:]), scores[0].size)

@@ -18,7 +18,8 @@ STRIDE = 512  # wide enough that no interval from a real pitch lands on a real p
 def as_notes(rows: ArrayLike) -> Notes:
     """The rows as notes, ordered by onset and then by pitch."""
     notes = np.asarray(rows, dtype=np.float64).reshape(-1, 4)
-    return notes[np.lexsort((notes[:, PITCH], notes[:, ONSET]))]
+    # Complex numbers sort by both their parts and, unlike lexsort, quickly where they are nearly in order.
+    return notes.take(np.argsort(notes[:, ONSET] + 1j * notes[:, PITCH], kind="stable"), axis=0)
 
 
 def merge_notes(groups: Iterable[Notes]) -> Notes:
