@@ -35,6 +35,12 @@ def test_no_output_overwrites_another(cli):
     assert names("out") == {f"{stem}.motifs.html" for stem in stems}
 
 
+def test_an_option_is_never_taken_for_the_name_of_a_file(cli):
+    result = cli("analyze", song(), "--csv", "--json")
+    assert result.exit_code == 2 and "--csv needs a value" in result.stderr
+    assert names(".") == {"song.mid"}
+
+
 def test_out_may_name_the_file_for_one_input(cli):
     Path("tunes.abc").write_text(BOOK)
     assert cli("analyze", "tunes.abc", "--out", "out/my.HTML").exit_code == 0
