@@ -16,7 +16,7 @@ def printable(text: str, longest: int | None = None) -> str:
 
 def counted(count: float, noun: str) -> str:
     """Such as "1 bar" or "1,200 notes"."""
-    return f"{count:,g} {noun}{'s' * (count != 1)}"
+    return f"{count:,.12g} {noun}{'s' * (count != 1)}"
 
 
 def clock_time(seconds: float) -> str:
