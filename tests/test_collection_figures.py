@@ -126,6 +126,25 @@ def test_six_exact_notes_from_anywhere_in_a_tune_find_their_place(tmp_path):
         )
 
 
+def test_a_melody_is_followed_across_a_rest_in_which_its_accompaniment_goes_on(tmp_path):
+    pitches, onsets = [60, 65, 68, 72, 70, 67, 64, 65], [0, 0.5, 1, 1.5, 8, 8.5, 9, 9.5]
+    melody = [(onset, 0.5 + (onset == 1.5), pitch, 80) for onset, pitch in zip(onsets, pitches, strict=True)]
+    fill = [(3 + eighth / 2, 0.5, pitch, 60) for eighth in range(8) for pitch in (53, 69 + eighth % 2 * 2)]
+    (hit,) = motivic.search(write_midi(tmp_path / "song.mid", {"Piano": melody + fill}), figure=TYPED)
+    assert (hit.start, hit.end, len(hit.notes), str(hit.relation)) == (0, 10, 8, "exact")
+    lone = write_midi(tmp_path / "tune.mid", {"Flute": melody + fill[1::2]})
+    assert not motivic.search(lone, figure=TYPED)
+
+
+@pytest.mark.parametrize("accompaniment", [[], [(beat, 1, 40, 60) for beat in range(48)]])
+def test_a_long_rest_in_a_figure_with_rhythm_is_found_in_a_large_index(songs, tmp_path, accompaniment):
+    late = [(onset + 36 * (onset >= 4), *rest) for onset, *rest in FIGURE]
+    song = write_midi(tmp_path / "late.mid", {"Horn": late + accompaniment})
+    motivic.index([songs, song], tmp_path / "index")
+    hits = motivic.search(tmp_path / "index", figure=ABC.replace("c2 ", "c2 z72 "))
+    assert places(hits)[0] == ("late.mid", "Horn", 0) and hits[0].relation.is_literal
+
+
 def test_an_index_of_several_blocks_finds_the_same(songs, tmp_path, monkeypatch):
     monkeypatch.setattr("motivic.collection.melodies.NOTES_PER_BLOCK", 300)
     motivic.index(songs, tmp_path / "index")

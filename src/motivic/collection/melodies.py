@@ -19,7 +19,7 @@ from motivic.music.piece import TempoMap
 from motivic.music.quantising import quantise
 
 # Change the folder's name along with the arrays, or with the rules by which they are worked out.
-FOLDER = "melodies-3"
+FOLDER = "melodies-4"
 ARRAYS: dict[str, DTypeLike] = Lookup.DTYPES | {
     "sizes": "<i8",  # for each block, the length of each of its lookup's arrays
     "first_heard": "<u4",

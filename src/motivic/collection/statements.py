@@ -11,9 +11,9 @@ from motivic.collection.hits import Hit, LazyHits
 from motivic.collection.melodies import open_melodies, voices_of
 from motivic.collection.placing import index_hits, song_hits
 from motivic.collection.tables import Tables
-from motivic.melody import Figure, Match, Voices, find_statements
+from motivic.melody import Figure, Match, Relation, Voices, find_statements
 from motivic.melody.comparison import DISTINCTIVE_NOTES
-from motivic.melody.exact import ExactStatements, score_ranks
+from motivic.melody.exact import DOUBT_LOSS, ExactStatements, score_ranks
 from motivic.melody.lookup import Lookup, lookup_of
 from motivic.melody.steps import LONGEST_GAP
 from motivic.music.notes import PITCH
@@ -23,6 +23,7 @@ from motivic.song import Song
 FEW_PIECES = 16
 # In a larger one, so many lines with a contour like the figure's are ranked, and so many go to the matcher.
 RANKED_VARIANTS, MOST_VARIANTS = 4000, 100
+FEWEST_TO_RESUME = 8  # notes; a shorter figure would too often be pieced together by chance
 
 
 class Found(NamedTuple):
@@ -111,8 +112,21 @@ def _statements(voices: Voices, figure: Figure, is_only_piece: bool) -> list[Mat
     else:
         variants = (match for match in find_statements(voices, figure) if not match.relation.is_literal)
         matches = _joined(matches, variants)
+        if not matches and len(figure) >= FEWEST_TO_RESUME:
+            matches = _resumed(lookup_of(voices), figure)
     ticks = dict(zip(voices.rows.tolist(), voices.ticks.tolist(), strict=True))
     return sorted(matches, key=lambda match: ticks[match.notes[0]])
+
+
+def _resumed(lookup: Lookup, figure: Figure) -> list[Match]:
+    """A last resort: in a piece that holds the figure, scraps of two statements would pass for one."""
+    matches = []
+    for lines, doubts in lookup.resumed(figure):
+        scores = (1 - DOUBT_LOSS * doubts / (len(figure) - 1)).round(4).tolist()
+        shifts = figure.interval(lookup.pitches(lines[0]) - figure.pitches[0]).tolist()
+        for notes, score, shift in zip(lookup.rows[lines.T].astype(np.int64), scores, shifts, strict=True):
+            matches.append(Match(notes, (), score, Relation(shift)))
+    return _joined([], sorted(matches, key=lambda match: -match.score))
 
 
 def _joined(matches: list[Match], others: Iterable[Match]) -> list[Match]:

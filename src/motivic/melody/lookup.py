@@ -9,6 +9,7 @@ There are three ways in, and none depends on a division into voices:
   mostly keeps it, so the figure's own contour and those one wrong note away give the likeliest variants.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
@@ -33,6 +34,8 @@ LEAP_KINDS = np.array(
 USUAL_DOUBT, UNUSUAL = 12, 12 * KINDS_PER_CLASS
 NO_STEP = MOST_DOUBT + OCTAVE // 2 + 1  # the doubt of two notes that no step joins
 UNREACHED = 255 - NO_STEP  # the most doubt to which a step's can be added within a byte
+# A line resumes within so many ticks of a phrase's last note, which takes the time of so many of its others.
+LONGEST_BREAK, PHRASE_END = 12 * TICKS_PER_QUARTER, 2
 # The roll folds pitches onto its rows, and has a cell for each sixteenth. The music is cut into a lane for
 # each bit of a word. The lanes share the columns, so that a move in time is a slice.
 ROWS, CELL_TICKS, LANES, LOOKAHEAD = 16, TICKS_PER_QUARTER // 4, 64, 128
@@ -53,8 +56,7 @@ class Lookup:
     keys: NDArray  # onset × STRIDE + pitch, on a clock that runs on from part to part
     onward: NDArray  # the span of the note's least doubtful step, or 0
     targets: NDArray  # the note that each step reaches; they rise within each kind of leap
-    spans: NDArray  # how many notes earlier the step starts
-    doubts: NDArray
+    manners: NDArray  # each step's doubt × 256, plus its span: how many notes earlier it starts
     step_edges: NDArray  # where the steps of each kind of leap start, then their number
     roll: NDArray  # (ROWS, columns), flat
     contours: NDArray  # contour × 2**32 + note, sorted
@@ -66,8 +68,7 @@ class Lookup:
         "keys": "<i8",
         "onward": "u1",
         "targets": "<u4",
-        "spans": "u1",
-        "doubts": "u1",
+        "manners": "<u2",
         "step_edges": "<i8",
         "roll": "<u8",
         "contours": "<i8",
@@ -95,8 +96,7 @@ class Lookup:
             "keys": clock * STRIDE + pitches,
             "onward": easiest,
             "targets": steps >> 16,
-            "spans": steps,
-            "doubts": steps >> 8,
+            "manners": steps,
             "step_edges": steps.searchsorted(np.arange(2 * UNUSUAL + 1) << 48),
             "roll": _roll(clock // CELL_TICKS, pitches),
             "contours": _contours(pitches, easiest & 255),
@@ -111,30 +111,64 @@ class Lookup:
 
     def chains(self, figure: Figure) -> tuple[Ints, Ints]:
         """Each note's least doubtful chain of the figure's intervals within the budget, and its doubt."""
-        # Back from the figure's end, `least` is the doubt with which its rest can follow each note. `trail`
-        # keeps that × 256, plus the span of the step that achieves it.
-        budget, least, trail = doubt_budget(figure), np.zeros(len(self), np.uint8), list[NDArray]()
-        for leap in np.diff(figure.pitches)[::-1].tolist():
-            targets, spans, totals = self._steps_by(leap, figure)
-            if trail:
-                totals = totals + least.take(targets)
-                kept = np.flatnonzero(totals <= budget)
-                targets, spans, totals = targets.take(kept), spans.take(kept), totals.take(kept)
-            if not len(targets):
+        # Back from the figure's end, a row of `trail` has the least doubt with which the rest can follow each
+        # note × 256, plus the span of the step that achieves it. As one array, its memory is used again.
+        trail = np.empty((len(figure) - 1, len(self)), np.uint16)
+        too_doubtful, later = doubt_budget(figure) + 1 << 8, None
+        for best, leap in zip(trail[::-1], np.diff(figure.pitches)[::-1].tolist(), strict=True):
+            best.fill(UNREACHED << 8)
+            for targets, manners in self._steps_by(leap, figure):
+                if later is not None:
+                    manners = manners + (later.take(targets, mode="wrap") & 0xFF00)  # the quickest mode
+                    kept = np.flatnonzero(manners < too_doubtful)
+                    targets, manners = targets.take(kept), manners.take(kept)
+                np.minimum.at(best, targets - (manners & 255), manners)
+            if (later := best).min() >= too_doubtful:
                 return np.empty((len(figure), 0), np.int64), np.empty(0, np.int64)
-            trail.append(best := np.full(len(self), UNREACHED << 8, np.uint16))
-            np.minimum.at(best, targets - spans, totals.astype(np.uint16) << 8 | spans)
-            least = (best >> 8).astype(np.uint8)
-        notes = [np.flatnonzero(least <= budget)]
-        for best in reversed(trail):
+        notes = [np.flatnonzero(trail[0] < too_doubtful)]
+        for best in trail:
             notes.append(notes[-1] + (best.take(notes[-1]) & 255))
-        return np.array(notes), least.take(notes[0]).astype(np.int64)
+        return np.array(notes), (trail[0].take(notes[0]) >> 8).astype(np.int64)
+
+    def resumed(self, figure: Figure) -> Iterator[tuple[Ints, Ints]]:
+        """As `chains`, for two plain phrases that a rest divides while other voices go on.
+
+        It yields those of each place in the figure at which the rest may fall.
+        """
+        for split in range(2, len(figure) - 1):
+            first, second = (
+                Figure(half, octaves=figure.octaves) for half in np.split(figure.pitches, [split])
+            )
+            (heads, head_doubts), (tails, tail_doubts) = self.chains(first), self.chains(second)
+            if not len(head_doubts):
+                return
+            ends, keys = heads[-1], self.keys[heads[-1]]
+            times = keys + self.lengths[ends] * np.int64(STRIDE), keys + LONGEST_BREAK * STRIDE
+            # Where a voice runs straight on, the second chain is only another place in the piece.
+            pauses = self.ticks[ends + self.onward[ends]] - self.ticks[ends]
+            is_end = pauses >= PHRASE_END * np.median(np.diff(self.ticks[heads], axis=0), axis=0)
+            before, after = expand_ranges(*self.keys[tails[0]].searchsorted(times) * is_end)
+            errors = (
+                self.pitches(tails[0, after])
+                - self.pitches(ends[before])
+                - np.diff(figure.pitches)[split - 1]
+            )
+            doubts = head_doubts[before] + tail_doubts[after]
+            kept = np.flatnonzero((figure.interval(errors) == 0) & (doubts <= doubt_budget(figure) // 2))
+            kept = kept[~self.are_alone(ends[before[kept]], tails[0, after[kept]])]
+            yield np.vstack([heads[:, before[kept]], tails[:, after[kept]]]), doubts[kept] + NO_STEP
 
     def on_time(self, pitches: Ints, ticks: Ints) -> Ints:
         """The lines whose notes lie as far from their first as these do, in pitch and in time."""
         leaps, gaps = pitches - pitches[0], ticks - ticks[0]
-        if not 0 < np.diff(gaps).min() <= np.diff(gaps).max() < LONGEST_GAP:
+        if np.diff(gaps).min() <= 0:
             return np.empty((len(leaps), 0), np.int64)
+        # The clock cuts a long silence short, but not a rest in which other voices go on.
+        clocks = dict.fromkeys(map(tuple, (gaps, np.cumsum(np.diff(gaps, prepend=0).clip(max=LONGEST_GAP)))))
+        lines = np.hstack([self._on_clock(leaps, np.array(clock)) for clock in clocks])
+        return lines[:, (self.ticks[lines] - self.ticks[lines[0]] == gaps[:, None]).all(axis=0)]
+
+    def _on_clock(self, leaps: Ints, gaps: Ints) -> Ints:
         roll = self.roll.reshape(ROWS, -1)
         width = roll.shape[1] - LOOKAHEAD
         starts = roll[:, :width].copy()
@@ -160,13 +194,14 @@ class Lookup:
         """The doubt of each step of some lines that have the figure's intervals."""
         found = np.full((len(figure) - 1, lines.shape[1]), NO_STEP)
         for step, leap in enumerate(np.diff(figure.pitches).tolist()):
-            targets, spans, doubts = self._steps_by(leap, figure)
-            reached = lines[step + 1].astype(targets.dtype)
-            owners, places = expand_ranges(
-                targets.searchsorted(reached), targets.searchsorted(reached, "right")
-            )
-            is_own = reached[owners] - spans[places] == lines[step, owners]
-            found[step, owners[is_own]] = doubts[places[is_own]]
+            for targets, manners in self._steps_by(leap, figure):
+                reached = lines[step + 1].astype(targets.dtype)  # or all the targets would be cast
+                owners, places = expand_ranges(
+                    targets.searchsorted(reached), targets.searchsorted(reached, "right")
+                )
+                doubts, spans = np.divmod(manners[places], 256)
+                is_own = targets[places] - spans == lines[step, owners]
+                found[step, owners[is_own]] = doubts[is_own]
         return found
 
     def are_alone(self, firsts: Ints, stops: Ints) -> Flags:
@@ -190,16 +225,14 @@ class Lookup:
             distances += 4 * np.minimum(np.abs(ratios - np.median(ratios, axis=0)), 1).sum(axis=0)
         return lines, distances
 
-    def _steps_by(self, leap: int, figure: Figure) -> list[NDArray]:
-        """The targets, spans and doubts of the steps that may stand for one of the figure's leaps."""
+    def _steps_by(self, leap: int, figure: Figure) -> list[tuple[NDArray, NDArray]]:
+        """The targets and manners of the steps that may stand for one of the figure's leaps."""
         first, count = (
             (LEAP_KINDS[leap], 1) if figure.octaves else (leap % 12 * KINDS_PER_CLASS, KINDS_PER_CLASS)
         )
-        usual, unusual = (slice(*self.step_edges[[kind, kind + count]]) for kind in (first, first + UNUSUAL))
-        columns = self.targets, self.spans, self.doubts
-        if figure.octaves and not figure.has_rhythm:
-            return [np.append(column[usual], column[unusual]) for column in columns]
-        return [column[usual] for column in columns]
+        kinds = (first, first + UNUSUAL) if figure.octaves and not figure.has_rhythm else (first,)
+        runs = (slice(self.step_edges[kind], self.step_edges[kind + count]) for kind in kinds)
+        return [(self.targets[run], self.manners[run]) for run in runs]
 
 
 def doubt_budget(figure: Figure) -> int:
