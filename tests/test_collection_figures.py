@@ -63,6 +63,19 @@ def places(hits):
         ("GGGEb", "G G G E♭, in any octave and rhythm"),
         ("C4 D4 Eb4 | F#4", "C4 D4 E♭4 F♯4, in any rhythm"),
         ("C->E → G…", "C E G, in any octave and rhythm"),
+        ("['C4', 'F#4', 'A4']", "C4 F♯4 A4, in any rhythm"),
+        ("G4/E4/C4", "G4 E4 C4, in any rhythm"),
+        ("E4 G4 | C5", "E4 G4 C5, in any rhythm"),
+        ("B-A-C-H", "B♭ A C B, in any octave and rhythm"),
+        ("C4 AB4 C5", "C4 A♭4 C5, in any rhythm"),
+        ("DSCH", "D E♭ C B, in any octave and rhythm"),
+        ("cis4 es4 as4 fisis4 ases4", "C♯4 E♭4 A♭4 F♯♯4 A♭♭4, in any rhythm"),
+        ("bes a c b", "B♭ A C B, in any octave and rhythm"),
+        ("Do Ré mi♭ fa# so la ti", "C D E♭ F♯ G A B, in any octave and rhythm"),
+        ("sol sol sol mi bémol", "G G G E♭, in any octave and rhythm"),
+        ("A2 B2 c2 d2", "A B C D, in any octave and rhythm"),
+        ("d2 fa", "D5 F5 A5, with its rhythm"),
+        ("dBA G3:|", "D5 B4 A4 G4, with its rhythm"),
         ("GB|db", "G4 B4 D5 B5, with its rhythm"),
         ("G2 A B c2", "G A B C, in any octave and rhythm"),
         ("G2 G2 A4", "G G A, in any octave and rhythm"),
@@ -79,8 +92,11 @@ def test_a_figure_is_read_as_people_type_it(songs, text, reading):
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [
-        (["--figure", "do re mi"], 2, "note names such as"),
-        (["--figure", "C D H"], 2, '"H"'),
+        (["--figure", "C D Fish G"], 2, '"Fish"'),
+        (["--figure", "Cs Ds E"], 2, '"Cs"'),
+        (["--figure", "c es b"], 2, "German"),
+        (["--figure", "1 2 3 5"], 2, "numbers"),
+        (["--figure", "K:H CDE"], 2, '"K:H"'),
         (["--figure", "B-4 C5"], 2, "flat"),
         (["--figure", ""], 2, "note names such as"),
         (["--figure", "C4"], 2, "64"),
@@ -210,6 +226,12 @@ def test_a_figure_that_is_nowhere_has_no_hits(cli, songs, target):
         "search", songs.parent / target, "--figure", "C4 B4 C#4 A#4 D4 A4 D#4 G#4", "--out", "none.html"
     )
     assert result.exit_code == 0 and result.stdout.startswith("No statement of C4 B4")
+
+
+def test_a_shard_must_be_indexed_first(songs, tmp_path):
+    motivic.embed(songs / "plain.mid", tmp_path / "bars.parquet")
+    with pytest.raises(motivic.MotivicError, match="motivic index"):
+        motivic.search(tmp_path / "bars.parquet", figure=TYPED)
 
 
 def test_a_bad_file_stops_no_other(cli, songs):

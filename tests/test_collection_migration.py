@@ -76,6 +76,15 @@ def test_a_read_only_index_is_embedded_once_into_the_cache(monkeypatch):
     assert hits("old") == hits("new") and files_of("cache/motivic/indexes") == cached
 
 
+def test_a_figure_waits_for_no_vectors_and_its_tables_are_kept_for_a_read_only_index(monkeypatch):
+    make_indexes(write_tunes(Path("songs"), range(4), bars=store.BARS_WORTH_KEEPING // 4))
+    before, expected = files_of("old"), motivic.search("new", figure="C E G")[:]
+    monkeypatch.setattr(os, "access", lambda path, mode, **_: mode != os.W_OK)
+    assert expected and motivic.search("old", figure="C E G")[:] == expected and files_of("old") == before
+    (kept,) = Path("cache/motivic/indexes").glob("*/*")
+    assert kept.name.startswith("melodies")
+
+
 def test_an_old_shard_is_indexed_beside_a_new_one():
     motivic.embed(write_tunes(Path("songs"), range(2)), "old.parquet", model=EARLIER)
     rows = pq.read_table("old.parquet")

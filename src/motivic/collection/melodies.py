@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from motivic.arrays import Ints
-from motivic.collection.store import derived_arrays
+from motivic.collection.store import derived_arrays, with_progress
 from motivic.collection.tables import ArrayWriter, Tables
 from motivic.melody import Voices
 from motivic.melody.lookup import Lookup
@@ -41,8 +41,9 @@ class Melodies:
 
 
 @lru_cache(maxsize=1)
-def open_melodies(tables: Tables) -> Melodies:
-    arrays = derived_arrays(tables.folder / FOLDER, ARRAYS, partial(_write, tables), len(tables.bars))
+def open_melodies(tables: Tables, progress: bool) -> Melodies:
+    write = partial(_write, tables, progress)
+    arrays = derived_arrays(tables.folder / FOLDER, ARRAYS, write, len(tables.bars))
     edges = arrays["sizes"].reshape(-1, len(Lookup.DTYPES)).cumsum(axis=0)
     blocks = (np.split(arrays[name], stops)[:-1] for name, stops in zip(Lookup.DTYPES, edges.T, strict=True))
     return Melodies(list(map(Lookup, *blocks)), arrays["first_heard"])
@@ -61,11 +62,11 @@ def voices_of(tables: Tables, pieces: range, start: int = 0) -> Voices:
     return Voices(starts, ends - starts, np.rint(tables.notes[rows, PITCH]), parts, rows)
 
 
-def _write(tables: Tables, folder: Path) -> None:
+def _write(tables: Tables, progress: bool, folder: Path) -> None:
     blocks = np.unique(tables.piece_notes[:-1] // NOTES_PER_BLOCK, return_index=True)[1]
     with ArrayWriter(folder, ARRAYS) as writer:
-        start = 0
-        for first, stop in pairwise([*blocks, len(tables.piece_notes) - 1]):
+        start, spans = 0, list(pairwise([*blocks, len(tables.piece_notes) - 1]))
+        for first, stop in with_progress(spans, "Preparing the index for figures", progress):
             voices = voices_of(tables, range(first, stop), start)
             start = voices.ticks[-1] + 1
             for name, array in vars(Lookup.of(voices)).items():

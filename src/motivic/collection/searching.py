@@ -18,6 +18,7 @@ from motivic.collection.migration import with_current_vectors
 from motivic.collection.models import common_encoder
 from motivic.collection.parts import MOST_PASSAGE_BARS, BarredPart, barred_parts
 from motivic.collection.passages import embed_in_every_key, find_quotations, passage_hits
+from motivic.collection.shards import is_shard
 from motivic.collection.statements import hits_in_index, hits_in_song, ranked_hits
 from motivic.errors import MotivicError, UsageError
 from motivic.song import Song, SongOptions, Source, given_options, open_song
@@ -57,7 +58,7 @@ def search(
         per_piece: The most hits that one piece may give.
         exact: Compare every place in full, however large the index.
         model, device, trust_remote_code: As for `embed`, for a passage. By default, the index's own model.
-        workers, progress: As for `embed`, for a target that is no index.
+        workers, progress: As for `embed`. An index is searched by one process.
         **options: `tracks`, `beats`, `metre` and `downbeat`, as for `load_song`. They apply to a target that
             is no index, and otherwise to `query` or `figure`. Without `tracks`, a passage is taken from the
             part with most notes in its bars.
@@ -70,9 +71,13 @@ def search(
     if any(limit is not None and limit < 1 for limit in (top, per_piece)):
         raise UsageError("`top` and `per_piece` must ask for at least one hit")
     numbers, folder = _parse_bars(bars), Path(target) if isinstance(target, str | os.PathLike) else None
+    if is_shard(folder):
+        raise UsageError(
+            f"a shard is searched in an index: build one by `motivic index {folder} --out INDEX`"
+        )
     if figure is not None and folder and store.is_index(folder):
         sought = _read_figure(figure, numbers, options)
-        found = hits_in_index(store.open_index(folder)[1], sought.figure, top, per_piece, exact)
+        found = hits_in_index(store.open_index(folder)[1], sought.figure, top, per_piece, exact, progress)
         return Hits(sought.place(), found, None, sought)
     if figure is not None:
         sought, inputs = _read_figure(figure, numbers, {}), find_inputs(target)

@@ -10,6 +10,7 @@ from motivic.arrays import Flags, Floats, Ints
 from motivic.collection.hits import Hit, LazyHits
 from motivic.collection.melodies import open_melodies, voices_of
 from motivic.collection.placing import index_hits, song_hits
+from motivic.collection.store import with_progress
 from motivic.collection.tables import Tables
 from motivic.melody import Figure, Match, Relation, Voices, find_statements
 from motivic.melody.comparison import DISTINCTIVE_NOTES
@@ -62,14 +63,17 @@ def ranked_hits(pieces: list[list[Hit]], per_piece: int | None) -> list[Hit]:
 
 
 def hits_in_index(
-    tables: Tables, figure: Figure, top: int | None, per_piece: int | None, exact: bool
+    tables: Tables, figure: Figure, top: int | None, per_piece: int | None, exact: bool, progress: bool
 ) -> Sequence[Hit]:
     """A hit for each statement, best first. With `exact`, every piece is searched as its file would be."""
-    melodies, pieces = open_melodies(tables), range(len(tables.piece_notes) - 1)
+    melodies, pieces = open_melodies(tables, progress), range(len(tables.piece_notes) - 1)
     if not pieces:
         return []
     if exact or len(pieces) <= FEW_PIECES:
-        each = (voices_of(tables, pieces[piece : piece + 1]) for piece in pieces)
+        each = (
+            voices_of(tables, pieces[piece : piece + 1])
+            for piece in with_progress(pieces, "Searching", progress)
+        )
         found = [Found.of(_statements(voices, figure, len(pieces) == 1)) for voices in each]
     else:
         found = _looked_up(melodies.lookups, figure)

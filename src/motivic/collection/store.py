@@ -9,19 +9,19 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from motivic.collection.models import ModelStamp
+from motivic.collection.models import ModelStamp, cache_folder
 from motivic.collection.shards import rows_to_part
 from motivic.collection.tables import ARRAYS, Tables, TableWriter, map_array, map_arrays
 from motivic.errors import MotivicError
@@ -32,6 +32,7 @@ MANIFEST, LOCK, FILES = "index.json", ".lock", "files.json"
 # Below this many bars, tables that a search derives are too quickly made to be worth keeping.
 BARS_WORTH_KEEPING = 2000
 SNAPSHOT_PREFIX, SNAPSHOT_DIGITS = "snapshot-", 32
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -130,17 +131,36 @@ def commit(folder: Path, manifest: Manifest, files: list[IndexedFile]) -> None:
 def derived_arrays(
     kept: Path, dtypes: Mapping[str, DTypeLike], write: Callable[[Path], None], bar_count: int
 ) -> dict[str, NDArray]:
-    """Arrays that `write` makes from a snapshot. They stay in its subfolder `kept`, if they can."""
+    """Arrays that `write` makes from a snapshot.
+
+    They stay in its subfolder `kept` or, if it is read-only, in the user's cache, so that only the first
+    search waits for them.
+    """
+    snapshot = kept.parent
     if bar_count >= BARS_WORTH_KEEPING and not kept.exists():
-        # The index may be read-only, or another search may get there first.
-        with suppress(OSError), TemporaryDirectory(dir=kept.parent) as scratch:
-            write(folder := new_snapshot_folder(Path(scratch)))
-            _flush(*folder.iterdir())
-            folder.rename(kept)
-    with _reading(kept.parents[1]), TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        # There may be no room or no home folder, or another search may get there first.
+        with suppress(OSError, RuntimeError):
+            if not os.access(snapshot, os.W_OK):
+                (cache := cache_folder() / "indexes" / snapshot.name).mkdir(parents=True, exist_ok=True)
+                kept = cache / kept.name
+            if not kept.exists():
+                with TemporaryDirectory(dir=kept.parent) as scratch:
+                    write(folder := new_snapshot_folder(Path(scratch)))
+                    _flush(*folder.iterdir())
+                    folder.rename(kept)
+    with _reading(snapshot.parent), TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if not kept.exists():
             write(kept := Path(scratch))
         return map_arrays(kept, dtypes)
+
+
+def with_progress(items: Sequence[Item], task: str, progress: bool) -> Iterable[Item]:
+    """With `progress`, a long pass over an index shows a bar on a terminal."""
+    if not (progress and sys.stderr.isatty()):
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, task, leave=False, delay=1, unit="")
 
 
 def _read_manifest(folder: Path) -> Manifest:
