@@ -161,6 +161,30 @@ def test_a_long_rest_in_a_figure_with_rhythm_is_found_in_a_large_index(songs, tm
     assert places(hits)[0] == ("late.mid", "Horn", 0) and hits[0].relation.is_literal
 
 
+@pytest.mark.parametrize("target", ["index", "songs", "songs/plain.mid"])
+def test_the_right_notes_in_a_misremembered_rhythm_are_found(songs, target):
+    hits = motivic.search(songs.parent / target, figure="K:Fm C/F/A4c/|B4G/=E4F")
+    assert dict(zip(places(hits), hits, strict=True))["plain.mid", "Flute", 4].relation.changed_rhythm
+
+
+def test_an_altered_inversion_is_no_statement_of_a_figure_without_rhythm(tmp_path):
+    pitches = [72, 67, 64, 60, 62, 65, 68, 67, 72, 70, 69, 67, 65]
+    figure = " ".join(f"{NAMES[(132 - pitch) % 12]}{(132 - pitch) // 12 - 1}" for pitch in pitches)
+    for last, count in ((65, 1), (62, 0)):
+        notes = [(beat, 1, pitch, 80) for beat, pitch in enumerate([*pitches[:-1], last])]
+        assert (
+            len(motivic.search(write_midi(tmp_path / f"{last}.mid", {"Oboe": notes}), figure=figure)) == count
+        )
+
+
+def test_a_unison_that_a_repeat_sign_plays_again_is_listed_once():
+    from music21 import corpus
+
+    quartet = corpus.getWork("beethoven/opus18no1/movement1.krn")
+    hits = motivic.search(quartet, figure="K:F F3G/F/EF|C2")
+    assert [len(hit.parts) for hit in hits if hit.bar == 1] == [4]
+
+
 def test_an_index_of_several_blocks_finds_the_same(songs, tmp_path, monkeypatch):
     monkeypatch.setattr("motivic.collection.melodies.NOTES_PER_BLOCK", 300)
     motivic.index(songs, tmp_path / "index")
@@ -226,6 +250,10 @@ def test_a_figure_that_is_nowhere_has_no_hits(cli, songs, target):
         "search", songs.parent / target, "--figure", "C4 B4 C#4 A#4 D4 A4 D#4 G#4", "--out", "none.html"
     )
     assert result.exit_code == 0 and result.stdout.startswith("No statement of C4 B4")
+
+
+def test_a_rhythm_that_is_nowhere_is_met_with_advice(songs):
+    assert "any rhythm" in str(motivic.search(songs / "plain.mid", figure="C^F3B/|F"))
 
 
 def test_a_shard_must_be_indexed_first(songs, tmp_path):

@@ -158,6 +158,10 @@ class Hits(PlayableResult, Sequence[Hit]):
         return f"{'Passages like' if self else 'Nothing in the index is long enough for'} {self.query}"
 
     def summary(self) -> str:
+        if not self and self.figure and self.figure.figure.has_rhythm:
+            return (
+                f"{self.heading}\nTo search in any rhythm, type only the notes' names, with spaces between."
+            )
         rows: list[tuple[str, ...]] = [
             ("score", "file", "title", "part", "bars", "time", "relation", "semitones", "again at")
         ]

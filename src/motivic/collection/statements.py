@@ -23,7 +23,8 @@ from motivic.song import Song
 # An index of up to this many pieces is searched as their files would be.
 FEW_PIECES = 16
 # In a larger one, so many lines with a contour like the figure's are ranked, and so many go to the matcher.
-RANKED_VARIANTS, MOST_VARIANTS = 4000, 100
+# An index of one block has time for more.
+RANKED_VARIANTS, MOST_VARIANTS, MOST_VARIANTS_IN_ONE_BLOCK = 4000, 100, 1000
 FEWEST_TO_RESUME = 8  # notes; a shorter figure would too often be pieced together by chance
 
 
@@ -37,7 +38,7 @@ class Found(NamedTuple):
 
     @classmethod
     def of(cls, matches: list[Match]) -> "Found":
-        firsts = np.array([match.notes[0] for match in matches], np.int64)
+        firsts = np.array([_first_note(match) for match in matches], np.int64)
         transpositions = np.array([match.relation.transposition for match in matches], np.int64)
         return cls(matches, firsts, np.array([match.score for match in matches]), transpositions)
 
@@ -48,7 +49,7 @@ def hits_in_song(figure: Figure, only_piece: str | None, song: Song) -> list[Hit
     voices = Voices(starts, ends - starts, np.rint(song.notes[:, PITCH]), song.note_parts)
     first_times: dict[int, Match] = {}  # a repeat sign plays the same statement again
     for match in _statements(voices, figure, song.piece.source == only_piece):
-        first_times.setdefault(song.first_heard[match.notes[0]], match)
+        first_times.setdefault(song.first_heard[_first_note(match)], match)
     return song_hits(song, list(first_times.values()))
 
 
@@ -93,6 +94,11 @@ def hits_in_index(
     return LazyHits(order[:top], make_hits)
 
 
+def _first_note(match: Match) -> int:
+    """In the first of its parts, since another may lead the unison when it is repeated."""
+    return int(min(line[0] for line in (match.notes, *match.doublings)))
+
+
 def _best_first(scores: ArrayLike, transpositions: ArrayLike) -> Ints:
     """The order of statements. Of equal scores, those at the figure's own pitch come first."""
     return np.argsort(2 * score_ranks(scores) + np.not_equal(transpositions, 0), kind="stable")
@@ -107,19 +113,32 @@ def _are_among_first(groups: Ints, count: int) -> Flags:
 
 def _statements(voices: Voices, figure: Figure, is_only_piece: bool) -> list[Match]:
     """Those of one piece, in order of time. Among many, loose variants count only beside a close one."""
-    matches = list(ExactStatements(lookup_of(voices), figure))
+    exact = list(ExactStatements(lookup_of(voices), figure))
     if figure.has_rhythm:
         # Given a rhythm, the matcher weighs a short or altered statement against the habits of the piece.
-        sure = [match for match in matches if len(figure) >= DISTINCTIVE_NOTES and match.relation.is_literal]
-        is_held = is_only_piece or sure or find_statements(voices, figure, close_only=True)
+        sure = [match for match in exact if len(figure) >= DISTINCTIVE_NOTES and match.relation.is_literal]
+        is_held = is_only_piece or sure or _close(voices, figure)
         matches = _joined(find_statements(voices, figure), sure) if is_held else []
+        if not any(match.relation.is_literal for match in matches):
+            matches = _joined(exact, matches)  # the rhythm may be misremembered
     else:
-        variants = (match for match in find_statements(voices, figure) if not match.relation.is_literal)
-        matches = _joined(matches, variants)
+        matches = _joined(exact, (match for match in _close(voices, figure) if not match.relation.is_literal))
         if not matches and len(figure) >= FEWEST_TO_RESUME:
             matches = _resumed(lookup_of(voices), figure)
     ticks = dict(zip(voices.rows.tolist(), voices.ticks.tolist(), strict=True))
     return sorted(matches, key=lambda match: ticks[match.notes[0]])
+
+
+def _close(voices: Voices, figure: Figure) -> list[Match]:
+    """The close statements. With no rhythm to vouch for it, an inversion that is also altered is chance."""
+
+    def is_far(relation: Relation) -> bool:
+        return relation.inverted and bool(
+            relation.changed_intervals + relation.added_notes + relation.missing_notes
+        )
+
+    matches = find_statements(voices, figure, close_only=True)
+    return [match for match in matches if figure.has_rhythm or not is_far(match.relation)]
 
 
 def _resumed(lookup: Lookup, figure: Figure) -> list[Match]:
@@ -159,7 +178,8 @@ def _looked_up(lookups: list[Lookup], figure: Figure) -> list[Found]:
         notes = lookup.rows[lines], lookup.ticks[lines], lookup.lengths[lines], lookup.pitches(lines)
         candidates.append((distances[is_new], *notes))
     distances, *columns = map(np.concatenate, zip(*candidates, strict=True))
-    best = np.sort(np.argsort(distances, kind="stable")[:MOST_VARIANTS])
+    most = MOST_VARIANTS if len(lookups) > 1 else MOST_VARIANTS_IN_ONE_BLOCK
+    best = np.sort(np.argsort(distances, kind="stable")[:most])
     return [*found, Found.of(_close_variants(figure, *(column[best] for column in columns)))]
 
 
@@ -171,4 +191,4 @@ def _close_variants(figure: Figure, rows: Ints, ticks: Ints, lengths: Ints, pitc
     lengths[:, :-1] = np.minimum(lengths[:, :-1], np.diff(ticks))
     parts = np.repeat(np.arange(len(rows)), len(figure))
     voices = Voices(ticks.ravel(), lengths.ravel(), pitches.ravel(), parts, rows.ravel().astype(np.int64))
-    return _joined([], find_statements(voices, figure, close_only=True))
+    return _joined([], _close(voices, figure))
