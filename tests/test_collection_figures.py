@@ -177,12 +177,14 @@ def test_an_altered_inversion_is_no_statement_of_a_figure_without_rhythm(tmp_pat
         )
 
 
-def test_a_unison_that_a_repeat_sign_plays_again_is_listed_once():
+def test_a_quartet_lists_a_repeated_unison_once_and_the_turn_on_any_step_of_the_scale():
     from music21 import corpus
 
     quartet = corpus.getWork("beethoven/opus18no1/movement1.krn")
     hits = motivic.search(quartet, figure="K:F F3G/F/EF|C2")
     assert [len(hit.parts) for hit in hits if hit.bar == 1] == [4]
+    turns = motivic.search(quartet, figure="K:F F3G/F/EF")
+    assert {17, 23, 27} <= {hit.bar for hit in turns if hit.relation.tonal}
 
 
 def test_an_index_of_several_blocks_finds_the_same(songs, tmp_path, monkeypatch):

@@ -25,7 +25,8 @@ FEW_PIECES = 16
 # In a larger one, so many lines with a contour like the figure's are ranked, and so many go to the matcher.
 # An index of one block has time for more.
 RANKED_VARIANTS, MOST_VARIANTS, MOST_VARIANTS_IN_ONE_BLOCK = 4000, 100, 1000
-FEWEST_TO_RESUME = 8  # notes; a shorter figure would too often be pieced together by chance
+# With fewer notes, chance would too often move a figure along the scale, or piece it together across a rest.
+FEWEST_IN_SEQUENCE, FEWEST_TO_RESUME = 4, 8
 
 
 class Found(NamedTuple):
@@ -113,20 +114,27 @@ def _are_among_first(groups: Ints, count: int) -> Flags:
 
 def _statements(voices: Voices, figure: Figure, is_only_piece: bool) -> list[Match]:
     """Those of one piece, in order of time. Among many, loose variants count only beside a close one."""
-    exact = list(ExactStatements(lookup_of(voices), figure))
+    exact, close = list(ExactStatements(lookup_of(voices), figure)), _close(voices, figure)
     if figure.has_rhythm:
         # Given a rhythm, the matcher weighs a short or altered statement against the habits of the piece.
         sure = [match for match in exact if len(figure) >= DISTINCTIVE_NOTES and match.relation.is_literal]
-        is_held = is_only_piece or sure or _close(voices, figure)
-        matches = _joined(find_statements(voices, figure), sure) if is_held else []
+        sure += [
+            match for match in close if len(figure) >= FEWEST_IN_SEQUENCE and _is_sequence(match.relation)
+        ]
+        matches = _joined(find_statements(voices, figure), sure) if is_only_piece or sure or close else []
         if not any(match.relation.is_literal for match in matches):
             matches = _joined(exact, matches)  # the rhythm may be misremembered
     else:
-        matches = _joined(exact, (match for match in _close(voices, figure) if not match.relation.is_literal))
+        matches = _joined(exact, (match for match in close if not match.relation.is_literal))
         if not matches and len(figure) >= FEWEST_TO_RESUME:
             matches = _resumed(lookup_of(voices), figure)
     ticks = dict(zip(voices.rows.tolist(), voices.ticks.tolist(), strict=True))
     return sorted(matches, key=lambda match: ticks[match.notes[0]])
+
+
+def _is_sequence(relation: Relation) -> bool:
+    """Whether the figure is only moved, at most along the scale."""
+    return relation == Relation(relation.transposition, tonal=relation.tonal)
 
 
 def _close(voices: Voices, figure: Figure) -> list[Match]:
