@@ -121,7 +121,9 @@ def _statements(voices: Voices, figure: Figure, is_only_piece: bool) -> list[Mat
         sure += [
             match for match in close if len(figure) >= FEWEST_IN_SEQUENCE and _is_sequence(match.relation)
         ]
-        matches = _joined(find_statements(voices, figure), sure) if is_only_piece or sure or close else []
+        believed = find_statements(voices, figure) if is_only_piece or sure or close else []
+        # A variant must not hide a literal statement that it overlaps.
+        matches = _joined([], sorted(believed + sure, key=lambda match: not match.relation.is_literal))
         if not any(match.relation.is_literal for match in matches):
             matches = _joined(exact, matches)  # the rhythm may be misremembered
     else:
