@@ -82,15 +82,17 @@ def test_midi_gets_its_key_and_its_spelling(tmp_path, tonic, key, names):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_twelve_tone_rows_get_a_caution_about_their_key_and_scales_in_every_key_do_not(tmp_path, seed):
-    def cautions(pitches):
+def test_twelve_tone_rows_have_no_clear_key_but_scales_in_every_key_do(tmp_path, seed):
+    def form(pitches):
         notes = [(beat, 1, pitch, 80) for beat, pitch in enumerate(np.concatenate(pitches))]
-        return " ".join(motivic.load_song(write_midi(tmp_path / "a.mid", {"Flute": notes})).cautions)
+        return motivic.analyze(write_midi(tmp_path / "a.mid", {"Flute": notes}), layers="form")
 
     random = np.random.default_rng(seed)
-    assert "No key fits" in cautions([60 + random.permutation(12) for _ in range(16)])
+    rows = form([60 + random.permutation(12) for _ in range(16)])
+    assert "no clear key" in str(rows) and not rows.to_dict()["key_sure"]
+    assert {section.key for section in rows.sections} == {None}
     scale = [0, 2, 4, 5, 7, 9, 11, 12]
-    assert "No key fits" not in cautions([tonic + random.choice(scale, 64) for tonic in range(60, 72)])
+    assert form([tonic + random.choice(scale, 64) for tonic in range(60, 72)]).song.key_sure
 
 
 def test_one_chord_has_one_name_for_each_pitch_class(tmp_path):

@@ -171,6 +171,16 @@ class Song(Result):
         return find_key(notes if len(notes) else self.notes, written, next(iter(self.piece.keys), None))
 
     @cached_property
+    def key_sure(self) -> bool:
+        """False where no key fits the notes better than chance, as in atonal music."""
+        return not is_atonal(self.piece.pitched_notes)
+
+    @property
+    def key_words(self) -> str:
+        """The key as every summary and page gives it."""
+        return str(self.key) if self.key_sure else "no clear key"
+
+    @cached_property
     def spellings(self) -> Ints:
         """Fifths above C, so that G♯ is 8 and A♭ is -4: as the score writes them, or else estimated."""
         if (written := self._written("spellings")) is not None:
@@ -325,25 +335,22 @@ class Song(Result):
         grid, (_, _, seconds) = self.grid, self._bar_lists
         length = counted(self.bar_count, "bar") + " and a pickup" * bool(grid.pickup)
         repeats = " with repeats" * bool(self.piece.replays)
-        return [str(self.key), f"{grid.metre} time", length, clock_time(seconds[-1] - seconds[0]) + repeats]
+        return [self.key_words, f"{grid.metre} time", length, clock_time(seconds[-1] - seconds[0]) + repeats]
 
     @property
     def cautions(self) -> list[str]:
         """Sentences on what may have been misjudged, which every summary and page shows."""
-        cautions = list(self.piece.doubts)
-        if self.has_bars and not self.grid.sure:
-            remedy = "--beats FILE" if self.grid.beats and "beats" not in self.options else "--downbeat"
-            cautions.append(f"The barlines are unsure: if they look wrong, give --metre or {remedy}.")
-        if is_atonal(self.piece.pitched_notes):
-            cautions.append("No key fits the notes well, so the one given means little.")
-        return cautions
+        if not self.has_bars or self.grid.sure:
+            return list(self.piece.doubts)
+        remedy = "--beats FILE" if self.grid.beats and "beats" not in self.options else "--downbeat"
+        return [*self.piece.doubts, f"The barlines are unsure: if they look wrong, give --metre or {remedy}."]
 
     def summary(self) -> str:
         piece, grid = self.piece, self.grid
         played = f", {len(grid) - bool(grid.pickup):,} with repeats" * bool(piece.replays)
         headings = {
             "Title": [piece.title] * (piece.title != Path(piece.source).stem),
-            "Key": [str(self.key)],
+            "Key": [self.key_words],
             "Metre": [grid.metre],
             "Pickup": [counted(round(grid.pickup, 3), "quarter") if grid.pickup else "none"],
             "Bars": [f"{self.bar_count:,} ({grid.numbers.min()} to {grid.numbers.max()}){played}"],
@@ -366,6 +373,7 @@ class Song(Result):
             "source": self.piece.source,
             "title": self.piece.title,
             "key": str(self.key),
+            "key_sure": self.key_sure,
             "grid": self.grid.source,
             "bars_sure": self.grid.sure,
             "metre": self.grid.metre,

@@ -69,7 +69,7 @@ def render_report(
         "file": file and _file_data(file),
         "fileName": Destinations([source]).in_folder(None, ".labels.json")(source).name,
     }
-    facts = [str(song.key), "no bars were found, so the barlines are only a ruler"]
+    facts = [song.key_words, "no bars were found, so the barlines are only a ruler"]
     if song.has_bars:
         facts = [*song.facts, f"barlines {BARLINE_SOURCES[song.grid.source]}"]
     if form and form.name:

@@ -42,7 +42,7 @@ class Section(Occurrence):
         label: Its letter. Sections and phrases each have their own, in order of first appearance.
         varied: Whether it differs from its letter's first appearance in more than key or ending.
         name: Such as "chorus" or "development", where the evidence is clear. Phrases have none.
-        key: Such as "F minor". None for a phrase, and for a section without pitched notes.
+        key: Such as "F minor". None for a phrase, and for a section without pitched notes or a clear key.
         semitones: How far it is transposed from its letter's first appearance, from -5 to 6.
     """
 
@@ -212,7 +212,7 @@ def _passages(
 ) -> Iterator[Section]:
     """The sections, which have `names` and keys, or else the phrases."""
     edges = division.edges.tolist()
-    apparent = find_key(song.notes, song.spellings, home=song.key) if names else None
+    apparent = find_key(song.notes, song.spellings, home=song.key) if names and song.key_sure else None
     firsts: dict[int, tuple[str, slice]] = {}
     returns: dict[int, tuple[bool, int]] = {}  # by first bar, so that a replay is described as it was before
     for index, passage in enumerate(passages_between(song, times[edges[:-1]], times[edges[1:]])):
