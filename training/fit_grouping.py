@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from motivic.arrays import Floats, Ints, logistic
 from motivic.cli.script import Script, say
 from motivic.corpus.folder import read_split
-from motivic.encoder.runtime import Encoder, load_encoder, take_bars
+from motivic.encoder.runtime import Encoder, load_encoder
 from motivic.evaluation.grouping import LabelledPart, parts_of_rows, score_grouping
 from motivic.layers.motifs.likeness import WEIGHTS, Description, Weights, describe_bars
 from motivic.layers.motifs.parts import SoundingBars, embed_parts, unit_of
@@ -65,7 +65,7 @@ def from_labels(labelled: LabelledPart, encoder: Encoder, random: Generator) -> 
 
     def excerpt(rows: Ints) -> Examples:
         return part_example(
-            describe_bars(take_bars(piano.bars, rows), piano.vectors[rows], np.arange(len(rows))), False
+            describe_bars(piano.bars.take(rows), piano.vectors[rows], np.arange(len(rows))), False
         )
 
     # A whole song has some of everything. Its excerpts show the accompaniments that keep to one texture.

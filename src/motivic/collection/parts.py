@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.arrays import Floats, Ints, expand_ranges
+from motivic.arrays import Floats, Ints
 from motivic.bars import Bars
 from motivic.encoder.runtime import Encoder
 from motivic.music.notes import ONSET, PITCH, Notes
@@ -49,7 +49,7 @@ class BarredPart:
         return BarredPart(self.source, self.title, self.name, self.bars[first:stop], notes, edges)
 
     def with_vectors(self, vector_of_each_bar: NDArray[np.floating]) -> "BarredPart":
-        firsts, rows = distinct_bars(self.cut())
+        firsts, rows = self.cut().distinct()
         return replace(self, vectors=vector_of_each_bar[firsts], vector_rows=rows)
 
     def without_long_rests(self) -> "BarredPart":
@@ -112,17 +112,12 @@ def embed_parts(parts: Sequence[BarredPart], encoder: Encoder) -> list[BarredPar
     """The parts with their vectors. They go through the network together, so that short ones fill a batch."""
     if not parts:
         return []
-    notes, counts, quarters, vector_rows = [], [], [], []
-    for part in parts:
-        bars = part.cut()
-        firsts, rows = distinct_bars(bars)
-        notes.append(bars.notes[expand_ranges(bars.offsets[firsts], bars.offsets[firsts + 1])[1]])
-        counts.append(bars.note_counts[firsts])
-        quarters.append(bars.quarters[firsts])
+    distinct, vector_rows = [], []
+    for bars in map(BarredPart.cut, parts):
+        firsts, rows = bars.distinct()
+        distinct.append(bars.take(firsts))
         vector_rows.append(rows)
-    offsets = np.cumsum(np.concatenate([[0], *counts]))
-    vectors = encoder.embed(Bars(np.concatenate(notes), offsets, np.concatenate(quarters)))
-    edges = pairwise(np.cumsum([0, *map(len, counts)]))
+    vectors, edges = encoder.embed(Bars.join(distinct)), pairwise(np.cumsum([0, *map(len, distinct)]))
     return [
         replace(part, vectors=vectors[first:stop], vector_rows=rows)
         for part, (first, stop), rows in zip(parts, edges, vector_rows, strict=True)
@@ -131,22 +126,6 @@ def embed_parts(parts: Sequence[BarredPart], encoder: Encoder) -> list[BarredPar
 
 def embedding_size(encoder: Encoder) -> int:
     return encoder.embed(Bars(np.empty((0, 4)), np.zeros(2, dtype=np.int64), np.full(1, 4.0))).shape[1]
-
-
-def distinct_bars(bars: Bars) -> tuple[Ints, NDArray[np.integer]]:
-    """One bar of each set of identical ones, and for every bar which of those it equals."""
-    silent, firsts = np.flatnonzero(bars.note_counts == 0), np.empty(len(bars), dtype=np.int64)
-    _, first_of_length, lengths = np.unique(bars.quarters[silent], return_index=True, return_inverse=True)
-    firsts[silent] = silent[first_of_length[lengths]]
-    seen, sounding = dict[tuple[float, bytes], int](), np.flatnonzero(bars.note_counts).tolist()
-    data, edges, quarters = (
-        bars.notes.tobytes(),
-        (bars.offsets * 4 * bars.notes.itemsize).tolist(),
-        bars.quarters,
-    )
-    firsts[sounding] = [seen.setdefault((quarters[i], data[edges[i] : edges[i + 1]]), i) for i in sounding]
-    distinct, rows = np.unique(firsts, return_inverse=True)
-    return distinct, rows.astype(np.min_scalar_type(len(distinct)))
 
 
 def joined_bars(bars: Bars) -> tuple[Notes, Floats]:

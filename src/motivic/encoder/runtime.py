@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from motivic import DEFAULT_MODEL
-from motivic.arrays import expand_ranges
 from motivic.bars import Bars
 from motivic.encoder.identity import (
     EXTRACTOR_FILE,
@@ -64,12 +62,8 @@ class Encoder:
         bars = replace(bars, notes=bars.notes.astype(np.float32).astype(np.float64))
         if flat_velocity:
             bars.notes[:, VELOCITY] = SCORE_VELOCITY
-        seen: dict[tuple[float, bytes], int] = {}
-        data, edges = bars.notes.tobytes(), pairwise((bars.offsets * 4 * bars.notes.itemsize).tolist())
-        keys = zip(bars.quarters.tolist(), (data[start:stop] for start, stop in edges), strict=True)
-        firsts = [seen.setdefault(key, row) for row, key in enumerate(keys)]
-        distinct, places = np.unique(firsts, return_inverse=True)
-        vectors = np.asarray(self.forward(take_bars(bars, distinct)), dtype=np.float32)
+        distinct, places = bars.distinct()
+        vectors = np.asarray(self.forward(bars.take(distinct)), dtype=np.float32)
         if vectors.ndim != 2 or len(vectors) != len(distinct) or not np.isfinite(vectors).all():
             raise MotivicError(
                 f"the encoder {self.name} must give one row of finite numbers for each bar, silent ones too"
@@ -115,12 +109,6 @@ def run_model(model: Any, bars: Bars, extractor: Any = None) -> Vectors:
         return model(**inputs).pooler_output.float().cpu().numpy()
 
     return _in_batches(forward, bars)
-
-
-def gather_bars(notes: NDArray, starts: NDArray, counts: NDArray, quarters: NDArray) -> Bars:
-    """Bars of which number i is a copy of `notes[starts[i]:][:counts[i]]`, and `quarters[i]` long."""
-    offsets = np.concatenate([[0], np.cumsum(counts)])
-    return Bars(notes[expand_ranges(starts, starts + counts)[1]], offsets, quarters)
 
 
 @lru_cache(maxsize=4)
@@ -189,14 +177,9 @@ def _in_batches(forward: Callable[[Bars], Vectors], bars: Bars) -> Vectors:
     batches, done = [], 0
     while done < len(order):
         size = min(BARS_PER_BATCH, NOTES_PER_BATCH // max(counts[order[done]], 1) + 1)
-        batches.append(forward(take_bars(bars, order[done : done + size])))
+        batches.append(forward(bars.take(order[done : done + size])))
         done += size
     return np.concatenate(batches)[np.argsort(order)]
-
-
-def take_bars(bars: Bars, rows: NDArray[np.intp]) -> Bars:
-    starts = bars.offsets[rows]
-    return gather_bars(bars.notes, starts, bars.offsets[rows + 1] - starts, bars.quarters[rows])
 
 
 def _pad(bars: Bars) -> dict[str, NDArray[np.float32]]:

@@ -11,7 +11,6 @@ from motivic.arrays import Ints
 from motivic.bars import Bars, Grid, cut_bars
 from motivic.bars.grid import intended_onsets
 from motivic.corpus.rows import UNLABELED
-from motivic.encoder.runtime import gather_bars
 from motivic.music.notes import ONSET, Notes
 
 
@@ -33,7 +32,7 @@ class Pool:
         return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)[1:]})
 
     def bars(self) -> Bars:
-        return gather_bars(self.notes, self.first, self.count, self.quarters)
+        return Bars.gather(self.notes, self.first, self.count, self.quarters)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -77,7 +76,7 @@ def pool_in_other_metre(notes: Notes, grid: Grid, song: int, quarters: int) -> P
     """The first `quarters` of music from each barline, as one bar: other metres made out of songs in 4/4."""
     starts, onsets = grid.edges[:-1], np.maximum.accumulate(intended_onsets(notes))
     first, last = onsets.searchsorted(starts), onsets.searchsorted(starts + quarters)
-    bars = gather_bars(notes, first, last - first, np.full(len(starts), float(quarters)))
+    bars = Bars.gather(notes, first, last - first, np.full(len(starts), float(quarters)))
     bars.notes[:, ONSET] -= np.repeat(starts, last - first)
     return pool_of_bars(bars, song, np.full(len(starts), UNLABELED))
 

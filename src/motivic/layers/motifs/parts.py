@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from motivic.arrays import NONE, Flags, Ints, squared_distances
 from motivic.bars import Bars
-from motivic.encoder.runtime import Encoder, Vectors, take_bars
+from motivic.encoder.runtime import Encoder, Vectors
 from motivic.errors import UsageError
 from motivic.layers.motifs.grouping import dbscan, figure_halves, join_alternating, link_bars
 from motivic.layers.motifs.likeness import (
@@ -106,7 +106,7 @@ class SoundingBars:
         bars = song.part_bars[part]
         sounding, places = np.flatnonzero(bars.note_counts), _written_places(song)
         indexes = sounding[np.unique(places[sounding], return_index=True)[1]]
-        return cls(indexes, places[indexes], take_bars(bars, indexes), vectors[indexes] / unit_of(encoder))
+        return cls(indexes, places[indexes], bars.take(indexes), vectors[indexes] / unit_of(encoder))
 
     def describe(self) -> Description:
         return describe_bars(self.bars, self.vectors, self.places)
@@ -130,7 +130,7 @@ def embed_parts(song: Song, encoder: Encoder) -> list[Vectors]:
     parts = []
     for bars in song.part_bars:
         sounding = np.flatnonzero(bars.note_counts)
-        vectors = encoder.embed(take_bars(bars, sounding), flat_velocity=True)
+        vectors = encoder.embed(bars.take(sounding), flat_velocity=True)
         # Zeros take no memory until they are written.
         parts.append(np.zeros((len(bars), vectors.shape[1]), np.float32))
         parts[-1][sounding] = vectors
