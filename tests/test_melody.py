@@ -154,3 +154,9 @@ def test_a_figure_is_one_line_of_a_few_notes():
         Figure([60])
     with pytest.raises(MotivicError, match="one line"):
         Figure([60, 64], [0, 0])
+
+
+def test_the_top_line_passes_over_an_accompaniment_until_a_held_note_ends():
+    melody = [(0, 96, 72), (96, 60, 76), (144, 48, 74)]  # the second is played legato
+    alberti = [(24 * i, 24, pitch) for i, pitch in enumerate([60, 67, 64, 67] * 2)]
+    assert Figure.top_line(*np.array(melody + alberti).T).pitches.tolist() == [72, 76, 74]

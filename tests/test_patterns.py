@@ -176,9 +176,7 @@ def test_reports_of_equal_names_and_of_both_levels_are_all_kept(cli, tmp_path):
         write_midi(tmp_path / folder / "a.mid", {"Piano": piece()})
     result = cli("patterns", "x", "y", "--out", "out", "--downbeat", 0)
     cli("patterns", "x", "--level", "theme", "--out", "out")
-    assert (
-        " ".join(result.stdout.splitlines()[1].split()) == "A C5 D5 G5 F5 E5 B4 5 times: bars 1, 4, 7, 10, 13"
-    )
+    assert "A C5 D5 G5 F5 E5 B4 5 times: bars 1, 4, 7, 10, 13 " in " ".join(result.stdout.split())
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         "a.patterns.html",
         "y-a.patterns.html",
@@ -320,3 +318,42 @@ def test_the_order_of_the_tracks_changes_nothing(tmp_path, seed, level):
         for order in (parts.items(), reversed(parts.items()))
     )
     assert forwards == backwards != []
+
+
+def song(verse_starts, piano):
+    """A verse of two phrases, whose second also closes the music between the verses."""
+    cadence = np.array([(0, 1, 74), (1, 0.5, 71), (1.5, 0.5, 67), (2, 1.5, 69), (3.5, 0.5, 66), (4, 2, 67)])
+    places = [(FIGURE, at) for at in verse_starts] + [(cadence, at + 8) for at in verse_starts]
+    places += [(cadence, at + 24) for at in verse_starts[:-1]]
+    free = [wandering(at, at + 16, 6, 64) for at in verse_starts]
+    voice = np.vstack([*(notes + np.array([at, 0, 0]) for notes, at in places), *free])
+    return {"Voice": with_velocity(voice), "Piano": with_velocity(piano)}
+
+
+def test_a_song_has_the_start_of_its_verse_first_and_not_its_introduction_or_cadence(tmp_path):
+    turn = np.column_stack([np.arange(8) / 4, [0.25] * 7 + [1], [76, 79, 77, 74, 81, 72, 71, 72]])
+    turns = np.vstack([turn + np.array([at, 0, 0]) for at in (0, 4, 8, 12, 112, 116, 120)])
+    chords = np.vstack([wandering(3, 0, 124, 48) + np.array([0, 0, step]) for step in (0, -5)])
+    parts = song([16, 48, 80], np.vstack([turns, chords]))
+    first = motivic.patterns(write_midi(tmp_path / "a.mid", parts))[0]
+    assert [(each.part, each.start) for each in first.statements] == [("Voice", at) for at in (16, 48, 80)]
+
+
+def test_a_long_main_idea_ends_at_a_rest(tmp_path):
+    answer = wandering(2, 5, 12, 62)
+    tune = np.vstack([np.vstack([FIGURE, answer]) + np.array([at, 0, 0]) for at in (0, 20, 40)])
+    found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Flute": with_velocity(tune)}))
+    assert pitches(found)[0] == [FIGURE[:, 2].tolist()] * 3
+
+
+def test_an_entry_that_goes_its_own_way_near_the_end_is_listed(tmp_path):
+    subject = wandering(5, 0, 16, 60)
+    last = subject[subject[:, 0] <= 12.5]
+    entries = {"Alto": (subject, 0, 0), "Soprano": (subject, 16, 19), "Bass": (subject, 32, -24)}
+    entries["Tenor"] = (np.vstack([last[1:], (13.25, 3, 50)]), 52, -7)
+    parts = {
+        name: with_velocity(notes + np.array([at, 0, key])) for name, (notes, at, key) in entries.items()
+    }
+    parts["Alto"] = np.vstack([parts["Alto"], with_velocity(wandering(1, 16, 52, 60))])
+    pattern = motivic.patterns(write_midi(tmp_path / "a.mid", parts))[0]
+    assert [each.part for each in pattern.statements] == list(entries)

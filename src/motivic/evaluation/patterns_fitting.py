@@ -16,6 +16,7 @@ from motivic.errors import MotivicError
 from motivic.evaluation.patterns_data import AnnotatedPiece, Occurrences
 from motivic.layers.patterns.candidates import Lines
 from motivic.layers.patterns.chance import runs_beyond_chance
+from motivic.layers.patterns.main_idea import tune_of
 from motivic.layers.patterns.ranking import Candidates, Shortlist
 from motivic.layers.patterns.themes import coincidence
 from motivic.melody import Figure
@@ -25,8 +26,8 @@ from motivic.melody.scorer import Scorer, Scorers, Traits
 
 QUERIES = 4  # statements of each motif that are followed through its piece
 POOR_RUNS_KEPT = 0.1  # of those that are no motif, which are most
-NETWORKS, UNITS = 6, 8
-STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 800, 512, 0.01, 7e-4
+NETWORKS, UNITS = 16, 8
+STEPS, BATCH, LEARNING_RATE, WEIGHT_DECAY = 600, 256, 0.01, 5e-4
 
 
 class Examples(NamedTuple):
@@ -59,9 +60,7 @@ class Lessons:
             notes = lines.notes[expand_ranges(runs.places, runs.lasts + 1)[1]]
             likeness = _likeness(notes, runs.sizes, self.piece.in_texture)
             chances = np.where(likeness > 0.7, 1, POOR_RUNS_KEPT)
-            weights = (
-                (random.random(len(runs)) < chances) / chances / np.bincount(runs.kinds)[runs.kinds] ** 0.3
-            )
+            weights = (random.random(len(runs)) < chances) / chances
             examples.append(Examples.of(runs.traits(), likeness**3, weights / len(lines.notes) ** 0.5))
         return examples
 
@@ -106,7 +105,7 @@ class Lessons:
     def patterns(self, runs: Scorer, statements: Scorer) -> Examples:
         """A pattern should hold an annotated statement, and coincide with a motif throughout."""
         candidates, annotated = Candidates(self.piece.song.texture, runs), self.piece.in_texture
-        shortlist = Shortlist.of(candidates, candidates.shortlist(), statements)
+        shortlist = Shortlist.of(candidates, candidates.shortlist(tune_of(candidates.voices)), statements)
         found, targets = shortlist.statements.compared.found, np.zeros(len(shortlist.runs))
         np.maximum.at(targets, found.figures, _likeness(found.notes, found.counts, annotated))
         notes, figures = np.split(found.notes, found.firsts[1:]), np.unique(found.figures)

@@ -23,7 +23,6 @@ RETURN = 0.9  # earned by a step back into the key, after one wrong note
 COMPLETION = 0.5  # for reaching an end of the figure
 GIVE_UP = 1.4  # a statement stops growing once it has lost this much
 LEAST_SHARE = 0.3  # of what an exact statement earns
-SEED_PLACES = 4  # seeds are taken from this many first notes, and from the middle
 
 Form = tuple[int, float]  # -1 for an inversion or else 1, and the factor on the note values
 
@@ -151,9 +150,12 @@ def _whole(figures: Figures, owners: Ints, notes: Ints) -> Alignments:
     )
 
 
-def varied(voices: Voices, figures: Figures, forms: Sequence[Form]) -> Alignments:
-    """The places where a voice goes much as a figure does, in each of the `forms`."""
-    owners, signs, stretches, seed_models, seed_notes = _seeds(voices, figures, forms)
+def varied(voices: Voices, figures: Figures, forms: Sequence[Form], seeds: int = 4) -> Alignments:
+    """The places where a voice goes much as a figure does, in each of the `forms`.
+
+    They grow from the figure's middle, and from as many of its first notes as there are `seeds`.
+    """
+    owners, signs, stretches, seed_models, seed_notes = _seeds(voices, figures, forms, seeds)
     sizes, firsts = figures.sizes[owners], figures.firsts[owners]
     shifts = np.cumsum(sizes) - sizes - firsts  # from a place in the figures to one in `found`
     found = np.full(sizes.sum(), NONE)
@@ -219,7 +221,9 @@ def _best_step(
     return np.where(is_own, own, other), np.maximum(own_gains, gains), np.where(is_own, own_errors, errors)
 
 
-def _seeds(voices: Voices, figures: Figures, forms: Sequence[Form]) -> tuple[Ints, Ints, Floats, Ints, Ints]:
+def _seeds(
+    voices: Voices, figures: Figures, forms: Sequence[Form], count: int
+) -> tuple[Ints, Ints, Floats, Ints, Ints]:
     """The figure, sign, stretch, note of the figure and note of the piece from which each alignment grows."""
 
     def codes(gaps: Ints, leaps: Ints) -> Ints:
@@ -237,7 +241,7 @@ def _seeds(voices: Voices, figures: Figures, forms: Sequence[Form]) -> tuple[Int
     order = np.argsort(known, kind="stable")
 
     owners, places = expand_ranges(0 * figures.sizes, figures.sizes - 2)
-    is_seed = (places < SEED_PLACES) | (places == figures.sizes[owners] // 2)
+    is_seed = (places < count) | (places == figures.sizes[owners] // 2)
     owners, places = np.repeat(owners[is_seed], len(forms)), np.repeat(places[is_seed], len(forms))
     signs, stretches = (np.tile(column, is_seed.sum()) for column in zip(*forms, strict=True))
     models = figures.firsts[owners] + places + np.arange(3)[:, None]

@@ -15,7 +15,7 @@ from motivic.melody.alignment import ORNAMENT, rhythm_cost
 from motivic.melody.comparison import DISTINCTIVE_NOTES, OTHER_LENGTHS, STRETCHED
 from motivic.melody.figure import Figure, Relation
 from motivic.melody.lookup import NO_STEP, Lookup, doubt_budget
-from motivic.melody.matching import STRETCHES, UNISON, Match
+from motivic.melody.matching import UNISON, Match, nearest_stretches
 from motivic.music.notes import STRIDE
 
 DOUBT_LOSS = 0.01  # of the 1 that a step earns
@@ -107,7 +107,7 @@ def _in_rhythm(lookup: Lookup, figure: Figure) -> Lines:
     added = np.pad((added * is_ornament).sum(axis=0), (0, len(chain_doubts)))
 
     gaps, wanted = np.diff(lookup.ticks.take(notes), axis=0), np.diff(figure.ticks)[:, None]
-    stretches = _nearest_stretches(np.median(gaps / wanted, axis=0))
+    stretches = nearest_stretches(figure, gaps)
     lateness = rhythm_cost(gaps, stretches * wanted).sum(axis=0)
     other_lengths = np.abs(np.log2(np.outer(figure.lengths, stretches) / lookup.lengths.take(notes)))
     scores = 1 - (lateness + DOUBT_LOSS * doubts) / len(wanted)
@@ -120,11 +120,6 @@ def _in_rhythm(lookup: Lookup, figure: Figure) -> Lines:
     is_line = (doubts <= budget) & (added == 0) | has_lengths | is_long & (stretches == 1)
     is_believed = np.where(lateness == 0, is_line, is_long & (doubts <= budget // 4))
     return Lines(notes, scores, stretches, lateness == 0, added).take(np.flatnonzero(is_believed))
-
-
-def _nearest_stretches(ratios: Floats) -> Floats:
-    known = np.sort(STRETCHES)
-    return known[np.sqrt(known[1:] * known[:-1]).searchsorted(ratios)]
 
 
 def _apart(lookup: Lookup, lines: Lines) -> Ints:

@@ -164,9 +164,11 @@ def follow(
 
     Only a `thorough` search finds them inverted, in doubled or halved note values, or astray from the voices.
     """
-    compared = compare_figures(
-        voices, figures, TRANSFORMATIONS if thorough else TRANSFORMATIONS[:1], thorough
-    )
+    if thorough:
+        compared = compare_figures(voices, figures, TRANSFORMATIONS, exact=True)
+    else:
+        batch = Figures(figures)
+        compared = Comparison(voices, batch, varied(voices, batch, TRANSFORMATIONS[:1], seeds=1))
     compared = compared.take(
         np.flatnonzero((compared.scores >= least_score) & _is_audible(compared) | compared.is_exact)
     )
@@ -188,13 +190,17 @@ def compare_figure(voices: Voices, figure: Figure) -> Comparison:
     in_order = whole_lines(figures, chains_in(voices, figure))
     groups = [varied(voices, figures, list(product((1, -1), stretches))), in_order]
     if figure.has_rhythm:
-        ratios = np.median(
-            np.diff(voices.ticks[in_order.notes].reshape(-1, len(figure))) / np.diff(figure.ticks), axis=1
-        )
-        in_order.stretches[:] = np.take(stretches, np.abs(np.log(ratios[:, None] / stretches)).argmin(axis=1))
+        gaps = np.diff(voices.ticks[in_order.notes].reshape(-1, len(figure)))
+        in_order.stretches[:] = nearest_stretches(figure, gaps.T)
         groups.append(exact_in_rhythm(voices, figures))
     compared = Comparison(voices, figures, Alignments.joined(groups))
     return compared.take(np.flatnonzero(_is_audible(compared)))
+
+
+def nearest_stretches(figure: Figure, gaps: Ints) -> Floats:
+    """For the (steps, lines) gaps between some lines' notes, the one of `STRETCHES` that fits each best."""
+    ratios, known = np.median(gaps / np.diff(figure.ticks)[:, None], axis=0), np.sort(STRETCHES)
+    return known[np.sqrt(known[1:] * known[:-1]).searchsorted(ratios)]
 
 
 def _believed(compared: Comparison, scorer: Scorer) -> Statements:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from motivic.arrays import Floats, logistic
 
 Traits = Mapping[str, ArrayLike]  # each with one value for each thing that is judged
+BATCH = 1024  # things that are judged at once, so that the hidden layer stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,17 @@ class Scorer:
 
     def __call__(self, traits: Traits) -> Floats:
         """A value between 0 and 1 for each thing."""
-        values = np.array([traits[name] for name in self.traits], np.float32).T
+        inputs = np.array([traits[name] for name in self.traits], np.float32).T
         *hidden, output = (layer.astype(np.float32) for layer in self.layers)
-        for layer in hidden:
-            values = np.maximum(values @ layer[:-1] + layer[-1], 0)
-        return logistic(values @ output[:-1, 0] + output[-1, 0])
+        log_odds = np.empty(len(inputs))
+        for start in range(0, len(inputs), BATCH):
+            values = inputs[start : start + BATCH]
+            for layer in hidden:
+                values = values @ layer[:-1]
+                values += layer[-1]
+                np.maximum(values, np.zeros_like(layer[-1]), out=values)
+            log_odds[start : start + BATCH] = values @ output[:-1, 0] + output[-1, 0]
+        return logistic(log_odds)
 
 
 class Scorers(NamedTuple):

@@ -14,6 +14,7 @@ LONGEST_SILENCE = 16 * QUARTER  # a longer one ends any melody
 MOST_SUCCESSORS, MOST_COVERED = 24, 64  # notes looked at from each note, which bounds the time in thick music
 WORST_LINK = 20  # in semitones; the other costs of a link are counted in them too
 PART_STRIDE = 256
+THIRD = 4  # semitones
 
 
 class Voices:
@@ -151,6 +152,11 @@ class Voices:
         return self._by_part[self._is_top_of_part[self._by_part]]
 
     @cached_property
+    def onset_numbers(self) -> Ints:
+        """Counts up from 0, and is equal for notes that are struck together."""
+        return np.cumsum(np.diff(self.ticks, prepend=self.ticks[:1]) != 0)
+
+    @cached_property
     def place_in_voice(self) -> Ints:
         """Counts up by one along each voice."""
         places = np.empty(len(self), np.int64)
@@ -160,16 +166,17 @@ class Voices:
     @cached_property
     def is_covered(self) -> Flags:
         """Whether a higher note hides it. A part that plays one note at a time is heard under the others."""
-        return np.where(self.is_solo, self.is_hidden, self._is_under_another)
+        return np.where(self.is_solo, self.is_hidden, self.is_under_another)
 
     @cached_property
     def is_in_background(self) -> Flags:
         """As `is_covered`, but a low part is less likely to have the tune even if it is heard."""
         heights = np.bincount(self.parts, self.pitches - self.pitches.mean())
-        return self.is_covered | self._is_under_another & (heights[self.parts] < 0)
+        return self.is_covered | self.is_under_another & (heights[self.parts] < 0)
 
     @cached_property
-    def _is_under_another(self) -> Flags:
+    def is_under_another(self) -> Flags:
+        """Whether a higher note of any part sounds."""
         return ~_uncovered(self.ticks, self.lengths, self.pitches)
 
     @cached_property
@@ -285,7 +292,12 @@ def _uncovered(ticks: Ints, lengths: Ints, pitches: Ints) -> Flags:
     """For notes in order of onset and pitch, whether nothing higher is struck with each or held over it."""
     starts = ticks.searchsorted(ticks, "right")
     is_top = pitches == pitches[starts - 1]
-    stops = ticks.searchsorted(ticks + lengths - lengths // 4)
-    held, struck = expand_ranges(starts, np.minimum(stops, starts + MOST_COVERED))
-    is_top[struck[pitches[held] > pitches[struck]]] = False
+    ends = ticks + lengths
+    held, struck = expand_ranges(starts, np.minimum(ticks.searchsorted(ends), starts + MOST_COVERED))
+    # In legato playing a melody's next note is struck a little early, but it is near, or it lasts longer.
+    depths = pitches[held] - pitches[struck]
+    is_early = (ticks[struck] >= ends[held] - lengths[held] // 4) & (
+        (depths <= THIRD) | (ends[struck] > ends[held])
+    )
+    is_top[struck[(depths > 0) & ~is_early]] = False
     return is_top

@@ -122,7 +122,7 @@ class Runs:
         log_gaps = np.log2(gaps)
         log_before = np.where(opens, np.log2(2 * LONGEST_REST), np.roll(log_gaps, 1))
         longest, span = np.log2(self.longest), np.log(spans / USUAL_TICKS)
-        onsets = np.cumsum(np.diff(voices.ticks, prepend=0) != 0)[lines.notes]
+        onsets = voices.onset_numbers[lines.notes]
         before, after = lines.family_codes[places - 1], lines.family_codes[lasts]
         next_alike, log_counts = lines.openings
         own = {
@@ -174,21 +174,6 @@ class Runs:
             "leap_after_in_family": mean(self.families, np.minimum(np.abs(lines.steps), 7)[lasts]),
             "rests": np.minimum(self.over_steps(lines.rests > 0), 3),
         }
-
-
-def is_cut_off(traits: dict[str, Floats | Flags]) -> Flags:
-    """Whether the notes before or after a run always come with it, and no rest or long note sets it off."""
-    runs_on = (
-        (traits["same_after"] > 0.9)
-        & (traits["rest_after_in_family"] < 0.5)
-        & (traits["last_gap_in_family"] <= 0)
-    )
-    runs_in = (
-        (traits["same_before"] > 0.9)
-        & (traits["rest_before_in_kind"] == 0)
-        & (traits["first_gap_in_kind"] >= 0)
-    )
-    return (runs_on | runs_in) & (traits["opens_again_after"] < 0.3)
 
 
 def recurring_runs(lines: Lines) -> Iterator[Runs]:

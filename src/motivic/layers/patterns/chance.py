@@ -72,8 +72,8 @@ def _surprise(runs: Runs, groups: Ints, expected: Floats) -> Floats:
     # A trill or a scale overlaps itself many times at once, so returns are counted in lengths of the run.
     firsts = np.full(len(groups), NEVER)
     np.minimum.at(firsts, groups, runs.ticks)
-    turns = np.unique(groups * NEVER + (runs.ticks - firsts[groups]) // runs.spans)
-    returns = np.bincount(turns // NEVER)[groups] - 1
+    turns = np.sort(groups * NEVER + (runs.ticks - firsts[groups]) // runs.spans)
+    returns = np.bincount(turns // NEVER, np.diff(turns, prepend=-1) != 0)[groups] - 1
     excess = np.log(np.maximum(returns, 1e-9) / expected)
     chernoff = returns * (excess - 1) + expected  # a bound on the tail of a Poisson count
     voices = runs.lines.voices

@@ -7,12 +7,15 @@ from motivic.melody import Figure, Voices
 from motivic.melody.comparison import DISTINCTIVE_NOTES, Comparison
 from motivic.melody.figure import MOST_NOTES
 from motivic.melody.matching import Statements, compare_figures
+from motivic.melody.steps import OCTAVE
 
 SURE = 0.9  # what each step earns, in the statements that decide where a figure ends
 AGREED = 0.7  # a note belongs to the figure if it earns this in the average statement
 CLOSING_BONUS = 0.3  # for ending on a long note, or before a rest
 LEAST_KEPT = 0.6  # of a figure's notes, when it is cut back
 SHORTEST_LOOP = 4  # notes
+LONG_PHRASE, UPBEAT = 16, 2  # notes
+PHRASE_REST = 0.5  # in quarters
 
 
 def one_turn(voices: Voices, notes: Ints) -> Ints:
@@ -34,7 +37,7 @@ def carried_on(voices: Voices, notes: Ints, starts: Ints, ends: Ints) -> Ints:
         ends: The last note of each.
     """
     is_long = (voices.gaps >= np.diff(voices.ticks[notes]).max()) & (voices.lengthening > 0)
-    ends_phrase = is_long | (voices.rest_after >= 0.5)
+    ends_phrase = is_long | (voices.rest_after >= PHRASE_REST)
     starts_phrase = (voices.preceding == NONE) | ends_phrase[voices.preceding]
 
     def beyond(note: int, edges: Ints, links: Ints, is_edge: Flags, room: int) -> list[int]:
@@ -54,6 +57,22 @@ def carried_on(voices: Voices, notes: Ints, starts: Ints, ends: Ints) -> Ints:
     after = beyond(notes[-1], ends, voices.following, ends_phrase, room)
     before = beyond(notes[0], starts, voices.preceding, starts_phrase, room - len(after))
     return np.array([*before[::-1], *notes, *after])
+
+
+def are_jumps(voices: Voices, notes: Ints, later: Ints) -> Flags:
+    """Whether each step leaps an octave into another voice, as the top line does where the tune rests."""
+    return (np.abs(voices.pitches[later] - voices.pitches[notes]) >= OCTAVE) & (
+        voices.following[notes] != later
+    )
+
+
+def first_phrase(voices: Voices, notes: Ints) -> Ints:
+    """A figure without an upbeat that is the accompaniment's, and up to a rest if it is long."""
+    jumps = np.flatnonzero(are_jumps(voices, notes[:-1], notes[1:])[:UPBEAT])
+    if len(jumps) and len(notes) > 2 * UPBEAT:
+        notes = notes[jumps[-1] + 1 :]
+    rests = np.flatnonzero(voices.rest_after[notes[:LONG_PHRASE]] >= PHRASE_REST) + 1
+    return notes[: rests[-1]] if len(notes) > LONG_PHRASE and (rests >= DISTINCTIVE_NOTES).any() else notes
 
 
 def cut_back(voices: Voices, notes: Ints) -> Ints:

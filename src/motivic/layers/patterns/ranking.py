@@ -7,24 +7,24 @@ from itertools import pairwise
 import numpy as np
 
 from motivic.arrays import NONE, Flags, Floats, Ints, expand_ranges, find_sorted
-from motivic.layers.patterns.candidates import USUAL_COUNT, Lines, is_cut_off
+from motivic.layers.patterns.candidates import USUAL_COUNT, Lines
 from motivic.layers.patterns.chance import runs_beyond_chance
-from motivic.layers.patterns.endings import carried_on, cut_back, one_turn
+from motivic.layers.patterns.endings import carried_on, cut_back, first_phrase, one_turn
+from motivic.layers.patterns.main_idea import main_idea, tune_of
 from motivic.layers.patterns.subject import find_subject
 from motivic.melody import Figure, Match, Voices
 from motivic.melody.matching import Statements, follow
 from motivic.melody.scorer import Scorer, Scorers
 
 SHORTLIST, LOOKED_AT = 72, 4000
-MOST_USES = 2.3  # of a note on average, which leaves an idea three forms that start or end differently
+MOST_USES = 1.3  # of an onset on average, which leaves an idea two forms that start or end differently
+OPENING_NOTES, OPENINGS = 3, 3  # the best few runs that start on the tune's first notes are shortlisted too
 MOST_MOTIFS = 12
-CUT_OFF = 0.5  # what is left of the merit of a run that starts or ends in mid-figure
 LEAST_MERIT = 0.33  # below this a figure is filler
-MOST_SHARED, MOST_TOGETHER = 0.3, 0.5  # of a figure's notes, and of its onsets, with those of better figures
+MOST_TOGETHER = 0.5  # the share of a figure's onsets that it may have in common with better figures
+MOST_ASTRIDE = 0.45  # the share of its statements that may lie partly within theirs
 LEAST_SCORE = 0.4  # of a statement: search can offer a looser likeness, but a pattern should be plain to hear
 LIKE_THE_FIGURE = 0.7  # the score at which an earlier statement takes the figure's place
-ACCOMPANYING = 0.5  # what the other parts count for, in choosing the main idea
-OPENING_BONUS = 3.0  # for the main idea, if the piece's melody begins with it
 
 
 class Candidates:
@@ -36,14 +36,22 @@ class Candidates:
         for runs in runs_beyond_chance(self.lines):
             kinds = runs.kinds + columns[2].max(initial=NONE) + 1
             columns = np.hstack([columns, [runs.places, runs.sizes, kinds]])
-            traits = runs.traits()
-            self.merits = np.append(self.merits, scorer(traits) * np.where(is_cut_off(traits), CUT_OFF, 1))
+            self.merits = np.append(self.merits, scorer(runs.traits()))
         self.places, self.sizes, self.kinds = columns
 
     def notes(self, run: int) -> Ints:
         return self.lines.notes[self.places[run] : self.places[run] + self.sizes[run]]
 
-    def shortlist(self) -> Ints:
+    def shortlist(self, tune: Ints) -> Ints:
+        """The runs that are worth following: the best, and a few that open the tune whatever their rank."""
+        best, openings = (
+            self._best(),
+            np.flatnonzero(np.isin(self.lines.notes[self.places], tune[:OPENING_NOTES])),
+        )
+        openings = openings[np.argsort(-self.merits[openings].round(6), kind="stable")[:OPENINGS]]
+        return np.append(best, np.setdiff1d(openings, best))
+
+    def _best(self) -> Ints:
         """The best run of each of the best kinds, passing over further forms of one idea."""
         best = np.zeros(self.kinds.max(initial=0) + 1)
         np.maximum.at(best, self.kinds, self.merits)
@@ -52,15 +60,13 @@ class Candidates:
         members = members[np.lexsort((-self.merits[members].round(6), self.kinds[members]))]
         firsts, stops = (self.kinds[members].searchsorted(kinds, side) for side in ("left", "right"))
         places, sizes = self.places[members[firsts]], self.sizes[members[firsts]]
-        notes, edges = (
-            self.lines.notes[expand_ranges(places, places + sizes)[1]],
-            np.append(0, sizes.cumsum()),
-        )
-        uses, chosen = np.zeros(len(self.voices)), list[int]()  # how many chosen kinds hold each note
+        onsets = self.voices.onset_numbers[self.lines.notes]
+        own, edges = onsets[expand_ranges(places, places + sizes)[1]], np.append(0, sizes.cumsum())
+        uses, chosen = np.zeros(len(self.voices)), list[int]()  # how many chosen kinds sound at each onset
         for rank, (start, stop) in enumerate(pairwise(edges.tolist())):
-            if sum(uses[notes[start:stop]].tolist()) <= MOST_USES * (stop - start):
+            if sum(uses[own[start:stop]].tolist()) <= MOST_USES * (stop - start):
                 runs = members[firsts[rank] : stops[rank]]
-                uses[self.lines.notes[self.places[runs, None] + np.arange(stop - start)]] += 1
+                uses[onsets[self.places[runs, None] + np.arange(stop - start)]] += 1
                 chosen.append(runs[0])
                 if len(chosen) == SHORTLIST:
                     break
@@ -122,53 +128,43 @@ class Shortlist:
         return compared.found.notes[compared.found.firsts[highest] : compared.found.lasts[highest] + 1]
 
     @cached_property
-    def _is_like(self) -> Flags:
+    def is_like(self) -> Flags:
         return self.statements.leads & (self.statements.compared.scores >= LIKE_THE_FIGURE)
 
     @cached_property
     def _is_clear(self) -> Flags:
         compared = self.statements.compared
         is_whole = (compared.found.counts == compared.sizes) & compared.is_on_time
-        return self._is_like & is_whole & (compared.strays == 0)
+        return self.is_like & is_whole & (compared.strays == 0)
 
     def figure(self, candidate: int) -> Ints:
         """Its first statement, at its natural length."""
         compared, notes = self.statements.compared, self.first_statement(candidate)
         if len(turn := one_turn(compared.voices, notes)) < len(notes):
             return turn
-        rows = self._is_like & (compared.found.figures == candidate)
+        rows = self.is_like & (compared.found.figures == candidate)
         return carried_on(compared.voices, notes, compared.starts[rows], compared.ends[rows])
-
-    def main_idea(self, merits: Floats) -> int:
-        """The good candidate that is heard most or opens the piece, or a better one that starts with it."""
-        starts, seconds = np.array([self.first_statement(each)[:2] for each in range(len(merits))]).T
-        heard, is_opening = _prominence(self.statements)
-        # A figure must not win the bonus only by taking in the note before it.
-        is_opening |= np.isin(starts, seconds[is_opening])
-        idea = np.argmax(heard * merits**3 * np.where(is_opening, OPENING_BONUS, 1))
-        return int(np.argmax(merits * (starts == starts[idea])))
 
 
 def find_motifs(voices: Voices, scorers: Scorers) -> list[list[Match]]:
     """The statements of each motif, in order of time. The main idea comes first, and then the likeliest."""
     subject = find_subject(voices)
     motifs = subject.matches() if subject else []
-    candidates = Candidates(voices, scorers.runs)
-    runs = candidates.shortlist()
+    candidates, tune = Candidates(voices, scorers.runs), tune_of(voices)
+    runs = candidates.shortlist(tune)
     if not len(runs):
         return motifs
     shortlist = Shortlist.of(candidates, runs, scorers.statements)
     merits = scorers.patterns(shortlist.traits) * (shortlist.statements.total(1) >= 2)
-    main = shortlist.main_idea(merits) if not subject and merits.any() else None
     merits[merits < min(LEAST_MERIT, 0.9 * merits.max())] = 0
-    if main is not None:
-        merits[main] = np.inf
+    if not subject and merits.any():
+        merits[main_idea(shortlist.statements, shortlist.is_like, merits, tune)] = np.inf
     chosen = _distinct(shortlist.statements, merits, subject)[: MOST_MOTIFS - len(motifs)]
     if not chosen:
         return motifs
     notes = [shortlist.figure(candidate) for candidate in chosen]
     if not subject:
-        notes[0] = cut_back(voices, notes[0])
+        notes[0] = cut_back(voices, first_phrase(voices, notes[0]))
     figures = [Figure.of(voices, each) for each in notes]
     statements = follow(voices, figures, scorers.statements, LEAST_SCORE, thorough=True)
     # A figure may now turn out to be the inversion of a better one.
@@ -179,33 +175,23 @@ def find_motifs(voices: Voices, scorers: Scorers) -> list[list[Match]]:
 def _distinct(statements: Statements, merits: Floats, subject: Statements | None) -> list[int]:
     """The figures that recur, best first, less those that coincide with better ones or go with them."""
     voices, found = statements.compared.voices, statements.compared.found
-    onsets, counts = voices.ticks.searchsorted(voices.ticks), statements.total(1)
-    edges = found.figures[found.owners].searchsorted(np.arange(len(merits) + 1))
+    counts, edges = statements.total(1), found.figures.searchsorted(np.arange(len(merits) + 1))
     (is_taken, is_busy), kept = np.zeros((2, len(voices)), bool), []
+
+    def take(notes: Ints) -> None:
+        is_taken[notes] = is_busy[voices.onset_numbers[notes]] = True
+
     if subject:
-        is_taken[subject.compared.found.notes] = is_busy[onsets[subject.compared.found.notes]] = True
+        take(subject.compared.found.notes)
     for figure in np.argsort(-merits.round(6), kind="stable")[: np.count_nonzero(merits)].tolist():
-        notes = found.notes[edges[figure] : edges[figure + 1]]
+        own = found.take(np.arange(edges[figure], edges[figure + 1]))
+        # A part of a better figure may have a life of its own, but one that is only cut elsewhere has not.
+        shared = own.total(is_taken[own.notes])
         if (
             counts[figure] >= 2
-            and is_taken[notes].mean() <= MOST_SHARED
-            and is_busy[onsets[notes]].mean() <= MOST_TOGETHER
+            and is_busy[voices.onset_numbers[own.notes]].mean() <= MOST_TOGETHER
+            and np.mean((shared > 1) & (shared < own.counts)) <= MOST_ASTRIDE
         ):
-            is_taken[notes] = is_busy[onsets[notes]] = True
+            take(own.notes)
             kept.append(figure)
     return kept
-
-
-def _prominence(statements: Statements) -> tuple[Floats, Flags]:
-    """For each figure, how long it is plainly heard, and whether the piece opens with it."""
-    compared, voices = statements.compared, statements.compared.voices
-    starts, ends = voices.ticks[compared.starts], voices.ticks[compared.ends]
-    is_opening = starts - voices.ticks[0] <= np.maximum((ends - starts) / 2, voices.period)
-    # The tune is likeliest in the part with most single notes in the foreground. An introduction is not it.
-    lead = np.bincount(
-        voices.parts, ~voices.is_in_background * np.where(voices.is_solo, 1, ACCOMPANYING)
-    ).argmax()
-    is_lead = voices.parts[compared.starts] == lead
-    is_opening &= is_lead
-    heard = statements.total(compared.scores**2 * np.sqrt(ends - starts) * np.where(is_lead, 1, ACCOMPANYING))
-    return heard, statements.total(is_opening * compared.scores) >= LIKE_THE_FIGURE

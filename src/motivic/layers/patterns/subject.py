@@ -15,6 +15,7 @@ ANSWER_NOTES, ANSWER_LIKENESS = 12, 0.55  # of the opening, by which the answer 
 SHORTEST, LONGEST = 0.6, 1.1  # a subject's length, as a share of the time until the answer
 SHORT_SUBJECT = 8  # notes; a subject that is answered sooner may go on under the answer
 AGREED_UNDER_ANSWER = 0.8  # what a note must earn in the average entry, once the answer has begun
+HEAD, HEAD_LOSS = 0.75, 0.14  # a share of the subject's time, and what each step in it may lose
 LOSS_PER_STEP, LOSS_WITHHELD = 0.25, 0.6  # what an entry may lose: this for each step, less a fixed amount
 
 
@@ -33,6 +34,10 @@ def find_subject(voices: Voices) -> Statements | None:
     steps = weights.sum()
     allowed = max(LOSS_PER_STEP * steps - LOSS_WITHHELD, CLOSE_LOSS * (steps - 0.5))
     is_entry = (1 - gains) @ weights <= allowed - np.where(compared.is_plain, 0, LOSS_PER_STEP)
+    # An entry may also break off, or go its own way, near the end.
+    times = (figure.ticks - figure.ticks[0]) / np.ptp(figure.ticks)
+    head = weights * ((times <= HEAD) | (np.arange(len(figure)) < SHORT_SUBJECT))
+    is_entry |= compared.is_plain & ((1 - gains) @ head <= HEAD_LOSS * head.sum())
     entries = Statements.kept_apart(compared, compared.scores * (is_entry | compared.is_exact))
     return entries if entries.leads.sum() >= FEWEST_ENTRIES else None
 

@@ -1,0 +1,78 @@
+"""Which of a piece's figures is its main idea: a good one that is much heard, and that begins the tune."""
+
+import numpy as np
+
+from motivic.arrays import NONE, Flags, Floats, Ints, expand_ranges, find_sorted
+from motivic.layers.patterns.endings import UPBEAT, are_jumps
+from motivic.melody import Voices
+from motivic.melody.matching import Statements
+from motivic.melody.steps import OCTAVE
+from motivic.music.notes import STRIDE
+
+ACCOMPANYING = 0.3  # what a note counts for, if its part plays chords or the bass
+UNDER_ANOTHER = 0.6  # and if its part is high, but another is higher just then
+SINGABLE = 7  # semitones from the middle of a part, within which most of a tune lies
+OUTSIDE_THE_TUNE = 0.2  # what a statement in another part counts for
+OPENS_THE_TUNE, OPENS_A_RETURN = 9.0, 3.0  # how many times more that makes a figure count
+NOTES_BEFORE, NOTES_AFTER = 8, 40  # of the tune, which are compared around two statements
+SCRAP, UNSINGABLE = 0.8, 0.5  # what is left of the merit of only three notes, and of a jump between voices
+TIE_BREAK = 0.15  # the power of how much a figure is heard, in choosing its length
+
+
+def tune_of(voices: Voices) -> Ints:
+    """The top line of the part that is likeliest to have the tune: a high one that could be sung."""
+    middles = (np.bincount(voices.parts, voices.pitches) / np.bincount(voices.parts).clip(1))[voices.parts]
+    weights = (
+        np.where(voices.is_solo & (middles > voices.pitches.mean() - OCTAVE), 1, ACCOMPANYING)
+        * np.where(voices.is_under_another, UNDER_ANOTHER, 1)
+        * (~voices.is_in_background & (np.abs(voices.pitches - middles) <= SINGABLE))
+    )
+    return voices.top_lines[voices.parts[voices.top_lines] == np.bincount(voices.parts, weights).argmax()]
+
+
+def main_idea(statements: Statements, is_like: Flags, merits: Floats, tune: Ints) -> int:
+    """The number of the figure. Of those that the tune starts on one note, it is the best.
+
+    Args:
+        statements: Those of each figure.
+        is_like: Which of them are plainly like their figure.
+        merits: How likely each figure is to be a motif.
+        tune: As `tune_of` gives it.
+    """
+    compared, voices, found = statements.compared, statements.compared.voices, statements.compared.found
+    is_inside = found.models - compared.figures.firsts[found.figures[found.owners]] > UPBEAT
+    has_jump = found.total(are_jumps(voices, compared.sources, found.notes) & is_inside) > 0
+    merits = merits * np.where(compared.figures.sizes > 3, 1, SCRAP)
+    merits *= UNSINGABLE ** (statements.total(has_jump) / statements.total(1).clip(1))
+    starts, spans = compared.starts, voices.ticks[compared.ends] - voices.ticks[compared.starts]
+    is_in_tune = voices.parts[starts] == voices.parts[tune[0]]
+    heard = statements.total(compared.scores**2 * np.sqrt(spans) * np.where(is_in_tune, 1, OUTSIDE_THE_TUNE))
+
+    rows = np.flatnonzero(is_like & is_in_tune)
+    figures, starts = found.figures[rows], starts[rows]
+    entries, bonuses = np.full(len(merits), NONE), np.zeros(len(merits))
+    entries[figures[::-1]] = starts[::-1]  # each figure's first note in the tune
+    delays = voices.ticks[entries[figures]] - voices.ticks[tune[0]]
+    is_opening = delays <= np.maximum(spans[rows] / 2, voices.period)
+    returns = _opens_a_return(voices, tune, entries[figures], starts)
+    np.maximum.at(bonuses, figures, OPENS_THE_TUNE * is_opening + OPENS_A_RETURN * returns)
+    idea = np.argmax(heard * merits**2 * (1 + bonuses))
+    if entries[idea] != NONE:
+        idea = np.argmax(merits * heard**TIE_BREAK * (entries == entries[idea]))
+    return int(idea)
+
+
+def _opens_a_return(voices: Voices, tune: Ints, earlier: Ints, later: Ints) -> Floats:
+    """From 0 to 1, for pairs of notes: how much of the tune returns from there on, but not before.
+
+    So the start of a verse or of a recapitulation has much, and a cadence has little.
+    """
+    keys, places = voices.ticks * STRIDE + voices.pitches, tune.searchsorted(earlier)
+
+    def share(starts: Ints, stops: Ints) -> Floats:
+        pairs, notes = expand_ranges(starts.clip(0), stops.clip(max=len(tune)))
+        returns = find_sorted(keys, keys[tune[notes]] + (keys[later] - keys[earlier])[pairs]) != NONE
+        return np.bincount(pairs, returns, len(places)) / (stops - starts)
+
+    after, before = share(places, places + NOTES_AFTER), share(places - NOTES_BEFORE, places)
+    return after * (1 - before) * (earlier != later)
