@@ -307,11 +307,12 @@ def test_a_repeat_sign_is_no_evidence_but_plays_its_statements_again():
 @pytest.mark.parametrize("level", ["motif", "theme"])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_order_of_the_tracks_changes_nothing(tmp_path, seed, level):
-    """Two parts share the tune, each with its own slips, over a third that plays it in thirds."""
-    rng, tune = np.random.default_rng(seed), np.vstack([wandering(seed, at, 8, 70) for at in (0, 12, 24, 40)])
+    """Two parts play the tune in unison, but each ends it in its own way, so that neither is the better."""
+    tune = np.vstack([wandering(seed, at, 8, 70) for at in (0, 12, 24, 40)])
+    ends = np.array([(at + 8, 2, 0) for at in (0, 12, 24, 40)])
     parts = {
-        name: with_velocity(tune[rng.random(len(tune)) < 0.9] + np.array([0, 0, key]))
-        for name, key in (("Flute", 0), ("Oboe", 0), ("Horn", -4), ("Cello", -24))
+        name: with_velocity(np.vstack([tune, ends + np.array([0, 0, last])]))
+        for name, last in (("Flute", 77), ("Oboe", 78))
     }
     forwards, backwards = (
         pitches(motivic.patterns(write_midi(tmp_path / "a.mid", dict(order)), level))
@@ -348,9 +349,12 @@ def test_a_long_main_idea_ends_at_a_rest(tmp_path):
 
 def test_an_entry_that_goes_its_own_way_near_the_end_is_listed(tmp_path):
     subject = wandering(5, 0, 16, 60)
-    last = subject[subject[:, 0] <= 12.5]
+    last = subject[1:].copy()
+    tail = last[:, 0] > subject[0, 0] + 0.75 * np.ptp(subject[:, 0])
+    last[tail, 2] = np.resize([45, 85], tail.sum())
+    last[6:, 2] += 3  # one interval is wider too
     entries = {"Alto": (subject, 0, 0), "Soprano": (subject, 16, 19), "Bass": (subject, 32, -24)}
-    entries["Tenor"] = (np.vstack([last[1:], (13.25, 3, 50)]), 52, -7)
+    entries["Tenor"] = (last, 52, -7)
     parts = {
         name: with_velocity(notes + np.array([at, 0, key])) for name, (notes, at, key) in entries.items()
     }
