@@ -154,15 +154,15 @@ def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
         in_unison[unisons[row]].append(row)
 
     def statement(points: list[list[float]], stored: Entry) -> Statement | None:
-        line, end = [], stored.get("end", np.inf) + 1e-3
+        line, start, end = [], stored.get("start", -np.inf) - 1e-3, stored.get("end", np.inf) + 1e-3
         for onset, pitch in points:
             rows = [row for row in at_point[round(onset, 3), pitch] if parts[row] in stored["parts"]]
             if not rows:
                 return None
             line.append(min(rows, key=lambda row: ends[row] > end))
-        # A doubling that is held beyond the statement's end was no part of it.
-        together = (row for own in line for row in in_unison[unisons[own]])
-        doublings = [row for row in together if parts[row] in stored["parts"] and ends[row] <= end]
+        # A doubling that sounds before the statement's start or beyond its end was no part of it.
+        together = (row for own in line for row in in_unison[unisons[own]] if parts[row] in stored["parts"])
+        doublings = [row for row in together if start <= song.notes[row, ONSET] and ends[row] <= end]
         notes = list(dict.fromkeys(line + doublings)) if len(stored["parts"]) > 1 else line
         occurrence = song.occurrence_of_notes(np.array(notes))
         # Each value takes its attribute's type here, where a wrong one gives a message and no traceback.
