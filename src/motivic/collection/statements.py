@@ -14,7 +14,7 @@ from motivic.collection.store import with_progress
 from motivic.collection.tables import Tables
 from motivic.melody import Figure, Match, Relation, Voices, find_statements
 from motivic.melody.comparison import DISTINCTIVE_NOTES
-from motivic.melody.exact import DOUBT_LOSS, ExactStatements, score_ranks
+from motivic.melody.exact import ExactStatements, chain_scores, score_ranks
 from motivic.melody.lookup import Lookup, lookup_of
 from motivic.melody.steps import LONGEST_GAP
 from motivic.music.notes import PITCH
@@ -155,7 +155,7 @@ def _resumed(lookup: Lookup, figure: Figure) -> list[Match]:
     """A last resort: in a piece that holds the figure, scraps of two statements would pass for one."""
     matches = []
     for lines, doubts in lookup.resumed(figure):
-        scores = (1 - DOUBT_LOSS * doubts / (len(figure) - 1)).round(4).tolist()
+        scores = chain_scores(figure, doubts).tolist()
         shifts = figure.interval(lookup.pitches(lines[0]) - figure.pitches[0]).tolist()
         for notes, score, shift in zip(lookup.rows[lines.T].astype(np.int64), scores, shifts, strict=True):
             matches.append(Match(notes, (), score, Relation(shift)))

@@ -87,9 +87,14 @@ class ExactStatements(Sequence[Match]):
         return doublings
 
 
+def chain_scores(figure: Figure, doubts: Ints) -> Floats:
+    """The scores of lines that have these doubts, for a figure without rhythm."""
+    return (1 - DOUBT_LOSS * doubts / (len(figure) - 1)).round(4)
+
+
 def _in_any_rhythm(lookup: Lookup, figure: Figure) -> Lines:
     notes, doubts = lookup.chains(figure)
-    scores = (1 - DOUBT_LOSS * doubts / (len(figure) - 1)).round(4)
+    scores = chain_scores(figure, doubts)
     return Lines(notes, scores, np.ones(len(doubts)), np.ones(len(doubts), bool), 0 * doubts)
 
 
