@@ -88,7 +88,7 @@ def run_batch(
         What came of each job, in their order.
     """
     groups = _share_out(partial(_do_group, work, finish), _in_groups(jobs), workers)
-    if not (progress and len(jobs) > 1 and sys.stderr and sys.stderr.isatty()):
+    if not (progress and len(jobs) > 1 and has_terminal()):
         yield from chain.from_iterable(groups)
         return
     from tqdm import tqdm
@@ -98,6 +98,11 @@ def run_batch(
             with bar.external_write_mode(sys.stderr):  # what the caller prints goes above the bar
                 yield done
             bar.update()
+
+
+def has_terminal() -> bool:
+    """Whether standard error can show a progress bar."""
+    return bool(sys.stderr and sys.stderr.isatty())
 
 
 def collect(

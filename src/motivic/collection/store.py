@@ -21,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+from motivic.batch import has_terminal
 from motivic.collection.models import ModelStamp, cache_folder
 from motivic.collection.shards import rows_to_part
 from motivic.collection.tables import ARRAYS, Tables, TableWriter, map_array, map_arrays
@@ -156,7 +157,7 @@ def derived_arrays(
 
 def with_progress(items: Sequence[Item], task: str, progress: bool) -> Iterable[Item]:
     """With `progress`, a long pass over an index shows a bar on a terminal."""
-    if not (progress and sys.stderr.isatty()):
+    if not (progress and has_terminal()):
         return items
     from tqdm import tqdm
 
