@@ -243,7 +243,8 @@ def _compare(bars: BarFeatures, first: slice, later: slice) -> tuple[bool, int]:
 
 def _key(song: Song, notes: Ints, apparent: Key) -> str:
     """`apparent` is the key that the whole piece would be given if it were a passage."""
-    stated = [each for each in song.piece.keys if each.start <= np.median(song.notes[notes, ONSET])]
+    middle = np.median(song.notes[notes, ONSET])
+    stated = [each for each in song.piece.keys if each.start <= middle]
     changed = stated[-1] if stated and stated[-1].fifths != stated[0].fifths else None
     key, home = find_key(song.notes[notes], song.spellings[notes], changed, song.key), song.key
     # The finder knows only major and minor. They stand for a modal piece's mode, and minor for the blues.
