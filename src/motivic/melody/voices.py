@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from motivic.arrays import NONE, Flags, Floats, Ints, expand_ranges, find_sorted
+from motivic.melody.top_line import top_line
 from motivic.music.notes import STRIDE
 from motivic.music.notes import TICKS_PER_QUARTER as QUARTER
 
 LONGEST_REST = 2 * QUARTER  # a longer one ends a voice, unless its part has only that voice
 LONGEST_SILENCE = 16 * QUARTER  # a longer one ends any melody
-MOST_SUCCESSORS, MOST_COVERED = 24, 64  # notes looked at from each note, which bounds the time in thick music
+MOST_SUCCESSORS = 24  # notes looked at from each note, which bounds the time in thick music
 WORST_LINK = 20  # in semitones; the other costs of a link are counted in them too
 PART_STRIDE = 256
-THIRD = 4  # semitones
 
 
 class Voices:
@@ -149,7 +149,8 @@ class Voices:
     @cached_property
     def top_lines(self) -> Ints:
         """The top line of one part after another."""
-        return self._by_part[self._is_top_of_part[self._by_part]]
+        order, clock = self._by_part, self._part_clock
+        return order[top_line(clock, self.pitches[order], clock + self.lengths[order])]
 
     @cached_property
     def onset_numbers(self) -> Ints:
@@ -177,7 +178,9 @@ class Voices:
     @cached_property
     def is_under_another(self) -> Flags:
         """Whether a higher note of any part sounds."""
-        return ~_uncovered(self.ticks, self.lengths, self.pitches)
+        places = self.ticks * STRIDE + self.pitches
+        tops = top_line(self.ticks, self.pitches, self.ticks + self.lengths)
+        return find_sorted(places[tops], places) == NONE
 
     @cached_property
     def period(self) -> int:
@@ -271,10 +274,7 @@ class Voices:
 
     @cached_property
     def _is_top_of_part(self) -> Flags:
-        order, is_top = self._by_part, np.empty(len(self), bool)
-        is_top[order] = _uncovered(self._part_clock, self.lengths[order], self.pitches[order])
-        is_top[order[:-1]] &= np.diff(self._part_clock) != 0
-        return is_top
+        return np.bincount(self.top_lines, minlength=len(self)) > 0
 
     @cached_property
     def is_solo(self) -> Flags:
@@ -286,18 +286,3 @@ class Voices:
 
 def _keys(ticks: Ints, pitches: Ints, parts: Ints) -> Ints:
     return (ticks * STRIDE + pitches) * PART_STRIDE + (parts & (PART_STRIDE // 4 - 1))
-
-
-def _uncovered(ticks: Ints, lengths: Ints, pitches: Ints) -> Flags:
-    """For notes in order of onset and pitch, whether nothing higher is struck with each or held over it."""
-    starts = ticks.searchsorted(ticks, "right")
-    is_top = pitches == pitches[starts - 1]
-    ends = ticks + lengths
-    held, struck = expand_ranges(starts, np.minimum(ticks.searchsorted(ends), starts + MOST_COVERED))
-    # In legato playing a melody's next note is struck a little early, but it is near, or it lasts longer.
-    depths = pitches[held] - pitches[struck]
-    is_early = (ticks[struck] >= ends[held] - lengths[held] // 4) & (
-        (depths <= THIRD) | (ends[struck] > ends[held])
-    )
-    is_top[struck[(depths > 0) & ~is_early]] = False
-    return is_top

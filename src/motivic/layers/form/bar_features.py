@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from motivic.arrays import Flags, Ints
 from motivic.bars import Bars, cut_bars
 from motivic.encoder.runtime import Vectors
+from motivic.melody.top_line import top_line
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, merge_notes
 from motivic.song import Song
 
@@ -117,13 +118,7 @@ class _Steps:
         return self.singleness < 0.75 or bool(leaps > 0.8 * len(self.pitch))
 
     def top_line(self) -> "_Steps":
-        """The highest note of each chord, unless a higher one is still held well above it."""
-        tops = self[np.diff(self.start, append=-1) != 0]
-        covered = np.zeros(len(tops.start), dtype=bool)
-        for back in (1, 2, 3):
-            held = tops.end[:-back] > tops.start[back:] + 1
-            covered[back:] |= held & (tops.pitch[:-back] > tops.pitch[back:] + 2)
-        return tops[~covered]
+        return self[top_line(self.start, self.pitch, self.end)]
 
     def struck(self, column: Ints | int = 0, columns: int = 1) -> Rows:
         """How many notes start at each step, as (bars, STEPS, columns)."""

@@ -9,7 +9,8 @@ import numpy as np
 from motivic.arrays import Flags, Floats, Ints, expand_ranges
 from motivic.layers.form.bar_features import BarFeatures
 from motivic.layers.form.division import CERTAIN, LIKELY, SECTIONS
-from motivic.music.notes import DURATION, ONSET, PITCH
+from motivic.melody.top_line import top_line
+from motivic.music.notes import DURATION, ONSET, PITCH, as_notes
 from motivic.music.piece import Replay
 from motivic.song import Song
 
@@ -87,9 +88,10 @@ def written_out_repeats(song: Song) -> tuple[Replay, ...]:
     steps = np.rint((song.notes[:, ONSET] - origin) * STEPS_PER_QUARTER + 0.01).astype(np.int64)
     if not 0 < steps.max() < 400 * bar:
         return ()
-    top = np.zeros(steps.max() + 100 * bar, dtype=np.int64)
-    np.maximum.at(top, steps, song.notes[:, PITCH].astype(np.int64) + 1)
-    onsets = np.flatnonzero(top)
+    top, pitches = np.zeros(steps.max() + 100 * bar, dtype=np.int64), song.notes[:, PITCH].astype(np.int64)
+    line = top_line(steps, pitches)
+    onsets = steps[line]
+    top[onsets] = pitches[line] + 1
 
     @cache
     def strains(start: int) -> tuple[float, tuple[int, ...]]:
@@ -198,13 +200,15 @@ def upbeats(song: Song, bars: BarFeatures, barlines: Ints) -> Floats:
     An upbeat follows a long note or a silence, and is likelier if the piece opens with one of its length.
     """
     found, edges = np.zeros(len(barlines)), song.grid.edges
-    notes = song.notes[np.lexsort((-song.notes[:, PITCH], song.notes[:, ONSET].round(1)))]
-    is_top = np.diff(notes[:, ONSET].round(1), prepend=-np.inf) > 0
+    notes = as_notes(song.notes)
+    attacks = np.rint(notes[:, ONSET] * 10).astype(np.int64)
+    tops = top_line(attacks, notes[:, PITCH].astype(np.int64))
+    onsets, pitches = notes[tops, ONSET], notes[tops, PITCH]
     sounding_until = np.maximum.accumulate(notes[:, ONSET] + notes[:, DURATION])
-    follows_silence = (notes[:, ONSET] > np.roll(sounding_until, 1) + EARLY)[is_top]
-    onsets, pitches = notes[is_top, ONSET], notes[is_top, PITCH]
+    follows_silence = onsets > sounding_until[attacks.searchsorted(attacks[tops]) - 1] + EARLY
     opening = edges[bars.indexes[0]] - onsets[0]
-    habit = 4.0 if is_top.mean() > 0.9 else 1.6  # a tune keeps to its opening upbeat, and piano music less so
+    # A tune keeps to its opening upbeat, and piano music less so.
+    habit = 4.0 if len(tops) > 0.9 * len(notes) else 1.6
     for index, barline in enumerate(barlines.tolist()):
         time, length = edges[barline], edges[barline] - edges[barline - 1]
         near = np.arange(*np.searchsorted(onsets, [time - 2 * length, time + EARLY]))

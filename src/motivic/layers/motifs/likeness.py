@@ -19,6 +19,7 @@ import numpy as np
 from motivic.arrays import Floats, Ints, squared_distances
 from motivic.bars import Bars
 from motivic.encoder.runtime import Vectors
+from motivic.melody.top_line import top_line
 from motivic.music.notes import DURATION, ONSET, PITCH
 
 WEIGHTS = Path(__file__).with_name("weights.json")
@@ -121,8 +122,8 @@ def _read_notes(bars: Bars) -> dict[str, np.ndarray]:
         np.bincount(cells, each, len(bars) * STEPS).reshape(-1, STEPS) for each in (None, is_top)
     )
     attacks = np.count_nonzero(struck, axis=1)
-    highest = np.zeros(struck.size)
-    np.maximum.at(highest, cells, pitches)
+    highest, tops = np.zeros(struck.size), top_line(cells, pitches.astype(np.int64))
+    highest[cells[tops]] = pitches[tops]
     # The highest note of each attack lasts until the next, so an ornament changes little of the line.
     latest = np.where(struck, np.arange(STEPS), (struck > 0).argmax(1)[:, None])
     line = np.take_along_axis(highest.reshape(-1, STEPS), np.maximum.accumulate(latest, axis=1), axis=1)
