@@ -1,7 +1,8 @@
-"""What users stored with release 0.1.0 still opens. tests/files/release-1/README.md says how it was made."""
+"""What users stored with each release still opens. The READMEs in tests/files say how it was made."""
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,18 @@ import pyarrow.parquet as pq
 import pytest
 
 import motivic
-from motivic.corpus.folder import read_split
+from motivic.corpus.folder import list_splits, read_split
 
-RELEASED = Path(__file__).parent / "files" / "release-1"
+FILES = Path(__file__).parent / "files"
+first_release, second_release = (pytest.mark.parametrize("release", [n], indirect=True) for n in (1, 2))
 
 
-@pytest.fixture(autouse=True)
-def released(tmp_path, monkeypatch):
-    """Each test works in a copy."""
-    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
+@pytest.fixture(autouse=True, params=[1, 2], ids="release-{}".format)
+def release(request, tmp_path, monkeypatch):
+    """Each test works in a copy of each release's files."""
+    shutil.copytree(FILES / f"release-{request.param}", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
+    return request.param
 
 
 def stored_vectors(shard):
@@ -41,6 +44,7 @@ def test_an_encoder_gives_the_vectors_that_it_gave(runs_by):
     np.testing.assert_allclose(found.vectors, stored_vectors("shard-of-encoder.parquet"), atol=1e-4)
 
 
+@first_release
 def test_the_bundled_weights_give_the_vectors_that_they_gave_in_the_compact_network():
     motivic.MotifModel.from_pretrained(motivic.DEFAULT_MODEL, network="compact").save_pretrained("compact")
     found = motivic.embed("songs/other.mid", model="compact")
@@ -60,6 +64,7 @@ def test_an_encoders_own_extractor_reads_files():
 
 
 def test_an_encoder_keeps_its_export_and_its_results(cli):
+    (row,) = (line for line in Path("encoder/README.md").read_text().splitlines() if "| P@5 " in line)
     assert "model.onnx" in cli("publish", "encoder", "ada/encoder", "--dry-run").stdout
     cli(
         "evaluate",
@@ -74,15 +79,24 @@ def test_an_encoder_keeps_its_export_and_its_results(cli):
     )
     card = Path("encoder/README.md").read_text()
     assert "(labeled, train)" in card
-    assert "| P@5                  | 27.9 (22.5 to 33.3)" in card
+    assert row in card
     cli("evaluate", "--data", "dataset", "--model", "encoder", "--write-card", "encoder/README.md")
     assert Path("encoder/README.md").read_text().count("(labeled, validation)") == 1
 
 
-def test_a_data_set_gives_its_rows_and_scores(cli):
+def test_a_data_set_gives_its_rows_and_scores(cli, release):
     assert read_split("dataset", "labeled", "train")["label"].to_pylist() == sorted(list(range(12)) * 4)
     table = json.loads(cli("evaluate", "--data", "dataset", "--model", "encoder", "--json").stdout)
-    assert table["scores"]["Encoder"]["map"]["mean"] == pytest.approx(0.476, abs=1e-3)
+    assert table["scores"]["Encoder"]["map"]["mean"] == pytest.approx({1: 0.476, 2: 0.412}[release], abs=1e-3)
+
+
+@second_release
+def test_a_data_set_of_songs_gives_every_split():
+    splits = list_splits("song-dataset")
+    rows = {(c, split): read_split("song-dataset", c, split) for c in splits for split in splits[c]}
+    assert rows["labeled", "validation"]["notes"][0].as_py()[1] == [1, 1, 55, 70]
+    assert rows["synthetic", "train"]["chunk"].to_pylist() == np.repeat([0, 1, 3, 5], 6).tolist()
+    assert [track["name"] for track in rows["songs", "train"]["tracks"][0].as_py()] == ["MELODY", "PIANO"]
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(capsys):
@@ -97,6 +111,18 @@ def test_a_stopped_run_resumes_to_the_same_weights(capsys):
     assert sum(float(np.abs(each).sum()) for each in weights) == pytest.approx(94.68251, abs=2e-4)
 
 
+@second_release
+def test_a_finished_run_is_not_trained_again():
+    from motivic.training.experiment import run_recipe
+    from motivic.training.recipe import read_recipe
+
+    weights = Path("finished-run/model.safetensors")
+    written = weights.stat().st_mtime_ns
+    result = run_recipe(read_recipe("stopped-run.yaml"), "dataset", Path("finished-run"), "encoder")
+    assert (result.steps, weights.stat().st_mtime_ns) == (4, written)
+    assert len(motivic.embed("songs/other.mid", model="finished-run").vectors) == 8
+
+
 @pytest.mark.parametrize(("index", "model"), [("index", None), ("index-of-encoder", "encoder")])
 def test_an_index_is_searched_and_updated(index, model):
     assert places(index, model=model) == ARPEGGIOS
@@ -104,6 +130,11 @@ def test_an_index_is_searched_and_updated(index, model):
     update = motivic.index("songs", index, model=model)
     assert (update.bar_count, update.dropped, update.failures) == (41 + 8, [], [])
     assert ("copy.mid", "Piano", 3) in places(index, model=model)
+
+
+def test_an_index_finds_a_figure():
+    hits = motivic.search("index", figure="G4 A4 B4 C5 D5 B4")
+    assert [(Path(hit.source).name, hit.bar) for hit in hits[:2]] == [("tune.abc", 1), ("tune.abc", 3)]
 
 
 def test_a_shard_is_indexed():
@@ -140,8 +171,22 @@ def test_corrections_label_the_same_bars(song, starts, ending):
     ]
 
 
-@pytest.mark.parametrize("file", sorted((RELEASED / "analysis").iterdir()), ids=lambda file: file.name)
-def test_an_analysis_opens_whole(file):
+def assert_holds(found, stored, at=""):
+    """All that was stored is there. A later release may add fields."""
+    if isinstance(stored, dict):
+        for key in stored.keys() - {"format_version", "checksum", "music"}:
+            assert_holds(found[key], stored[key], f"{at}.{key}")
+    elif isinstance(stored, list):
+        assert len(found) == len(stored), at
+        for number, pair in enumerate(zip(found, stored, strict=True)):
+            assert_holds(*pair, f"{at}[{number}]")
+    else:
+        assert found == pytest.approx(stored), at
+
+
+@first_release
+@pytest.mark.parametrize("file", ["analysis/song.json", "analysis/tune.json"])
+def test_an_analysis_of_motifs_opens_whole(file):
     def places(analysis):
         return [
             [part["name"], part["form"], analysis["metre"], [bar["start"] for bar in analysis["bars"]]]
@@ -149,4 +194,61 @@ def test_an_analysis_opens_whole(file):
             for part in analysis["parts"]
         ]
 
-    assert places(motivic.load_analysis(file).to_dict()) == places(json.loads(file.read_text()))
+    assert places(motivic.load_analysis(file).to_dict()) == places(json.loads(Path(file).read_text()))
+
+
+@second_release
+@pytest.mark.parametrize("file", ["analysis/song.json", "analysis/tune.json", "analysis/ternary.json"])
+def test_an_analysis_with_form_and_patterns_opens_whole(file):
+    assert_holds(motivic.load_analysis(file).to_dict(), json.loads(Path(file).read_text()))
+
+
+@second_release
+def test_corrections_from_the_page_are_drawn_and_never_replaced():
+    def labelled(analysis):
+        spans = [*analysis["sections"], *analysis["phrases"]]
+        motifs = [motif for part in analysis["parts"] for motif in part["motifs"]]
+        return [
+            [(span["label"], span["name"], span["start"], span["end"]) for span in spans],
+            [(pattern["label"], pattern["occurrences"]) for pattern in analysis["patterns"]],
+            [(motif["label"], [each["start"] for each in motif["occurrences"]]) for motif in motifs],
+        ]
+
+    file = Path("page/song.labels.json")
+    for analysis in (motivic.analyze("page/song.mid", labels=file), motivic.load_analysis(file)):
+        assert labelled(analysis.to_dict()) == labelled(json.loads(file.read_text()))
+    with pytest.raises(motivic.MotivicError, match="corrections"):
+        motivic.analyze("page/song.mid").save(file)
+
+
+@second_release
+def test_a_marked_score_holds_its_tune():
+    marked, tune = map(motivic.load_song, ["corrections/tune.marked.musicxml", "songs/tune.abc"])
+    np.testing.assert_allclose(marked.notes[:, :3], tune.notes[:, :3])
+
+
+@second_release
+def test_every_output_is_replaced_by_a_later_one_of_its_kind():
+    with tarfile.open("outputs.tar.xz") as archive:
+        outputs = {
+            Path(file.name).name: archive.extractfile(file).read() for file in archive if file.isfile()
+        }
+    families = motivic.families("songs", "families.csv")
+    results = {
+        "analysis": motivic.analyze("songs/other.mid"),
+        "patterns": motivic.patterns("songs/song.mid"),
+        "song": motivic.load_song("songs/other.mid"),
+        "passage-hits": motivic.search("index", "songs/other.mid", bars="1-2"),
+        "figure-hits": motivic.search("songs", figure="C5 D5 E5 G5 F5 E5"),
+        "families": families,
+        "scatter": families,
+        "pair": families.compare("other", "tune"),
+        "vectors": motivic.embed("songs/tune.abc"),
+        "update": motivic.index("songs/other.mid", "new"),
+    }
+    assert len(outputs) == 26
+    for name, contents in outputs.items():
+        # A blank line at its end tells the old file from the new one.
+        Path(name).write_bytes(contents + b"\n")
+        assert results[Path(name).stem].save(name).read_bytes() != contents + b"\n"
+    assert motivic.embed("songs/other.mid", "shard.parquet").bar_count == 8
