@@ -37,17 +37,37 @@ def serving_hub():
 class Repo:
     private: bool
     files: dict = field(default_factory=dict)
-    commits: list = field(default_factory=list)  # their titles
-    branches: dict = field(default_factory=dict)  # those beside main, each a Repo
+    title: str = "initial commit"  # of the last commit
+    parent: "Repo | None" = None  # as it was before that commit
+    refs: dict = field(default_factory=dict)  # a Repo for each beside main, by a name such as "refs/tags/v1"
 
     @property
     def sha(self):
-        return hashlib.sha1(repr(self.files).encode()).hexdigest()
+        return hashlib.sha1(repr((self.files, self.title, self.parent)).encode()).hexdigest()
+
+    @property
+    def history(self):
+        return [self, *(self.parent.history if self.parent else [])]
+
+    def copy(self):
+        return Repo(self.private, dict(self.files), self.title, self.parent)
+
+    def commit(self, title, changes=()):
+        """`changes` has each file's new content, or None to delete it."""
+        self.parent, self.title = self.copy(), title
+        for name, content in dict(changes).items():
+            self.files[name] = content
+            if content is None:
+                del self.files[name]
+        return self
+
+    def squash(self, title="Super-squash branch 'main' using huggingface_hub"):
+        self.parent, self.title = None, title
 
 
 class Hub(BaseHTTPRequestHandler):
     def answer(self):
-        path = unquote(urlsplit(self.path).path)
+        path = urlsplit(self.path).path
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         signed_in = self.headers.get("Authorization") == f"Bearer {TOKEN}"
         self.server.requests.append(path)
@@ -60,14 +80,17 @@ class Hub(BaseHTTPRequestHandler):
         if path == "/api/repos/create":
             return self.create(json.loads(body))
         route = re.fullmatch(r"(?:/api)?(?:/(models|datasets))?/([^/]+/[^/]+)/?([^/]*)/?([^/]*)/?(.*)", path)
-        kind, repo_id, action, revision, name = route.groups() if route else [None] * 5
+        kind, repo_id, action, revision, name = (
+            (unquote(each) for each in route.groups("")) if route else [""] * 5
+        )
         repo = self.server.repos.get(f"{kind or 'models'}/{repo_id}")
         if repo is None or (repo.private and not signed_in):
             return self.send({"error": "Repository not found"}, 404, {"X-Error-Code": "RepoNotFound"})
         if self.command in ("POST", "PUT"):
             return self.write(repo, action, body)
-        versions = {"": repo, "main": repo, **repo.branches}
-        versions |= {each.sha: each for each in versions.values()}
+        versions = {"": repo, "refs/heads/main": repo, **repo.refs}
+        versions |= {ref.split("/")[-1]: each for ref, each in versions.items()}
+        versions |= {old.sha: old for each in versions.values() for old in each.history}
         if revision not in versions:
             return self.send({"error": "No such revision"}, 404, {"X-Error-Code": "RevisionNotFound"})
         return self.read(versions[revision], repo_id, action, name)
@@ -93,7 +116,7 @@ class Hub(BaseHTTPRequestHandler):
             return self.send({"error": "Storage limit reached"}, 413)
         for line in map(json.loads, body.splitlines()):
             if line["key"] == "header":
-                repo.commits.append(line["value"]["summary"])
+                repo.commit(line["value"]["summary"])
             elif line["key"] == "file":
                 repo.files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
             elif line["key"] == "deletedFile":
@@ -108,13 +131,15 @@ class Hub(BaseHTTPRequestHandler):
             siblings = [{"rfilename": path} for path in repo.files]
             return self.send({"id": repo_id, "sha": repo.sha, "private": repo.private, "siblings": siblings})
         if action == "commits":
-            commit = {"id": repo.sha, "authors": [], "date": "2024-01-01T00:00:00.000Z", "message": ""}
-            return self.send([commit | {"title": title} for title in [*repo.commits, "initial commit"]])
+            commit = {"authors": [], "date": "2024-01-01T00:00:00.000Z", "message": ""}
+            return self.send([commit | {"id": each.sha, "title": each.title} for each in repo.history])
         if action == "refs":
-            refs = [
-                {"name": each, "ref": each, "targetCommit": repo.sha} for each in ["main", *repo.branches]
-            ]
-            return self.send({"branches": refs, "converts": [], "tags": [], "pullRequests": []})
+            kinds = {"heads": "branches", "convert": "converts", "tags": "tags", "pr": "pullRequests"}
+            refs = {kind: [] for kind in kinds.values()}
+            for ref, each in {"refs/heads/main": repo, **repo.refs}.items():
+                _, kind, short = ref.split("/")
+                refs[kinds[kind]].append({"name": short, "ref": ref, "targetCommit": each.sha})
+            return self.send(refs)
         if action == "tree":
             paths = [path for path in repo.files if path.startswith(name)]
             entries = [{"type": "file", "path": p, "size": len(repo.files[p]), "oid": oids[p]} for p in paths]

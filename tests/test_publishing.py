@@ -223,23 +223,70 @@ def test_a_repository_of_something_else_is_refused(online, hub, encoder, corpus,
     assert hub.repos[f"{kind}/ada/mine"] == Repo(True, files)
 
 
-def test_a_repository_goes_public_only_if_all_of_it_is_motivics(online, hub, corpus):
-    def refusal():
-        result = online("publish", corpus, "ada/corpus", "--public")
-        assert (result.exit_code, repo.private) == ((1, True) if "expose" in result.stderr else (0, False))
-        return result.stderr
+DIARY, NO_DIARY = {"diary.txt": b"private"}, {"diary.txt": None}
 
+
+def deleted_under(title):
+    return lambda repo: repo.commit(title, DIARY).commit(title, NO_DIARY)
+
+
+def kept_by(ref, files=DIARY):
+    return lambda repo: repo.refs.update({ref: repo.copy().commit("Work", files)})
+
+
+def squashed_but_tagged(repo):
+    deleted_under("Work")(repo)
+    repo.refs["refs/tags/v1"] = repo.copy()
+    repo.squash()
+
+
+@pytest.mark.parametrize(
+    ("change", "exposed"),
+    [
+        (lambda repo: repo.commit("Work", DIARY), "diary.txt"),
+        (deleted_under("initial commit of my notes"), "diary.txt in commit"),
+        (deleted_under("Upload with Motivic 0.2.0"), "diary.txt in commit"),
+        (kept_by("refs/heads/draft"), "of draft"),
+        (kept_by("refs/tags/v1"), "of v1"),
+        (kept_by("refs/pr/1"), "diary.txt"),
+        (kept_by("refs/convert/parquet", {"diary/train/0000.parquet": b"private"}), "diary/train"),
+        (squashed_but_tagged, "of v1"),
+        (lambda repo: repo.commit("Update README.md", {"README.md": b"My notes"}), "README.md in commit"),
+        (lambda repo: repo.history[-1].files.update({"README.md": b"My notes"}), "README.md in commit"),
+    ],
+)
+def test_a_repository_stays_private_if_any_revision_holds_something_else(
+    online, hub, corpus, change, exposed
+):
+    online("publish", corpus, "ada/corpus")
+    change(repo := hub.repos["datasets/ada/corpus"])
+    before = repo.sha
+    result = online("publish", corpus, "ada/corpus", "--public")
+    assert (result.exit_code, repo.private, repo.sha) == (1, True, before)
+    assert exposed in result.stderr
+
+
+@pytest.mark.parametrize("squashed", [False, True])
+def test_motivics_own_history_goes_public(online, hub, corpus, squashed):
     online("publish", corpus, "ada/corpus")
     repo = hub.repos["datasets/ada/corpus"]
-    repo.files["diary.txt"], repo.branches["draft"] = b"private", Repo(True)
-    repo.commits.append("Delete keys.txt")
-    assert "diary.txt" in refusal()
-    del repo.files["diary.txt"]
-    assert "Delete keys.txt" in refusal()
-    repo.commits.pop()
-    assert "branch draft" in refusal()
-    repo.branches.clear()
-    assert "expose" not in refusal()
+    repo.refs["refs/tags/v1"] = repo.copy()
+    repo.refs["refs/convert/parquet"] = Repo(True, {"labeled/train/0000.parquet": b"the viewer's copy"})
+    write_dataset(corpus, {"other": {"validation": labeled_rows()}}, "# Other")
+    online("publish", corpus, "ada/corpus")
+    if squashed:
+        repo.squash()
+    assert (online("publish", corpus, "ada/corpus", "--public").exit_code, repo.private) == (0, False)
+
+
+def test_the_modules_of_an_earlier_upload_count_as_motivics(online, hub, encoder):
+    earlier = shutil.copytree(encoder, encoder.with_name("earlier"))
+    (earlier / "retired.py").write_text("UNUSED = 0")
+    with (earlier / "padding.py").open("a") as code:
+        code.write("\nfrom .retired import UNUSED\n")
+    assert "retired.py" in online("publish", earlier, "ada/encoder").stdout
+    assert "deleted  retired.py" in online("publish", encoder, "ada/encoder").stdout
+    assert online("publish", encoder, "ada/encoder", "--public").exit_code == 0
 
 
 @pytest.mark.parametrize(
@@ -272,7 +319,7 @@ def test_a_download_is_announced_and_a_revision_holds(online, hub, encoder):
     repo = hub.repos["models/runs/encoder"]
     indexed = online("index", motivic.EXAMPLE, "--out", "index", "--model", "runs/encoder@main")
     assert f"Fetching the model runs/encoder@main from {hub.url}" in indexed.stderr
-    repo.branches["v1"] = Repo(True, dict(repo.files))
+    repo.refs["refs/tags/v1"] = repo.copy()
     repo.files["config.json"] = repo.files["config.json"].replace(b"0.9", b"0.1")
     search = "search", "index", motivic.EXAMPLE, "--bars", "1-2"
     assert online(*search).exit_code == online(*search, "--model", "runs/encoder@v1").exit_code == 0

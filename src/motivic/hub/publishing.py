@@ -4,12 +4,13 @@ Only what loading needs goes: no logs, no training state. It goes in one commit,
 holds half a model. Nothing that Motivic did not upload is replaced, deleted or made public.
 """
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import validate_repo_id
 from safetensors import SafetensorError, deserialize
@@ -29,6 +30,7 @@ from motivic.fetching import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, hub_client
 from motivic.hub.cards import has_stale_results, model_card, read_card
 
 _COMMIT_TITLE = "Upload with Motivic"
+_HUBS_OWN_FILE = ".gitattributes"
 
 
 @dataclass(frozen=True)
@@ -131,8 +133,8 @@ def _upload(hub: HfApi, contents: Contents, repo_id: str, public: bool) -> tuple
     if earlier:
         if not earlier.private and not public:
             raise MotivicError(f"{repo_id} is already public: add --public to upload to it")
-        present = {file.rfilename for file in earlier.siblings or []} - {".gitattributes"}
-        ours = _earlier_upload(hub, contents, repo_id, present)
+        present = {file.rfilename for file in earlier.siblings or []} - {_HUBS_OWN_FILE}
+        ours = _uploaded_files(hub, contents, repo_id, earlier.sha, present)
         # Another's files may stand beside an earlier upload, but not in its way.
         if (
             foreign := (present - ours) & contents.files.keys()
@@ -146,7 +148,7 @@ def _upload(hub: HfApi, contents: Contents, repo_id: str, public: bool) -> tuple
         if (
             public
             and earlier.private
-            and (hidden := sorted(present - ours) or _other_history(hub, repo_id, repo_type))
+            and (hidden := sorted(present - ours) or _other_history(hub, contents, repo_id))
         ):
             raise MotivicError(
                 f"{repo_id} is private, and --public would also expose what Motivic did not upload"
@@ -169,42 +171,70 @@ def _upload(hub: HfApi, contents: Contents, repo_id: str, public: bool) -> tuple
     return f"{hub.endpoint}/{'datasets/' if repo_type == 'dataset' else ''}{repo_id}", outdated
 
 
-def _earlier_upload(hub: HfApi, contents: Contents, repo_id: str, present: set[str]) -> set[str]:
-    """Those of a repository's files that an upload of the same kind left there."""
+def _uploaded_files(
+    hub: HfApi, contents: Contents, repo_id: str, revision: str | None, present: Collection[str]
+) -> set[str]:
+    """Those of a revision's files that make up an upload of the same kind."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
 
         def fetch(name: str) -> bool:
             if name in present:
-                hub.hf_hub_download(repo_id, name, repo_type=contents.repo_type, local_dir=folder)
+                hub.hf_hub_download(
+                    repo_id, name, repo_type=contents.repo_type, revision=revision, local_dir=folder
+                )
             return name in present
 
         # A damaged manifest or configuration shows nothing to be ours.
         with suppress(MotivicError):
             if contents.kind == "dataset" and fetch(MANIFEST_FILE):
-                return present & set(dataset_files(folder))
+                return {*present} & {*dataset_files(folder)}
             if fetch(CONFIG_FILE) and read_config(folder).get("model_type") == contents.kind:
-                exported = fetch(ONNX_FILE) and export_fingerprint(folder / ONNX_FILE)
-                return present & (contents.files.keys() - {ONNX_FILE} | ({ONNX_FILE} if exported else set()))
+                names = contents.files.keys() - {ONNX_FILE}
+                if fetch(ONNX_FILE) and export_fingerprint(folder / ONNX_FILE):
+                    names.add(ONNX_FILE)
+                # Another release may have had other modules.
+                for name in present:
+                    if name == EXTRACTOR_FILE or name.endswith(".py"):
+                        fetch(name)
+                with suppress(MotivicError):
+                    names.update(code_files(folder))
+                return {*present} & names
         # The Hub's form for a new repository writes a card with no text.
         return {CARD_FILE} if fetch(CARD_FILE) and not read_card(folder / CARD_FILE).text.strip() else set()
 
 
-def _other_history(hub: HfApi, repo_id: str, repo_type: str) -> list[str]:
-    """The commits and branches that others made. They go public too, with any files deleted since."""
+def _other_history(hub: HfApi, contents: Contents, repo_id: str) -> list[str]:
+    """The files, in any commit of any branch, tag or pull request, that are no part of an upload."""
+    repo_type = contents.repo_type
     try:
-        titles = [commit.title for commit in hub.list_repo_commits(repo_id, repo_type=repo_type)]
         refs = hub.list_repo_refs(repo_id, repo_type=repo_type, include_pull_requests=True)
     except HfHubHTTPError as error:
         if error.response.status_code == 404:  # it has no history
             return []
         raise
-    commits = [
-        f"commit {title!r}" for title in titles if not title.startswith((_COMMIT_TITLE, "initial commit"))
-    ]
-    return commits + [
-        f"branch {ref.name}" for ref in refs.branches + (refs.pull_requests or []) if ref.name != "main"
-    ]
+    others: dict[str, str] = {}
+    trees: dict[str, dict[str, str]] = {}  # for each commit, the hash of each file
+    uploaded: set[str] = set()
+    for ref in [*refs.branches, *refs.tags, *(refs.pull_requests or []), *refs.converts]:
+        before: dict[str, str] = {}
+        for commit in reversed(hub.list_repo_commits(repo_id, repo_type=repo_type, revision=ref.ref)):
+            if (sha := commit.commit_id) not in trees:
+                tree = hub.list_repo_tree(repo_id, repo_type=repo_type, revision=sha, recursive=True)
+                trees[sha] = files = {file.path: file.blob_id for file in tree if isinstance(file, RepoFile)}
+                if ref in refs.converts:
+                    # The Hub's viewer keeps its copy of each split in a folder CONFIG/SPLIT.
+                    splits = {name.rsplit("-", 3)[0] for name in uploaded}
+                    ours = {name for name in files if str(PurePosixPath(name).parent) in splits}
+                else:
+                    uploaded |= (ours := _uploaded_files(hub, contents, repo_id, sha, files))
+                    # What was written over an upload's file, such as notes on its card, keeps that name.
+                    if not commit.title.startswith(_COMMIT_TITLE) and len(ours) > 1:
+                        ours -= {name for name in ours if before.get(name, files[name]) != files[name]}
+                for name in sorted(files.keys() - ours - {_HUBS_OWN_FILE}):
+                    others.setdefault(name, f"{name} in commit {sha[:7]} of {ref.name}")
+            before = trees[sha]
+    return list(others.values())
 
 
 def _some(names: list[str]) -> str:
