@@ -38,6 +38,15 @@ def test_a_rebuild_drops_old_splits_and_keeps_the_users_files(tmp_path):
     }
 
 
+def test_every_name_that_load_dataset_takes_is_written(tmp_path):
+    import datasets
+
+    names = ["10k", "2024", "v1.5", "1e3", "null", "übung"]
+    write_dataset(tmp_path / "corpus", {"1.0": dict.fromkeys(names, labeled_rows())}, "")
+    assert list(datasets.load_dataset(str(tmp_path / "corpus"), "1.0", cache_dir=tmp_path / "cache")) == names
+    assert read_split(tmp_path / "corpus", "1.0", "10k") == labeled_rows()
+
+
 @pytest.mark.parametrize("split", ["held-out", "all", "All"])
 def test_a_split_that_load_dataset_would_refuse_is_not_written(tmp_path, split):
     with pytest.raises(MotivicError, match="rename the split"):

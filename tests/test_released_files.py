@@ -132,6 +132,11 @@ def test_an_index_is_searched_and_updated(index, model):
     assert ("copy.mid", "Piano", 3) in places(index, model=model)
 
 
+@second_release
+def test_an_index_takes_its_encoder_with_that_releases_own_code():
+    assert places("index-of-encoder", model="encoder", trust_remote_code=True) == ARPEGGIOS
+
+
 def test_an_index_finds_a_figure():
     hits = motivic.search("index", figure="G4 A4 B4 C5 D5 B4")
     assert [(Path(hit.source).name, hit.bar) for hit in hits[:2]] == [("tune.abc", 1), ("tune.abc", 3)]

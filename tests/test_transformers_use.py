@@ -1,6 +1,8 @@
 """The encoder in other people's code: as a loss, under a head, in a pipeline and in a Trainer."""
 
+import copy
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -119,6 +121,14 @@ def test_the_extractor_takes_several_pieces_and_music_in_memory(song):
     assert {place["part"] for place in extractor(song, tracks=["Harp"]).places} == {"Harp"}
 
 
+def test_places_survive_pickling_copying_and_a_loaders_workers(song):
+    features = extractor(song)
+    (loaded,) = torch.utils.data.DataLoader([song], collate_fn=extractor, num_workers=1)
+    for other in (pickle.loads(pickle.dumps(features)), copy.deepcopy(features), features.copy(), loaded):
+        assert other.places == features.places
+        assert other.convert_to_tensors("pt").to("cpu")["notes"].shape == features["notes"].shape
+
+
 def test_padding_can_be_chosen_undone_and_left_for_later(features):
     def same(other):
         np.testing.assert_array_equal(other["notes"], features["notes"])
@@ -162,6 +172,10 @@ def test_the_pipeline_on_the_cards_gives_places_and_vectors_and_survives_saving(
     again = pipeline(model=str(tmp_path / "saved"), trust_remote_code=True)
     assert again([song, song], batch_size=2) == [rows, rows]
     assert len(again(song, tracks="Harp")) == 4
+    assert embed(song, return_tensors=True).tolist() == [row["embedding"] for row in rows]
+    tensors = pipeline(model=motivic.DEFAULT_MODEL, trust_remote_code=True, return_tensors=True)
+    assert [len(each) for each in tensors([song, song], tracks="Harp")] == [4, 4]
+    assert tensors(song, return_tensors=False) == rows
 
 
 def test_labels_give_the_loss_of_the_training_loop(features):

@@ -115,8 +115,8 @@ def _has_visible_files(path: Path) -> bool:
 
 
 def _split_file(config: str, split: str) -> str:
-    if not all(name.replace("-", "_").isidentifier() for name in (config, split)):
-        raise MotivicError(f"{config}/{split}: names of configs and splits are letters, digits and _")
+    if not all(re.fullmatch(r"[\w-]+(\.[\w-]+)*", name) for name in (config, split)):
+        raise MotivicError(f"{config}/{split}: names of configs and splits are letters, digits, _ and .")
     return f"{config}/{split}-00000-of-00001.parquet"
 
 

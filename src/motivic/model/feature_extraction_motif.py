@@ -17,6 +17,13 @@ class BarFeatures(BatchFeature):
 
     places: list[Place]
 
+    # The base class pickles and copies its keys alone.
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
 
 class MotifFeatureExtractor(FeatureExtractionMixin):
     model_input_names = ("notes", "bar_quarters")
