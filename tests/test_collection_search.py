@@ -9,8 +9,8 @@ from collection_songs import excerpt, in_memory, moved, tune, write_tunes
 from composing import accompaniment, write_midi
 
 import motivic
+from motivic.collection.barred_parts import barred_parts
 from motivic.collection.nearest import SMALL_INDEX_BARS
-from motivic.collection.parts import barred_parts
 from motivic.collection.passages import embed_in_every_key
 from motivic.encoder.runtime import load_encoder
 

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from motivic.batch import Done, Job, Launch, find_inputs, run_batch, warn_of
 from motivic.collection import shards
-from motivic.collection.models import ModelStamp
-from motivic.collection.parts import BAR_COLUMNS, BarredPart, barred_parts, embed_parts, embedding_size
+from motivic.collection.barred_parts import BAR_COLUMNS, BarredPart, add_vectors, barred_parts, embedding_size
+from motivic.collection.stamps import ModelStamp
 from motivic.destinations import Destinations
 from motivic.encoder.runtime import Encoder, Vectors, load_encoder
 from motivic.errors import MotivicError
@@ -173,5 +173,5 @@ def json_chunks(piece: Parts) -> Iterator[str]:
 
 
 def _embed_group(encoder: Encoder, group: list[Done[Parts]]) -> list[Done[Parts]]:
-    parts = iter(embed_parts([part for done in group for piece in done.values for part in piece], encoder))
+    parts = iter(add_vectors([part for done in group for piece in done.values for part in piece], encoder))
     return [replace(done, values=[[next(parts) for _ in piece] for piece in done.values]) for done in group]

@@ -9,8 +9,8 @@ from unicodedata import normalize
 import numpy as np
 
 from motivic.arrays import Flags
+from motivic.collection.barred_parts import UNNUMBERED, BarredPart, bar_table
 from motivic.collection.hits import Place
-from motivic.collection.parts import UNNUMBERED, BarredPart, bar_table
 from motivic.errors import MotivicError, UsageError
 from motivic.melody import Figure
 from motivic.music.notes import PITCH, TICKS_PER_QUARTER

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 
 from motivic.arrays import Ints
-from motivic.collection.parts import BarredPart, bar_numbers, joined_bars
+from motivic.collection.barred_parts import BarredPart, bar_numbers, joined_bars
 from motivic.music.occurrence import Occurrence, bar_ranges
 from motivic.music.piece import TempoMap
 from motivic.output import PAGE, Format, PlayableResult, json_format

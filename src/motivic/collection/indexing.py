@@ -10,12 +10,12 @@ from typing import Any, Unpack
 
 from motivic.batch import Input, Job, as_list, find_inputs, input_name, noting_failure, warn_of
 from motivic.collection import store
+from motivic.collection.barred_parts import BarredPart, embedding_size, searchable_parts
 from motivic.collection.embedding import embed_batch
-from motivic.collection.migration import current_pieces, with_current_vectors
-from motivic.collection.models import ModelStamp, common_encoder
+from motivic.collection.migration import common_encoder, current_pieces, with_current_vectors
 from motivic.collection.nearest import add_cells
-from motivic.collection.parts import BarredPart, embedding_size, searchable_parts
 from motivic.collection.shards import SUFFIX, checked_shard_model, is_shard
+from motivic.collection.stamps import ModelStamp
 from motivic.collection.store import IndexedFile
 from motivic.collection.tables import Tables, TableWriter
 from motivic.errors import UsageError

@@ -17,9 +17,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from motivic.arrays import Flags, Floats, Ints, expand_ranges
 from motivic.bars import Bars
+from motivic.collection.barred_parts import BarredPart, add_vectors, bar_numbers, joined_bars
 from motivic.collection.hits import Hit
 from motivic.collection.nearest import nearest_runs, run_distances
-from motivic.collection.parts import BarredPart, bar_numbers, embed_parts, joined_bars
 from motivic.collection.tables import ROUNDING, STEPS_PER_QUARTER, Tables, bar_shapes
 from motivic.encoder.runtime import Encoder, Vectors
 from motivic.music.notes import DURATION, ONSET, PITCH
@@ -67,7 +67,7 @@ def embed_in_every_key(passage: BarredPart, encoder: Encoder) -> Vectors:
     for shifts in (TRIAL_SEMITONES, SEMITONES):
         keys = [replace(passage, notes=passage.notes + np.array([0, 0, shift, 0])) for shift in shifts]
         distinct: list[Vectors] = []
-        for key in embed_parts(keys, encoder):
+        for key in add_vectors(keys, encoder):
             vectors = key.vectors[key.vector_rows].astype(np.float32)
             if all(
                 np.abs(vectors - other).max() > ROUNDING_ERROR * np.abs(other).max() for other in distinct

@@ -5,8 +5,8 @@ import os
 import numpy as np
 
 from motivic.arrays import Floats, Ints
+from motivic.collection.barred_parts import BarredPart, bar_numbers, searchable_parts
 from motivic.collection.hits import Hit
-from motivic.collection.parts import BarredPart, bar_numbers, searchable_parts
 from motivic.collection.tables import Tables
 from motivic.melody import Match
 from motivic.music.notes import DURATION, ONSET

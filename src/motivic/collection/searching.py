@@ -12,11 +12,10 @@ import numpy as np
 
 from motivic.batch import collect, find_inputs, input_name, warn_of
 from motivic.collection import store
+from motivic.collection.barred_parts import MOST_PASSAGE_BARS, BarredPart, barred_parts
 from motivic.collection.figures import Query, is_typed, song_figure, typed_figure
 from motivic.collection.hits import Hits, Place
-from motivic.collection.migration import with_current_vectors
-from motivic.collection.models import common_encoder
-from motivic.collection.parts import MOST_PASSAGE_BARS, BarredPart, barred_parts
+from motivic.collection.migration import common_encoder, with_current_vectors
 from motivic.collection.passages import embed_in_every_key, find_quotations, passage_hits
 from motivic.collection.shards import is_shard
 from motivic.collection.statements import hits_in_index, hits_in_song, ranked_hits

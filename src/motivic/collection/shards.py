@@ -16,8 +16,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from motivic.collection.models import ModelStamp
-from motivic.collection.parts import BAR, BAR_COLUMNS, BarredPart, bar_table
+from motivic.collection.barred_parts import BAR, BAR_COLUMNS, BarredPart, bar_table
+from motivic.collection.stamps import ModelStamp
 from motivic.errors import MotivicError
 
 FORMAT_VERSION = 1

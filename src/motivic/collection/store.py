@@ -22,8 +22,8 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from motivic.batch import has_terminal
-from motivic.collection.models import ModelStamp, cache_folder
 from motivic.collection.shards import rows_to_part
+from motivic.collection.stamps import ModelStamp, cache_folder
 from motivic.collection.tables import ARRAYS, Tables, TableWriter, map_array, map_arrays
 from motivic.errors import MotivicError
 from motivic.output import atomic_path

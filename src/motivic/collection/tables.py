@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from motivic.arrays import Flags, Ints
 from motivic.bars import Bars
-from motivic.collection.parts import BAR, BarredPart
+from motivic.collection.barred_parts import BAR, BarredPart
 from motivic.music.notes import ONSET, PITCH
 
 ARRAYS: dict[str, DTypeLike] = {

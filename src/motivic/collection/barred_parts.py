@@ -108,7 +108,7 @@ def bar_table(*columns: NDArray) -> NDArray[np.void]:
     return bars
 
 
-def embed_parts(parts: Sequence[BarredPart], encoder: Encoder) -> list[BarredPart]:
+def add_vectors(parts: Sequence[BarredPart], encoder: Encoder) -> list[BarredPart]:
     """The parts with their vectors. They go through the network together, so that short ones fill a batch."""
     if not parts:
         return []
