@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import groupby
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -158,10 +159,7 @@ def find_motifs(
         vectors: The result of `embed_parts`, where the caller has it already.
         weights: Those that judge whether two bars carry one motif, in place of the bundled ones.
     """
-    if method not in METHODS:
-        raise UsageError(f"unknown method {method!r}: choose {' or '.join(METHODS)}")
-    if not 0 <= detail <= 1:
-        raise UsageError(f"detail runs from 0 to 1, so it cannot be {detail}")
+    check_grouping(method, detail)
     parts, places = [], _written_places(song)
     for index, all_bars in enumerate(vectors or embed_parts(song, encoder)):
         written = SoundingBars.of(song, index, all_bars, encoder)
@@ -178,6 +176,13 @@ def find_motifs(
         own = in_own_unit(written.vectors)[np.searchsorted(written.places, places[bars])]
         parts.append(_describe(song, index, bars, own, names))
     return parts
+
+
+def check_grouping(method: str, detail: float) -> None:
+    if method not in METHODS:
+        raise UsageError(f"unknown method {method!r}: choose {' or '.join(METHODS)}")
+    if not (isinstance(detail, Real) and 0 <= float(detail) <= 1):
+        raise UsageError(f"detail runs from 0 to 1, so it cannot be {detail!r}")
 
 
 def _written_places(song: Song) -> Ints:
