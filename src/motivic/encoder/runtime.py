@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from motivic.threads import onnx_session
 
 # Small batches stay in the processor's cache; dense bars go in smaller ones still, to bound memory.
 BARS_PER_BATCH, NOTES_PER_BATCH = 256, 16_384
+_loading = Lock()  # transformers can neither be imported nor load a model in two threads at once
 
 Vectors = NDArray[np.float32]
 EmbedBars = Callable[[Bars], ArrayLike]
@@ -93,7 +95,8 @@ def load_encoder(
     name = "bundled" if str(model or DEFAULT_MODEL) == DEFAULT_MODEL else str(model)
     files = folder.iterdir() if trust_remote_code else (folder / each for each in (WEIGHTS_FILE, CONFIG_FILE))
     changed = tuple((file.stat().st_mtime_ns, file.stat().st_size) for file in files if file.is_file())
-    return _load(name, folder.resolve(), changed, device, trust_remote_code, threads)
+    with _loading:
+        return _load(name, folder.resolve(), changed, device, trust_remote_code, threads)
 
 
 def run_model(model: Any, bars: Bars, extractor: Any = None) -> Vectors:

@@ -6,8 +6,9 @@ beams. Whatever has to join the next bar, which is staff lines, barlines, ties a
 """
 
 import re
+import threading
 from collections.abc import Iterable, Iterator
-from functools import cache
+from importlib.resources import files
 from itertools import pairwise
 from typing import Any
 from xml.etree.ElementTree import Element, fromstring
@@ -50,6 +51,7 @@ _NOTE_ID = re.compile(r"n([\d_]+)(-\d+)?(?:\.(\w+))?")
 _GLYPH = re.compile(r'<g id="(E\w{3})-\w+"><path transform="scale\(1,-1\)" d="([^"]*)"')
 # Above and below a glyph's origin, by the start of its code: clefs, heads and flags.
 _GLYPH_REACH = {"E05": (900, 620), "E06": (340, 620), "E07": (560, 340), "E0A": (110, 110), "E24": (0, 0)}
+_this_thread = threading.local()
 
 
 def engrave(song: Song, wanted: Iterable[int] = ()) -> dict[str, Any] | None:
@@ -133,14 +135,17 @@ def _choose_measures(score: Score, wanted: Iterable[int]) -> list[int]:
     return sorted(chosen)
 
 
-@cache
 def _toolkit() -> Any:
-    import verovio
+    """Threads cannot share a toolkit, and only the one that imported Verovio knows where its fonts are."""
+    if not hasattr(_this_thread, "toolkit"):
+        import verovio
 
-    verovio.enableLog(verovio.LOG_OFF)
-    toolkit = verovio.toolkit()
-    toolkit.setOptions(_OPTIONS)
-    return toolkit
+        verovio.enableLog(verovio.LOG_OFF)
+        toolkit = verovio.toolkit(False)
+        toolkit.setResourcePath(str(files(verovio) / "data"))
+        toolkit.setOptions(_OPTIONS)
+        _this_thread.toolkit = toolkit
+    return _this_thread.toolkit
 
 
 def _run_verovio(musicxml: str, glyphs: dict[str, str]) -> Iterator[Element]:

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -36,11 +37,12 @@ SETTINGS: dict[Any, Any] = {
 MARKERS, LINES = "os^Dv<>", ("-", "--", ":")
 LONGEST_LABEL, LONGEST_TITLE = 20, 24
 MOST_CURVE_POINTS, MOST_HEAT_COLUMNS = 160, 1200
+_drawing = Lock()  # matplotlib's settings are the whole process's
 
 
 def picture_bytes(draw: Callable[[Figure], object], ending: str) -> bytes:
     """What `draw` puts in a new figure, as a ".png" or ".svg" file."""
-    with rc_context(SETTINGS), warnings.catch_warnings():
+    with _drawing, rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         draw(figure := Figure(layout="constrained"))
         metadata = {"Date": None, "Creator": PICTURE_MARK}
