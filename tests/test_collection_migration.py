@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -66,6 +68,23 @@ def test_a_large_index_is_embedded_once_and_gets_new_cells(monkeypatch):
     assert hits("old") == hits("new") and not list(Path("old").glob("*/vectors-*"))
 
 
+@pytest.mark.parametrize("bars", [16, store.BARS_WORTH_KEEPING // 4])
+def test_what_a_killed_migration_left_goes_with_the_next_search(bars, monkeypatch):
+    def unfinished():
+        return [*Path("temp").glob("*/"), *Path("old").glob("*/tmp*")]
+
+    make_indexes(write_tunes(Path("songs"), range(4), bars=bars))
+    Path("temp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", "temp")
+    code = """if True:
+        import os, tempfile, motivic.collection.migration
+        tempfile.tempdir = "temp"
+        motivic.collection.migration.add_cells = lambda *_: os.kill(os.getpid(), 9)
+        motivic.search("old", "query/1.mid", "3-4")"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -9 and unfinished()
+    assert hits("old") == hits("new") and not unfinished()
+
+
 def test_a_read_only_index_is_embedded_once_into_the_cache(monkeypatch):
     make_indexes(write_tunes(Path("songs"), range(4), bars=store.BARS_WORTH_KEEPING // 4))
     before = files_of("old")
@@ -81,7 +100,7 @@ def test_a_figure_waits_for_no_vectors_and_its_tables_are_kept_for_a_read_only_i
     before, expected = files_of("old"), motivic.search("new", figure="C E G")[:]
     monkeypatch.setattr(os, "access", lambda path, mode, **_: mode != os.W_OK)
     assert expected and motivic.search("old", figure="C E G")[:] == expected and files_of("old") == before
-    (kept,) = Path("cache/motivic/indexes").glob("*/*")
+    (kept,) = Path("cache/motivic/indexes").glob("*/[!.]*")
     assert kept.name.startswith("melodies")
 
 

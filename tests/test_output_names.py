@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from collection_songs import write_tunes
 from composing import accompaniment, write_midi
 
 import motivic
+from motivic.compiled import compiled
 
 BOOK = "X:1\nL:1/4\nK:C\nCDEF|CDEF|\n\nX:2\nL:1/4\nK:C\nGABc|GABc|\n"
 MOTIVIC = [sys.executable, "-m", "motivic"]
@@ -165,16 +167,50 @@ def test_a_full_or_closed_standard_output_gives_one_line(tmp_path, arguments, me
 def test_a_killed_run_leaves_no_partial_file_for_good(tmp_path):
     code = """if True:
         import os, signal, sys
-        from motivic.output import atomic_path
-        with atomic_path(sys.argv[1]) as partial:
+        from motivic.output import atomic_path, scratch_folder
+        with atomic_path(sys.argv[1]) as partial, scratch_folder(partial.parent) as scratch:
+            open(f"{scratch}/weights", "w").close()
             partial.write_text("half")
             os.kill(os.getpid(), signal.SIGKILL)"""
     assert (
         subprocess.run([sys.executable, "-c", code, tmp_path / "bars.parquet"]).returncode == -signal.SIGKILL
     )
-    assert len(names(tmp_path)) == 1
+    assert len([*tmp_path.iterdir()]) == 2
+    # Another machine's process cannot be asked whether it lives.
+    for name, days in (
+        (".motivic-00000000-1-0.json", 0),
+        (".motivic-00000000-1-1.json", 2),
+        (".motivic-mine", 2),
+    ):
+        (tmp_path / name).touch()
+        os.utime(tmp_path / name, (0, time.time() - days * 86_400))
     motivic.load_song(motivic.EXAMPLE).save(tmp_path / "next.json")
-    assert names(tmp_path) == {"next.json"}
+    assert names(tmp_path) == {"next.json", ".motivic-00000000-1-0.json", ".motivic-mine"}
+
+
+def test_a_damaged_cache_of_compiled_loops_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+
+    def double(number):
+        return 2 * number
+
+    def is_loaded():
+        loop = compiled(double)
+        assert loop(21) == 42
+        return bool(loop.stats.cache_hits)
+
+    assert (is_loaded(), is_loaded()) == (False, True)
+    for file in tmp_path.rglob("*.nb[ic]"):
+        whole = file.read_bytes()
+        middle = len(whole) // 2
+        for damaged in (b"", whole[:middle], whole[:middle] + b"\xff" * 64 + whole[middle + 64 :]):
+            file.write_bytes(damaged)
+            assert (is_loaded(), is_loaded()) == (False, True)
+        file.unlink()
+        file.mkdir()  # now it can be neither read nor written
+        assert not is_loaded()
+        file.rmdir()
+        assert (is_loaded(), is_loaded()) == (False, True)
 
 
 def test_compiled_loops_run_where_no_cache_folder_is_writable(tmp_path):

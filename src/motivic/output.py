@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from html import escape
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any, ClassVar
 
 from motivic.errors import MotivicError, UsageError
@@ -25,6 +27,7 @@ _MARK_BYTES = 8_000_000
 # A partial file bears its writer's machine and process, so that one left by a killed run can be told.
 _PARTIAL_PREFIX = f".motivic-{zlib.crc32(platform.node().encode()):08x}-"
 _partial_numbers = itertools.count()
+_ABANDONED_SECONDS = 24 * 3600  # where its writer cannot be asked, as on another machine
 
 
 @dataclass(frozen=True)
@@ -190,6 +193,15 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             unfinished.unlink(missing_ok=True)
 
 
+def scratch_folder(parent: str | Path | None = None) -> TemporaryDirectory[str]:
+    """A temporary folder, in `parent` or the system's place. If the run is killed, a later one removes it."""
+    parent = Path(parent or gettempdir())
+    _remove_abandoned(parent.absolute(), int(time.monotonic()))
+    return TemporaryDirectory(
+        prefix=f"{_PARTIAL_PREFIX}{os.getpid()}-", dir=parent, ignore_cleanup_errors=True
+    )
+
+
 @contextmanager
 def _naming_failure(path: Path) -> Iterator[None]:
     try:
@@ -202,14 +214,18 @@ def _naming_failure(path: Path) -> Iterator[None]:
 
 @lru_cache(maxsize=8)
 def _remove_abandoned(folder: Path, second: int) -> None:
-    """Remove the partial files of killed runs. With `second`, a large folder is not listed for every file."""
-    for file in folder.glob(f"{_PARTIAL_PREFIX}[0-9]*-*"):
+    """Remove what killed runs left. With `second`, a large folder is not listed for every file."""
+    for path in folder.glob(f".motivic-{'[0-9a-f]' * 8}-[0-9]*-*"):
         with suppress(OSError, ValueError):
-            try:
-                # Windows has no such test, but refuses to remove a file that is being written.
-                if os.name == "posix":
-                    os.kill(int(file.name.split("-")[2]), 0)
-                    continue
-            except ProcessLookupError:
-                pass
-            file.unlink()
+            if _is_abandoned(path):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _is_abandoned(path: Path) -> bool:
+    if os.name != "posix" or not path.name.startswith(_PARTIAL_PREFIX):
+        return time.time() - path.lstat().st_mtime > _ABANDONED_SECONDS
+    try:
+        os.kill(int(path.name.split("-")[2]), 0)
+    except ProcessLookupError:
+        return True
+    return False

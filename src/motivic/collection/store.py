@@ -26,7 +26,7 @@ from motivic.collection.shards import rows_to_part
 from motivic.collection.stamps import ModelStamp, cache_folder
 from motivic.collection.tables import ARRAYS, Tables, TableWriter, map_array, map_arrays
 from motivic.errors import MotivicError
-from motivic.output import atomic_path
+from motivic.output import atomic_path, scratch_folder
 
 FORMAT_VERSION = 2
 MANIFEST, LOCK, FILES = "index.json", ".lock", "files.json"
@@ -139,17 +139,12 @@ def derived_arrays(
     """
     snapshot = kept.parent
     if bar_count >= BARS_WORTH_KEEPING and not kept.exists():
-        # There may be no room or no home folder, or another search may get there first.
-        with suppress(OSError, RuntimeError):
+        with suppress(OSError, RuntimeError):  # there may be no room, or no home folder
             if not os.access(snapshot, os.W_OK):
                 (cache := cache_folder() / "indexes" / snapshot.name).mkdir(parents=True, exist_ok=True)
                 kept = cache / kept.name
-            if not kept.exists():
-                with TemporaryDirectory(dir=kept.parent) as scratch:
-                    write(folder := new_snapshot_folder(Path(scratch)))
-                    _flush(*folder.iterdir())
-                    folder.rename(kept)
-    with _reading(snapshot.parent), TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            _write_once(kept, write)
+    with _reading(snapshot.parent), scratch_folder() as scratch:
         if not kept.exists():
             write(kept := Path(scratch))
         return map_arrays(kept, dtypes)
@@ -162,6 +157,22 @@ def with_progress(items: Sequence[Item], task: str, progress: bool) -> Iterable[
     from tqdm import tqdm
 
     return tqdm(items, task, leave=False, delay=1, unit="")
+
+
+def _write_once(kept: Path, write: Callable[[Path], None]) -> None:
+    """Other searches wait for the first. So whatever unfinished folder it finds is a killed search's."""
+    if kept.exists():
+        return
+    from filelock import FileLock
+
+    with FileLock(kept.with_name(LOCK)):
+        for unfinished in kept.parent.glob("tmp*"):
+            shutil.rmtree(unfinished, ignore_errors=True)
+        if not kept.exists():
+            with TemporaryDirectory(prefix="tmp", dir=kept.parent) as scratch:
+                write(folder := new_snapshot_folder(Path(scratch)))
+                _flush(*folder.iterdir())
+                folder.rename(kept)
 
 
 def _read_manifest(folder: Path) -> Manifest:

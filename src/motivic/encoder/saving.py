@@ -5,7 +5,6 @@ import logging
 import shutil
 import warnings
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 from safetensors import SafetensorError
@@ -14,8 +13,7 @@ from motivic.encoder.auto import MotifFeatureExtractor, MotifModel
 from motivic.encoder.identity import ONNX_FILE, fingerprint
 from motivic.errors import MotivicError, require_extra
 from motivic.fetching import CONFIG_FILE, WEIGHTS_FILE
-
-SAVING_PREFIX = ".saving-"
+from motivic.output import scratch_folder
 
 
 def save_model(model: MotifModel, folder: str | Path, onnx: bool = False) -> None:
@@ -28,7 +26,7 @@ def save_model(model: MotifModel, folder: str | Path, onnx: bool = False) -> Non
     """
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=SAVING_PREFIX, dir=folder) as partial:
+        with scratch_folder(folder) as partial:
             model.save_pretrained(partial)
             MotifFeatureExtractor().save_pretrained(partial)
             # safetensors makes its file private, whatever the user's usual permissions.

@@ -8,7 +8,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoFile, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
@@ -28,6 +27,7 @@ from motivic.encoder.identity import (
 from motivic.errors import MotivicError, UsageError
 from motivic.fetching import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, hub_client
 from motivic.hub.cards import has_stale_results, model_card, read_card
+from motivic.output import scratch_folder
 
 _COMMIT_TITLE = "Upload with Motivic"
 _HUBS_OWN_FILE = ".gitattributes"
@@ -175,7 +175,7 @@ def _uploaded_files(
     hub: HfApi, contents: Contents, repo_id: str, revision: str | None, present: Collection[str]
 ) -> set[str]:
     """Those of a revision's files that make up an upload of the same kind."""
-    with TemporaryDirectory() as scratch:
+    with scratch_folder() as scratch:
         folder = Path(scratch)
 
         def fetch(name: str) -> bool:

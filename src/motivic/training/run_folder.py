@@ -4,7 +4,6 @@ import io
 import json
 import os
 import pickle
-import shutil
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import yaml
 from filelock import FileLock, Timeout
 from safetensors.torch import save
 
-from motivic.encoder.saving import SAVING_PREFIX, save_model
+from motivic.encoder.saving import save_model
 from motivic.errors import MotivicError
 from motivic.hub.cards import write_model_card
 from motivic.output import atomic_path
@@ -43,8 +42,6 @@ class RunFolder:
             raise MotivicError(f"cannot write {self.path}: {error.strerror}") from error
         # Again, now that nobody else can claim it.
         self._check_owner(identity)
-        for unfinished in self.path.glob(f"{SAVING_PREFIX}*"):
-            shutil.rmtree(unfinished, ignore_errors=True)
         self._write(RUN_FILE, _json({"format_version": FORMAT_VERSION} | identity))
 
     def close(self) -> None:
