@@ -52,6 +52,7 @@ class Track:
     spellings: NDArray[np.int64] | None = None  # fifths above C, as sounding: F is -1, G♯ is 8, A♭ is -4
     voices: NDArray[np.int64] | None = None  # equal within one voice of this staff
     clefs: tuple[Clef, ...] = ()
+    syllables: int = 0  # how many of its notes have lyrics, in MusicXML or MIDI
 
 
 @dataclass(frozen=True)

@@ -180,7 +180,8 @@ def _tracks(chunks: list[tuple[TidyTrack, _ParsedTrack]], ticks: float) -> tuple
             program = tidy.programs.get(channel, shared_programs.get(channel, 0))
             is_drum = channel in drum_channels or parsed.banks[channel] <= drum_banks
             instrument = players.setdefault(program, number) if name and not is_drum else None
-            tracks.append(Track(number, name, rows, program, is_drum, instrument))
+            syllables = tidy.syllables if len(notes) == 1 else 0  # lyrics do not say which channel sings
+            tracks.append(Track(number, name, rows, program, is_drum, instrument, syllables=syllables))
     return tracks, label_tracks
 
 

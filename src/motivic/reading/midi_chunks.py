@@ -12,7 +12,8 @@ from motivic.errors import MotivicError
 from motivic.reading.limits import check_track_count
 from motivic.reading.tracks import clean_name
 
-_NAME, _INSTRUMENT, _MARKER, _END, _TEMPO, _SIGNATURE, _KEY = 0x03, 0x04, 0x06, 0x2F, 0x51, 0x58, 0x59
+_NAME, _INSTRUMENT, _LYRIC, _MARKER = 0x03, 0x04, 0x05, 0x06
+_END, _TEMPO, _SIGNATURE, _KEY = 0x2F, 0x51, 0x58, 0x59
 _TRACK_TAG, _END_OF_TRACK = b"MTrk", b"\xff\x2f\x00"
 _META, _SYSEX, _PROGRAM_CHANGE, _NOTE_ON = 0xFF, (0xF0, 0xF7), 0xC0, 0x90
 _NOTHING = b"\xff\x01\x00"  # an empty text, which keeps an event's delta time and the running status
@@ -36,6 +37,7 @@ class TidyTrack:
     events: bytearray = field(default_factory=bytearray)  # without program changes or an end of track
     name: str = ""
     instrument_name: str = ""
+    syllables: int = 0
     programs: dict[int, int] = field(default_factory=dict)  # each channel's, at its first note
     sysex: list[bytes] = field(default_factory=list)
     least_ticks: int = 0  # the sum of the long waits, which could overflow symusic's clock
@@ -145,6 +147,8 @@ def _tidy_track(chunk: bytes) -> TidyTrack:
 def _tidy_meta(track: TidyTrack, kind: int, body: bytes) -> bytes:
     if kind == _NAME:
         track.name = track.name or clean_name(body.decode(errors="replace"))
+    elif kind == _LYRIC:
+        track.syllables += 1
     elif kind == _INSTRUMENT:
         track.instrument_name = clean_name(body.decode(errors="replace"))
     elif (

@@ -3,6 +3,7 @@
 import math
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -69,6 +70,7 @@ class PartReader:
         }
         self._serials = serials  # counts the notes of all parts
         self._drum_staves: set[int] = set()
+        self._syllables: Counter[int] = Counter()  # by staff
         self._history: list[list[WrittenNote]] = []  # each measure's notes
         self._note_count = 0
         self._repeated_bars = 0  # how far back a bar-repeat sign reaches, while one is in force
@@ -89,7 +91,8 @@ class PartReader:
         """The staves that have notes, from the top, each with its key."""
         for is_drum, numbers in ((False, self.pitched_staves), (True, self._drum_staves)):
             for staff in sorted(numbers):
-                yield (self.number, staff, is_drum), Staff(self.name, self._program, is_drum, self.number)
+                described = Staff(self.name, self._program, is_drum, self.number, self._syllables[staff])
+                yield (self.number, staff, is_drum), described
 
     def read(self, element: Element, draft: Draft) -> None:
         """Add the part's next measure to the draft."""
@@ -168,6 +171,7 @@ class PartReader:
         else:
             pitch, spelling = self._pitch(children["pitch"], staff)
         (self._drum_staves if is_drum else self.pitched_staves).add(staff)
+        self._syllables[staff] += "lyric" in children
         voice = self._voices.setdefault(
             children["voice"].text if "voice" in children else "1", len(self._voices)
         )

@@ -32,6 +32,7 @@ class Staff:
     program: int = 0
     is_drum: bool = False
     instrument: int | None = None
+    syllables: int = 0
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ def _track(number: int, staff: Staff, rows: list[list[float]], clefs: list[Clef]
         spellings=np.where(has_name, spellings, spellings % 12),
         voices=table[:, _VOICE].astype(np.int64),
         clefs=tuple(clefs),
+        syllables=staff.syllables,
     )
 
 
