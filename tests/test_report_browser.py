@@ -10,6 +10,7 @@ import pytest
 from browsers import CHROMIUM_FLAGS, STUDIO, Firefox, transcribe, wait_for_file
 from composing import accompaniment, write_midi
 from reporting import HOSTILE, analysed
+from test_bar_numbers import strains
 
 import motivic
 from motivic.analysis import Patterns
@@ -277,6 +278,16 @@ def test_a_long_piece_is_reached_by_bar_number_and_zooms_about_the_cursor(show):
     expect(page.locator("#roll .ruler")).to_contain_text("701")
     page.eval_on_selector("#scroller", "(scroller) => scroller.scrollLeft = 0")
     expect(page.locator("#roll .ruler span").first).to_have_text("1")
+
+
+def test_an_upbeat_that_the_score_counts_is_reached_by_its_number(show):
+    analysis = motivic.analyze(strains([8, 8]).encode())
+    page = show(analysis.to_html())
+    go_to(page, "9")
+    expect(page.locator("#status")).to_contain_text("8–9")
+    for section in analysis.sections:
+        place = section.place.replace("-", "–")
+        expect(page.get_by_role("button", name=f"· {place}").first).to_be_attached()
 
 
 def test_twelve_parts_fit_a_projector_and_a_doubled_one_shares_its_row(show):

@@ -109,7 +109,7 @@ class Song(Result):
 
     @property
     def bar_count(self) -> int:
-        """The length as a musician counts it: written bars, without a pickup."""
+        """The length as a musician counts it: written bars, without a pickup that is not numbered."""
         first, numbers = self.first_heard_bars, self.grid.numbers
         is_new = first == np.arange(len(first))
         # Where repeats are written out, a bar that a repeat sign cuts in two comes back with other notes.
@@ -118,7 +118,15 @@ class Song(Result):
             beside, original = ((bars + step).clip(0, len(first) - 1) for bars in (replayed, first[replayed]))
             is_again = is_new[original] & (original < beside) & (numbers[original] == numbers[beside])
             counts[beside[is_again]] = False
-        return max(int(counts.sum()) - bool(self.grid.pickup), 1)
+        inner = {each.number for each in self.grid.inner_numbers}
+        # An ending or an upbeat that the score does not count has the number of the bar before it.
+        return max(
+            1 + int(np.count_nonzero(np.diff(numbers[counts]))) + len(inner) - self._has_extra_pickup, 1
+        )
+
+    @property
+    def _has_extra_pickup(self) -> bool:
+        return bool(self.grid.pickup and self.grid.numbers[0] < 1)
 
     @cached_property
     def part_bars(self) -> list[Bars]:
@@ -301,7 +309,7 @@ class Song(Result):
         onsets = self.notes[notes, ONSET]
         times = np.array([onsets.min(), (onsets + self.notes[notes, DURATION]).max()])
         bars = self.note_bars[notes] if self.has_bars else None
-        numbers = () if bars is None else tuple(self.grid.numbers[bars.min() : bars.max() + 1].tolist())
+        numbers = () if bars is None else self.grid.numbers_of(bars.min(), bars.max() + 1, *times)
         names = tuple(self.parts[part].name for part in sorted(set(self.note_parts[notes].tolist())))
         seconds = self.piece.tempo.seconds(times).tolist()
         return Occurrence(self.piece.source, names, numbers, *times.tolist(), *seconds, notes)  # type: ignore[call-arg]
@@ -310,11 +318,11 @@ class Song(Result):
         """The bars of `grid` from the index `first` up to `stop`, in the part of that index or in all."""
         parts = range(len(self.parts)) if part is None else [part]
         rows = [np.arange(self._bar_offsets[each][first], self._bar_offsets[each][stop]) for each in parts]
-        numbers, edges, seconds = self._bar_lists
+        _, edges, seconds = self._bar_lists
         return Occurrence(
             self.piece.source,
             tuple(self.parts[each].name for each in parts),
-            tuple(numbers[first:stop]),
+            self.grid.numbers_of(first, stop),
             edges[first],
             edges[stop],
             seconds[first],
@@ -333,7 +341,7 @@ class Song(Result):
     def facts(self) -> list[str]:
         """The key, metre and length, as every summary and page gives them."""
         grid, (_, _, seconds) = self.grid, self._bar_lists
-        length = counted(self.bar_count, "bar") + " and a pickup" * bool(grid.pickup)
+        length = counted(self.bar_count, "bar") + " and a pickup" * self._has_extra_pickup
         repeats = " with repeats" * bool(self.piece.replays)
         return [self.key_words, f"{grid.metre} time", length, clock_time(seconds[-1] - seconds[0]) + repeats]
 
@@ -347,13 +355,14 @@ class Song(Result):
 
     def summary(self) -> str:
         piece, grid = self.piece, self.grid
-        played = f", {len(grid) - bool(grid.pickup):,} with repeats" * bool(piece.replays)
+        _, numbers = grid.numbered
+        played = f", {len(numbers) - self._has_extra_pickup:,} with repeats" * bool(piece.replays)
         headings = {
             "Title": [piece.title] * (piece.title != Path(piece.source).stem),
             "Key": [self.key_words],
             "Metre": [grid.metre],
             "Pickup": [counted(round(grid.pickup, 3), "quarter") if grid.pickup else "none"],
-            "Bars": [f"{self.bar_count:,} ({grid.numbers.min()} to {grid.numbers.max()}){played}"],
+            "Bars": [f"{self.bar_count:,} ({numbers.min()} to {numbers.max()}){played}"],
             "Barlines": [f"{grid.source}, {BARLINE_SOURCES[grid.source]}"],
             "Parts": [f"{part.name}, {counted(len(part.notes), 'note')}" for part in self.parts],
             "Tracks": [
@@ -385,6 +394,7 @@ class Song(Result):
                 | ({} if first_heard[bar] == bar else {"first_heard": edges[first_heard[bar]]})
                 for bar, number in enumerate(numbers)
             ],
+            "inner_numbers": [each._asdict() for each in self.grid.inner_numbers],
             "parts": [{"name": part.name, "note_count": len(part.notes)} for part in self.parts],
             "tracks": [
                 {"number": track.number, "name": track_title(track), "note_count": len(track.notes)}

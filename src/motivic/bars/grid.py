@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 from motivic.arrays import Floats, Ints
 from motivic.errors import UsageError
 from motivic.music.notes import DURATION, ONSET, Notes
+from motivic.music.occurrence import passage_numbers
+from motivic.music.piece import InnerNumber
 from motivic.reading.limits import check_bar_count
 
 GridSource = Literal["notated", "inferred", "tracked", "given"]
@@ -106,6 +109,7 @@ class Grid:
         pickup: Its musical length in quarters, or 0 without one.
         beats: Only where beats were tracked or given.
         sure: False where the notes leave the barlines in doubt.
+        inner_numbers: The score's numbers that start within a bar.
     """
 
     source: GridSource
@@ -116,9 +120,27 @@ class Grid:
     pickup: float = 0.0
     beats: Beats | None = None
     sure: bool = True
+    inner_numbers: tuple[InnerNumber, ...] = ()
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    def numbers_of(
+        self, first: int, stop: int, start: float | None = None, end: float = np.inf
+    ) -> tuple[int, ...]:
+        """The numbers in the bars from the index `first` up to `stop`, or in a passage over them."""
+        numbers, edges = self.numbers[first:stop].tolist(), self.edges[first : stop + 1].tolist()
+        return passage_numbers(numbers, edges, self.inner_numbers, edges[0] if start is None else start, end)
+
+    @cached_property
+    def numbered(self) -> tuple[Floats, Ints]:
+        """Each time at which a number starts, then the last bar's end; and all those numbers."""
+        edges = np.sort([*self.edges, *(each.start for each in self.inner_numbers)])
+        return edges, np.array(self.numbers_of(0, len(self)))
+
+    def bars_at(self, times: ArrayLike) -> Ints:
+        """The index of the bar that holds each time."""
+        return np.asarray(np.searchsorted(self.edges[1:-1], times, "right"))
 
 
 @dataclass(frozen=True)

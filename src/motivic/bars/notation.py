@@ -105,4 +105,4 @@ def written_grid(written: WrittenBars, changes: list[MetreChange], span: Span) -
     numbers = np.concatenate([numbers[0] + earlier, numbers, numbers[-1] + later])
     quarters = np.pad(quarters, (before, after), constant_values=metre.quarters)
     edges = np.concatenate([first, written.edges, last])
-    return Grid("notated", edges, numbers, quarters, str(metre), pickup)
+    return Grid("notated", edges, numbers, quarters, str(metre), pickup, inner_numbers=written.inner_numbers)

@@ -15,6 +15,8 @@ from motivic.arrays import Floats, Ints
 from motivic.bars import Bars
 from motivic.encoder.runtime import Encoder
 from motivic.music.notes import ONSET, PITCH, Notes
+from motivic.music.occurrence import passage_numbers
+from motivic.music.piece import InnerNumber
 from motivic.song import Song
 
 # The first six fields are columns of `embed`. `time` counts musical quarters from the start of the piece.
@@ -37,6 +39,7 @@ class BarredPart:
     note_edges: NDArray[np.integer]  # the number of each bar's first note, from any origin, and of the next
     vectors: Any = None  # one for each set of identical bars
     vector_rows: Any = None  # each bar's row of `vectors`
+    inner_numbers: Sequence[InnerNumber] = ()  # those of its piece
 
     def cut(self) -> Bars:
         """The notes as the encoder takes them."""
@@ -46,7 +49,13 @@ class BarredPart:
     def excerpt(self, first: int, stop: int) -> "BarredPart":
         edges, origin = self.note_edges[first : stop + 1], self.note_edges[0]
         notes = self.notes[edges[0] - origin : edges[-1] - origin]
-        return BarredPart(self.source, self.title, self.name, self.bars[first:stop], notes, edges)
+        bars = self.bars[first:stop]
+        return replace(self, bars=bars, notes=notes, note_edges=edges, vectors=None, vector_rows=None)
+
+    def numbers_between(self, start: float, end: float) -> tuple[int, ...]:
+        """The score's numbers for a passage that has these bars."""
+        edges = [*self.bars["start"].tolist(), self.bars["end"][-1]]
+        return passage_numbers(bar_numbers(self.bars), edges, self.inner_numbers, start, end)
 
     def with_vectors(self, vector_of_each_bar: NDArray[np.floating]) -> "BarredPart":
         firsts, rows = self.cut().distinct()
@@ -82,7 +91,8 @@ def barred_parts(song: Song) -> list[BarredPart]:
     parts, first_note = [], 0
     for part, cut in zip(song.parts, song.part_bars, strict=True):
         notes, edges = cut.notes.astype(np.float32), (first_note + cut.offsets).astype(np.int32)
-        parts.append(BarredPart(song.piece.source, song.piece.title, part.name, bars, notes, edges))
+        names = song.piece.source, song.piece.title, part.name
+        parts.append(BarredPart(*names, bars, notes, edges, inner_numbers=grid.inner_numbers))
         first_note += len(notes)
     return parts
 

@@ -39,7 +39,7 @@ class Place(Occurrence):
         return cls(
             source=excerpt.source,
             parts=(excerpt.name,),
-            bar_numbers=tuple(bar_numbers(excerpt.bars)),
+            bar_numbers=excerpt.numbers_between(first["start"], last["end"]),
             start=float(first["start"]),
             end=float(last["end"]),
             start_seconds=float(first["start_seconds"]),
@@ -219,6 +219,5 @@ def _passage(place: Place) -> "Passage":
     # The longest bar sets the tempo, since a pickup lasts less than its length in quarters.
     bars = place.excerpt.bars
     tempo = (60 * bars["bar_quarters"] / (bars["end_seconds"] - bars["start_seconds"])).min(keepdims=True)
-    return Passage(
-        heading, " · ".join(details), notes, edges, TempoMap(np.zeros(1), tempo), marked, place.bar_numbers
-    )
+    timing = TempoMap(np.zeros(1), tempo)
+    return Passage(heading, " · ".join(details), notes, edges, timing, marked, bar_numbers(bars))

@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from motivic.arrays import Floats, Ints
-from motivic.collection.barred_parts import BarredPart, bar_numbers, searchable_parts
+from motivic.collection.barred_parts import BarredPart, searchable_parts
 from motivic.collection.hits import Hit
 from motivic.collection.tables import Tables
 from motivic.melody import Match
@@ -53,7 +53,7 @@ def index_hits(tables: Tables, matches: list[Match]) -> list[Hit]:
         names = tuple(
             tables.names[number][2] for number in sorted(set(part_of_note[first : first + len(own)]))
         )
-        numbers, song_notes = tuple(bar_numbers(excerpt.bars)), own - tables.song_origins[part]
+        numbers, song_notes = excerpt.numbers_between(*quarters), own - tables.song_origins[part]
         occurrence = Occurrence(excerpt.source, names, numbers, *quarters, *seconds, song_notes)  # type: ignore[call-arg]
         hits.append(_hit(match, occurrence, excerpt, tables.names[part][-1]))
     return hits

@@ -20,11 +20,13 @@ from motivic.collection.passages import embed_in_every_key, find_quotations, pas
 from motivic.collection.shards import is_shard
 from motivic.collection.statements import hits_in_index, hits_in_song, ranked_hits
 from motivic.errors import MotivicError, UsageError
+from motivic.music.notes import ONSET
 from motivic.song import Song, SongOptions, Source, given_options, open_song
 from motivic.threads import one_blas_thread
 
 BarRange = str | int | tuple[int, int] | range | None
 PASSAGE_HITS = 10
+_EPSILON = 1e-4  # in quarter notes
 
 
 @one_blas_thread()
@@ -109,7 +111,12 @@ def _read_figure(figure: str | Source, bars: tuple[int, int] | None, options: So
     song = open_song(figure, **options)
     if not bars:
         return song_figure(song)
-    chosen = np.isin(song.note_bars, np.arange(*_span(song, *bars)))
+    start, end = _span(song, *bars)
+    first, stop = _bars_between(song, start, end)
+    onsets, inner = song.notes[:, ONSET] + _EPSILON, [each.start for each in song.grid.inner_numbers]
+    # At a barline, a note that is played early goes with the bar that it belongs to.
+    chosen = onsets > start if start in inner else song.note_bars >= first
+    chosen &= onsets < end if end in inner else song.note_bars < stop
     if not chosen.any():
         raise MotivicError(f"{song.piece.source}: no note starts in those bars")
     return song_figure(song, chosen)
@@ -130,7 +137,7 @@ def _parse_bars(bars: BarRange) -> tuple[int, int] | None:
 
 def _choose_passage(song: Song, bars: tuple[int, int] | None) -> BarredPart:
     """Those bars of the part that has most notes there. Without `bars`, all that it plays."""
-    span = _span(song, *bars) if bars else (0, len(song.grid))
+    span = _bars_between(song, *_span(song, *bars)) if bars else (0, len(song.grid))
     passage = max((part.excerpt(*span) for part in barred_parts(song)), key=lambda part: len(part.notes))
     if not len(sounding := np.flatnonzero(np.diff(passage.note_edges))):
         raise MotivicError(f"{song.piece.source}: no note starts in those bars")
@@ -142,9 +149,14 @@ def _choose_passage(song: Song, bars: tuple[int, int] | None) -> BarredPart:
     return passage
 
 
-def _span(song: Song, first: int, last: int) -> tuple[int, int]:
-    """A score is read as played, so its numbers may recur: the first of the shortest ways counts."""
-    numbers = song.grid.numbers
+def _bars_between(song: Song, start: float, end: float) -> tuple[int, int]:
+    first, last = song.grid.bars_at([start, end - _EPSILON]).tolist()
+    return first, last + 1
+
+
+def _span(song: Song, first: int, last: int) -> tuple[float, float]:
+    """When some numbers start and end. They may recur in a score: the first of the shortest ways counts."""
+    edges, numbers = song.grid.numbered
     if missing := [number for number in (first, last) if number not in numbers]:
         raise UsageError(
             f"{song.piece.source} has no bar {missing[0]}: its bars are {numbers.min()} to {numbers.max()}"
@@ -153,4 +165,5 @@ def _span(song: Song, first: int, last: int) -> tuple[int, int]:
     spans = [(start, ends[ends >= start][0] + 1) for start in starts[starts <= ends[-1]]]
     if not spans:
         raise UsageError(f"{song.piece.source} never plays bar {last} after bar {first}")
-    return min(spans, key=lambda span: span[1] - span[0])
+    start, stop = min(spans, key=lambda span: span[1] - span[0])
+    return edges[start], edges[stop]

@@ -19,11 +19,13 @@ from motivic.arrays import Flags, Ints
 from motivic.bars import Bars
 from motivic.collection.barred_parts import BAR, BarredPart
 from motivic.music.notes import ONSET, PITCH
+from motivic.music.piece import InnerNumber
 
 ARRAYS: dict[str, DTypeLike] = {
     "names": "u1",  # JSON: for each part, its source, title and name, and the path of its file
     "part_edges": "<i8",  # each part's first row, then the number of rows
     "bars": BAR,
+    "inner_numbers": "<f8",  # rows of part, start and number
     "bar_times": "<f8",  # each row's start, in musical quarters that count on from part to part
     "note_edges": "<i8",  # each row's first note, then the number of notes
     "notes": "<f4",  # rows of onset in the bar, duration, pitch and velocity
@@ -52,6 +54,9 @@ class Tables:
         self.names: list[list[str]] = json.loads(arrays["names"].tobytes())
         self.part_edges, self.note_edges = arrays["part_edges"], arrays["note_edges"]
         self.bars, self.bar_times = arrays["bars"], arrays["bar_times"]
+        self.inner_numbers: dict[int, list[InnerNumber]] = {}
+        for part, start, number in arrays["inner_numbers"].reshape(-1, 3).tolist():
+            self.inner_numbers.setdefault(int(part), []).append(InnerNumber(start, int(number)))
         self.notes = arrays["notes"].reshape(-1, 4)
         self.vector_rows, self.vectors = arrays["vector_rows"], arrays["vectors"].reshape(-1, embedding_size)
         self.shapes, self.shape_rows = arrays["shapes"], arrays["shape_rows"]
@@ -88,8 +93,8 @@ class Tables:
     def excerpt(self, part: int, first: int, stop: int) -> BarredPart:
         """Some rows of a part, with its notes numbered as in its song."""
         (source, title, name, _), edges = self.names[part], self.note_edges[first : stop + 1]
-        notes = self.notes[edges[0] : edges[-1]]
-        return BarredPart(source, title, name, self.bars[first:stop], notes, edges - self.song_origins[part])
+        music = self.bars[first:stop], self.notes[edges[0] : edges[-1]], edges - self.song_origins[part]
+        return BarredPart(source, title, name, *music, inner_numbers=self.inner_numbers.get(part, ()))
 
     def part(self, number: int) -> BarredPart:
         first, stop = self.part_edges[number : number + 2]
@@ -134,6 +139,7 @@ class TableWriter(ArrayWriter):
             bars, times = part.cut(), part.bars["time"] - part.bars["time"][0] + self._time
             rows = self._sizes["bars"] + np.flatnonzero(bars.note_counts)
             self._shapes.append((*bar_shapes(bars), rows.astype(np.uint32)))
+            self.append("inner_numbers", [(len(self.names), *each) for each in part.inner_numbers])
             self.names.append([part.source, part.title, part.name, path])
             self.append("bars", part.bars)
             self.append("part_edges", [self._sizes["bars"]])
@@ -160,6 +166,7 @@ class TableWriter(ArrayWriter):
 
 def map_arrays(folder: Path, dtypes: Mapping[str, DTypeLike]) -> dict[str, NDArray]:
     sizes = json.loads((folder / SIZES).read_bytes())
+    sizes.setdefault("inner_numbers", 0)  # release 0.2.0 stored none
     return {name: map_array(folder / name, dtype, sizes[name]) for name, dtype in dtypes.items()}
 
 

@@ -22,7 +22,7 @@ from motivic.labels.matching import (
     on_stored_bars,
 )
 from motivic.layers.motifs.parts import ONE_OFF, SILENCE, BarLabels
-from motivic.music.piece import WrittenBars
+from motivic.music.piece import InnerNumber, WrittenBars
 from motivic.reading.tables import column_name, parse_number, parse_rows
 from motivic.reading.tracks import clean_name
 from motivic.song import Song
@@ -47,10 +47,11 @@ def label_table(song: Song, labels: Sequence[BarLabels]) -> bytes:
     edges, seconds = grid.edges.round(4).tolist(), song.piece.tempo.seconds(grid.edges).round(3).tolist()
     rows = (
         [part.name, grid.numbers[bar], *edges[bar : bar + 2], *seconds[bar : bar + 2], label, music]
+        + [" ".join(map(str, grid.numbers_of(bar, bar + 1)[1:]))] * bool(grid.inner_numbers)
         for part, bars in zip(song.parts, labels, strict=True)
         for bar, label in enumerate(bars)
     )
-    return csv_bytes([_COLUMNS, *rows])
+    return csv_bytes([[*_COLUMNS, *["inner_numbers"] * bool(grid.inner_numbers)], *rows])
 
 
 def labels_from_table(data: bytes, song: Song) -> tuple[Song, list[BarLabels]]:
@@ -87,9 +88,9 @@ def labels_from_table(data: bytes, song: Song) -> tuple[Song, list[BarLabels]]:
     else:
         numbers = song.grid.numbers
         last = max(parse_number(row.bar) or 0 for part in rows.values() for row in part)
-        if song.piece.replays and last > numbers.max():
-            numbers = numbers[0] + np.arange(len(numbers))  # counted as they are played
-        stored = WrittenBars(song.grid.edges, numbers)
+        stored = WrittenBars(song.grid.edges, numbers, song.grid.inner_numbers)
+        if song.piece.replays and last > song.grid.numbered[1].max():  # counted as they are played
+            stored = WrittenBars(song.grid.edges, numbers[0] + np.arange(len(numbers)))
     labels = labels_by_part(song, rows, partial(_bar_labels, bars=stored), len(stored.edges) - 1)
     return song, from_stored_bars(song, stored, labels)
 
@@ -112,7 +113,7 @@ def _bar_labels(rows: list[_Row], bars: WrittenBars) -> BarLabels:
     for row in rows:
         if row.label in _NO_LABEL:
             continue
-        for bar in _find_bars(row, bars.numbers, bars.edges):
+        for bar in _find_bars(row, bars.numbers, bars.edges, bars.inner_numbers):
             if labels[bar] not in (None, row.label):
                 raise MotivicError(
                     f"line {row.line}: bar {row.bar} is both '{labels[bar]}' and '{row.label}'"
@@ -121,9 +122,11 @@ def _bar_labels(rows: list[_Row], bars: WrittenBars) -> BarLabels:
     return labels
 
 
-def _find_bars(row: _Row, numbers: Ints, edges: Floats) -> list[int]:
+def _find_bars(row: _Row, numbers: Ints, edges: Floats, inner: Sequence[InnerNumber]) -> list[int]:
     """The bar with the row's number. A repeated bar is told by its start, or else labelled each time."""
     number, start = parse_number(row.bar), parse_number(row.start)
+    if times := [each.start for each in inner if each.number == number]:
+        return (np.searchsorted(edges, times) - 1).tolist()
     bars = np.flatnonzero(numbers == number)
     if not len(bars):
         span = f"{numbers.min()} to {numbers.max()}"

@@ -1,11 +1,14 @@
 """Some music at some place in a piece, and the one way in which places are written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
 from motivic.arrays import Ints
+from motivic.music.piece import InnerNumber
+
+_EPSILON = 1e-3  # in quarter notes
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,25 @@ class Occurrence:
             "start_seconds": self.start_seconds,
             "end_seconds": self.end_seconds,
         }
+
+
+def passage_numbers(
+    numbers: Sequence[int], edges: Sequence[float], inner: Sequence[InnerNumber], start: float, end: float
+) -> tuple[int, ...]:
+    """The numbers that a score has for a passage.
+
+    Args:
+        numbers: Those of the passage's bars.
+        edges: The start of each of those bars, then the last one's end.
+        inner: The numbers that start within the bars of the piece.
+        start, end: The passage's own, in quarter notes.
+    """
+    if not inner or not numbers:
+        return tuple(numbers)
+    low, high = min(start, edges[0]) - _EPSILON, min(end, edges[-1]) - _EPSILON
+    own = [each for each in inner if low < each.start < high]
+    passed = sum(edges[0] < each.start < start + _EPSILON for each in own)
+    return tuple(number for _, number in sorted([*zip(edges, numbers, strict=False), *own])[passed:])
 
 
 def bar_ranges(numbers: Iterable[int]) -> str:

@@ -71,12 +71,20 @@ class TimeSignature:
     denominator: int
 
 
+class InnerNumber(NamedTuple):
+    """A bar number that starts within a bar, as where a score counts both halves around a repeat sign."""
+
+    start: float
+    number: int
+
+
 @dataclass(frozen=True)
 class WrittenBars:
     """The barlines of a format that spells them out."""
 
     edges: NDArray[np.float64]  # each bar's start, then the last bar's end
     numbers: NDArray[np.int64] | None = None  # the score's own, where it has them
+    inner_numbers: tuple[InnerNumber, ...] = ()  # in order of time; no bar starts with any of them
 
 
 @dataclass(frozen=True)

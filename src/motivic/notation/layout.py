@@ -113,14 +113,17 @@ class Layout:
         return np.union1d(np.maximum(beats, 0), self.bar_edges)
 
     def _lay_out(self, replays: Ints) -> None:
-        """Cut the bars wherever a repeat starts or ends, and keep the measures that are not replayed."""
+        """Cut the bars at each repeat sign and number, and keep the measures that are not replayed."""
         starts, ends, firsts = np.vstack([(-2, -1, -2), replays]).T
 
         def first_played(ticks: Ints) -> Ints:
             replay = np.searchsorted(starts, ticks, "right") - 1
             return ticks + np.where(ticks < ends[replay], (firsts - starts)[replay], 0)
 
-        cuts = np.concatenate([self.bar_edges, starts, ends, firsts + ends - starts])
+        grid = self._song.grid
+        inner = self.written_ticks([each.start for each in grid.inner_numbers])
+        numbered = np.sort(np.append(self.bar_edges, inner))
+        cuts = np.concatenate([numbered, starts, ends, firsts + ends - starts])
         cuts = np.union1d(cuts, first_played(cuts)).clip(0, self.bar_edges[-1])
         again = [
             cuts[(cuts >= first) & (cuts < first + end - start)] + start - first
@@ -131,8 +134,8 @@ class Layout:
         new = np.flatnonzero(first == self.edges[:-1])
         self.order: list[int] = np.searchsorted(self.edges[new], first).clip(max=len(new) - 1).tolist()
         bars = np.searchsorted(self.bar_edges, self.edges[new], "right") - 1
-        numbers = self._song.grid.numbers
-        columns = self.edges[new], self.edges[new + 1], self._barlines[bars], numbers[bars], bars
+        numbers = grid.numbered[1][np.searchsorted(numbered, self.edges[new], "right") - 1]
+        columns = self.edges[new], self.edges[new + 1], self._barlines[bars], numbers, bars
         self.measures = [
             PlacedMeasure(
                 (end - start) / QUARTER, number, self._metres[bar], start=start, end=end, barline_at=barline

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from motivic.music.piece import TimeSignature, WrittenBars
+from motivic.music.piece import InnerNumber, TimeSignature, WrittenBars
 
 EPSILON = 1e-6
 MOST_PIECES = 4  # into which a bar may be cut
@@ -175,7 +175,13 @@ def played_bars(measures: Sequence[Measure]) -> tuple[WrittenBars | None, tuple[
         return None, tuple(signatures)
     edges = np.array([*(starts[index] for index in firsts), starts[-1]])
     numbers = np.array([measures[index].number for index in firsts], dtype=np.int64)
-    return WrittenBars(edges, numbers), tuple(signatures)
+    known = {None, 0, *numbers.tolist()}
+    inner = tuple(
+        InnerNumber(start, measure.number or 0)
+        for start, (before, measure) in zip(starts[1:], pairwise(measures), strict=False)
+        if measure.number not in known and measure.number != before.number and measure.length
+    )
+    return WrittenBars(edges, numbers, inner), tuple(signatures)
 
 
 def _pieces_of_bar(measures: Sequence[Measure], across_any_barline: bool) -> int:

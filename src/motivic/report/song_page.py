@@ -99,7 +99,8 @@ def _music_data(song: Song) -> dict[str, Any]:
         np.append(song.note_bars, bars_of(others, grid.edges)),
         np.append(song.first_heard, len(song.notes) + np.arange(len(others))),
     )
-    return {"notes": notes} | timing_data(grid.edges, grid.numbers, song.first_heard_bars, song.piece.tempo)
+    timing = timing_data(grid.edges, grid.numbers, song.first_heard_bars, song.piece.tempo)
+    return {"notes": notes, "innerNumbers": grid.inner_numbers} | timing
 
 
 def _wanted_bars(song: Song, parts: Sequence[PartAnalysis], patterns: Sequence[Pattern]) -> list[int]:

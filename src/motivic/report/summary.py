@@ -132,7 +132,8 @@ def _all_motifs(song: Song, parts: Sequence[PartAnalysis]) -> list[str]:
 
 
 def _written_bars(song: Song, motif: Motif) -> list[int]:
-    return song.grid.numbers[np.unique(song.first_heard_bars[motif.bars])].tolist()
+    bars = np.unique(song.first_heard_bars[motif.bars])
+    return list(dict.fromkeys(number for bar in bars for number in song.grid.numbers_of(bar, bar + 1)))
 
 
 def _heading(name: str, shown: int, count: int) -> str:

@@ -192,7 +192,7 @@ def _named(bars: BarFeatures, sections: Division, plan: Plan | None) -> tuple[Di
 
 def passages_between(song: Song, starts: Floats, ends: Floats) -> Iterator[Occurrence]:
     """All that starts in each span of quarter notes. An upbeat's bar is not among a passage's bars."""
-    times, edges, numbers = np.stack([starts, ends]), song.grid.edges, song.grid.numbers.tolist()
+    times, edges = np.stack([starts, ends]), song.grid.edges
     order = np.argsort(song.notes[:, ONSET], kind="stable")
     rows = np.searchsorted(song.notes[order, ONSET] + EARLY, times, "right")
     rows[0, starts <= edges[0]] = 0  # the first note may be played well ahead of its barline
@@ -202,9 +202,8 @@ def passages_between(song: Song, starts: Floats, ends: Floats) -> Iterator[Occur
     for (first, stop), (first_bar, stop_bar), quarters, seconds in zip(*columns, strict=True):
         notes = np.sort(order[first:stop])
         parts = tuple(song.parts[part].name for part in np.flatnonzero(np.bincount(song.note_parts[notes])))
-        yield Occurrence(
-            song.piece.source, parts, tuple(numbers[first_bar:stop_bar]), *quarters, *seconds, notes
-        )  # type: ignore[call-arg]
+        numbers = song.grid.numbers_of(first_bar, stop_bar, *quarters)
+        yield Occurrence(song.piece.source, parts, numbers, *quarters, *seconds, notes)  # type: ignore[call-arg]
 
 
 def _passages(

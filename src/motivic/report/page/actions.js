@@ -75,10 +75,11 @@ function stepPlace(step) {
 function goToBars(text) {
   const [, from, to = from] = text.match(/^\s*(\d+)\s*(?:[-–—]\s*(\d+))?\s*$/) ?? [];
   const [low, high] = [Number(from), Number(to)].sort((a, b) => a - b);
-  const last = piece.numbers.indexOf(high);
-  const first = piece.numbers.lastIndexOf(low, last);
+  const numbers = piece.numbered.map(({ number }) => number);
+  const last = numbers.indexOf(high);
+  const first = numbers.lastIndexOf(low, last);
   if (first < 0 || last < 0) return false;
-  select(bars(first, last));
+  select(bars(piece.numbered[first].bar, piece.numbered[last].bar));
   return true;
 }
 

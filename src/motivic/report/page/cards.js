@@ -43,7 +43,7 @@ function partCounts({ places }) {
 
 function placeButtons(idea, mostShown) {
   const text = (place) =>
-    idea.layer === "pattern" ? String(piece.numbers[place.first]) : piece.barRanges(place.first, place.last);
+    idea.layer === "pattern" ? String(piece.numbersOf(place)[0]) : piece.barRanges(place);
   const places = runsOf(idea.places, (a, b) => text(a) === text(b)).map(([place]) => place);
   const buttons = places.slice(0, mostShown).map((place) =>
     button("button.place", text(place), () => hear(place), {
@@ -83,7 +83,7 @@ function stack(pattern) {
 }
 
 function statementRow(pattern, statement, drawing) {
-  const { key, first, relation } = statement;
+  const { key, relation } = statement;
   const isStruck = !pattern.played.includes(statement);
   const action = (name, text, onclick) => button("button", text, onclick, { "data-focus": `${key} ${name}` });
   const actions = [
@@ -94,7 +94,8 @@ function statementRow(pattern, statement, drawing) {
         correct(toggleStatement(state.labels, statement)),
       ),
   ];
-  const place = [html("b", `Bar ${piece.numbers[first]}`), hasParts && ` · ${partNames(statement.parts)}`];
+  const [number] = piece.numbersOf(statement);
+  const place = [html("b", `Bar ${number}`), hasParts && ` · ${partNames(statement.parts)}`];
   return html(
     `li.statement-row${isStruck ? ".struck" : ""}`,
     { "data-passage": key },

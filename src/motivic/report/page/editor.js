@@ -51,7 +51,7 @@ function boundaryControls(kind, bar) {
     html(
       "span.stepper",
       move("◂", "earlier", bar - 1),
-      `starts at bar ${piece.numbers[bar]}`,
+      `starts at bar ${piece.numbersOf(around(labels))[0]}`,
       move("▸", "later", bar + 1),
     ),
     !isNeeded &&

@@ -19,7 +19,7 @@ document.getElementById("glyphs").innerHTML = Object.values(data.glyphs).join(""
 /** An entry of the engraving as it is played at some time. `bar` is its index in the music. */
 function engravedBar(music, start, end, index) {
   const bar = music.barAt(start);
-  return { ...music.engraving.bars[index], start, end, index, bar, number: music.numbers[bar] };
+  return { ...music.engraving.bars[index], start, end, index, bar, number: music.numberAt(start) };
 }
 
 /** The entries of the engraving that are played between two times, or null unless all are engraved. */

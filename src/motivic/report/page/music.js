@@ -57,8 +57,13 @@ function interpolate(x, xs, ys) {
  * A note's `written` is the row at which it is first heard, by which the engraving knows it.
  */
 class Music {
-  constructor({ notes, edges, numbers, firstHeardBars, tempo, engraving }) {
+  constructor({ notes, edges, numbers, innerNumbers = [], firstHeardBars, tempo, engraving }) {
     Object.assign(this, { edges, numbers, firstHeardBars, tempo, engraving });
+    // Each start of a number. A score may count both halves of a bar that a repeat sign cuts.
+    this.numbered = [
+      ...numbers.map((number, bar) => ({ start: edges[bar], number, bar })),
+      ...innerNumbers.map(([start, number]) => ({ start, number, bar: this.barAt(start), isInner: true })),
+    ].sort((a, b) => a.start - b.start);
     [this.start, this.end, this.barCount] = [edges[0], edges.at(-1), edges.length - 1];
     this.rows = notes.onsets.map((onset, row) => ({
       onset,
@@ -75,6 +80,21 @@ class Music {
 
   barAt(time) {
     return intervalAt(this.edges, time + 1e-3);
+  }
+
+  numberAt(time) {
+    return this.numbered[Math.max(bisect(this.numbered, ({ start }) => start > time + 1e-3) - 1, 0)]?.number;
+  }
+
+  /** The score's numbers for a passage, as `passage_numbers` gives them. */
+  numbersOf({ first, last, start = this.edges[first], end = Infinity }) {
+    const from = (time) => bisect(this.numbered, (each) => each.start > time - 1e-3);
+    const [low, high] = [Math.min(start, this.edges[first]), this.edges[last + 1]];
+    const own = this.numbered
+      .slice(from(low), from(high))
+      .filter((each) => (each.isInner ? each.start < end - 1e-3 : each.bar >= first));
+    const passed = own.filter((each) => each.isInner && each.bar >= first && each.start < start + 1e-3);
+    return own.slice(passed.length).map(({ number }) => number);
   }
 
   isReplay(bar) {
@@ -106,15 +126,15 @@ class Music {
   }
 
   /** Such as "9–12", or "7–8, 1–2" across a repeat sign, as `bar_ranges` writes them. */
-  barRanges(first, last) {
-    return runsOf(unique(this.numbers.slice(first, last + 1)), (before, number) => number === before + 1)
+  barRanges(passage) {
+    return runsOf(unique(this.numbersOf(passage)), (before, number) => number === before + 1)
       .map((run) => (run.length > 1 ? `${run[0]}–${run.at(-1)}` : run[0]))
       .join(", ");
   }
 
   /** Such as "bar 9" or "bars 9–12". */
-  place({ first, last }) {
-    const ranges = this.barRanges(first, last);
+  place(passage) {
+    const ranges = this.barRanges(passage);
     return `${/[–,]/.test(ranges) ? "bars" : "bar"} ${ranges}`;
   }
 }

@@ -48,9 +48,8 @@ function startToolbar() {
       field.value = "";
       return field.blur();
     }
-    field.setCustomValidity(
-      `Type a bar from ${least(piece.numbers)} to ${most(piece.numbers)}, or a run such as 1-4.`,
-    );
+    const numbers = piece.numbered.map(({ number }) => number);
+    field.setCustomValidity(`Type a bar from ${least(numbers)} to ${most(numbers)}, or a run such as 1-4.`);
     field.reportValidity();
   };
   addEventListener("keydown", ({ key, target }) => {

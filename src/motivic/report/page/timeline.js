@@ -263,7 +263,7 @@ function formInWords(axis) {
   const [runs, isCrowded] = [namedRuns(), arePhrasesCrowded(axis)];
   const item = (section, name) => {
     const { key, first, last, isReplay } = section;
-    const place = html("span.bars", isReplay ? "repeated" : piece.barRanges(first, last));
+    const place = html("span.bars", isReplay ? "repeated" : piece.barRanges(section));
     const attributes = { "data-passage": key, "data-focus": key, "aria-label": describe(section) };
     const phrases =
       isCrowded && !isReplay
