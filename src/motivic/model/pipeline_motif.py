@@ -34,8 +34,8 @@ class MotifPipeline(Pipeline):
         places = input_tensors.pop("places")
         return {"places": places, "vectors": self.model(**input_tensors).pooler_output}
 
-    def postprocess(self, model_outputs: Any, return_tensors: bool = False, **_: Any) -> Any:
-        if return_tensors:
+    def postprocess(self, model_outputs: Any, **options: Any) -> Any:
+        if options.get("return_tensors"):
             return model_outputs["vectors"]
         pairs = zip(model_outputs["places"], model_outputs["vectors"].tolist(), strict=True)
         return [place | {"embedding": vector} for place, vector in pairs]
