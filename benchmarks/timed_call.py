@@ -115,7 +115,7 @@ def thesis(path: str, track: str, with_reading: bool) -> Call:
     import torch
 
     from motivic import MotifConfig
-    from motivic.model.thesis_network import LOWEST_PITCH, PITCHES, STEPS, ThesisNetwork
+    from motivic.models.bar_encoder.thesis_network import LOWEST_PITCH, PITCHES, STEPS, ThesisNetwork
 
     network = ThesisNetwork(MotifConfig(network="thesis")).eval()
 

@@ -16,13 +16,14 @@ from accelerate import Accelerator
 from torch import nn
 
 from motivic.bars import Bars
-from motivic.model.losses import Objective
-from motivic.model.thesis_network import PITCHES, STEPS, sinusoids
+from motivic.models.bar_encoder.losses import Objective
+from motivic.models.bar_encoder.thesis_network import PITCHES, STEPS, sinusoids
 from motivic.training.loop import load_start
-from motivic.training.pool import Pool, pool_of_bars
-from motivic.training.recipe import Recipe
-from motivic.training.sampling import Sampler
-from motivic.training.step import STEPS_BEFORE_CAPTURE, Learner, Stepper, has_bfloat16
+from motivic.training.step import STEPS_BEFORE_CAPTURE, Stepper
+from motivic.training.task import has_bfloat16
+from motivic.training.tasks.bar_encoder.pool import Pool, pool_of_bars
+from motivic.training.tasks.bar_encoder.recipe import EncoderRecipe
+from motivic.training.tasks.bar_encoder.task import EncoderTask
 
 BARS, NOTES_PER_BAR, VIEWS = 6000, 24, 6
 
@@ -33,14 +34,15 @@ def random_pool() -> Pool:
     return pool_of_bars(bars, np.arange(BARS) // 600, np.arange(BARS) // VIEWS)
 
 
-def motivic_step(recipe: Recipe, accelerator: Accelerator) -> Callable[[], None]:
-    learner = Learner(load_start(recipe).model, recipe, accelerator)
-    stepper = Stepper(learner, Sampler(random_pool(), recipe, accelerator.device), recipe, accelerator)
+def motivic_step(recipe: EncoderRecipe, accelerator: Accelerator) -> Callable[[], None]:
+    task = EncoderTask.on_bars(load_start(recipe).model, recipe, random_pool(), None)
+    task.place(accelerator)
+    stepper = Stepper(task, accelerator)
     numbers = count()
     return lambda: stepper.step(next(numbers))
 
 
-def plain_step(recipe: Recipe, device: torch.device) -> Callable[[], None]:
+def plain_step(recipe: EncoderRecipe, device: torch.device) -> Callable[[], None]:
     layer = nn.TransformerEncoderLayer(256, 8, 1024, dropout=0.1, batch_first=True)
     parts = [
         nn.Linear(PITCHES, 256),
@@ -78,7 +80,7 @@ def seconds_per_step(step: Callable[[], None], steps: int, clock: Callable[[], f
 def main(rounds: int, cpu_time: bool) -> None:
     accelerator = Accelerator()
     device = accelerator.device
-    recipe = Recipe(model={"network": "thesis"}, loss="vicreg", steps=100_000, warmup_steps=2000)
+    recipe = EncoderRecipe(model={"network": "thesis"}, loss="vicreg", steps=100_000, warmup_steps=2000)
     loops = {"plain float32": plain_step(recipe, device), "Motivic": motivic_step(recipe, accelerator)}
     warm_up = steps = 1
     if device.type == "cuda":

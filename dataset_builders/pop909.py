@@ -31,7 +31,7 @@ from motivic.corpus.rows import (
 )
 from motivic.errors import MotivicError
 from motivic.evaluation.baselines import piano_roll
-from motivic.model.padding import pad_bars
+from motivic.models.bar_encoder.padding import pad_bars
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
 from motivic.music.piece import TempoMap
 
@@ -159,7 +159,7 @@ def views_column(chunks: Bars, seed: int) -> pa.ChunkedArray:
     """Each chunk, followed by its metaphorized views."""
     import torch
 
-    from motivic.training.augmentation import metaphorize
+    from motivic.training.tasks.bar_encoder.augmentation import metaphorize
 
     generator = torch.Generator().manual_seed(seed)
     counts, columns = chunks.note_counts, []

@@ -13,7 +13,7 @@ from motivic.bars.tracking import OUTPUTS, WEIGHTS
 from motivic.evaluation.barlines import AS_PUBLISHED, barline_f1, score_forms
 from motivic.evaluation.barlines_data import notated_references, pop909_references
 from motivic.music.notes import as_notes
-from motivic.threads import onnx_session
+from motivic.threads import bundled_network
 
 
 def scores(result):
@@ -78,7 +78,7 @@ def test_the_fitted_downbeat_network_reads_a_piece_alone_as_it_does_in_a_batch(c
     second = (owners == 1) & (inside > 0)
     piece = {"features": features[:, second].numpy(), "periodicity": periodicities[1].numpy()}
     fitted, initial = (
-        onnx_session(tmp_path / name, 1).run(None, piece)[0] for name in ("fitted.onnx", "initial.onnx")
+        bundled_network(tmp_path / name).run(None, piece)[0] for name in ("fitted.onnx", "initial.onnx")
     )
     np.testing.assert_allclose(initial, batched[:, second], atol=1e-3)
     assert fitted.shape == initial.shape and np.isfinite(fitted).all()
@@ -91,7 +91,7 @@ def test_fitting_writes_a_beat_network_that_the_tracker_runs(corpora, tmp_path):
     fit_beats(corpora, 1, tmp_path / "beats.onnx")
     features = describe_attacks(as_notes(oom_pah([3] * 8)), np.empty((0, 2)))[1][:, None]
     fitted, bundled = (
-        onnx_session(file, 1).run(None, {"attacks": features})[0]
+        bundled_network(file).run(None, {"attacks": features})[0]
         for file in (tmp_path / "beats.onnx", WEIGHTS)
     )
     assert fitted.shape == bundled.shape == (24, 1, sum(OUTPUTS.values())) and np.isfinite(fitted).all()

@@ -8,11 +8,11 @@ import motivic
 PACKAGE = Path(motivic.__file__).parent
 LAYERS = [
     "errors arrays text output fetching threads compiled music",
-    "reading",
+    "reading models",
     "bars melody",
     "song",
     "batch destinations",
-    "model encoder symchm",
+    "models.bar_encoder encoder symchm",
     "layers tunes",
     "notation",
     "report labels",
@@ -38,14 +38,23 @@ def imported_names(file):
                 yield lazy or f"{module}.{alias.name}"
 
 
+def layer_of(module):
+    return max(
+        (name for name in HEIGHTS if f"{module}.".startswith(f"motivic.{name}.")), key=len, default=None
+    )
+
+
 def test_no_layer_imports_a_higher_one():
-    files = {file: Path(file.relative_to(PACKAGE).parts[0]).stem for file in PACKAGE.rglob("*.py")}
+    files = {
+        file: layer_of(".".join(file.relative_to(PACKAGE.parent).with_suffix("").parts))
+        for file in PACKAGE.rglob("*.py")
+    }
     del files[PACKAGE / "__init__.py"]
     assert set(files.values()) == set(HEIGHTS), "every module needs its place in LAYERS"
     upward = [
         f"{file.relative_to(PACKAGE)} imports {name}"
         for file, layer in files.items()
         for name in imported_names(file)
-        if name.startswith("motivic.") and HEIGHTS.get(name.split(".")[1], 0) > HEIGHTS[layer]
+        if HEIGHTS.get(layer_of(name), 0) > HEIGHTS[layer]
     ]
     assert upward == []

@@ -102,7 +102,7 @@ def test_a_data_set_of_songs_gives_every_split():
 def test_a_stopped_run_resumes_to_the_same_weights(capsys):
     from safetensors.numpy import load_file
 
-    from motivic.training.experiment import run_recipe
+    from motivic.training.loop import run_recipe
     from motivic.training.recipe import read_recipe
 
     run_recipe(read_recipe("stopped-run.yaml"), "dataset", Path("stopped-run"), "encoder")
@@ -113,7 +113,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(capsys):
 
 @second_release
 def test_a_finished_run_is_not_trained_again():
-    from motivic.training.experiment import run_recipe
+    from motivic.training.loop import run_recipe
     from motivic.training.recipe import read_recipe
 
     weights = Path("finished-run/model.safetensors")

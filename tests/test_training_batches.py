@@ -9,14 +9,14 @@ from motivic.bars import Bars, Grid
 from motivic.errors import MotivicError
 from motivic.evaluation.baselines import interval_roll
 from motivic.music.notes import as_notes
-from motivic.training.augmentation import metaphorize
-from motivic.training.pool import join_pools, pool_of_bars, pool_of_part
-from motivic.training.recipe import Recipe
-from motivic.training.sampling import Sampler
+from motivic.training.tasks.bar_encoder.augmentation import metaphorize
+from motivic.training.tasks.bar_encoder.pool import join_pools, pool_of_bars, pool_of_part
+from motivic.training.tasks.bar_encoder.recipe import EncoderRecipe
+from motivic.training.tasks.bar_encoder.sampling import Sampler
 
 
 def draw(pool, seed=0, **settings):
-    recipe = Recipe(steps=1, batch_size=400, data="songs", **settings)
+    recipe = EncoderRecipe(steps=1, batch_size=400, data="songs", **settings)
     return Sampler(pool, recipe, torch.device("cpu")).draw(torch.Generator().manual_seed(seed))
 
 

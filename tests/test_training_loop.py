@@ -23,9 +23,10 @@ from transformers import AutoModel
 from motivic.corpus.folder import write_dataset
 from motivic.corpus.rows import NOTES_TYPE
 from motivic.errors import MotivicError, UsageError
-from motivic.training.experiment import run_recipe, training_pool, validation_pool
+from motivic.training.loop import run_recipe
 from motivic.training.recipe import read_recipe
 from motivic.training.run_folder import RunFolder
+from motivic.training.tasks.bar_encoder.task import training_pool, validation_pool
 
 TRAINING = Path(__file__).parent.parent / "training"
 SMOKE = read_recipe(TRAINING / "recipes" / "smoke.yaml")

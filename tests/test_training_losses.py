@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from motivic.model.losses import Objective
-from motivic.model.thesis_network import QuickDropout
-from motivic.training.recipe import Recipe
+from motivic.models.bar_encoder.losses import Objective
+from motivic.models.bar_encoder.thesis_network import QuickDropout
+from motivic.training.tasks.bar_encoder.recipe import EncoderRecipe
 
 
 def terms(vectors, related=None, **settings):
-    recipe = Recipe(steps=1, **settings)
+    recipe = EncoderRecipe(steps=1, **settings)
     objective = Objective(vectors.shape[-1], **recipe.loss_settings).double()
     found = objective(torch.tensor(vectors), related)
     return objective, {name: term.item() for name, term in found.items()}

@@ -17,8 +17,9 @@ from motivic.evaluation.grouping import parts_of_rows, score_grouping
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.retrieval import score_retrieval
 from motivic.evaluation.score_table import Score
-from motivic.training.experiment import run_recipe
-from motivic.training.recipe import Recipe, parse_settings, read_recipe
+from motivic.training.loop import run_recipe
+from motivic.training.recipe import parse_settings, read_recipe
+from motivic.training.tasks.bar_encoder.recipe import EncoderRecipe
 
 # Twenty songs each, as in the validation set, since P@5 falls as songs are added.
 FOLDS = 3
@@ -41,7 +42,7 @@ def fold_model(out: Path, number: int) -> Path:
     raise MotivicError(f"{out} holds no encoders; write them with cross_validate.py --out")
 
 
-def train_without(songs: list[str], recipes: list[Recipe], data: str, folder: Path) -> Path:
+def train_without(songs: list[str], recipes: list[EncoderRecipe], data: str, folder: Path) -> Path:
     """Run the recipes one after another, with `songs` held out of them all."""
     model = None
     for number, recipe in enumerate(recipes):

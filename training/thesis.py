@@ -19,9 +19,10 @@ from motivic.errors import MotivicError
 from motivic.evaluation.baselines import interval_roll
 from motivic.evaluation.retrieval import score_retrieval
 from motivic.output import atomic_path
-from motivic.training.experiment import pool_of_rows, run_recipe
-from motivic.training.loop import load_start, retrieve
-from motivic.training.recipe import Recipe, read_recipe
+from motivic.training.loop import load_start, run_recipe
+from motivic.training.recipe import read_recipe
+from motivic.training.tasks.bar_encoder.recipe import EncoderRecipe
+from motivic.training.tasks.bar_encoder.task import pool_of_rows, retrieve
 
 RECIPES = Path(__file__).parent / "recipes"
 FIGURES_FILE = "retrieval.json"
@@ -34,7 +35,7 @@ class Size:
     model: dict[str, int] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def apply(self, recipe: Recipe) -> Recipe:
+    def apply(self, recipe: EncoderRecipe) -> EncoderRecipe:
         assert recipe.epochs is not None
         length = {"epochs": recipe.epochs * self.share, "warmup_steps": int(recipe.warmup_steps * self.share)}
         return recipe.changed(model=recipe.model | self.model, **length, **self.settings)
@@ -62,7 +63,7 @@ SIZES = {
 }
 
 
-def run_experiment(name: str, recipe: Recipe, data: str, out: Path) -> dict[str, Figures]:
+def run_experiment(name: str, recipe: EncoderRecipe, data: str, out: Path) -> dict[str, Figures]:
     """Train one model, unless that is done, and score it on each set that a table asks for."""
     folder = out / name
     run_recipe(recipe, data, folder)
@@ -81,7 +82,7 @@ def score_baseline(data: str, config: str) -> Figures:
     return summarise(score_retrieval(interval_roll(table_bars(table)), table["label"], table["song"]))
 
 
-def run_all(recipes: dict[str, Recipe], data: str, out: Path, jobs: int) -> Iterator[tuple[str, Any]]:
+def run_all(recipes: dict[str, EncoderRecipe], data: str, out: Path, jobs: int) -> Iterator[tuple[str, Any]]:
     """Yield each experiment's figures as it ends. A fine-tuning waits for the run that it starts from."""
     if jobs == 1:
         yield from ((name, run_experiment(name, recipe, data, out)) for name, recipe in recipes.items())

@@ -16,7 +16,7 @@ __version__ = "0.1.0"
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-DEFAULT_MODEL = str(Path(__file__).parent / "model")
+DEFAULT_MODEL = str(Path(__file__).parent / "models" / "bar_encoder")
 EXAMPLE = str(Path(__file__).parent / "example.mid")
 
 _HOMES = {

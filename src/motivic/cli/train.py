@@ -61,8 +61,8 @@ def command(
 
 
 def _print(outcome: "Outcome", out: Path) -> None:
-    from motivic.training.loop import MEASURES
     from motivic.training.own_music import PHRASE_BARS
+    from motivic.training.tasks.bar_encoder.task import MEASURES
 
     result, held_out = outcome.result, outcome.held_out
     tuned = ", fine-tuning on the labels included" if outcome.fine_tuned else ""

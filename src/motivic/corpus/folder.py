@@ -84,7 +84,12 @@ def dataset_title(name: str | Path) -> str:
     folder = _dataset_folder(name)
     card = (folder / CARD_FILE).read_text("utf-8", "replace") if (folder / CARD_FILE).is_file() else ""
     title = re.search(r"^pretty_name: *['\"]?(.+?)['\"]?\s*$", card, re.MULTILINE)
-    return title[1] if title else f"data set {_hash(_read_hashes(folder))[:8]}"
+    return title[1] if title else f"data set {content_hash(folder)[:8]}"
+
+
+def content_hash(name: str | Path) -> str:
+    """Hex digits that stand for all the rows of a data set."""
+    return _hash(_read_hashes(_dataset_folder(name)))
 
 
 def is_dataset(folder: Path) -> bool:

@@ -2,9 +2,9 @@
 
 from transformers import AutoConfig, AutoFeatureExtractor, AutoModel
 
-from motivic.model.configuration_motif import MotifConfig
-from motivic.model.feature_extraction_motif import MotifFeatureExtractor
-from motivic.model.modeling_motif import MotifModel
+from motivic.models.bar_encoder.configuration_motif import MotifConfig
+from motivic.models.bar_encoder.feature_extraction_motif import MotifFeatureExtractor
+from motivic.models.bar_encoder.modeling_motif import MotifModel
 
 AutoConfig.register(MotifConfig.model_type, MotifConfig, exist_ok=True)
 AutoModel.register(MotifConfig, MotifModel, exist_ok=True)

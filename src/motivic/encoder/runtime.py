@@ -12,7 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from motivic import DEFAULT_MODEL
 from motivic.bars import Bars
-from motivic.encoder.identity import (
+from motivic.errors import MotivicError, UsageError, first_line
+from motivic.fetching import CONFIG_FILE, WEIGHTS_FILE, local_folder
+from motivic.models.bar_encoder.padding import pad_bars
+from motivic.models.identity import (
     EXTRACTOR_FILE,
     ONNX_FILE,
     export_is_current,
@@ -20,12 +23,9 @@ from motivic.encoder.identity import (
     has_own_code,
     read_config,
 )
-from motivic.errors import MotivicError, UsageError, first_line
-from motivic.fetching import CONFIG_FILE, WEIGHTS_FILE, local_folder
-from motivic.model.padding import pad_bars
+from motivic.models.runner import run_export
 from motivic.music.notes import VELOCITY
 from motivic.reading.tracks import SCORE_VELOCITY
-from motivic.threads import onnx_session
 
 # Small batches stay in the processor's cache; dense bars go in smaller ones still, to bound memory.
 BARS_PER_BATCH, NOTES_PER_BATCH = 256, 16_384
@@ -119,26 +119,19 @@ def _load(name: str, folder: Path, changed: object, device: str, trusted: bool, 
     """`changed` only keeps the cache from serving a folder whose files have changed."""
     own_code = trusted and has_own_code(folder)
     if exported := device == "cpu" and not own_code and export_is_current(folder):
-        forward = _load_export(folder / ONNX_FILE, threads)
+        network = run_export(folder, threads)
+        forward: EmbedBars = partial(_in_batches, lambda batch: network(**_pad(batch))["pooler_output"])
     else:
         forward = _load_weights(name, folder, device, own_code, threads)
     return Encoder(name, folder, fingerprint(folder, own_code), forward, exported)
 
 
-def _load_export(file: Path, threads: int) -> EmbedBars:
-    try:
-        session = onnx_session(file, threads)
-    except Exception as error:  # its errors share no base class
-        raise MotivicError(f"{file}: cannot load it ({first_line(error)})") from error
-    return partial(_in_batches, lambda batch: session.run(None, _pad(batch))[0])
-
-
 def _load_weights(name: str, folder: Path, device: str, own_code: bool, threads: int) -> EmbedBars:
     import torch
     from transformers import AutoModel
-    from transformers.utils.logging import disable_progress_bar
 
     from motivic.encoder.auto import MotifModel
+    from motivic.models.saving import without_progress_bars
 
     try:
         torch.empty(0, device=device)
@@ -146,16 +139,18 @@ def _load_weights(name: str, folder: Path, device: str, own_code: bool, threads:
         raise UsageError(f"the device {device} is not available here ({first_line(error)})") from error
     if threads:
         torch.set_num_threads(threads)
-    disable_progress_bar()
     options: dict[str, Any] = {"dtype": torch.float32, "output_loading_info": True}
     extractor = None
     try:
-        if own_code:
-            model, loading = _own_class(folder, CONFIG_FILE, "AutoModel").from_pretrained(folder, **options)
-            if (folder / EXTRACTOR_FILE).exists():
-                extractor = _own_class(folder, EXTRACTOR_FILE, "AutoFeatureExtractor").from_pretrained(folder)
-        else:
-            model, loading = AutoModel.from_pretrained(folder, trust_remote_code=False, **options)
+        with without_progress_bars():
+            if own_code:
+                model, loading = _own_class(folder, CONFIG_FILE, "AutoModel").from_pretrained(
+                    folder, **options
+                )
+            else:
+                model, loading = AutoModel.from_pretrained(folder, trust_remote_code=False, **options)
+        if own_code and (folder / EXTRACTOR_FILE).exists():
+            extractor = _own_class(folder, EXTRACTOR_FILE, "AutoFeatureExtractor").from_pretrained(folder)
     except Exception as error:  # a broken folder fails in transformers, safetensors or json
         raise MotivicError(f"cannot load the model {name} ({first_line(error)})") from error
     if loading["missing_keys"] or not (own_code or isinstance(model, MotifModel)):

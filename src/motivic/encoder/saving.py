@@ -1,19 +1,12 @@
-"""Writes a model as a folder that the Auto classes load, with an ONNX export for quick starts."""
+"""Saves an encoder with its feature extractor."""
 
-import copy
-import logging
-import shutil
-import warnings
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
+from torch import Tensor
 
 from motivic.encoder.auto import MotifFeatureExtractor, MotifModel
-from motivic.encoder.identity import ONNX_FILE, fingerprint
-from motivic.errors import MotivicError, require_extra
-from motivic.fetching import CONFIG_FILE, WEIGHTS_FILE
-from motivic.output import scratch_folder
+from motivic.models.saving import write_model_folder
 
 
 def save_model(model: MotifModel, folder: str | Path, onnx: bool = False) -> None:
@@ -24,19 +17,7 @@ def save_model(model: MotifModel, folder: str | Path, onnx: bool = False) -> Non
         folder: Where it goes. Other files there stay.
         onnx: Also export it, so that commands start without torch. This needs the `train` extra.
     """
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        with scratch_folder(folder) as partial:
-            model.save_pretrained(partial)
-            MotifFeatureExtractor().save_pretrained(partial)
-            # safetensors makes its file private, whatever the user's usual permissions.
-            shutil.copymode(Path(partial, CONFIG_FILE), Path(partial, WEIGHTS_FILE))
-            if onnx:
-                _export_onnx(model, Path(partial))
-            for file in Path(partial).iterdir():
-                file.replace(Path(folder, file.name))
-    except (OSError, SafetensorError) as error:
-        raise MotivicError(f"cannot write {folder}: {getattr(error, 'strerror', None) or error}") from error
+    write_model_folder(model, folder, _VectorsAlone(model) if onnx else None, [MotifFeatureExtractor()])
 
 
 class _VectorsAlone(torch.nn.Module):
@@ -44,30 +25,8 @@ class _VectorsAlone(torch.nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, notes: torch.Tensor, bar_quarters: torch.Tensor) -> torch.Tensor:
-        return self.model(notes, bar_quarters, return_dict=True).pooler_output
+    def forward(self, notes: Tensor, bar_quarters: Tensor) -> dict[str, Tensor]:
+        return {"pooler_output": self.model(notes, bar_quarters, return_dict=True).pooler_output}
 
-
-def _export_onnx(model: MotifModel, folder: Path) -> None:
-    require_extra("train", "onnx", "onnxscript")
-    network = _VectorsAlone(copy.deepcopy(model)).cpu().float().eval()
-    bars, notes = torch.export.Dim("bars"), torch.export.Dim("notes")
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            network,
-            (torch.ones(3, 5, 4), torch.ones(3)),
-            input_names=["notes", "bar_quarters"],
-            output_names=["pooler_output"],
-            dynamic_shapes=({0: bars, 1: notes}, {0: bars}),
-            # Its rewrite of repeated clamps makes invalid graphs, and onnxruntime optimises anyway.
-            optimize=False,
-            verbose=False,
-        )
-    assert program is not None
-    # Stack traces would put the paths of this computer into the file.
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()
-    program.model.graph.metadata_props.clear()
-    program.model.metadata_props["fingerprint"] = fingerprint(folder, own_code=True)
-    program.save(folder / ONNX_FILE, external_data=False)
+    def example_inputs(self, count: int) -> dict[str, Tensor]:
+        return {"notes": torch.ones(count, count + 2, 4), "bar_quarters": torch.full((count,), 4.0)}

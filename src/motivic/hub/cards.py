@@ -1,4 +1,4 @@
-"""Model cards: the card of an encoder that a user trained, and the evaluation results on it.
+"""Model cards: the card of a model that a user trained, and the evaluation results on it.
 
 Cards get shared, so they name no local folder. Each table of results stands between two comments that name it
 and the model that it was measured on. So it can be replaced without touching the author's text, and figures
@@ -16,21 +16,21 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from motivic import DEFAULT_MODEL
 from motivic.corpus.folder import dataset_title
-from motivic.encoder.identity import fingerprint, read_config, same_model
 from motivic.encoder.runtime import Encoder
 from motivic.errors import MotivicError
 from motivic.evaluation.score_table import ScoreTable
 from motivic.fetching import CARD_FILE, is_hub_id
+from motivic.models.identity import fingerprint, read_config, same_model
 from motivic.output import atomic_path
 
-TEMPLATE = Path(__file__).with_name("encoder_card.md.jinja")
+TEMPLATE = Path(__file__).with_name("model_card.md.jinja")
 _TABLE = re.compile(
     r"<!-- results (?P<key>[^\n]+) of weights (?P<model>\w+) -->.*?<!-- end -->\n*", re.DOTALL
 )
 
 
 def write_model_card(folder: str | Path, **facts: Any) -> Path:
-    """Write README.md in a saved encoder's folder, and return its path. `facts` are those of `model_card`."""
+    """Write README.md in a saved model's folder, and return its path. `facts` are those of `model_card`."""
     card = Path(folder) / CARD_FILE
     with atomic_path(card) as partial:
         partial.write_text(model_card(folder, **facts), encoding="utf-8")
@@ -44,35 +44,45 @@ def model_card(
     dataset: str | Path | None = None,
     licences: str | None = None,
     base_model: str | Path | None = None,
+    datasets: Sequence[str | Path] = (),
+    about: str | None = None,
+    scores: str | None = None,
 ) -> str:
-    """Compose an encoder's card. What is not given, it calls not recorded.
+    """Compose a model's card. What is not given, it calls not recorded.
 
     Args:
-        folder: The saved encoder.
+        folder: The saved model.
         recipe: The training settings.
         data: A sentence on what was trained on.
         dataset: The data set's folder or Hub id. A folder's card supplies the credits and the licences.
         licences: The licences of the data, in place of those.
-        base_model: The folder or Hub id of the encoder that training started from.
+        base_model: The folder or Hub id of the model that training started from.
+        datasets: Several data sets, in place of one.
+        about: What the model does, unless it is an encoder.
+        scores: Its results in training, likewise.
 
     Returns:
         Markdown, with the Hub's metadata.
     """
-    source = ""
-    if dataset is not None:
-        data = data or f"The data set `{dataset_title(dataset)}`."
-        if (Path(dataset) / CARD_FILE).is_file():
-            source = read_card(Path(dataset) / CARD_FILE).text
+    datasets = [dataset] if dataset is not None else datasets
+    titles = ", ".join(f"`{dataset_title(each)}`" for each in datasets)
+    cards = [read_card(file).text for each in datasets if (file := Path(each, CARD_FILE)).is_file()]
+
+    def quoted(heading: str) -> str:
+        return "\n\n".join(card[_section(card, heading) or slice(0)].strip() for card in cards).strip()
+
     settings = dict(recipe or {})
     start_from = settings.pop("start_from", None)
     template = jinja2.Template(TEMPLATE.read_text("utf-8"), trim_blocks=True, keep_trailing_newline=True)
     return template.render(
         config=read_config(Path(folder)),
         recipe=settings and yaml.safe_dump(settings, sort_keys=False, allow_unicode=True),
-        data=data,
-        credits=source[_section(source, "Credits") or slice(0)].strip(),
+        data=data or (titles and f"The data set{'s' * (len(datasets) > 1)} {titles}."),
+        about=about,
+        scores=scores,
+        credits=quoted("Credits"),
         licences=licences,
-        dataset_licences=source[_section(source, "Licences") or slice(0)].strip(),
+        dataset_licences=quoted("Licences"),
         base_model=_model_title(base_model or (start_from and Path(start_from))),
     )
 
@@ -176,4 +186,4 @@ def _model_title(model: str | Path | None) -> str | None:
         return None
     if str(model) == DEFAULT_MODEL:
         return "`motivic.DEFAULT_MODEL`"
-    return f"`{model}`" if is_hub_id(model) else "an earlier encoder"
+    return f"`{model}`" if is_hub_id(model) else "an earlier model"

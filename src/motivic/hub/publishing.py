@@ -16,7 +16,10 @@ from safetensors import SafetensorError, deserialize
 
 from motivic import __version__
 from motivic.corpus.folder import MANIFEST_FILE, dataset_files, is_dataset
-from motivic.encoder.identity import (
+from motivic.errors import MotivicError, UsageError
+from motivic.fetching import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, hub_client
+from motivic.hub.cards import has_stale_results, model_card, read_card
+from motivic.models.identity import (
     EXTRACTOR_FILE,
     ONNX_FILE,
     code_files,
@@ -24,9 +27,6 @@ from motivic.encoder.identity import (
     export_is_current,
     read_config,
 )
-from motivic.errors import MotivicError, UsageError
-from motivic.fetching import CARD_FILE, CONFIG_FILE, WEIGHTS_FILE, hub_client
-from motivic.hub.cards import has_stale_results, model_card, read_card
 from motivic.output import scratch_folder
 
 _COMMIT_TITLE = "Upload with Motivic"

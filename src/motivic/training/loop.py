@@ -4,33 +4,25 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast_object_list
 from safetensors.torch import load_file
 from tqdm import tqdm
-from transformers.utils.logging import disable_progress_bar
 
-from motivic.encoder.auto import MotifConfig, MotifModel
-from motivic.encoder.identity import WEIGHTS_DIGITS
-from motivic.encoder.runtime import load_encoder, run_model
 from motivic.errors import MotivicError, UsageError
-from motivic.evaluation.retrieval import Retrieval, score_retrieval
-from motivic.training.pool import Pool
-from motivic.training.recipe import FREE_KEYS, Recipe
+from motivic.models.identity import WEIGHTS_DIGITS, fingerprint
+from motivic.training.recipe import FREE_KEYS, Recipe, find_task
 from motivic.training.run_folder import OBJECTIVE_FILE, RunFolder
-from motivic.training.sampling import Sampler
-from motivic.training.step import Learner, Stepper
+from motivic.training.step import Stepper
+from motivic.training.task import Scores, Task
 
-MEASURES = {"precision@5": "P@5", "f1@20": "F1@20", "map": "mAP", "map_within_song": "mAP within the song"}
-
-Scores = dict[str, float]  # some of MEASURES, from 0 to 1
 Value = TypeVar("Value")
 
 
@@ -38,89 +30,87 @@ Value = TypeVar("Value")
 class Start:
     """The model that a run starts from."""
 
-    model: MotifModel
+    model: Any
     fingerprint: str | None = None  # if it was saved
-    objective: dict[str, torch.Tensor] = field(default_factory=dict)  # the expander that it was trained with
-
-
-class Stage(NamedTuple):
-    name: str
-    recipe: Recipe
-    pool: Pool
+    objective: dict[str, torch.Tensor] = field(default_factory=dict)  # what its loss had learnt
 
 
 @dataclass(frozen=True)
 class Result:
     steps: int
     processes: int
-    before: Scores  # on the validation bars; empty without any
+    before: Scores  # empty without anything to validate on
     after: Scores
 
 
 def load_start(recipe: Recipe, saved: str | Path | None = None) -> Start:
     """A saved model, which keeps its own configuration, or else a new one as the recipe describes."""
-    disable_progress_bar()
+    task = find_task(recipe.task)
     if saved is None:
-        torch.manual_seed(recipe.seed)
-        try:
-            return Start(MotifModel(MotifConfig(**recipe.model)))
-        except Exception as error:  # from the config's checks of types, or any layer's own
-            raise UsageError(f"the recipe's model cannot be built: {' '.join(str(error).split())}") from error
-    # The runtime finds the folder, and says what is wrong with one that is no encoder.
-    encoder = load_encoder(saved)
-    model = MotifModel.from_pretrained(encoder.folder, dtype=torch.float32, finetuning=None)
-    expander = encoder.folder / OBJECTIVE_FILE
-    return Start(model, encoder.fingerprint, load_file(expander) if expander.is_file() else {})
+        return Start(task.new_model(recipe))
+    model, folder = task.load_model(saved)
+    objective = folder / OBJECTIVE_FILE
+    return Start(model, fingerprint(folder), load_file(objective) if objective.is_file() else {})
 
 
-def retrieve(model: MotifModel, pool: Pool) -> Retrieval:
-    """Score a model's retrieval of the pool's bars by their labels."""
-    was_training = model.training
-    vectors = run_model(model.eval(), pool.bars())
-    model.train(was_training)
-    return score_retrieval(vectors, pool.label, pool.song)
+def run_recipe(recipe: Recipe, data: str | Path, out: Path, model: str | Path | None = None) -> Result:
+    """Train any model by a recipe, or carry on where the same run stopped.
 
-
-def validate(model: MotifModel, pool: Pool | None) -> Scores:
-    """The main measures of `retrieve`, or none without a pool."""
-    means = retrieve(model, pool).means() if pool else {}
-    return {name: means[name] for name in MEASURES if name in means}
-
-
-def describe(scores: Scores) -> str:
-    """One line, in per cent."""
-    return ", ".join(f"{MEASURES[name]} {100 * value:.1f}" for name, value in scores.items())
+    Args:
+        recipe: The settings. Its `start_from` names a finished run beside `out`.
+        data: The folder that holds the data sets or, for the bar encoder, one data set or its Hub id.
+        out: The run's folder, which ends as a saved model.
+        model: A saved model to start from, in place of `start_from`.
+    """
+    if model is None and recipe.start_from:
+        model = out.absolute().parent / recipe.start_from
+        if not model.is_dir():
+            raise UsageError(f"this recipe continues from {model}: train that first, or give --model")
+    start = load_start(recipe, model)
+    task = find_task(recipe.task)(start.model, recipe, data)
+    task.prepare()
+    return train(start, {"training": task}, out, {"datasets": task.datasets, "base_model": model})
 
 
 def train(
-    start: Start,
-    stages: Sequence[Stage],
-    validation: Pool | None,
-    out: Path,
-    card: dict[str, Any],
-    on_cpu: bool = False,
+    start: Start, stages: Mapping[str, Task], out: Path, card: dict[str, Any], on_cpu: bool = False
 ) -> Result:
     """Train a model, or carry on where the same run stopped. The last weights are kept.
 
     Args:
         start: From `load_start`.
-        stages: What to train on and how, one after another.
-        validation: Labelled bars to report scores on. They choose nothing.
+        stages: Its tasks by name, one after another.
         out: The run's folder, which ends as a saved model.
         card: What `motivic.hub.cards.model_card` should say of the data and the starting model.
         on_cpu: Leave any GPU alone.
     """
-    accelerator = _make_accelerator(stages[0].recipe, out, on_cpu)
-    if any(stage.recipe.batch_size % accelerator.num_processes for stage in stages):
+    recipes = {name: task.recipe for name, task in stages.items()}
+    accelerator = _make_accelerator(next(iter(recipes.values())), out, on_cpu)
+    if any(recipe.batch_size % accelerator.num_processes for recipe in recipes.values()):
         raise UsageError(f"batch_size must divide evenly among the {accelerator.num_processes} processes")
-    samplers = [Sampler(stage.pool, stage.recipe, accelerator.device) for stage in stages]
-    run = _Run(accelerator, RunFolder(out), validation)
+    identity = _identity(start, list(stages.values()))
+    for task in stages.values():
+        task.place(accelerator)
+    run = _Run(accelerator, RunFolder(out))
     with _writing_logs(accelerator, out), closing(run.folder):
-        run.on_main(lambda: run.folder.claim(_identity(start, stages)))
+        run.on_main(lambda: run.folder.claim(identity))
         if (finished := run.on_main(run.folder.result)) is not None:
             run.say(f"{out} holds this run, finished")
             return Result(**finished)
-        return run.train(start, [stage.name for stage in stages], samplers, card)
+        result = run.train(start, stages)
+        # A saved model keeps its own configuration, whatever the recipe says.
+        settings = {
+            name: {
+                key: value
+                for key, value in each.in_effect().items()
+                if key != "model" or not start.fingerprint
+            }
+            for name, each in recipes.items()
+        }
+        name, task = list(stages.items())[-1]
+        card = card | {"recipe": settings if len(stages) > 1 else settings[name]}
+        run.on_main(lambda: run.folder.finish(task, next(iter(recipes.values())), card, asdict(result)))
+        return result
 
 
 @contextmanager
@@ -141,12 +131,13 @@ def _writing_logs(accelerator: Accelerator, out: Path) -> Iterator[None]:
 
 
 class _Run:
-    def __init__(self, accelerator: Accelerator, folder: RunFolder, validation: Pool | None) -> None:
-        self.accelerator, self.folder, self.validation = accelerator, folder, validation
+    def __init__(self, accelerator: Accelerator, folder: RunFolder) -> None:
+        self.accelerator, self.folder = accelerator, folder
 
-    def train(self, start: Start, names: list[str], samplers: list[Sampler], card: dict[str, Any]) -> Result:
-        model, objective = start.model.to(self.accelerator.device), start.objective
-        before = self.on_main(lambda: validate(model, self.validation))
+    def train(self, start: Start, stages: Mapping[str, Task]) -> Result:
+        start.model.to(self.accelerator.device)
+        objective, last = start.objective, list(stages.values())[-1]
+        before = self.on_main(last.score)
         checkpoint = self.on_main(self.folder.checkpoint)
         done = checkpoint["step"] if checkpoint else 0
         if done:
@@ -154,36 +145,20 @@ class _Run:
         # What a killed run logged after its last checkpoint is dropped.
         self.accelerator.init_trackers("logs", init_kwargs={"tensorboard": {"purge_step": done + 1}})
         first = 0
-        for name, sampler in zip(names, samplers, strict=True):
-            recipe = sampler.recipe.sized_for(len(sampler.anchors))
-            assert recipe.steps is not None
-            steps, first = range(first, first + recipe.steps), first + recipe.steps
+        for name, task in stages.items():
+            steps, first = range(first, first + task.recipe.steps), first + task.recipe.steps
             if done > steps.stop:
                 continue
-            torch.manual_seed(recipe.seed)
-            learner = Learner(model, recipe, self.accelerator)
-            if _shapes(objective) == _shapes(learner.objective.state_dict()):
-                learner.objective.load_state_dict(objective)
-            stepper = Stepper(learner, sampler, recipe, self.accelerator)
+            if _shapes(objective) == _shapes(task.objective.state_dict()):
+                task.objective.load_state_dict(objective)
+            stepper = Stepper(task, self.accelerator)
             if checkpoint and done > steps.start:
                 stepper.load_state_dict(checkpoint)
             self._take_steps(name, stepper, steps, max(done, steps.start))
-            objective = learner.objective.state_dict()
-        after = self.on_main(lambda: validate(model, self.validation))
+            objective = task.objective.state_dict()
+        after = self.on_main(last.score)
         self.accelerator.log({f"validation/{name}": value for name, value in after.items()}, first)
-        result = Result(first, self.accelerator.num_processes, before, after)
-        # A saved model keeps its own configuration, whatever the recipe says.
-        stages = {
-            name: {
-                key: value
-                for key, value in each.recipe.in_effect().items()
-                if key != "model" or not start.fingerprint
-            }
-            for name, each in zip(names, samplers, strict=True)
-        }
-        card = card | {"recipe": stages if len(stages) > 1 else stages[names[0]]}
-        self.on_main(lambda: self.folder.finish(learner, samplers[0].recipe, card, asdict(result)))
-        return result
+        return Result(first, self.accelerator.num_processes, before, after)
 
     def _take_steps(self, name: str, stepper: Stepper, steps: range, done: int) -> None:
         recipe, saved_at = stepper.recipe, time.monotonic()
@@ -209,9 +184,9 @@ class _Run:
                 self.accelerator.log({f"{name}/{term}": value for term, value in losses.items()}, step)
                 if not self.accelerator.is_main_process:
                     continue
-                if validates and (scores := validate(stepper.learner.model, self.validation)):
+                if validates and (scores := stepper.task.score()):
                     self.accelerator.log({f"validation/{key}": value for key, value in scores.items()}, step)
-                    self.say(f"{self.folder.path}, step {step:,}: {describe(scores)}")
+                    self.say(f"{self.folder.path}, step {step:,}: {stepper.task.describe(scores)}")
                 if time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                     self.folder.save_checkpoint(stepper.state_dict() | {"step": step})
                     saved_at = time.monotonic()
@@ -236,7 +211,7 @@ class _Run:
 
 def _make_accelerator(recipe: Recipe, out: Path, on_cpu: bool) -> Accelerator:
     try:
-        # The learner does its own autocasting, which leaves the loss in float32.
+        # The task does its own autocasting, which leaves the loss in float32.
         return Accelerator(
             cpu=on_cpu, mixed_precision="no", log_with=list(recipe.trackers) or None, project_dir=out
         )
@@ -244,7 +219,7 @@ def _make_accelerator(recipe: Recipe, out: Path, on_cpu: bool) -> Accelerator:
         raise UsageError(str(error)) from error
 
 
-def _identity(start: Start, stages: Sequence[Stage]) -> dict[str, Any]:
+def _identity(start: Start, stages: Sequence[Task]) -> dict[str, Any]:
     model = start.fingerprint
     identity: dict[str, Any] = {
         "starting model": model and model[:WEIGHTS_DIGITS],
@@ -252,10 +227,7 @@ def _identity(start: Start, stages: Sequence[Stage]) -> dict[str, Any]:
         "stages": len(stages),
     }
     for number, stage in enumerate(stages, 1):
-        # The bars stand for the tracks.
-        settings = stage.recipe.model_dump(exclude=FREE_KEYS | {"tracks"}) | {
-            "bars": stage.pool.fingerprint()
-        }
+        settings = stage.recipe.model_dump(exclude=FREE_KEYS) | stage.identity()
         identity |= {key if number == 1 else f"{key} of stage {number}": settings[key] for key in settings}
     return identity
 

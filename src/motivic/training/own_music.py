@@ -12,10 +12,12 @@ from motivic.arrays import Ints
 from motivic.corpus.rows import UNLABELED
 from motivic.errors import MotivicError
 from motivic.song import Song
-from motivic.training.loop import Result, Scores, Stage, load_start, train, validate
-from motivic.training.pool import Pool, join_pools, pool_of_part
-from motivic.training.recipe import Recipe
-from motivic.training.sampling import find_anchors
+from motivic.training.loop import Result, load_start, train
+from motivic.training.task import Scores
+from motivic.training.tasks.bar_encoder.pool import Pool, join_pools, pool_of_part
+from motivic.training.tasks.bar_encoder.recipe import EncoderRecipe
+from motivic.training.tasks.bar_encoder.sampling import find_anchors
+from motivic.training.tasks.bar_encoder.task import EncoderTask
 
 RECIPE_FILE = Path(__file__).with_name("own_music.yaml")
 HELD_OUT_SHARE, MOST_SONGS_HELD_OUT, MOST_BARS_SCORED = 0.2, 20, 4000
@@ -68,7 +70,7 @@ def train_on_songs(
         on_cpu: Leave any GPU alone.
     """
     sections = yaml.safe_load(RECIPE_FILE.read_bytes())
-    recipe = Recipe(**sections["pretraining"], tracks=list(tracks))
+    recipe = EncoderRecipe(**sections["pretraining"], tracks=list(tracks))
     distinct: dict[str, CutSong] = {}
     for cut in (_cut_song(song, labels, recipe) for song, labels in songs):
         # Copies of a song count once, or one could be trained on while the other is held out.
@@ -83,21 +85,23 @@ def train_on_songs(
             f"too little music to train on: a part needs two bars of {first.min_notes} or more notes,"
             f" at most {first.bars_apart} bars apart"
         )
-    stages = [Stage("pretraining", first.with_steps(steps) if steps else first, pool)]
+    recipes = {"pretraining": first.with_steps(steps) if steps else first}
     tuning = recipe.changed(**sections["fine_tuning"])
     if anchors := _anchor_count(pool, tuning):
         tuning = tuning.sized_for(anchors)
         assert tuning.steps is not None
-        stages.append(Stage("fine-tuning", tuning.with_steps(min(steps or tuning.steps, tuning.steps)), pool))
+        recipes["fine-tuning"] = tuning.with_steps(min(steps or tuning.steps, tuning.steps))
     validation, by_labels = _validation_bars(held_out)
     data = (
         f"The author's own music ({len(kept):,} of {len(distinct):,} pieces), with nearby bars as positives"
     )
     data += ", and then fine-tuned on its labels." if anchors else "."
-    result = train(
-        load_start(first, model), stages, validation, out, {"data": data, "base_model": model}, on_cpu
-    )
-    bundled = validate(load_start(first, DEFAULT_MODEL).model, validation)
+    start = load_start(first, model)
+    stages = {
+        name: EncoderTask.on_bars(start.model, each, pool, validation) for name, each in recipes.items()
+    }
+    result = train(start, stages, out, {"data": data, "base_model": model}, on_cpu)
+    bundled = EncoderTask.on_bars(load_start(first, DEFAULT_MODEL).model, first, pool, validation).score()
     labelled, sources = (
         sum(song.is_labelled for song in distinct.values()),
         [song.source for song in held_out],
@@ -105,7 +109,7 @@ def train_on_songs(
     return Outcome(result, len(distinct), labelled, sources, bool(anchors), by_labels, bundled)
 
 
-def _cut_song(song: Song, labels: Sequence[BarLabels | None] | None, recipe: Recipe) -> CutSong:
+def _cut_song(song: Song, labels: Sequence[BarLabels | None] | None, recipe: EncoderRecipe) -> CutSong:
     numbers = [_numbered(each, len(song.grid)) for each in labels or [None] * len(song.parts)]
     parts = list(zip(song.parts, numbers, strict=True))
     bars, windows = (
@@ -123,7 +127,7 @@ def _numbered(labels: BarLabels | None, bar_count: int) -> Ints:
     )
 
 
-def _anchor_count(pool: Pool, recipe: Recipe) -> int:
+def _anchor_count(pool: Pool, recipe: EncoderRecipe) -> int:
     return len(find_anchors(pool, recipe)[-1])
 
 

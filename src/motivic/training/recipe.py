@@ -2,76 +2,54 @@
 
 import dataclasses
 import math
+import pkgutil
+from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
-    Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from motivic.errors import UsageError
 
+if TYPE_CHECKING:
+    from motivic.training.task import Task
+
 # These leave the weights as they are, rounding apart, so a run may resume with other values.
 FREE_KEYS = {"compile", "cuda_graph", "log_every", "validate_every", "checkpoint_seconds", "trackers", "onnx"}
-# The keys that have an effect only with some values of another.
-_APPLIES_WITH = {
-    **dict.fromkeys(["tracks", "every_beat", "other_bar_lengths"], ("data", ["songs"])),
-    **dict.fromkeys(["bars_apart", "label_weight"], ("positives", ["nearby"])),
-    **dict.fromkeys(["vicreg_weights", "expander_size"], ("loss", ["vicreg"])),
-    "margin": ("loss", ["triplet", "enhanced_triplet"]),
-    "temperature": ("loss", ["contrastive"]),
-}
+DEFAULT_TASK = "bar_encoder"
 
 
 class Recipe(BaseModel):
-    """docs/training.md explains each key."""
+    """The keys of every task, which docs/training.md explains. A task may add its own in a subclass."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    task: str = DEFAULT_TASK
     model: dict[str, Any] = {}
     start_from: str | None = None
 
-    data: Literal["synthetic", "labeled", "songs"] = "synthetic"
-    tracks: list[str] = ["PIANO"]
-    every_beat: bool = True
-    other_bar_lengths: list[PositiveInt] = []
-    min_notes: PositiveInt = 1
-    max_notes: PositiveInt = 256
-    hold_out: list[str] = []
-
-    positives: Literal["augmentation", "labels", "nearby"] = "labels"
-    bars_apart: PositiveInt = 4
-    label_weight: NonNegativeInt = 0
-    augment: bool = False
-    vary_dynamics: bool = False
-
-    loss: Literal["vicreg", "triplet", "enhanced_triplet", "contrastive"] = "contrastive"
-    vicreg_weights: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat] = (25, 25, 1)
-    expander_size: PositiveInt = 512
-    margin: PositiveFloat = 1.0
-    temperature: PositiveFloat = 0.1
-
     seed: NonNegativeInt = 0
     steps: PositiveInt | None = None
-    epochs: PositiveFloat | None = None
-    batch_size: Annotated[int, Field(ge=2)] = 128
+    batch_size: PositiveInt = 128
+    optimizer: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 1e-4
     warmup_steps: NonNegativeInt = 0
     weight_decay: NonNegativeFloat = 0.1
+    max_grad_norm: PositiveFloat | None = None
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
 
-    compile: bool = False
-    cuda_graph: bool = True
     log_every: PositiveInt = 20
     validate_every: PositiveInt = 1000
     checkpoint_seconds: NonNegativeFloat = 30
@@ -80,58 +58,32 @@ class Recipe(BaseModel):
 
     @field_validator("model")
     @classmethod
-    def _known_model_keys(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        from motivic.model.configuration_motif import MotifConfig
-
+    def _known_model_keys(cls, settings: dict[str, Any], read: ValidationInfo) -> dict[str, Any]:
+        config: Any = find_task(read.data["task"]).model_class.config_class
         # The config itself keeps any key that it is given, and ignores it.
-        known = {field.name for field in dataclasses.fields(MotifConfig)}
-        if unknown := sorted(set(settings) - known):
+        if unknown := sorted(set(settings) - {field.name for field in dataclasses.fields(config)}):
             raise ValueError(f"unknown key {', '.join(map(repr, unknown))}")
         return settings
 
-    @field_validator("hold_out", mode="before")
-    @classmethod
-    def _songs_are_text(cls, songs: Any) -> Any:
-        if isinstance(songs, list) and not all(isinstance(song, str) for song in songs):
-            raise ValueError('put each song in quotes, as in ["021"]: YAML reads a bare 021 as 17')
-        return songs
-
     @model_validator(mode="after")
     def _can_run(self) -> Self:
-        if self.steps is None and self.epochs is None:
-            raise ValueError("give steps or epochs")
-        if self.positives == "nearby" and self.data != "songs":
-            raise ValueError("positives: nearby needs data: songs")
+        if self.steps is None:
+            raise ValueError("give steps")
         return self
 
-    @property
-    def loss_settings(self) -> dict[str, Any]:
-        """The arguments of `Objective`."""
-        return self.model_dump(include={"loss", "temperature", "margin", "expander_size", "vicreg_weights"})
-
-    def changed(self, **settings: Any) -> "Recipe":
+    def changed(self, **settings: Any) -> Self:
         """The same recipe with other values for some keys."""
         return _make_recipe(self.model_dump() | settings)
 
     def in_effect(self) -> dict[str, Any]:
-        """The settings that shape the weights, without those of other data, positives and losses."""
-        idle = {
-            key for key, (setting, values) in _APPLIES_WITH.items() if getattr(self, setting) not in values
-        }
-        settings = self.model_dump(mode="json", exclude=idle | FREE_KEYS)
+        """The settings that shape the weights."""
+        settings = self.model_dump(mode="json", exclude=FREE_KEYS)
         return {key: value for key, value in settings.items() if value not in (None, [], {})}
 
-    def with_steps(self, steps: int) -> "Recipe":
+    def with_steps(self, steps: int, **settings: Any) -> Self:
         """The same recipe at another length, with its warm-up in proportion."""
         warmup = self.warmup_steps * steps // self.steps if self.steps else self.warmup_steps
-        return self.changed(steps=steps, epochs=None, warmup_steps=warmup)
-
-    def sized_for(self, bar_count: int) -> "Recipe":
-        """With the length in steps alone. Of steps and epochs, the shorter holds."""
-        if self.epochs is None:
-            return self
-        steps = math.ceil(self.epochs * bar_count / self.batch_size)
-        return self.with_steps(min(steps, self.steps or steps))
+        return self.changed(steps=steps, warmup_steps=warmup, **settings)
 
     def learning_rate_at(self, step: int) -> float:
         """A linear warm-up, then half a cosine down to nothing. Steps count from 0."""
@@ -142,8 +94,16 @@ class Recipe(BaseModel):
         return self.learning_rate * (1 + math.cos(math.pi * progress)) / 2
 
 
-def read_recipe(path: str | Path) -> Recipe:
-    """The recipe in a YAML file. An unknown or repeated key is an error."""
+def find_task(name: object) -> type["Task"]:
+    """The `TASK` of the module of that name in `motivic.training.tasks`."""
+    names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).with_name("tasks"))])]
+    if name not in names:
+        raise UsageError(f"unknown task {name!r}: choose among {', '.join(names)}")
+    return import_module(f"motivic.training.tasks.{name}").TASK
+
+
+def read_recipe(path: str | Path) -> Any:
+    """The recipe in a YAML file, as its task's `recipe_class`. An unknown or repeated key is an error."""
     try:
         return _make_recipe(parse_settings(Path(path).read_bytes(), str(path)), str(path))
     except OSError as error:
@@ -172,9 +132,9 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def _make_recipe(settings: dict[str, Any], source: str = "recipe") -> Recipe:
+def _make_recipe(settings: dict[str, Any], source: str = "recipe") -> Any:
     try:
-        return Recipe.model_validate(settings)
+        return find_task(settings.get("task", DEFAULT_TASK)).recipe_class.model_validate(settings)
     except ValidationError as error:
         raise UsageError(f"{source}: {'; '.join(map(_describe, error.errors()))}") from error
 

@@ -1,5 +1,6 @@
 """The folder of one run: who owns it, its checkpoint, and in the end its model."""
 
+import inspect
 import io
 import json
 import os
@@ -13,12 +14,11 @@ import yaml
 from filelock import FileLock, Timeout
 from safetensors.torch import save
 
-from motivic.encoder.saving import save_model
 from motivic.errors import MotivicError
 from motivic.hub.cards import write_model_card
 from motivic.output import atomic_path
 from motivic.training.recipe import Recipe
-from motivic.training.step import Learner
+from motivic.training.task import Task
 
 FORMAT_VERSION = 1
 RUN_FILE, CHECKPOINT_FILE, LOCK_FILE = "run.json", "checkpoint.pt", ".run.lock"
@@ -63,15 +63,17 @@ class RunFolder:
         torch.save(state, content := io.BytesIO())
         self._write(CHECKPOINT_FILE, content.getvalue())
 
-    def finish(self, learner: Learner, recipe: Recipe, card: dict[str, Any], result: dict[str, Any]) -> None:
+    def finish(self, task: Task, recipe: Recipe, card: dict[str, Any], result: dict[str, Any]) -> None:
         """The result comes last: until it is there, resuming writes everything again."""
         can_export = all(map(find_spec, ("onnx", "onnxscript")))
-        save_model(learner.model, self.path, onnx=recipe.onnx and can_export)
-        if expander := learner.objective.state_dict():
-            self._write(OBJECTIVE_FILE, save(expander))
+        task.save(self.path, recipe.onnx and can_export)
+        if objective := task.objective.state_dict():
+            self._write(OBJECTIVE_FILE, save(objective))
         settings = recipe.model_dump(mode="json")
         self._write(RECIPE_FILE, yaml.safe_dump(settings, sort_keys=False).encode())
-        write_model_card(self.path, **card)
+        write_model_card(
+            self.path, **card, about=inspect.getdoc(task.model), scores=task.describe(result["after"])
+        )
         self._write(RESULT_FILE, _json({"format_version": FORMAT_VERSION} | result))
         (self.path / CHECKPOINT_FILE).unlink(missing_ok=True)
 

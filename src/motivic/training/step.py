@@ -7,83 +7,40 @@ import torch
 from accelerate import Accelerator
 from torch import Tensor, nn
 
-from motivic.encoder.auto import MotifModel
-from motivic.model.losses import Objective
-from motivic.training.recipe import Recipe
-from motivic.training.sampling import Batch, Sampler
+from motivic.training.task import Task
 
 # Compiling, the optimiser's state and the libraries' work space must all come before a capture.
 STEPS_BEFORE_CAPTURE = 3
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware has it. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-class Learner(nn.Module):
-    """Every process encodes its share of the batch, and then computes the loss of the whole."""
-
-    def __init__(self, model: MotifModel, recipe: Recipe, accelerator: Accelerator) -> None:
-        super().__init__()
-        self.model = model
-        self.objective = Objective(model.config.embedding_size, **recipe.loss_settings)
-        self.accelerator = accelerator
-        share = recipe.batch_size // accelerator.num_processes
-        self.share = slice(accelerator.process_index * share, (accelerator.process_index + 1) * share)
-        automatic = recipe.precision == "auto" and has_bfloat16(accelerator.device)
-        self.in_bfloat16 = automatic or recipe.precision == "bfloat16"
-        # The method, not the module: validation and saving keep the plain model.
-        compiles = recipe.compile and accelerator.device.type == "cuda"
-        encode = model.network.learned_vectors
-        self.encode = torch.compile(encode, dynamic=False) if compiles else encode
-
-    def forward(self, batch: Batch) -> dict[str, Tensor]:
-        notes, quarters = batch.notes[:, self.share], batch.bar_quarters[:, self.share]
-        # A CUDA graph cannot hold autocast's cache.
-        with torch.autocast(notes.device.type, torch.bfloat16, self.in_bfloat16, cache_enabled=False):
-            vectors = self.encode(notes.flatten(0, 1), quarters.flatten())
-        vectors = vectors.float().unflatten(0, quarters.shape)
-        if self.accelerator.num_processes > 1:
-            vectors = _Gather.apply(vectors, self.accelerator, self.share)
-        return self.objective(vectors, batch.related)
-
-
-class _Gather(torch.autograd.Function):
-    """Joins all processes' (views, share, size) into (views, batch, size), with a gradient."""
-
-    @staticmethod
-    def forward(ctx: Any, vectors: Tensor, accelerator: Accelerator, share: slice) -> Tensor:
-        ctx.share, ctx.processes = share, accelerator.num_processes
-        return accelerator.gather(vectors.transpose(0, 1).contiguous()).transpose(0, 1).contiguous()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        # All processes hold the same loss, so the sum of their gradients is this one's times their number.
-        # Averaging the weights' gradients over the processes then cancels that factor.
-        return gradient[:, ctx.share] * ctx.processes, None, None
-
-
 class Stepper:
     """On a single GPU the whole step, from drawing the batch to the update, replays as one CUDA graph."""
 
-    def __init__(self, learner: Learner, sampler: Sampler, recipe: Recipe, accelerator: Accelerator) -> None:
-        device = accelerator.device
-        self.sampler, self.recipe, self.accelerator = sampler, recipe, accelerator
-        self.learner = learner.to(device).train()
-        self.generator = torch.Generator(device)
+    def __init__(self, task: Task, accelerator: Accelerator) -> None:
+        device, recipe = accelerator.device, task.recipe
+        self.task, self.recipe, self.accelerator = task.to(device).train(), recipe, accelerator
         self.learning_rate = torch.zeros((), device=device)
-        weights = list(learner.parameters())
+        weights = list(task.parameters())
+        by_muon = [
+            each for each in weights if recipe.optimizer == "muon" and each.ndim == 2 and min(each.shape) > 1
+        ]
+        rest = [each for each in weights if not any(each is other for other in by_muon)]
         groups = [
-            {"params": [each for each in weights if each.ndim > 1], "weight_decay": recipe.weight_decay},
-            {"params": [each for each in weights if each.ndim <= 1], "weight_decay": 0.0},
+            {"params": [each for each in rest if each.ndim > 1], "weight_decay": recipe.weight_decay},
+            {"params": [each for each in rest if each.ndim <= 1], "weight_decay": 0.0},
         ]
         on_gpu = device.type == "cuda"
-        self.optimizer = torch.optim.AdamW(groups, self.learning_rate, fused=True, capturable=on_gpu)
-        self.prepared = accelerator.prepare(learner)
-        captures = on_gpu and recipe.cuda_graph and accelerator.num_processes == 1
+        # By their keys in a checkpoint.
+        self.optimizers: dict[str, torch.optim.Optimizer] = {
+            "optimizer": torch.optim.AdamW(groups, self.learning_rate, fused=True, capturable=on_gpu)
+        }
+        if by_muon:
+            rate: Any = self.learning_rate
+            self.optimizers["muon"] = torch.optim.Muon(
+                by_muon, rate, recipe.weight_decay, adjust_lr_fn="match_rms_adamw"
+            )
+        self.prepared = accelerator.prepare(task)
+        captures = on_gpu and task.generator is not None and accelerator.num_processes == 1 and not by_muon
         self._stream = torch.cuda.Stream() if captures else None
         self._graph: torch.cuda.CUDAGraph | None = None
         self._sums: dict[str, Tensor] = {}
@@ -92,8 +49,8 @@ class Stepper:
     def step(self, number: int) -> None:
         seeds = np.random.SeedSequence([self.recipe.seed, number])
         batch_seed, dropout_seed = seeds.generate_state(2).tolist()
-        # Every process draws the same global batch, and its own dropout.
-        self.generator.manual_seed(batch_seed)
+        self.task.step = number
+        self.task.seed(batch_seed)
         torch.manual_seed(dropout_seed + self.accelerator.process_index)
         self.learning_rate.fill_(self.recipe.learning_rate_at(number))
         if self._stream is None:
@@ -113,23 +70,28 @@ class Stepper:
 
     def weights_are_finite(self) -> bool:
         """The last update can spoil the weights before any loss shows it."""
-        return bool(torch.nn.utils.get_total_norm(self.learner.parameters()).isfinite())
+        return bool(torch.nn.utils.get_total_norm(self.task.parameters()).isfinite())
 
     def state_dict(self) -> dict[str, Any]:
-        return {"learner": self.learner.state_dict(), "optimizer": self.optimizer.state_dict()["state"]}
+        states = {key: optimizer.state_dict()["state"] for key, optimizer in self.optimizers.items()}
+        return {"learner": self.task.state_dict()} | states
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.learner.load_state_dict(state["learner"])
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": state["optimizer"]})
-        # Loading copies the groups, and with them the rate.
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.learning_rate
+        self.task.load_state_dict(state["learner"])
+        for key, optimizer in self.optimizers.items():
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state[key]})
+            # Loading copies the groups, and with them the rate.
+            for group in optimizer.param_groups:
+                group["lr"] = self.learning_rate
 
     def _update(self) -> None:
-        self.optimizer.zero_grad()
-        terms = self.prepared(self.sampler.draw(self.generator))
+        self.task.zero_grad()
+        terms = self.prepared(self.task.draw())
         self.accelerator.backward(terms["loss"])
-        self.optimizer.step()
+        if self.recipe.max_grad_norm:
+            nn.utils.clip_grad_norm_(self.task.parameters(), self.recipe.max_grad_norm)
+        for optimizer in self.optimizers.values():
+            optimizer.step()
         self._sums = self._sums or {name: torch.zeros_like(term) for name, term in terms.items()}
         for name, term in terms.items():
             self._sums[name] += term.detach()
@@ -143,7 +105,8 @@ class Stepper:
             return
         if self._graph is None:
             self._graph = torch.cuda.CUDAGraph()
-            self._graph.register_generator_state(self.generator)
+            assert self.task.generator is not None
+            self._graph.register_generator_state(self.task.generator)
             with torch.cuda.graph(self._graph, stream=stream):
                 self._update()
         self._graph.replay()

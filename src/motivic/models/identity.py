@@ -1,4 +1,4 @@
-"""An encoder's identity. Indexes, shards, exports and cards record it, so that none outlives its model."""
+"""A saved model's identity. Indexes, shards, exports and cards record it, so that none outlives its model."""
 
 import hashlib
 import json
@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from motivic import DEFAULT_MODEL
 from motivic.errors import MotivicError
 from motivic.fetching import CONFIG_FILE, WEIGHTS_FILE
 
+BUNDLED = Path(__file__).parent
 ONNX_FILE, EXTRACTOR_FILE = "model.onnx", "preprocessor_config.json"
 # Release 0.1.0 recorded only these first digits of a fingerprint, which stand for the weights.
 WEIGHTS_DIGITS = 16
@@ -26,7 +26,7 @@ _BOOKKEEPING = {
 
 
 def fingerprint(folder: Path, own_code: bool = False) -> str:
-    """Hex digits that stand for a saved encoder's weights, its settings and, if it is run, its own code."""
+    """Hex digits that stand for a saved model's weights, its settings and, if it is run, its own code."""
     config = read_config(folder)
     settings = {key: value for key, value in config.items() if key not in _BOOKKEEPING}
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
@@ -63,7 +63,7 @@ def export_fingerprint(file: Path) -> str | None:
 
 def has_own_code(folder: Path) -> bool:
     """Whether the code beside the weights differs from Motivic's."""
-    ours = {file.name: file.read_bytes() for file in Path(DEFAULT_MODEL).glob("*.py")}
+    ours = {file.name: file.read_bytes() for file in BUNDLED.glob("*/*.py")}
     return "auto_map" in read_config(folder) and any(
         ours.get(name) != (folder / name).read_bytes() for name in code_files(folder)
     )

@@ -9,10 +9,10 @@ from torch import Generator, Tensor
 from motivic.arrays import Ints
 from motivic.corpus.rows import UNLABELED
 from motivic.errors import MotivicError
-from motivic.model.thesis_network import LOWEST_PITCH, piano_roll
-from motivic.training.augmentation import metaphorize, vary_dynamics
-from motivic.training.pool import Pool
-from motivic.training.recipe import Recipe
+from motivic.models.bar_encoder.thesis_network import LOWEST_PITCH, piano_roll
+from motivic.training.tasks.bar_encoder.augmentation import metaphorize, vary_dynamics
+from motivic.training.tasks.bar_encoder.pool import Pool
+from motivic.training.tasks.bar_encoder.recipe import EncoderRecipe
 
 # Negative enhancement rejects a bar that shares this much of the anchor's interval roll.
 REJECTED_OVERLAP, NEGATIVE_TRIES = 0.5, 8
@@ -29,7 +29,7 @@ class Batch(NamedTuple):
 class Sampler:
     """Draws anchors evenly, with replacement, from the bars that have a positive."""
 
-    def __init__(self, pool: Pool, recipe: Recipe, device: torch.device) -> None:
+    def __init__(self, pool: Pool, recipe: EncoderRecipe, device: torch.device) -> None:
         pool, low, high, anchors = find_anchors(pool, recipe)
         if not len(anchors):
             raise MotivicError(
@@ -99,7 +99,7 @@ class Sampler:
         return piano_roll(notes, self.quarters[rows.flatten()]).reshape(*rows.shape, -1)
 
 
-def find_anchors(pool: Pool, recipe: Recipe) -> tuple[Pool, Ints, Ints, Ints]:
+def find_anchors(pool: Pool, recipe: EncoderRecipe) -> tuple[Pool, Ints, Ints, Ints]:
     """Order the usable bars by song, and so that each one's positives lie beside it.
 
     Returns:
