@@ -23,7 +23,7 @@ def test_a_card_states_the_recipe_and_the_data_but_no_local_path(encoder, tmp_pa
     text = card.read_text()
     for fact in (
         "loss: triplet",
-        "started from an earlier encoder",
+        "started from an earlier model",
         "`Small`",
         "By Ada.",
         "> CC0, all of it.",

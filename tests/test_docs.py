@@ -54,7 +54,6 @@ def readers_files(tmp_path_factory):
     motivic.embed(folder / "songs", folder / "shards" / "bars.parquet")
     for name in ("tuned", "runs/mine"):
         shutil.copytree(motivic.DEFAULT_MODEL, folder / name)
-        shutil.copy(ROOT / "model_cards" / "motif-encoder.md", folder / name / "README.md")
     return folder
 
 

@@ -13,10 +13,10 @@ from motivic.collection.shards import read_shard
 from motivic.collection.stamps import BUNDLED, LOCAL, ModelStamp
 from motivic.collection.store import derived_arrays, open_index, with_progress
 from motivic.collection.tables import ARRAYS, Tables, TableWriter
-from motivic.encoder.identity import fingerprint, same_model
 from motivic.encoder.runtime import Encoder, load_encoder
 from motivic.errors import MotivicError
 from motivic.fetching import is_hub_id
+from motivic.models.identity import fingerprint, same_model
 
 BARS_PER_BATCH = 16_384
 BARS_COMPARED = 8

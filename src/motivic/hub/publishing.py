@@ -46,7 +46,7 @@ class Contents:
 
 
 def list_contents(folder: Path, card: Path | None = None) -> Contents:
-    """Check an encoder, a SymCHM or a data set, and list what to upload. `card` replaces its README.md."""
+    """Check a model or a data set, and list what to upload. `card` replaces its README.md."""
     card_file = card or folder / CARD_FILE
     if is_dataset(folder):
         kind, names, text = "dataset", dataset_files(folder), read_card(card_file)
@@ -56,7 +56,7 @@ def list_contents(folder: Path, card: Path | None = None) -> Contents:
     if not (folder / CONFIG_FILE).is_file():
         raise MotivicError(f"{folder} is neither a saved model nor a Motivic data set")
     kind, names = read_config(folder).get("model_type", ""), [CONFIG_FILE, WEIGHTS_FILE]
-    if kind not in ("motivic", "symchm"):
+    if str(kind).partition("-")[0] not in ("motivic", "symchm"):
         raise MotivicError(f"{folder} is not a Motivic model: its model_type is {kind!r}")
     try:
         deserialize(_require(folder, WEIGHTS_FILE).read_bytes())
@@ -72,9 +72,8 @@ def list_contents(folder: Path, card: Path | None = None) -> Contents:
             f"{card_file} has the results of other weights or settings: run motivic evaluate --write-card"
         )
     exported = export_is_current(folder) or export_is_current(folder, own_code=True)
-    return _contents(
-        kind, folder, [*names, EXTRACTOR_FILE, *code_files(folder), *[ONNX_FILE] * exported], card_text
-    )
+    names += [EXTRACTOR_FILE] * (kind == "motivic") + code_files(folder) + [ONNX_FILE] * exported
+    return _contents(kind, folder, names, card_text)
 
 
 def check_repo_id(repo_id: str) -> None:

@@ -16,7 +16,11 @@ from motivic.models.identity import BUNDLED, ONNX_FILE, export_is_current, read_
 # From the arguments of a model's `forward`, by name, to its results by name.
 Network = Callable[..., dict[str, NDArray]]
 
-_TYPES = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(bool)": np.bool_}
+_TYPES: dict[str, type[np.generic]] = {
+    "tensor(float)": np.float32,
+    "tensor(int64)": np.int64,
+    "tensor(bool)": np.bool_,
+}
 _stand_ins: ContextVar[Mapping[str, Network]] = ContextVar("stand_ins")
 
 

@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from motivic.errors import MotivicError, UsageError
 from motivic.models.identity import WEIGHTS_DIGITS, fingerprint
-from motivic.training.recipe import FREE_KEYS, Recipe, find_task
+from motivic.training.recipe import Recipe, find_task
 from motivic.training.run_folder import OBJECTIVE_FILE, RunFolder
 from motivic.training.step import Stepper
 from motivic.training.task import Scores, Task
@@ -227,7 +227,7 @@ def _identity(start: Start, stages: Sequence[Task]) -> dict[str, Any]:
         "stages": len(stages),
     }
     for number, stage in enumerate(stages, 1):
-        settings = stage.recipe.model_dump(exclude=FREE_KEYS) | stage.identity()
+        settings = stage.identity()
         identity |= {key if number == 1 else f"{key} of stage {number}": settings[key] for key in settings}
     return identity
 

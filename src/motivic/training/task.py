@@ -17,7 +17,7 @@ from motivic.models.base import as_tensors
 from motivic.models.identity import read_config
 from motivic.models.runner import standing_in
 from motivic.models.saving import without_progress_bars, write_model_folder
-from motivic.training.recipe import Recipe
+from motivic.training.recipe import FREE_KEYS, Recipe
 
 Scores = dict[str, float]  # each measure's value, from 0 to 1
 
@@ -123,8 +123,10 @@ class Task(nn.Module):
         )
 
     def identity(self) -> dict[str, Any]:
-        """What stands for the examples, so that a run resumes only on the same ones."""
-        return {"data sets": [content_hash(each) for each in self.datasets]}
+        """The settings and the data, which a run must keep in order to resume."""
+        return self.recipe.model_dump(exclude=FREE_KEYS) | {
+            "data sets": [content_hash(each) for each in self.datasets]
+        }
 
     def seed(self, seed: int) -> None:
         self._random = np.random.default_rng([seed, self.accelerator.process_index])

@@ -21,6 +21,7 @@ from motivic.errors import UsageError
 from motivic.evaluation.retrieval import Retrieval, score_retrieval
 from motivic.models.bar_encoder.losses import Objective
 from motivic.models.saving import without_progress_bars
+from motivic.training.recipe import FREE_KEYS
 from motivic.training.task import Scores, Task
 from motivic.training.tasks.bar_encoder.pool import (
     Pool,
@@ -83,7 +84,8 @@ class EncoderTask(Task):
         )
 
     def identity(self) -> dict[str, Any]:
-        return {"tracks": None, "bars": self.pool.fingerprint()}  # the bars stand for the tracks
+        # The bars stand for the tracks.
+        return self.recipe.model_dump(exclude=FREE_KEYS | {"tracks"}) | {"bars": self.pool.fingerprint()}
 
     def seed(self, seed: int) -> None:
         self._dice.manual_seed(seed)
