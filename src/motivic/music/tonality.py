@@ -57,6 +57,7 @@ _KEYS = [Key(fifths + MODES[mode], mode) for mode in ("major", "minor") for fift
 _TONICS = np.array([key.tonic for key in _KEYS])
 _SIGNATURES = np.array([key.signature for key in _KEYS])
 _IS_MINOR = np.array([key.mode == "minor" for key in _KEYS], dtype=np.int64)
+_MAJOR_KEYS = [_KEYS.index(Key((7 * tonic + 5) % 12 - 5, "major")) for tonic in range(12)]  # C, D♭, D ...
 _DEGREES = (np.arange(12) - 7 * _TONICS[:, None]) % 12  # semitones from each tonic up to each pitch class
 
 
@@ -113,6 +114,14 @@ def find_key(
     if home is None and signature and signature.fifths and signature.fifths == key.tonic:
         return Key(key.tonic, "major")
     return key
+
+
+def find_scale(chroma: Floats) -> Ints:
+    """The tonic of the major scale that fits best, which a minor key shares with its relative.
+
+    `chroma` weighs the twelve pitch classes along its last axis, and each of its rows gets a scale.
+    """
+    return np.argmax(chroma @ _class_odds()[_MAJOR_KEYS].T, axis=-1)
 
 
 def is_atonal(notes: Notes) -> bool:
