@@ -29,17 +29,24 @@ def build(builder, *arguments):
     return CliRunner().invoke(builder.main, list(map(str, arguments)), catch_exceptions=False)
 
 
+def write_annotated_song(folder, in_step):
+    """A song of POP909 with the annotators' files. Their melody may gain a beat half way."""
+    tracks = song_tracks()
+    write_midi(folder / f"{folder.name}.mid", tracks, programs={"Voice": 53})
+    onsets, _, pitches, _ = np.transpose(tracks["Voice"])
+    sixteenths = 4 * np.diff([0, *onsets + (onsets > 150) * (not in_step), 288])
+    np.savetxt(folder / "melody.txt", np.column_stack([[0, *pitches], sixteenths]), "%d")
+    for annotator, labels in ((1, "iAABxABBo"), (2, "iAABXABBx")):
+        (folder / f"human_label{annotator}.txt").write_text("8".join(labels) + "8\n")
+
+
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
     """A folder with a tiny data set from each builder."""
     folder = tmp_path_factory.mktemp("form")
-    rows = [",".join(pop909_phrases.COLUMNS)]
-    for song in ("001", "101", "102"):
-        write_midi(folder / "POP909" / song / f"{song}.mid", song_tracks(), programs={"Voice": 53})
-        for annotator, labels in ((1, "iAABxABBo"), (2, "iAABXABBx")):
-            rows += [f"{song},{annotator},{32 * i},{32 * i + 32},{label},4" for i, label in enumerate(labels)]
-    (folder / "songs.csv").write_text("\n".join(rows))
-    build(pop909_phrases, "--phrases", folder / "songs.csv", "--pop909", folder, "--out", folder / "songs")
+    for song in ("001", "101", "102", "103"):
+        write_annotated_song(folder / "POP909" / song, in_step=song != "103")
+    build(pop909_phrases, "--phrases", folder, "--pop909", folder, "--out", folder / "songs")
 
     (folder / "csv_notes").mkdir()
     rows = [",".join(beethoven_form.COLUMNS)]
@@ -102,11 +109,9 @@ def test_the_data_sets_load_with_their_splits_labels_and_names(data, tmp_path):
     assert [each["start"] for each in tunes["test"][0]["annotations"][0]["sections"]] == [1, 33, 65, 97]
 
 
-def test_a_table_of_other_columns_is_refused(data, tmp_path):
-    result = build(
-        pop909_phrases, "--phrases", data / "sonatas.csv", "--pop909", data, "--out", tmp_path / "out"
-    )
-    assert (result.exit_code, "must have the columns" in result.stderr) == (1, True)
+def test_a_folder_without_phrases_is_refused(data, tmp_path):
+    result = build(pop909_phrases, "--phrases", tmp_path, "--pop909", data, "--out", tmp_path / "out")
+    assert (result.exit_code, "holds no files" in result.stderr) == (1, True)
 
 
 def test_evaluate_form_scores_each_data_set(cli, data):
