@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 import warnings
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -175,6 +176,18 @@ def test_a_collection_of_one_family_is_one_cluster(count):
     result = motivic.families(songs({f"t{i}": variant(air(0), i, 0.25) for i in range(count)}), {"t0": "Air"})
     assert [len(cluster.members) for cluster in result.clusters] == [count]
     assert {each.family for each in result[1:]} == {"Air"}
+
+
+def test_a_family_that_outgrows_the_shortlists_is_one_cluster():
+    first, second = strain(0, 16), strain(1, 16)
+    forms = {f"a{i}": variant(first, i) for i in range(450)}
+    forms |= {f"a{i}": variant(first, 0) for i in range(450, 750)}  # copies, whose lists hold only each other
+    forms |= {f"b{i}": variant(second, i) for i in range(350)}
+    forms |= {f"s{i}": strain(2 + i, 16) for i in range(100)}
+    result = motivic.families(songs(forms), {name: name[0] for name in [*forms][:1100:2]}, workers=1)
+    members = [Counter(each.id[0] for each in cluster.members) for cluster in result.clusters]
+    assert members[:2] == [{"a": 750}, {"b": 350}]
+    assert [each.family for each in result] == ["a"] * 750 + ["b"] * 350 + [None] * 100
 
 
 @pytest.mark.parametrize("steps", [(-1, 0, 1), (-2, -1, 1, 2), (-4, -3, -2, -1, 1, 2, 3, 4)])

@@ -149,7 +149,7 @@ def _measure(book: _Book, ranker: Method) -> tuple[Floats, Ints]:
     """Each tune's five measures, with NaN where one does not apply, and a number for its cluster."""
     families, recordings, has_label = book.families, book.recordings, book.has_label
     rankings = ranker.rank(book.melodies, 1, np.arange(0))
-    clusters = cluster_numbers(find_clusters(rankings, ranker), len(families))
+    clusters = cluster_numbers(find_clusters(book.melodies, rankings, ranker), len(families))
     folds = np.unique(families, return_inverse=True)[1] % FOLDS
     relatives = np.bincount(families)[families] - 1
     # Accuracy, accuracy across recordings, average precision, placed as a stranger, placed as a member.

@@ -88,6 +88,11 @@ class Method:
         """The likeness that is assumed for a pair that missed the shortlist."""
         return self.kinship / 2
 
+    def is_crowded(self, ranking: Ranking, tune_count: int) -> bool:
+        """Whether a tune's relatives fill its shortlist, so that others may have missed it."""
+        akin = np.count_nonzero(ranking.likeness >= max(self.kinship, self.luck[0]))
+        return bool(len(ranking.others) < min(tune_count - 1, 2 * akin))
+
     def rank(self, melodies: Sequence[Notes], top: int, labelled: Ints) -> list[Ranking]:
         """For each tune, at least `top` others, some of them `labelled`."""
         if len(melodies) < 2:

@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
-from motivic.arrays import NONE, Ints
+from motivic.arrays import NONE, Flags, Ints
+from motivic.music.notes import Notes
 from motivic.tunes.names import folded
 from motivic.tunes.neighbours import Method, Ranking, method_named
 from motivic.tunes.tune import Tune
@@ -84,8 +85,9 @@ def place_tunes(
     ranker = method_named(method)
     # Families are numbered from 0, and an unlabelled tune has NONE.
     families = np.unique(["", *(label or "" for label in labels)], return_inverse=True)[1][1:] - 1
-    rankings = ranker.rank([tune.melody for tune in tunes], top, np.flatnonzero(families != NONE))
-    groups = find_clusters(rankings, ranker)
+    melodies = [tune.melody for tune in tunes]
+    rankings = ranker.rank(melodies, top, np.flatnonzero(families != NONE))
+    groups = find_clusters(melodies, rankings, ranker)
     names = _cluster_names([[tunes[index] for index in group] for group in groups])
     numbers = cluster_numbers(groups, len(tunes))
     is_placed = likely_families(rankings, numbers, families, ranker) != NONE
@@ -125,12 +127,16 @@ def likely_families(rankings: Sequence[Ranking], clusters: Ints, families: Ints,
     sizes = np.bincount(families[families != NONE])
 
     def fit(tune: int, family: int) -> float:
-        """Its mean likeness to the family's labelled tunes. To itself it counts as only just akin."""
+        """Its mean likeness to the family's labelled tunes. To itself it counts as only just akin.
+
+        Those that missed its shortlist count as unrelated, unless there was no room for them.
+        """
         ranking = rankings[tune]
         likeness = ranking.likeness[families[ranking.others] == family]
         if families[tune] == family:
             likeness = np.append(likeness, method.kinship)
-        return float(method.unrelated + (likeness - method.unrelated).sum() / sizes[family])
+        count = len(likeness) if method.is_crowded(ranking, len(rankings)) else sizes[family]
+        return float(method.unrelated + (likeness - method.unrelated).sum() / count)
 
     likely = np.full(len(rankings), NONE)
     for tune in np.flatnonzero((families == NONE) & (clusters != NONE)).tolist():
@@ -156,11 +162,28 @@ def cluster_numbers(clusters: Sequence[Ints], tune_count: int) -> Ints:
     return numbers
 
 
-def find_clusters(rankings: Sequence[Ranking], method: Method) -> list[Ints]:
+def find_clusters(melodies: Sequence[Notes], rankings: Sequence[Ranking], method: Method) -> list[Ints]:
     """The groups of two tunes or more, largest first, each with its most typical tune first.
 
-    Average linkage joins groups while their mean likeness is at least the method's `kinship`. A join counts
-    only if some pair across it matches beyond chance, since among many lone tunes some are a little alike.
+    A family that outgrows the shortlists is linked only in pieces, as most of its pairs were never compared.
+    The pieces' most typical tunes are few enough to be compared, and their clusters join the pieces.
+    """
+    crowded = np.array([method.is_crowded(each, len(rankings)) for each in rankings])
+    clusters = _with_leftovers(_linked(rankings, method), rankings, crowded)
+    pieces = [each for each in clusters if crowded[each].any()]
+    if len(pieces) > 1:
+        typical = [melodies[each[0]] for each in pieces]
+        for group in find_clusters(typical, method.rank(typical, 1, np.arange(0)), method):
+            whole = np.concatenate([pieces[piece] for piece in group])
+            clusters = [whole, *(each for each in clusters if each[0] not in whole)]
+    return sorted(clusters, key=lambda cluster: (-len(cluster), cluster.min()))
+
+
+def _linked(rankings: Sequence[Ranking], method: Method) -> list[Ints]:
+    """Average linkage joins groups while their mean likeness is at least the method's `kinship`.
+
+    A join counts only if some pair across it matches beyond chance, since among many lone tunes some are a
+    little alike.
     """
     starts, shape = np.cumsum([0, *(len(each.others) for each in rankings)]), (len(rankings),) * 2
     likeness, beyond_chance = (
@@ -180,7 +203,17 @@ def find_clusters(rankings: Sequence[Ranking], method: Method) -> list[Ints]:
                 numbers[nodes[-1]] = nodes[-1][0]
         for group in _groups(numbers):
             clusters.append(tunes[group[np.argsort(-table[np.ix_(group, group)].sum(axis=1), kind="stable")]])
-    return sorted(clusters, key=lambda cluster: (-len(cluster), cluster.min()))
+    return clusters
+
+
+def _with_leftovers(clusters: list[Ints], rankings: Sequence[Ranking], crowded: Flags) -> list[Ints]:
+    """A crowded tune in no cluster has its relatives in many, and goes with the nearest."""
+    numbers, clusters = cluster_numbers(clusters, len(rankings)), list(clusters)
+    for tune in np.flatnonzero(crowded & (numbers == NONE)):
+        matches = numbers[rankings[tune].others[rankings[tune].beyond_chance]]
+        for nearest in matches[matches != NONE][:1]:
+            clusters[nearest] = np.append(clusters[nearest], tune)
+    return clusters
 
 
 def _connected(likeness: csr_array, tunes: Ints, weakest: float) -> Iterator[Ints]:
