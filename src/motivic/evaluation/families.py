@@ -231,15 +231,15 @@ def _ornamented(melody: Notes, random: np.random.Generator) -> Notes:
     steps, running = _steps(melody), float(np.median(np.diff(melody[:, ONSET])))
     played: list[tuple[float, float]] = []
     for (length, pitch), (_, after) in zip(steps, steps[1:] + steps[-1:], strict=True):
-        luck = random.random()
-        if length >= 2 * running and luck < 1 / 2:
+        drawn = random.random()
+        if length >= 2 * running and drawn < 1 / 2:
             played += [(length - running, pitch), *((running / 4, pitch + step) for step in (2, 0, -1, 0))]
-        elif abs(after - pitch) in (3, 4) and luck < 1 / 2:
+        elif abs(after - pitch) in (3, 4) and drawn < 1 / 2:
             played += [(length / 2, pitch), (length / 2, (pitch + after) // 2)]
-        elif luck < 1 / 12:
+        elif drawn < 1 / 12:
             played += [(length / 8, pitch + 3), (length * 7 / 8, pitch)]
         else:
-            played += [(length / 2, pitch)] * 2 if luck < 1 / 6 else [(length, pitch)]
+            played += [(length / 2, pitch)] * 2 if drawn < 1 / 6 else [(length, pitch)]
     return _melody(played)
 
 

@@ -74,13 +74,13 @@ class Method:
 
     Attributes:
         compare: Takes the melodies, the fewest neighbours wanted, and the indexes of the labelled tunes.
-        luck: The score that a stranger's best match seldom passes among ten tunes, and how much that rises
-            when there are ten times as many.
+        chance_limit: The score that a stranger's best match seldom passes among ten tunes, and how much that
+            rises when there are ten times as many.
         kinship: The least mean likeness between the two halves of a cluster.
     """
 
     compare: Callable[[Sequence[Notes], int, Ints], Comparisons]
-    luck: tuple[float, float]
+    chance_limit: tuple[float, float]
     kinship: float
 
     @property
@@ -90,14 +90,14 @@ class Method:
 
     def is_crowded(self, ranking: Ranking, tune_count: int) -> bool:
         """Whether a tune's relatives fill its shortlist, so that others may have missed it."""
-        akin = np.count_nonzero(ranking.likeness >= max(self.kinship, self.luck[0]))
+        akin = np.count_nonzero(ranking.likeness >= max(self.kinship, self.chance_limit[0]))
         return bool(len(ranking.others) < min(tune_count - 1, 2 * akin))
 
     def rank(self, melodies: Sequence[Notes], top: int, labelled: Ints) -> list[Ranking]:
         """For each tune, at least `top` others, some of them `labelled`."""
         if len(melodies) < 2:
             return [Ranking(np.arange(0), np.empty(0), np.empty(0), np.empty(0)) for _ in melodies]
-        luck = self.luck[0] + self.luck[1] * max(np.log10(len(melodies)) - 1, 0)
+        chance_limit = self.chance_limit[0] + self.chance_limit[1] * max(np.log10(len(melodies)) - 1, 0)
         # Files are often named by family, so their order must not settle ties.
         lots = np.random.default_rng(0).permutation(len(melodies))
         rankings = []
@@ -105,7 +105,7 @@ class Method:
             order = np.lexsort((lots[others], -likeness))
             best_from_here = np.maximum.accumulate(direct[order][::-1])[::-1]
             scores = best_from_here + LIKENESS_IN_SCORE * (likeness[order] - best_from_here)
-            rankings.append(Ranking(others[order], likeness[order], scores, direct[order] - luck))
+            rankings.append(Ranking(others[order], likeness[order], scores, direct[order] - chance_limit))
         return rankings
 
 
@@ -156,8 +156,8 @@ def _by_symchm(melodies: Sequence[Notes], top: int, labelled: Ints) -> Compariso
 
 
 METHODS = {
-    "alignment": Method(_by_alignment, luck=(0.42, 0.067), kinship=0.47),
-    "symchm": Method(_by_symchm, luck=(0.2, 0.07), kinship=0.05),
+    "alignment": Method(_by_alignment, chance_limit=(0.42, 0.067), kinship=0.47),
+    "symchm": Method(_by_symchm, chance_limit=(0.2, 0.07), kinship=0.05),
 }
 
 

@@ -19,7 +19,7 @@ from motivic.tunes.tune import Tune
 
 FORMAT_VERSION = 1
 MOST_LINKED = 2000  # tunes that are clustered from one table of all their pairs
-FELLOWS_WEIGHT = 2  # how much it counts against a family that a tune is nearer to an unlabelled one
+UNLABELLED_WEIGHT = 2  # how much it counts against a family that a tune is nearer to an unlabelled one
 LEEWAY = 0.13  # the most that may count against a family, in all, for a tune that is placed in it
 
 
@@ -147,9 +147,9 @@ def likely_families(rankings: Sequence[Ranking], clusters: Ints, families: Ints,
         if family == NONE or family not in families[clusters == clusters[tune]]:
             continue
         misfit = fit(int(ranking.others[place]), family) - fit(tune, family)
-        lead_of_fellows = ranking.likeness[0] - ranking.likeness[place]
+        lead_of_unlabelled = ranking.likeness[0] - ranking.likeness[place]
         best_margin = ranking.margins[theirs == family].max()
-        if misfit + FELLOWS_WEIGHT * lead_of_fellows - best_margin <= LEEWAY:
+        if misfit + UNLABELLED_WEIGHT * lead_of_unlabelled - best_margin <= LEEWAY:
             likely[tune] = family
     return likely
 
