@@ -1,7 +1,7 @@
 """`find_form`, and the sections and phrases that it gives."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -224,6 +224,23 @@ def _passages(
         name = names[index] if names else None
         key = _key(song, passage.notes, apparent) if apparent and len(passage.notes) else None
         yield Section(**vars(passage), label=label, varied=varied, name=name, key=key, semitones=semitones)
+
+
+def measured(
+    song: Song, vectors: Sequence[Vectors], passages: Sequence[Section], with_keys: bool = True
+) -> list[Section]:
+    """Sections or phrases that the user gave, with the `semitones` and the `key` that their music has."""
+    bars, edges = describe_bars(song, vectors), song.grid.edges
+    middles = (edges[:-1] + 0.499 * np.diff(edges))[bars.indexes]
+    apparent = find_key(song.notes, song.spellings, home=song.key) if with_keys and song.key_sure else None
+    firsts, result = dict[str, slice](), []
+    for passage in passages:
+        start, stop = np.searchsorted(middles, [passage.start, passage.end]).tolist()
+        own = slice(start, stop)
+        semitones = _compare(bars, firsts.setdefault(passage.label, own), own)[1] if start < stop else 0
+        key = _key(song, passage.notes, apparent) if apparent and len(passage.notes) else None
+        result.append(replace(passage, key=key, semitones=semitones))
+    return result
 
 
 def _compare(bars: BarFeatures, first: slice, later: slice) -> tuple[bool, int]:
