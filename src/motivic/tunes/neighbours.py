@@ -23,7 +23,7 @@ from motivic.tunes.shortlist import (
     LEAST_SHARED,
     TUNES_PER_BLOCK,
     cosines_in_blocks,
-    figures_of,
+    ngrams_of,
     shortlist,
 )
 
@@ -38,7 +38,7 @@ STEPS, MOST_RELATIVES, RELATIVES_WEIGHT = 6, 80, 0.8
 
 SHORTLIST = 150
 AFFORDABLE_PAIRS = 250_000  # a small collection gets longer shortlists, up to every pair
-FIGURE_WEIGHT = 0.5
+NGRAM_WEIGHT = 0.5
 LIKENESS_IN_SCORE = 0.1  # enough that no two scores tie
 SYMCHM_SETTINGS = {"window": 1, "max_parts": 750, "redundancy": 4, "hallucination": 0.8, "inhibition": 0.7}
 SYMCHM_NEIGHBOURS = 1000
@@ -90,8 +90,8 @@ class Method:
 
     def is_crowded(self, ranking: Ranking, tune_count: int) -> bool:
         """Whether a tune's relatives fill its shortlist, so that others may have missed it."""
-        akin = np.count_nonzero(ranking.likeness >= max(self.kinship, self.chance_limit[0]))
-        return bool(len(ranking.others) < min(tune_count - 1, 2 * akin))
+        akin = int(np.count_nonzero(ranking.likeness >= max(self.kinship, self.chance_limit[0])))
+        return len(ranking.others) < min(tune_count - 1, 2 * akin)
 
     def rank(self, melodies: Sequence[Notes], top: int, labelled: Ints) -> list[Ranking]:
         """For each tune, at least `top` others, some of them `labelled`."""
@@ -112,16 +112,16 @@ class Method:
 def _by_alignment(melodies: Sequence[Notes], top: int, labelled: Ints) -> Comparisons:
     outlines = [outline_of(melody) for melody in melodies]
     count, decoys = len(outlines), _decoys(outlines)
-    figures = figures_of(outlines + decoys)
-    pairs = shortlist(outlines, figures[:count], max(top, SHORTLIST, AFFORDABLE_PAIRS // count), labelled)
+    ngrams = ngrams_of(outlines + decoys)
+    pairs = shortlist(outlines, ngrams[:count], max(top, SHORTLIST, AFFORDABLE_PAIRS // count), labelled)
     # Each tune is also paired with each decoy.
-    with_decoys = csr_array((figures[:count] @ figures[count:].T).toarray().clip(LEAST_SHARED, 1))
+    with_decoys = csr_array((ngrams[:count] @ ngrams[count:].T).toarray().clip(LEAST_SHARED, 1))
     pairs = block_array([[pairs, with_decoys], [with_decoys.T, None]], format="csr")
     candidates, aligner = np.split(pairs.indices, pairs.indptr[1:-1]), Aligner(outlines + decoys)
     with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as threads:  # type: ignore[attr-defined]
         scores = np.concatenate(list(threads.map(aligner.scores, range(len(candidates)), candidates)))
     # No score may be 0, which a sparse sum would drop.
-    one_way = _with_values(pairs, 1 - (1 - scores.clip(0.001, 1)) * (1 - FIGURE_WEIGHT * pairs.data))
+    one_way = _with_values(pairs, 1 - (1 - scores.clip(0.001, 1)) * (1 - NGRAM_WEIGHT * pairs.data))
     both_ways = ((one_way + one_way.T) / 2)[:count]
     chance = np.median(both_ways[:, count:].toarray(), axis=1).clip(max=HIGHEST_CHANCE)
     direct = _discount_plain_tunes(_rescaled(both_ways[:, :count], chance, CHANCE))

@@ -209,7 +209,7 @@ def _linked(rankings: Sequence[Ranking], method: Method) -> list[Ints]:
 def _with_leftovers(clusters: list[Ints], rankings: Sequence[Ranking], crowded: Flags) -> list[Ints]:
     """A crowded tune in no cluster has its relatives in many, and goes with the nearest."""
     numbers, clusters = cluster_numbers(clusters, len(rankings)), list(clusters)
-    for tune in np.flatnonzero(crowded & (numbers == NONE)):
+    for tune in np.flatnonzero(crowded & (numbers == NONE)).tolist():
         matches = numbers[rankings[tune].others[rankings[tune].beyond_chance]]
         for nearest in matches[matches != NONE][:1]:
             clusters[nearest] = np.append(clusters[nearest], tune)

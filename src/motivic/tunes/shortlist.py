@@ -19,21 +19,21 @@ _PULSES = (1, 2, 3, 4, 6)  # in running notes: one of them is the beat, whatever
 _CONTOUR_SLICES, _SAMPLES_PER_SLICE = 32, 8
 
 
-def figures_of(outlines: Sequence[Outline]) -> csr_array:
-    """A row of unit length for each tune: its interval figures, of which uncommon ones weigh most."""
+def ngrams_of(outlines: Sequence[Outline]) -> csr_array:
+    """A row of unit length for each tune: its interval n-grams, of which uncommon ones weigh most."""
     return (
-        hstack([_tf_idf(outlines, kind) for kind in (_note_figures, _pulse_figures)], format="csr") * 0.5**0.5
+        hstack([_tf_idf(outlines, kind) for kind in (_note_ngrams, _pulse_ngrams)], format="csr") * 0.5**0.5
     )
 
 
-def shortlist(outlines: Sequence[Outline], figures: csr_array, size: int, labelled: Ints) -> csr_array:
+def shortlist(outlines: Sequence[Outline], ngrams: csr_array, size: int, labelled: Ints) -> csr_array:
     """A symmetric table that pairs each tune with its `size` likeliest relatives, and some labelled tunes.
 
-    Its entries, above 0 and up to 1, tell how many uncommon figures the two have in common.
+    Its entries, above 0 and up to 1, tell how many uncommon n-grams the two have in common.
     """
     contours = np.array([_contour(outline) for outline in outlines], np.float32)
     blocks = []
-    for block, cosines in cosines_in_blocks(figures):
+    for block, cosines in cosines_in_blocks(ngrams):
         shared = cosines.clip(LEAST_SHARED, 1)
         scores = shared + CONTOUR_WEIGHT * contours[block] @ contours.T
         np.fill_diagonal(scores[:, block], -np.inf)
@@ -63,15 +63,15 @@ def _best(scores: NDArray[np.float32], count: int) -> Ints:
     return np.argpartition(-scores, count, axis=1)[:, :count]
 
 
-def _note_figures(outline: Outline) -> Ints:
+def _note_ngrams(outline: Outline) -> Ints:
     """Four notes, perhaps with others between them, and roughly where in the tune they stand."""
     rows = (np.arange(len(outline))[:, None, None] + _NOTE_STEPS).reshape(-1, 4)
     rows = rows[rows[:, -1] < len(outline)]
-    figures, quarters = _interval_codes(outline.pitches[rows]), 4 * outline.onsets / outline.lengths.sum()
-    return np.concatenate([figures * 8 + (quarters[rows[:, 0]] + edge).astype(int) for edge in (0, 0.5)])
+    ngrams, quarters = _interval_codes(outline.pitches[rows]), 4 * outline.onsets / outline.lengths.sum()
+    return np.concatenate([ngrams * 8 + (quarters[rows[:, 0]] + edge).astype(int) for edge in (0, 0.5)])
 
 
-def _pulse_figures(outline: Outline) -> Ints:
+def _pulse_ngrams(outline: Outline) -> Ints:
     """What sounds on five pulses running, from each note on. Ornaments and split notes leave it alone."""
     times = (outline.onsets[:, None, None] + np.outer(_PULSES, np.arange(5))).reshape(-1, 5)
     return _interval_codes(outline.pitches_at(times[times[:, -1] < outline.lengths.sum()]))
@@ -82,10 +82,10 @@ def _interval_codes(pitches: Ints) -> Ints:
 
 
 def _tf_idf(outlines: Sequence[Outline], kind: Callable[[Outline], Ints]) -> csr_array:
-    figures, counts = zip(*(np.unique(kind(each), return_counts=True) for each in outlines), strict=True)
-    _, columns, tunes_with = np.unique(np.concatenate(figures), return_inverse=True, return_counts=True)
+    ngrams, counts = zip(*(np.unique(kind(each), return_counts=True) for each in outlines), strict=True)
+    _, columns, tunes_with = np.unique(np.concatenate(ngrams), return_inverse=True, return_counts=True)
     weights = np.sqrt(np.concatenate(counts)) * np.log((len(outlines) + 1) / tunes_with)[columns]
-    starts, shape = np.cumsum([0, *map(len, figures)]), (len(outlines), len(tunes_with))
+    starts, shape = np.cumsum([0, *map(len, ngrams)]), (len(outlines), len(tunes_with))
     matrix = csr_array((weights.astype(np.float32), columns, starts), shape=shape)
     return diags_array(((matrix * matrix).sum(axis=1) + 1e-9) ** -0.5) @ matrix
 
