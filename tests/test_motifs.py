@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 from composing import accompaniment, write_midi
+from sklearn.cluster import DBSCAN
 
 import motivic
 from motivic.evaluation.baselines import blurred_roll
+from motivic.layers.motifs.grouping import dbscan
 
 C_MAJOR = np.array([12 * octave + step for octave in range(3, 9) for step in (0, 2, 4, 5, 7, 9, 11)])
 
@@ -164,3 +166,13 @@ def test_another_encoder_needs_no_particular_scale(analyse, scale):
 
 def test_bars_that_the_encoder_cannot_tell_apart_are_one_motif(analyse):
     assert analyse("AABBCC", model=lambda bars: np.ones((len(bars), 2))).form == "A×6"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_dbscan_agrees_with_that_of_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    points = random.normal(0, 0.5 + seed / 3, (1 + 40 * seed, 2)).round(1).astype(np.float32)
+    points = points[np.lexsort(points.T[::-1])]  # the order settles which cluster takes a bar on the border
+    theirs, ours = DBSCAN(0.62, min_samples=6).fit_predict(points), dbscan(points, 0.5)
+    np.testing.assert_array_equal(ours[theirs >= 0], theirs[theirs >= 0])
+    assert (np.bincount(ours)[ours[theirs < 0]] == 1).all()

@@ -12,34 +12,19 @@ from motivic.cli.script import Script, say
 from motivic.corpus.folder import read_split
 from motivic.corpus.rows import table_bars
 from motivic.encoder.runtime import load_encoder
-from motivic.errors import MotivicError
 from motivic.evaluation.grouping import parts_of_rows, score_grouping
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.retrieval import score_retrieval
 from motivic.evaluation.score_table import Score
+from motivic.training.folds import folds_of
 from motivic.training.loop import run_recipe
 from motivic.training.recipe import parse_settings, read_recipe
 from motivic.training.tasks.bar_encoder.recipe import EncoderRecipe
 
-# Twenty songs each, as in the validation set, since P@5 falls as songs are added.
-FOLDS = 3
 WORST_SHOWN = 5
 
 # For each measure, values and the song of each.
 Results = dict[str, list[tuple[float, str]]]
-
-
-def folds_of(data: str) -> list[list[str]]:
-    songs = sorted(read_split(data, "labeled", "train")["song"].unique().to_pylist())
-    return [songs[number::FOLDS] for number in range(FOLDS)]
-
-
-def fold_model(out: Path, number: int) -> Path:
-    """The last encoder that a run with this `--out` trained without the songs of fold `number`, from 0."""
-    for fold in (number + 1, 1):  # a recipe without labels trains one for all
-        if models := sorted(out.glob(f"fold-{fold}/*/")):
-            return models[-1]
-    raise MotivicError(f"{out} holds no encoders; write them with cross_validate.py --out")
 
 
 def train_without(songs: list[str], recipes: list[EncoderRecipe], data: str, folder: Path) -> Path:

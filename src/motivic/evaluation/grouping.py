@@ -16,7 +16,6 @@ from motivic.evaluation.baselines import blurred_roll
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.score_table import Score, ScoreTable
 from motivic.layers.motifs import BarLabels, find_motifs
-from motivic.layers.motifs.likeness import Weights
 from motivic.music.notes import PITCH
 from motivic.reading.midi import read_midi
 from motivic.song import Song, load_song
@@ -33,9 +32,9 @@ class LabelledPart:
     times: NDArray[np.float64]
     motifs: NDArray[Any]
 
-    def predict(self, encoder: Encoder, method: str, detail: float, weights: Weights | None = None) -> Ints:
+    def predict(self, encoder: Encoder, method: str, detail: float) -> Ints:
         """The motif found at each moment. A bar in no motif is a group of its own."""
-        found = find_motifs(self.song, encoder, method, detail, weights=weights)[0].motif_of_bar
+        found = find_motifs(self.song, encoder, method, detail)[0].motif_of_bar
         # The time before the first bar and after the last counts as two more such bars.
         found = np.pad(found, 1, constant_values=NONE)
         groups = np.where(found == NONE, -1 - np.arange(len(found)), found)
@@ -78,14 +77,10 @@ def parts_of_song(song: Song, labels: Sequence[BarLabels]) -> list[LabelledPart]
 
 
 def score_grouping(
-    parts: Sequence[LabelledPart],
-    encoder: Encoder,
-    method: str = "linkage",
-    detail: float = 0.5,
-    weights: Weights | None = None,
+    parts: Sequence[LabelledPart], encoder: Encoder, method: str = "linkage", detail: float = 0.5
 ) -> dict[str, list[float]]:
     """Each part's "ari" and "pairwise_f1", with the `method` and `detail` of `analyze`."""
-    pairs = [(part.motifs, part.predict(encoder, method, detail, weights)) for part in parts]
+    pairs = [(part.motifs, part.predict(encoder, method, detail)) for part in parts]
     return {
         "ari": [adjusted_rand_score(*pair) for pair in pairs],
         "pairwise_f1": [pairwise_f1(*pair) for pair in pairs],

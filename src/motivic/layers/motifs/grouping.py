@@ -9,7 +9,7 @@ import numpy as np
 
 from motivic.arrays import Ints, average_linkage, logistic, squared_distances
 from motivic.encoder.runtime import Vectors
-from motivic.layers.motifs.likeness import Description, Weights
+from motivic.layers.motifs.likeness import Description
 
 DETAILS = (0, 0.5, 1)
 STRICTNESS = (0.65, 1, 2.2)  # what each of those details multiplies every difference between two bars by
@@ -20,18 +20,17 @@ LEAST_CHANCE = 0.3
 # Linkage takes the square of its input's size in time and memory, so a long piece goes in rounds.
 ROWS_PER_ROUND, ROWS_RECALLED = 300, 3000
 
-LEAST_PAIRED = 0.6  # of each of two groups, the share of bars that must stand in their two-bar figure
-# In a two-bar figure, a bar is this much nearer (squared) to the next but one than to the next.
+LEAST_PAIRED = 0.6  # of each of two groups, the share of bars that must stand in their two-bar motif
+# In a two-bar motif, a bar is this much nearer (squared) to the next but one than to the next.
 ALTERNATION_CONTRAST = 0.25
 LEAST_ALTERNATION = 0.1  # a squared distance, in the part's own unit
 
 
-def link_bars(part: Description, weights: Weights, detail: float = 0.5) -> Ints:
+def link_bars(part: Description, detail: float = 0.5) -> Ints:
     """Join groups for as long as a bar of one and a bar of the other probably carry the same motif.
 
     Args:
         part: The bars.
-        weights: Those that judge two bars.
         detail: From 0, for a few broad groups, to 1, for many strict ones.
     """
     counts, vectors = np.bincount(part.rows), part.views["vector"]
@@ -41,7 +40,7 @@ def link_bars(part: Description, weights: Weights, detail: float = 0.5) -> Ints:
         if start:  # the earlier bars that are nearest to these stand for their groups
             oldest = max(start - ROWS_RECALLED, 0)
             rows = np.union1d(oldest + squared_distances(vectors[new], vectors[oldest:start]).argmin(1), new)
-        chances = logistic(part.log_odds(rows, weights, float(np.interp(detail, DETAILS, STRICTNESS))))
+        chances = logistic(part.log_odds(rows, float(np.interp(detail, DETAILS, STRICTNESS))))
         np.fill_diagonal(chances, 1)
         # The likelier any two of this part's bars are to match, the more it takes.
         shares = counts[rows] / counts[rows].sum()
@@ -52,13 +51,19 @@ def link_bars(part: Description, weights: Weights, detail: float = 0.5) -> Ints:
 
 def dbscan(own: Vectors, detail: float) -> Ints:
     """The grouping of Wu (2023), chapter 6, on vectors in the part's own unit."""
-    from sklearn.cluster import DBSCAN
+    from scipy.sparse import csr_array, vstack
+    from scipy.sparse.csgraph import connected_components
 
     # Equal rows go in once, or a long ostinato would fill the memory with lists of neighbours.
     kinds, kind, counts = np.unique(own, axis=0, return_inverse=True, return_counts=True)
-    method = DBSCAN(np.interp(detail, DETAILS, DBSCAN_RADII), min_samples=DBSCAN_LEAST_BARS)
-    groups = method.fit_predict(kinds, sample_weight=counts)[kind]
-    return np.where(groups >= 0, groups, len(groups) + np.arange(len(groups)))
+    reach = np.interp(detail, DETAILS, DBSCAN_RADII) ** 2
+    blocks = np.array_split(kinds, len(kinds) // ROWS_PER_ROUND + 1)
+    near = vstack([csr_array(squared_distances(block, kinds) <= reach) for block in blocks], format="csr")
+    cores = np.flatnonzero(near @ counts >= DBSCAN_LEAST_BARS)
+    # Each bar goes with the first cluster that has a core near it, or else stands alone.
+    groups, (rows, near_cores) = np.full(len(kinds), len(kinds)), near[:, cores].nonzero()
+    np.minimum.at(groups, rows, connected_components(near[cores][:, cores])[1][near_cores])
+    return np.where(groups[kind] < len(kinds), groups[kind], len(own) + np.arange(len(own)))
 
 
 def join_alternating(groups: Ints, places: Ints) -> Ints:
@@ -75,8 +80,8 @@ def join_alternating(groups: Ints, places: Ints) -> Ints:
     return joined[groups]
 
 
-def figure_halves(bars: Ints, own: Vectors) -> Ints:
-    """Which bar of its figure each of a motif's bars is: all 0 for a one-bar figure, else 0 or 1.
+def motif_halves(bars: Ints, own: Vectors) -> Ints:
+    """Which half of its motif each bar is: all 0 for a one-bar motif, else 0 or 1.
 
     A bar's half goes by its music and not by counting, since a statement may be cut short or enter late.
     """

@@ -1,18 +1,14 @@
 """How likely two bars of a part are to carry one motif.
 
-An accompaniment bends to each chord and stays the same figure, but a tune is its shape. So each has
+An accompaniment bends to each chord and keeps its texture, but a tune is its shape. So each has
 a logistic regression over the ways in which two bars differ. Two more say whether a part is an accompaniment
-at all, or rather a tune or noise. `training/fit_grouping.py` fits the four.
+at all, or rather a tune or noise. The four are the model `grouping`.
 
 Pitch enters only as differences, and loudness not at all.
 """
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,17 +16,15 @@ from motivic.arrays import Floats, Ints, squared_distances
 from motivic.bars import Bars
 from motivic.encoder.runtime import Vectors
 from motivic.melody.top_line import top_line
+from motivic.models.grouping.regressions import FEATURES
+from motivic.models.runner import load_network
 from motivic.music.notes import DURATION, ONSET, PITCH
 
-WEIGHTS = Path(__file__).with_name("weights.json")
 STEPS = 16  # of a bar, whatever its metre
 NEIGHBOUR_BARS = 3
 NEIGHBOUR_REACH = 0.35  # a squared distance, in the part's own unit
 HABIT_BARS = 300  # of a long part, the first so many show its habits
 TOP_SEMITONES = 4  # a note this near a bar's highest counts as its top
-
-# For each regression, the weight of each feature, by their names.
-Weights = Mapping[str, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
@@ -41,29 +35,38 @@ class Description:
     views: dict[str, Vectors]  # (rows, any size): two rows differ by their distance in each
     habits: dict[str, float]  # of the whole part, which tell an accompaniment from a tune or noise
 
-    def pair_features(self, rows: Ints, strictness: float = 1) -> dict[str, Any]:
-        """For each two of `rows`: (rows, rows) arrays, or one number. `strictness` scales distances."""
-        features = {name: strictness * _distances(view[rows]) for name, view in self.views.items()}
-        # A likeness is less often chance between bars of many notes, or far from the rest.
-        attacks = self.views["density"][rows]
-        usual = features["vector"].sum(1) / max(len(rows) - 1, 1) / strictness
-        return {**self.habits, **features} | {
-            "log attacks": attacks + attacks.T,
-            "distance to the rest": usual[:, None] + usual,
-        }
+    def features(self, regression: str, rows: Ints, strictness: float = 1) -> Vectors:
+        """(features, rows, rows): what a regression reads of each two rows. `strictness` scales distances."""
+        features = np.empty((len(FEATURES[regression]), len(rows), len(rows)), np.float32)
+        for feature, name in zip(features, FEATURES[regression], strict=True):
+            if name in self.views:
+                feature[:] = strictness * _distances(self.views[name][rows])
+            elif name in self.habits:
+                feature[:] = self.habits[name]
+            # A likeness is less often chance between bars of many notes, or far from the rest.
+            elif name == "log attacks":
+                feature[:] = self.views["density"][rows] + self.views["density"][rows].T
+            else:
+                usual = features[0].sum(1) / max(len(rows) - 1, 1) / strictness
+                feature[:] = usual[:, None] + usual
+        return features
 
-    def log_odds(self, rows: Ints, weights: Weights, strictness: float = 1) -> Floats:
+    def log_odds(self, rows: Ints, strictness: float = 1) -> Floats:
         """(rows, rows): that two of `rows` carry one motif."""
-        by_shape = any(_weigh(self.habits, weights[name]) > 0 for name in ("part is a tune", "part is noise"))
-        return _weigh(self.pair_features(rows, strictness), weights["tune" if by_shape else "accompaniment"])
+        kinds = _regress({name: self.features(name, rows[:1]) for name in ("is_tune", "is_noise")})
+        name = "tune" if max(kinds.values()) > 0 else "accompaniment"
+        return _regress({name: self.features(name, rows, strictness)})[name].astype(np.float64)
 
 
-@cache
-def bundled_weights() -> Weights:
-    return json.loads(WEIGHTS.read_text())
+def _regress(features: Mapping[str, Vectors]) -> dict[str, Vectors]:
+    inputs = {name: np.empty((len(names), 0)) for name, names in FEATURES.items()}
+    odds = load_network("grouping")(
+        **inputs | {name: each.reshape(len(each), -1) for name, each in features.items()}
+    )
+    return {name: odds[f"{name}_odds"].reshape(each.shape[1:]) for name, each in features.items()}
 
 
-def describe_bars(bars: Bars, vectors: Vectors, places: Ints) -> Description:
+def describe_part(bars: Bars, vectors: Vectors, places: Ints) -> Description:
     """Describe the bars of one part.
 
     Args:
@@ -97,13 +100,9 @@ def spread(vectors: Vectors) -> float:
 def in_own_unit(vectors: Vectors) -> Vectors:
     """Rescale vectors from the distance of unrelated bars to a unit midway between that and the part's own.
 
-    So small differences count for more in an even piece, yet do not grow without bound in one of one figure.
+    So small differences count for more in an even piece, yet do not grow without bound in one of one motif.
     """
     return (vectors - vectors.mean(0)) / np.float32(max(spread(vectors), 0.01) ** 0.25)
-
-
-def _weigh(features: Mapping[str, Any], weights: Mapping[str, float]) -> Any:
-    return sum(weight * features[name] for name, weight in weights.items())
 
 
 def _distances(view: Vectors) -> Vectors:
@@ -146,7 +145,7 @@ def _read_notes(bars: Bars) -> dict[str, np.ndarray]:
 
 
 def _neighbour_weights(own: Vectors, places: Ints) -> list[Vectors]:
-    """For each lag from 1, how far each bar and the one that much later belong to one run of a figure."""
+    """For each lag from 1, how far each bar and the one that much later belong to one run of a motif."""
     return [
         np.exp(-np.square(own[lag:] - own[:-lag]).sum(1, keepdims=True) / NEIGHBOUR_REACH)
         * (places[lag:] - places[:-lag] <= NEIGHBOUR_BARS)[:, None]
@@ -155,7 +154,7 @@ def _neighbour_weights(own: Vectors, places: Ints) -> list[Vectors]:
 
 
 def _blend(values: np.ndarray, around: list[Vectors]) -> Floats:
-    """Draw each bar towards like bars nearby. A run of one figure tightens, while a fill stays apart."""
+    """Draw each bar towards like bars nearby. A run of one motif tightens, while a fill stays apart."""
     sums, totals = values.copy(), np.ones((len(values), 1), np.float32)
     for lag, weights in enumerate(around, 1):
         for here, there in ((np.s_[lag:], np.s_[:-lag]), (np.s_[:-lag], np.s_[lag:])):
@@ -170,11 +169,11 @@ def _habits(views: Mapping[str, np.ndarray]) -> dict[str, float]:
         distances = _distances(views[name][:HABIT_BARS])
         count = len(distances)
         usual = distances.sum() / max(count * (count - 1), 1) + 0.01
-        # To the next bar or the next but one, since a figure may be two bars long.
+        # To the next bar or the next but one, since a motif may be two bars long.
         change = min(distances.diagonal(min(lag, count - 1)).mean() for lag in (1, 2))
         nearest = np.sort(distances)[:, min(1, count - 1)]
         habits[f"change of {name}"], habits[f"nearest {name}"] = change, np.median(nearest) / usual
         # In noise, neighbours are no more alike than any two bars. The more bars, the surer a difference is.
         habits[f"runs of {name}"] = (1 - change / usual) * np.sqrt(count)
-    habits |= {"log bars": np.log(len(views["vector"])), "bias": 1}
+    habits["log bars"] = np.log(len(views["vector"]))
     return {name: float(value) for name, value in habits.items()}

@@ -15,15 +15,8 @@ from motivic.arrays import NONE, Flags, Ints, squared_distances
 from motivic.bars import Bars
 from motivic.encoder.runtime import Encoder, Vectors
 from motivic.errors import UsageError
-from motivic.layers.motifs.grouping import dbscan, figure_halves, join_alternating, link_bars
-from motivic.layers.motifs.likeness import (
-    Description,
-    Weights,
-    bundled_weights,
-    describe_bars,
-    in_own_unit,
-    spread,
-)
+from motivic.layers.motifs.grouping import dbscan, join_alternating, link_bars, motif_halves
+from motivic.layers.motifs.likeness import Description, describe_part, in_own_unit, spread
 from motivic.music.notes import CHORD_QUARTERS, ONSET
 from motivic.music.occurrence import Occurrence
 from motivic.music.piece import Part
@@ -43,7 +36,7 @@ class Motif:
     label: str
     bars: Ints
     typical_bar: int  # where the most typical statement starts
-    length_bars: int  # 2 for a figure whose two bars alternate
+    length_bars: int  # 2 for a motif whose two bars alternate
     occurrences: list[Occurrence] = field(repr=False)  # one for each of `bars`
 
 
@@ -110,14 +103,14 @@ class SoundingBars:
         return cls(indexes, places[indexes], bars.take(indexes), vectors[indexes] / unit_of(encoder))
 
     def describe(self) -> Description:
-        return describe_bars(self.bars, self.vectors, self.places)
+        return describe_part(self.bars, self.vectors, self.places)
 
-    def group(self, method: str, detail: float, weights: Weights) -> Ints:
+    def group(self, method: str, detail: float) -> Ints:
         """A number for each bar, which is the same within a motif."""
         if method == "dbscan":
             groups = dbscan(in_own_unit(self.vectors), detail)
         else:
-            groups = link_bars(self.describe(), weights, detail)
+            groups = link_bars(self.describe(), detail)
         # One note or double stop, held or followed by rests, has neither rhythm nor shape.
         onsets, offsets = self.bars.notes[:, ONSET], self.bars.offsets
         spans = onsets[offsets[1:] - 1] - onsets[offsets[:-1]]
@@ -127,7 +120,7 @@ class SoundingBars:
 
 
 def embed_parts(song: Song, encoder: Encoder) -> list[Vectors]:
-    """Each part's vectors, (bars, size), with zeros for a silent bar. A figure is the same loud or soft."""
+    """Each part's vectors, (bars, size), with zeros for a silent bar. A motif is the same loud or soft."""
     parts = []
     for bars in song.part_bars:
         sounding = np.flatnonzero(bars.note_counts)
@@ -146,7 +139,6 @@ def find_motifs(
     detail: float = 0.5,
     labels: Sequence[BarLabels] | None = None,
     vectors: Sequence[Vectors] | None = None,
-    weights: Weights | None = None,
 ) -> list[PartAnalysis]:
     """Group the bars of every part. A bar that a repeat sign plays again counts once, and gets one answer.
 
@@ -157,7 +149,6 @@ def find_motifs(
         detail: From 0, for a few broad motifs, to 1, for many strict ones.
         labels: Each part's motifs, which are then described and not sought.
         vectors: The result of `embed_parts`, where the caller has it already.
-        weights: Those that judge whether two bars carry one motif, in place of the bundled ones.
     """
     check_grouping(method, detail)
     parts, places = [], _written_places(song)
@@ -166,7 +157,7 @@ def find_motifs(
         if labels:
             names = labels[index]
         else:
-            groups = written.group(method, detail, weights or bundled_weights()).tolist()
+            groups = written.group(method, detail).tolist()
             # Letters go in order of first appearance.
             recurring = [group for group, size in Counter(groups).items() if size > 1]
             letters = {group: letter_label(rank) for rank, group in enumerate(recurring)}
@@ -201,7 +192,7 @@ def _describe(song: Song, part: int, bars: Ints, vectors: Vectors, labels: BarLa
     for index, (label, listed) in enumerate(members.items()):
         own, typical, length = np.flatnonzero(np.isin(bars, listed)), listed[0], 1
         if len(own):  # a user may label silent bars
-            halves = figure_halves(bars[own], vectors[own])
+            halves = motif_halves(bars[own], vectors[own])
             length = int(halves.max()) + 1
             centres = np.stack([vectors[own[halves == half]].mean(0) for half in range(length)])
             distances = squared_distances(vectors, centres).min(1)

@@ -1,0 +1,1 @@
+"""The model that groups bars into motifs."""
