@@ -305,6 +305,19 @@ def test_a_repeat_sign_is_no_evidence_but_plays_its_statements_again():
 
 
 @pytest.mark.parametrize("level", ["motif", "theme"])
+@pytest.mark.parametrize(
+    "layout", ["|: {0} |1 {1} :|2 {2} | z8 | {3}", "{0} !coda!| {1} !D.C.alcoda!|| !coda! {2} | z8 | {3}"]
+)
+def test_no_statement_crosses_a_seam_that_is_never_played(layout, level):
+    head, tail = "CD G3 F/E/ B,2", "c3/B/ A2 F/G/A d2"
+    music = layout.format("A2 c B d4 | f e2 A B4", head, tail, f"{head} | {tail} | z8 | " * 3)
+    found = motivic.patterns(f"X:1\nL:1/8\nM:4/4\nK:C\n{music}".encode(), level)
+    assert found.song.piece.replays and len(found)
+    for statement in (each for pattern in found for each in pattern.statements):
+        assert (np.diff(statement.line) == 1).all()
+
+
+@pytest.mark.parametrize("level", ["motif", "theme"])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_order_of_the_tracks_changes_nothing(tmp_path, seed, level):
     """Two parts play the tune in unison, but each ends it in its own way, so that neither is the better."""

@@ -29,6 +29,7 @@ BARLINE_SOURCES = {
     "tracked": "from the pulse of a performance",
     "given": "by you",
 }
+SEAM = 48 * TICKS_PER_QUARTER  # longer than any rest within a line, and whole bars in most metres
 _EPSILON = 1e-4  # in quarter notes
 
 # A path, bytes, an open file, a symusic.Score, a PrettyMIDI or a Song.
@@ -271,9 +272,19 @@ class Song(Result):
 
     @cached_property
     def _written_ticks(self) -> Ints:
-        """`ticks`, with the replays cut out of time."""
-        starts, ends, _ = np.array([(0, 0, 0), *self.piece.replays]).T
+        """`ticks`, with the replays cut out of time.
+
+        A cut may join notes that are never played in a row, such as a first and a second ending. A silence
+        that no line crosses then stands in its place.
+        """
+        starts, ends, first_starts = np.array([(0, 0, 0), *self.piece.replays]).T
+        is_new_cut = starts > np.append(-1, ends[:-1]) + _EPSILON
+        cut_starts = np.maximum.accumulate(starts * is_new_cut)
+        is_seam = np.append(is_new_cut[1:], True) & (
+            abs(first_starts + ends - starts - cut_starts) > _EPSILON
+        )
         cuts = np.rint(np.cumsum(ends - starts) * TICKS_PER_QUARTER).astype(np.int64)
+        cuts -= SEAM * np.cumsum(is_seam)
         return self.ticks - cuts[np.searchsorted(ends[1:], self.notes[:, ONSET] + _EPSILON), None]
 
     def _same_notes_at(self, notes: Ints, onsets: Floats) -> Ints:

@@ -15,6 +15,7 @@ from motivic.layers.patterns.ranking import find_motifs
 from motivic.melody import Match, Relation, Voices
 from motivic.melody.scorer import Scorers
 from motivic.music.notes import STRIDE, TICKS_PER_QUARTER
+from motivic.song import SEAM
 from motivic.symchm import SymCHMConfig
 from motivic.symchm.events import as_events, split_offsets
 from motivic.symchm.inference import infer_layers
@@ -51,6 +52,7 @@ class Themes:
         # Passages are compared by the distinct notes that sound, whatever part plays them.
         self.keys, self.notes = np.unique(voices.ticks * STRIDE + voices.pitches, return_index=True)
         self.ticks = voices.ticks[self.notes]
+        self.seams = np.cumsum(np.diff(self.ticks, prepend=self.ticks[0]) >= SEAM)  # how many lie before each
         self.passages = self._repeated_passages()
         self.melodies = find_motifs(voices, scorers)
 
@@ -91,6 +93,7 @@ class Themes:
         # Notes that only the later statement has count against the stretch too.
         extra = self.ticks[self._has_counterpart(-move) == 0] - lag
         lost = MISMATCH * np.bincount(onsets.searchsorted(extra), minlength=len(onsets) + 1)[:-1]
+        lost[np.diff(onsets, prepend=onsets[0]) >= SEAM] = np.inf
         for first, last in _best_runs(earned - lost, earned.astype(float)):
             # A stretch that runs into its own repeat is one period, stated several times.
             end = min(onsets[last], onsets[first] + lag - 1)
@@ -103,6 +106,7 @@ class Themes:
         starts, stops = self._between(self.ticks[start] + lags, self.ticks[stop - 1] + lags)
         shared = matched[:, stop] - matched[:, start]
         likeness = 2 * shared / (stop - start + stops - starts)
+        likeness *= self.seams.take(starts, mode="clip") == self.seams[stops - 1]
         is_taken, kept = np.zeros(len(self.keys), bool), []
         for move in np.argsort(-likeness, kind="stable")[: np.count_nonzero(likeness >= LIKENESS)]:
             if is_taken[starts[move] : stops[move]].mean() <= 0.1:
