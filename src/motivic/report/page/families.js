@@ -328,7 +328,12 @@ view("time width", () => {
 });
 
 byId("find").oninput = ({ target }) => update({ words: searchable(target.value) });
-byId("find").onkeydown = ({ key }) => key === "Enter" && open(foundGroups()[0]);
+byId("find").addEventListener("keydown", ({ key, target, isComposing }) => {
+  if (key === "Escape") update({ words: (target.value = "") });
+  if (key !== "Enter" || isComposing || !foundGroups().length) return;
+  target.blur();
+  open(foundGroups()[0]);
+});
 const step = (by) => () => open(foundGroups()[foundGroups().indexOf(state.group) + by]);
 startTransport({
   playOn() {
