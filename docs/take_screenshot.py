@@ -42,8 +42,8 @@ def theme(page: Page) -> None:
 def correcting(page: Page) -> None:
     click(page, "#correct")
     click(page, "#form button >> nth=-1")
-    page.get_by_label("Name", exact=True).fill("coda")
-    page.keyboard.press("Enter")
+    page.get_by_label("Name", exact=True).click(click_count=3)
+    page.keyboard.type("coda\n")
     take(page, "correcting.png", ".toolbar", "#overview")
 
 

@@ -9,6 +9,7 @@ from base64 import b64decode
 import numpy as np
 
 CHROMIUM_FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+TAB, ENTER, SHIFT, CONTROL, DOWN = "\ue004", "\ue007", "\ue008", "\ue009", "\ue015"  # as WebDriver has them
 RATE = 12_000
 # Has the page play into an offline context, whose clock moves only when a test says `advance(seconds)`.
 STUDIO = f"""
@@ -115,7 +116,11 @@ class Firefox:
         return self.send("GetElementText", id=self._find(selector))
 
     def press(self, keys):
-        strokes = [{"type": move, "value": key} for key in keys for move in ("keyDown", "keyUp")]
+        """One after another. A leading Shift or Control is held meanwhile."""
+        moves = [(move, key) for key in keys for move in ("keyDown", "keyUp")]
+        if keys[0] in (SHIFT, CONTROL):
+            moves.append(moves.pop(1))
+        strokes = [{"type": move, "value": key} for move, key in moves]
         self.send("PerformActions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
 
 

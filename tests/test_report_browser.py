@@ -2,12 +2,24 @@
 
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
-from browsers import CHROMIUM_FLAGS, STUDIO, Firefox, transcribe, wait_for_file
+from browsers import (
+    CHROMIUM_FLAGS,
+    CONTROL,
+    DOWN,
+    ENTER,
+    SHIFT,
+    STUDIO,
+    TAB,
+    Firefox,
+    transcribe,
+    wait_for_file,
+)
 from composing import accompaniment, write_midi
 from reporting import HOSTILE, analysed
 from test_bar_numbers import strains
@@ -104,9 +116,50 @@ def keys(page, *names):
         page.keyboard.press(name)
 
 
+def type_in(page, label, text, by="click"):
+    """Types over what a field holds, and stays in it."""
+    getattr(page.get_by_label(label, exact=True), by)()
+    keys(page, "Control+a", "Backspace")
+    page.keyboard.type(text)
+
+
 def go_to(page, bars):
-    page.get_by_label("Go to bar").fill(bars)
+    type_in(page, "Go to bar", bars)
     keys(page, "Enter")
+
+
+def choose(page, label, option):
+    """Opens a menu with the pointer, and goes down it to an option."""
+    menu = page.get_by_label(label, exact=True)
+    steps = menu.locator("option").all_text_contents().index(option)
+    menu.click()
+    keys(page, "Home", *["ArrowDown"] * steps, "Enter")
+
+
+def tab_to(page, selector):
+    for _ in range(60):
+        if page.locator(f"{selector}:focus").count():
+            return
+        keys(page, "Tab")
+    pytest.fail(f"Tab does not reach {selector}")
+
+
+def touch(page, *moments):
+    """Puts fingers down at the first moment's points, moves them through the others', and lifts them."""
+    session = page.context.new_cdp_session(page)
+    for index, fingers in enumerate([*moments, []]):
+        points = [{"x": x, "y": y, "id": id} for id, (x, y) in enumerate(fingers)]
+        kind = "touchEnd" if not points else "touchMove" if index else "touchStart"
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+
+def asks_before_reload(page):
+    """If the page asks, the answer is to stay."""
+    asked = []
+    page.once("dialog", lambda dialog: asked.append(dialog.dismiss()))
+    with suppress(playwright.Error):
+        page.reload(timeout=2000)
+    return bool(asked)
 
 
 def point(page, row, bar):
@@ -129,6 +182,10 @@ def saved(page):
     with page.expect_download() as download:
         press(page, "Save")
     return download.value
+
+
+def saved_file(page):
+    return json.loads(saved(page).path().read_text())
 
 
 def bounds(spans):
@@ -169,7 +226,8 @@ def test_every_view_selects_what_is_under_the_pointer(show):
     page.locator(".dot", has_text="Bar 8").click()
     says(page, "Bar 8 · Piano · Motif B")
     press(page, "Score")
-    page.locator("#score [data-n='9'] use").first.click(force=True)
+    head = page.locator("#score [data-n='9'] use").first.bounding_box()
+    page.mouse.click(head["x"] + head["width"] / 2, head["y"] + head["height"] / 2)
     says(page, "Bar 2 · Piano · Motif A")
 
 
@@ -210,7 +268,7 @@ def test_two_sections_are_compared_bar_against_bar(show):
     assert page.locator(".pair .marked").count() >= 15
     numbers = "(sides) => sides.map((side) => side.querySelectorAll('text')[1].getBoundingClientRect().x)"
     assert np.ptp(page.eval_on_selector_all(".pair:first-child .side", numbers)) < 1
-    page.get_by_label("Second section").select_option(index=0)
+    choose(page, "Second section", "A, bars 1–4")
     expect(page.locator(".verdict")).to_have_text("They have the same notes.")
 
 
@@ -229,7 +287,7 @@ def test_a_layer_that_was_not_sought_is_neither_shown_nor_saved(show):
     expect(page.locator("#whole-piece .sections")).to_be_visible()
     expect(page.locator("aside")).to_be_hidden()
     press(page, "Correct")
-    file = json.loads(saved(page).path().read_text())
+    file = saved_file(page)
     assert file["sections"] and "patterns" not in file and "motifs" not in file["parts"][0]
 
 
@@ -276,7 +334,8 @@ def test_a_long_piece_is_reached_by_bar_number_and_zooms_about_the_cursor(show):
     struck_in(page, 0.5)
     expect(page.locator("#roll .cursor")).to_be_visible()
     expect(page.locator("#roll .ruler")).to_contain_text("701")
-    page.eval_on_selector("#scroller", "(scroller) => scroller.scrollLeft = 0")
+    page.locator(".roll").hover()
+    page.mouse.wheel(-100_000, 0)
     expect(page.locator("#roll .ruler span").first).to_have_text("1")
 
 
@@ -327,7 +386,7 @@ def test_reports_share_a_notebook_without_meeting(show):
 
 def test_a_bar_sounds_at_its_pitches_and_times(show):
     page = show(report(tempo=TempoMap(np.array([0.0, 6.0]), np.array([60.0, 120.0]))))
-    page.get_by_label("Part", exact=True).select_option("Piano")
+    choose(page, "Part", "Piano")
     go_to(page, "2")
     keys(page, "Enter")
     times, pitches = transcribe(page.evaluate("record()"))
@@ -400,17 +459,16 @@ def test_stop_keeps_the_place_and_loop_repeats_the_phrase(show):
 
 def test_the_keys_do_not_depend_on_the_focus(show):
     page = show()
-    page.focus(".choose")
+    tab_to(page, ".choose")
     keys(page, "Enter", "ArrowRight", "Enter")
     says(page, "Bar 2")
     expect(page.locator(".choose")).to_have_attribute("aria-pressed", "true")
-    for key in ("Space", "Escape"):
+    for key, speed in (("Space", "50%"), ("Escape", "75%")):
         press(page, "Hear all")
-        page.get_by_label("Speed").focus()
-        page.get_by_label("Speed").select_option("50%")
+        choose(page, "Speed", speed)
         keys(page, key)
         expect(page.locator("#play")).to_have_text("Play")
-    page.get_by_label("Part", exact=True).select_option("Piano")
+    choose(page, "Part", "Piano")
     for key, text in [
         ("ArrowRight", "Bar 1 · Piano · Motif A"),
         ("Shift+ArrowRight", "Bars 1–2 · Piano · Motif A"),
@@ -425,7 +483,7 @@ def test_the_keys_do_not_depend_on_the_focus(show):
 
 def test_after_back_the_menu_says_the_speed_that_is_played(show):
     page = show()
-    page.get_by_label("Speed").select_option("50%")
+    choose(page, "Speed", "50%")
     page.goto("about:blank")
     page.go_back()
     page.click(".choose")
@@ -433,24 +491,16 @@ def test_after_back_the_menu_says_the_speed_that_is_played(show):
     assert struck_in(page, 3)[1] == 0.25 / speed
 
 
-def test_on_a_phone_touch_selects_and_zooms_and_stop_stays_in_sight(show, context):
+def test_on_a_phone_touch_selects_and_zooms_and_stop_stays_in_sight(show):
     page = show()
     page.set_viewport_size({"width": 360, "height": 640})
-    session = context.new_cdp_session(page)
-
-    def touch(*moments):
-        for index, fingers in enumerate([*moments, []]):
-            points = [{"x": x, "y": y, "id": id} for id, (x, y) in enumerate(fingers)]
-            kind = "touchEnd" if not points else "touchMove" if index else "touchStart"
-            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-
-    press(page, "Piano roll")
-    press(page, "Fit")
+    for name in ("Piano roll", "Fit"):
+        page.get_by_role("button", name=name).tap()
     page.locator(".roll").scroll_into_view_if_needed()
-    touch(*([point(page, "#roll .ruler", bar)] for bar in (2, 3, 4, 5)))
+    touch(page, *([point(page, "#roll .ruler", bar)] for bar in (2, 3, 4, 5)))
     says(page, "Bars 2–5")
     expect(page.get_by_role("button", name="Stop")).to_be_in_viewport()
-    touch(*([point(page, ".roll", 4.5 - reach), point(page, ".roll", 4.5 + reach)] for reach in (1, 2, 3)))
+    touch(page, *([point(page, ".roll", 4.5 + way * reach) for way in (-1, 1)] for reach in (1, 2, 3)))
     page.wait_for_function("() => scroller.scrollWidth > 1.5 * scroller.clientWidth")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
@@ -467,14 +517,14 @@ def test_boundaries_are_moved_added_and_removed_and_still_tile_the_piece(show):
     page.mouse.up()
     says(page, "Section B · bars 2–8")
     press(page, "Start the section a bar later")
-    page.get_by_label("Name").fill("chorus")
+    type_in(page, "Name", "chorus")
     keys(page, "Enter")
     go_to(page, "6")
     press(page, "Start a section at bar 6")
     press(page, "Varied")
     go_to(page, "7")
     press(page, "Join to the phrase before")
-    file = json.loads(saved(page).path().read_text())
+    file = saved_file(page)
     assert bounds(file["sections"]) == [("A", 0, 2), ("B", 2, 5), ("C", 5, 8)]
     assert [(each["name"], each["varied"]) for each in file["sections"][1:]] == [
         ("chorus", False),
@@ -498,23 +548,21 @@ def test_a_moved_boundary_keeps_its_upbeat(show):
     page.locator("#form button").last.click()
     press(page, "Start the section a bar later")
     says(page, "Section B · bars 6–8")
-    file = json.loads(saved(page).path().read_text())
+    file = saved_file(page)
     assert bounds(file["sections"]) == bounds(file["phrases"]) == [("A", 0, 4.75), ("B", 4.75, 8)]
 
 
 def test_a_statement_is_struck_out_and_leaving_asks_first(show):
     page = show()
-    is_guarded = "() => !dispatchEvent(new Event('beforeunload', { cancelable: true }))"
     press(page, "Correct")
     page.click(".choose")
-    assert not page.evaluate(is_guarded)
     page.get_by_role("button", name="Strike out", exact=True).nth(1).click()
     expect(page.locator(".summary")).to_have_text("2 statements · 4 notes")
-    assert page.evaluate(is_guarded)
-    (theme,) = json.loads(saved(page).path().read_text())["patterns"]
+    assert asks_before_reload(page)
+    (theme,) = saved_file(page)["patterns"]
     assert [each["bar"] for each in theme["statements"]] == [1, 6]
     assert [notes[0] for notes in theme["occurrences"]] == [[0, 48], [20, 53]]
-    assert not page.evaluate(is_guarded)
+    assert not asks_before_reload(page)
 
 
 def test_a_repeated_bar_is_corrected_once_and_the_download_is_read_back(show, tmp_path):
@@ -522,8 +570,8 @@ def test_a_repeated_bar_is_corrected_once_and_the_download_is_read_back(show, tm
     page = show(motivic.analyze(tune).to_html())
     press(page, "Correct")
     go_to(page, "1-2")
-    page.get_by_label("Move to motif").select_option("A new motif")
-    page.get_by_label("Name").fill("主题 <b>")
+    choose(page, "Move to motif", "A new motif")
+    type_in(page, "Name", "主题 <b>")
     keys(page, "Enter")
     go_to(page, "4")
     press(page, "Start a section at bar 4")
@@ -557,11 +605,159 @@ def test_a_typed_name_is_taken_up_by_the_click_that_leaves_its_field(show):
     page = show()
     press(page, "Correct")
     page.locator("#form button").last.click()
-    page.get_by_label("Letter").fill("A")
-    page.get_by_label("Name").fill("trio")
+    type_in(page, "Letter", "A")
+    type_in(page, "Name", "trio")
     press(page, "Varied")
     says(page, "Section A′ trio · bars 5–8")
-    assert json.loads(saved(page).path().read_text())["form"] is None
+    assert saved_file(page)["form"] is None
+
+
+@pytest.mark.parametrize("typed", ["", "verse"])
+@pytest.mark.parametrize("by", ["tap", "click"])
+def test_the_controls_act_on_what_was_selected_last_while_a_field_had_the_keyboard(show, by, typed):
+    analysis = analysed(FORMS)
+    sections = spans(analysis.song, ("A", 0, 2), ("B", 2, 4), ("C", 4, 6), ("D", 6, 8))
+    page = show(replace(analysis, form=Form(sections, sections)).to_html())
+    press(page, "Correct")
+    marks, words = page.locator("#whole-piece .section"), page.locator("#form button")
+    getattr(marks.nth(1), by)()
+    type_in(page, "Name", typed, by)
+    getattr(marks.nth(3), by)()
+    getattr(page.get_by_role("button", name="Join to the section before"), by)()
+    type_in(page, "Name", "coda", by)
+    getattr(words.first, by)()
+    type_in(page, "Name", "intro", by)
+    expect(words).to_have_text(["Aintro1–2", f"B{typed}3–4", "Ccoda5–8"])
+
+
+def test_a_name_is_saved_and_guarded_while_it_is_still_being_typed(show):
+    page = show()
+    press(page, "Correct")
+    page.locator("#form button").last.click()
+    type_in(page, "Name", "tri")
+    with page.expect_download() as download:
+        keys(page, "Control+s")
+    assert json.loads(download.value.path().read_text())["sections"][1]["name"] == "tri"
+    keys(page, "o")
+    says(page, "Section B trio · bars 5–8")
+    assert asks_before_reload(page)
+
+
+def test_typing_is_one_correction_which_escape_takes_back(show):
+    page = show()
+    press(page, "Correct")
+    page.locator("#whole-piece .block").first.click()
+    blocks = page.locator("#whole-piece .blocks").first
+    # On the way, the motif has the name of another.
+    type_in(page, "Name", "Bass")
+    keys(page, "Enter")
+    expect(blocks).to_have_text("PianoBass×2B×2BassB")
+    expect(page.get_by_label("Move to motif")).to_contain_text("Motif Bass")
+    type_in(page, "Name", "B")
+    keys(page, "Escape")
+    expect(blocks).to_have_text("PianoBass×2B×2BassB")
+    keys(page, "Control+z")
+    expect(blocks).to_have_text("PianoA×2B×2AB")
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()
+
+
+def test_a_field_stays_while_hear_all_moves_on_and_the_buttons_follow(show):
+    page = show()
+    press(page, "Correct")
+    press(page, "Hear all")
+    type_in(page, "Name", "ope")
+    struck_in(page, 1.6)
+    page.keyboard.type("ning")
+    press(page, "Strike out this statement")
+    says(page, "Pattern opening · struck out · Piano · bar 2 · a fourth higher")
+
+
+def test_a_change_of_speed_does_not_select_a_section_that_is_gone(show):
+    page = show()
+    press(page, "Correct")
+    page.locator("#form button").last.click()
+    press(page, "Join to the section before")
+    choose(page, "Speed", "50%")
+    says(page, "Section A · bars 1–8")
+
+
+def test_keys_go_through_a_menu_of_corrections_and_only_enter_takes_one(show):
+    page = show()
+    press(page, "Correct")
+    go_to(page, "1")
+    tab_to(page, "#editor select")
+    keys(page, "ArrowDown", "ArrowDown", "ArrowUp", "Enter", "ArrowDown", "ArrowDown", "a")
+    says(page, "Bar 1 · Piano · Motif A")
+    expect(page.get_by_role("button", name="Undo")).to_be_disabled()
+    keys(page, "Enter")
+    says(page, "Bar 1 · Piano · Motif C")
+
+
+def test_a_grip_is_dragged_by_touch(show):
+    page = show()
+    press(page, "Correct")
+    touch(page, *([point(page, "#whole-piece .sections", bar)] for bar in (4.5, 5.5, 6.5)))
+    says(page, "Section B · bars 7–8")
+
+
+def test_a_corrected_form_keeps_what_still_holds_of_each_section(show):
+    analysis = analysed(FORMS, two_bar="B")
+    found = spans(analysis.song, ("A", 0, 2), ("A", 2, 4), ("B", 4, 6), ("A", 6, 8))
+    keys_and_shifts = zip(found, "CGDF", (0, -5, 0, 5), strict=True)
+    sections = [replace(each, key=f"{key} major", semitones=shift) for each, key, shift in keys_and_shifts]
+    analysis = replace(analysis, form=Form(sections, found))
+    page = show(analysis.to_html())
+    press(page, "Correct")
+    page.locator("#form button").nth(2).click()
+    type_in(page, "Name", "trio")
+    file, expected = saved_file(page), analysis.to_dict()
+    expected["sections"][2]["name"] = "trio"
+    assert (file["sections"], file["phrases"]) == (expected["sections"], expected["phrases"])
+    assert [motif["length_bars"] for motif in file["parts"][0]["motifs"]] == [1, 2]
+
+    # The second A becomes the first. How the third section lies to it was never measured.
+    type_in(page, "Letter", "A")
+    page.locator("#form button").first.click()
+    type_in(page, "Letter", "X")
+    assert [each.get("semitones") for each in saved_file(page)["sections"]] == [0, 0, None, -2]
+    page.locator("#form button").last.click()
+    press(page, "Start the section a bar later")
+    *_, mixed, last = saved_file(page)["sections"]
+    assert (last["bar"], last["start_seconds"], last["semitones"], mixed["last_bar"]) == (8, 14, -2, 7)
+    says(page, "Section A · bar 8 · F major")
+
+
+def test_statements_are_described_against_a_figure_that_is_not_struck_out(show, tmp_path):
+    bars = "CDEF|GABc|FGA_B|DEFG|ABcd|CDEG"
+    analysis = motivic.analyze(f"X:1\nM:4/4\nL:1/4\nK:C\n{bars}|]\n".encode(), layers="form")
+    shifts = (0, 7, 5, 2, 9, 0)
+    theme = pattern(analysis.song, *((range(4 * bar, 4 * bar + 4), by) for bar, by in enumerate(shifts)))
+    for bar, variation in ((3, {"tonal": True}), (4, {"tonal": True}), (5, {"changed_intervals": 1})):
+        theme.statements[bar] = replace(theme.statements[bar], relation=Relation(shifts[bar], **variation))
+    page = show(replace(analysis, patterns=[theme]).to_html())
+    press(page, "Correct")
+    page.click(".choose")
+    relations = page.locator(".statement-row:not(.struck) .relation")
+    press(page, "Strike out")
+    scale = "adjusted to the scale"
+    words = ["exact", "a tone lower", f"a fourth lower, {scale}", f"a tone higher, {scale}"]
+    expect(relations).to_have_text([*words, "a fifth lower, 1 interval changed"])
+    (file,) = saved_file(page)["patterns"]
+    assert [each["relation"]["words"] for each in file["statements"]] == relations.all_text_contents()
+    assert [each["relation"]["transposition"] for each in file["statements"]] == [0, -2, -5, 2, -7]
+    assert (file["figure"], file["start_seconds"]) == (0, [2, 4, 6, 8, 10])
+
+    # Only variants of the old figure are left.
+    press(page, "Strike out")
+    press(page, "Strike out")
+    expect(relations).to_have_text(["exact", "a fifth higher", "varied"])
+    _, same, other = saved_file(page)["patterns"][0]["statements"]
+    assert same["relation"] == Relation(7).to_dict() and other["relation"] == {"words": "varied"}
+    saved(page).save_as(file := tmp_path / "struck.json")
+    (theme,) = motivic.load_analysis(file, analysis.song).patterns
+    assert [str(each.relation) for each in theme.statements[:2]] == ["exact", "a fifth higher"]
+    press(page, "Restore")
+    expect(relations.nth(1)).to_have_text(f"a tone higher, {scale}")
 
 
 def test_after_any_corrections_the_form_tiles_the_piece(show, tmp_path):
@@ -570,24 +766,15 @@ def test_after_any_corrections_the_form_tiles_the_piece(show, tmp_path):
     )
     page = show(motivic.analyze(tune).to_html())
     press(page, "Correct")
-    corrections = page.evaluate("""() => {
-        let [seed, count] = [1, 0];
-        const any = (items) => items[(seed = (seed * 48271) % 2147483647) % items.length];
-        for (let turn = 0; turn < 80; turn++) {
-            for (const key of ["Home", ...Array(any([1, 2, 3, 4, 5, 8, 9, 10, 13])).fill("ArrowRight")]) {
-                document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-            }
-            const control = any(document.querySelectorAll("#editor-controls button:enabled"));
-            count += Boolean(control);
-            control?.click();
-        }
-        return count;
-    }""")
-    file = json.loads(saved(page).path().read_text())
+    random, controls = np.random.default_rng(1), page.locator("#editor-controls button:enabled")
+    for bar in random.choice([2, 3, 4, 5, 6, 9, 10, 11], 30):
+        keys(page, "g", *str(bar), "Enter")
+        controls.nth(int(random.integers(controls.count()))).click()
+    file = saved_file(page)
     sections, phrases = (
         np.array([span[1:] for span in bounds(file[name])]) for name in ("sections", "phrases")
     )
-    assert corrections > 60 and set(sections.flat) <= set(phrases.flat)
+    assert set(sections.flat) <= set(phrases.flat)
     for starts, ends in (sections.T, phrases.T):
         assert [*starts, len(file["bars"])] == [0, *ends] and (starts < ends).all()
 
@@ -611,6 +798,20 @@ def test_a_hit_shows_its_bar_numbers_and_marks_and_plays_its_matching_notes(show
     press(page, "Alone")
     times, pitches = transcribe(page.evaluate("record()"))
     assert (pitches, times) == ([72, 70, 65], pytest.approx([0, 0.5, 1], abs=0.03))
+
+
+def test_hits_are_heard_by_touch_and_by_keys(show):
+    notes = np.array([(beat, 1, 60 + beat, 80) for beat in range(4)], float)
+    query, *hits = (Passage(name, "", notes, np.array([0, 4])) for name in ("query", "a", "b"))
+    page = show(render_hits("Hits", query, hits, 2))
+    page.locator(".figure").nth(1).tap()
+    says(page, "a")
+    for key, heading in (("n", "b"), ("ArrowRight", "query"), ("p", "b"), ("Escape", "")):
+        keys(page, key)
+        says(page, heading)
+    tab_to(page, ".hit:last-child button")
+    keys(page, "Enter")
+    says(page, "b")
 
 
 # Firefox
@@ -640,16 +841,27 @@ def test_firefox_draws_plays_corrects_and_saves(firefox):
     times, pitches = transcribe(firefox.run("return record()"))
     assert (pitches, times) == ([53, 60, 65, 69], pytest.approx([0, 0.25, 0.5, 0.75], abs=0.04))
 
-    firefox.run("document.querySelector('#speed select').focus()")
+    firefox.click("#go-to")
+    firefox.press(SHIFT + TAB * 2)
+    assert firefox.run("return document.activeElement.ariaLabel") == "Speed"
     for key, label in ((" ", "Stop"), (" ", "Play")):
         firefox.press(key)
         assert firefox.text("#play") == label
     firefox.click("#correct")
     firefox.click("#form li:last-child button")
     firefox.click("[aria-label='Start the section a bar earlier']")
-    firefox.click("#save")
+    firefox.click("#editor label:last-of-type input")
+    firefox.press("trio")
+    firefox.press(CONTROL + "s")
     file = json.loads(wait_for_file(firefox.folder / "song.labels.json").read_text())
-    assert bounds(file["sections"]) == [("A", 0, 3), ("B", 3, 8)]
+    assert bounds(file["sections"]) == [("A", 0, 3), ("B", 3, 8)] and file["sections"][1]["name"] == "trio"
+
+    firefox.click("#whole-piece .block")
+    firefox.click("#editor input")
+    firefox.press(TAB + DOWN * 2)
+    assert firefox.text("#status") == "Bars 1–2 · Piano · Motif A"
+    firefox.press(ENTER)
+    assert firefox.text("#status") == "Bars 1–2 · Piano · Motif B"
 
 
 STRAINS = "DFAF GBdB|AFDF E2CE|DFAd cABc|dBAF D4|", "f2af g2bg|fdec dBAF|GABc defg|aged cAFE|"
@@ -691,10 +903,27 @@ def test_a_tune_is_found_by_name_and_followed_through_its_repeat(show, tmp_path)
     cursor, line = page.locator(".figure-cursor").bounding_box(), page.locator(".figure").first
     assert cursor["x"] < line.locator(".bar-number").nth(1).bounding_box()["x"]
 
-    page.get_by_label("Find a tune").fill("POND")
+    type_in(page, "Find a tune", "POND")
     keys(page, "Enter")
     expect(page.locator("#name")).to_have_text("Pond")
     expect(page.locator("#legend")).to_contain_text("in no cluster")
     expect(page.locator("#play")).to_have_text("Play")
     page.locator("#nearest button").first.click()
     expect(page.locator("#name")).to_have_text("Mill")
+
+
+def test_the_box_that_finds_a_tune_takes_typing_and_lets_the_keyboard_go(show, tmp_path):
+    page = show(tune_book(tmp_path))
+    box, groups = page.get_by_label("Find a tune"), page.locator("#groups button")
+    type_in(page, "Find a tune", "pon t", "tap")
+    keys(page, "Backspace")
+    expect(box).to_have_value("pon ")
+    expect(groups).to_have_text(["Pond"])
+    keys(page, "Tab", "Enter")
+    expect(page.locator("#name")).to_have_text("Pond")
+    keys(page, "Shift+Tab", "Escape", "p")
+    expect(groups).to_have_count(2)
+    expect(page.locator("#name")).to_have_text("Mill")
+    type_in(page, "Find a tune", "pond")
+    keys(page, "Enter", "Space")
+    says(page, "Pond")

@@ -1,15 +1,17 @@
 """The report of one piece: what its page is told about the music and its three layers."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from motivic.destinations import Destinations
-from motivic.layers.form import Form, Section
+from motivic.layers.form import Form
 from motivic.layers.motifs import PartAnalysis
 from motivic.layers.patterns import Pattern, Statement
-from motivic.music.notes import merge_notes
+from motivic.melody import Relation
+from motivic.music.notes import PITCH, merge_notes
 from motivic.music.occurrence import Occurrence
 from motivic.notation import engrave
 from motivic.report.pages import (
@@ -45,7 +47,7 @@ def render_report(
         song: The piece. It needs no bars.
         parts: The motifs of each of its parts.
         patterns: Its patterns, best first, or None if none were sought.
-        form: Its sections and phrases.
+        form: Its form, whose sections and phrases the page takes from `file`.
         method: A line on how the analysis was made.
         file: The analysis file, of which Save downloads a corrected copy. Without it, there is no Save.
     """
@@ -56,9 +58,9 @@ def render_report(
     data = {
         "glyphs": engraving.pop("glyphs") if engraving else {},
         "music": _music_data(song.ruled()) | {"engraving": engraving},
-        "sections": list(map(_span_data, form.sections if form else ())),
-        "phrases": list(map(_span_data, form.phrases if form else ())),
         "patterns": [_pattern_data(song, pattern) for pattern in patterns],
+        "transpositions": _transposition_words(song),
+        "exactRelation": Relation().to_dict(),
         "parts": [
             {"name": part.name, "doubles": song.doubled_parts[index], "motifs": [], "sounding": []}
             | (_motifs_data(parts[index], are_given) if parts else {})
@@ -119,12 +121,18 @@ def _wanted_bars(song: Song, parts: Sequence[PartAnalysis], patterns: Sequence[P
     return list(dict.fromkeys(bar for run in runs for bar in run))
 
 
-def _span_data(span: Section) -> dict[str, Any]:
-    return {name: getattr(span, name) for name in ("label", "start", "end", "varied", "name", "key")}
+def _transposition_words(song: Song) -> dict[int, str]:
+    """With these the page describes statements anew when their figure is struck out."""
+    compass = round(np.ptp(song.notes[:, PITCH]))
+    return {shift: str(Relation(shift)) for shift in range(-compass, compass + 1) if shift}
 
 
 def _pattern_data(song: Song, pattern: Pattern) -> dict[str, Any]:
+    shapes: dict[bytes, int] = {}
+
     def statement_data(statement: Statement) -> dict[str, Any]:
+        points = np.column_stack([song.ticks[statement.line, 0], song.notes[statement.line, PITCH]])
+        variation = replace(statement.relation, transposition=0)
         counts = np.bincount(song.note_parts[statement.notes])
         # A part that only lends a stray note does not state the pattern.
         parts = np.flatnonzero(2 * counts >= counts.max())
@@ -132,7 +140,10 @@ def _pattern_data(song: Song, pattern: Pattern) -> dict[str, Any]:
             "rows": statement.notes.tolist(),
             "line": statement.line.tolist(),
             "parts": sorted({song.doubled_parts[part] for part in parts}),
-            "relation": str(statement.relation),
+            "transposition": statement.relation.transposition,
+            "variation": "" if variation == Relation() else str(variation),
+            # Equal for those that differ only in transposition.
+            "shape": shapes.setdefault((points - points[0]).tobytes(), len(shapes)),
             "isReplay": song.is_replay(statement),
         }
 

@@ -59,7 +59,7 @@ function stepBar(step, isExtending) {
 function stepPlace(step) {
   const { selection } = state;
   let places = (chosenIdea() ?? layers().parts[selection?.part]?.motifOfBar.get(selection.first))?.places;
-  if (["section", "phrase"].includes(selection?.kind)) {
+  if (isSpan(selection?.kind)) {
     places = layers()[selection.kind].filter(({ label }) => label === selection.label);
   }
   places ??= layers().section;
@@ -157,12 +157,16 @@ const [zoomIn, zoomOut, zoomToFit] = [ZOOM_STEP, 1 / ZOOM_STEP, 0].map((factor) 
 
 // Corrections
 
-/** Takes up new labels, with the passage that `selected(labels)` finds in them. */
-function correct(labels, selected = () => state.selection) {
-  const before = { labels: state.labels, selection: state.selection };
-  const selection = selected(labels);
-  const chosen = layers(labels).ideas.has(state.chosen) ? state.chosen : null;
-  update({ labels, selection, chosen, past: [...state.past, before], future: [] });
+/**
+ * Takes up new labels, in place of all that was done since the state `before`. The section or the phrase at a
+ * `bar` is selected: by default, the one that was.
+ */
+function correct(labels, { before = state, kind = state.selection?.kind, bar = state.selection?.first } = {}) {
+  const selection = isSpan(kind) ? spanAt(kind, bar, labels) : state.selection;
+  const chosen = layers(labels).ideas.has(before.chosen) ? before.chosen : null;
+  const past = [...before.past, { labels: before.labels, selection: before.selection }];
+  const history = labels === before.labels ? before : { past, future: [] };
+  update({ labels, selection, chosen, past: history.past, future: history.future });
 }
 
 /** Undoes from "past" to "future", and redoes the other way. */

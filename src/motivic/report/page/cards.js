@@ -83,7 +83,7 @@ function stack(pattern) {
 }
 
 function statementRow(pattern, statement, drawing) {
-  const { key, relation } = statement;
+  const { key } = statement;
   const isStruck = !pattern.played.includes(statement);
   const action = (name, text, onclick) => button("button", text, onclick, { "data-focus": `${key} ${name}` });
   const actions = [
@@ -100,7 +100,7 @@ function statementRow(pattern, statement, drawing) {
     `li.statement-row${isStruck ? ".struck" : ""}`,
     { "data-passage": key },
     html("div.caption", html("p", place), html("div.actions", actions)),
-    html("p.relation", relation),
+    html("p.relation", relationOf(statement).words),
     html("div.sideways", { onclick: () => hear(statement) }, drawing),
   );
 }

@@ -155,38 +155,3 @@ function toggleStatement(labels, { pattern, index, written }) {
     struck: struck.includes(index) ? struck.filter((each) => !again.includes(each)) : [...struck, ...again],
   });
 }
-
-// The analysis file
-
-/** What was found but not corrected stays as it was. A layer that was not sought stays absent. */
-function analysisFile(labels) {
-  const { file } = data;
-  const occurrence = (bar) => ({
-    bar: file.bars[bar].number,
-    start: file.bars[bar].start,
-    end: file.bars[bar].end,
-  });
-  const motifs = (part) =>
-    labels.motifs[part]
-      .filter(({ bars }) => bars.length)
-      .map(({ label, bars }) => ({ label, occurrences: bars.map(occurrence) }));
-  const patterns = labels.patterns.map(({ label, struck }, index) => {
-    const kept = (list) => list.filter((_, statement) => !struck.includes(statement));
-    const { occurrences, statements } = file.patterns[index];
-    return { label, occurrences: kept(occurrences), statements: kept(statements) };
-  });
-  const outline = (sections) => sections.map(({ label }) => label).join();
-  const isFormCorrected = labels.section !== data.sections || labels.phrase !== data.phrases;
-  return {
-    ...file,
-    method: "labels",
-    ...(data.hasMotifs && { parts: file.parts.map((entry, part) => ({ ...entry, motifs: motifs(part) })) }),
-    ...(file.patterns && { patterns: patterns.filter(({ statements }) => statements.length) }),
-    ...(isFormCorrected && {
-      // Other letters may make another form.
-      form: outline(labels.section) === outline(data.sections) ? file.form : null,
-      sections: labels.section,
-      phrases: labels.phrase,
-    }),
-  };
-}

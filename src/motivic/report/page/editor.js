@@ -1,43 +1,60 @@
 // The strip of controls that correct whatever is selected.
 
 const LONGEST_NAME = 60;
+const HINT =
+  "Select a section, a phrase, some bars or a statement to correct it. Drag a grip to move a boundary.";
 
-const fieldGroup = (title, ...controls) =>
-  html("div.group", { role: "group", "aria-label": title }, html("b", title), controls);
 const editButton = (text, onclick, attributes) =>
   button("button", text, onclick, { "data-focus": attributes?.["aria-label"] ?? text, ...attributes });
 
-// A field is left by a click or a Tab, whose target must still be there once its text has been taken up.
-let isLeavingField = false;
-
-/** A text field that is taken up on Enter or on leaving it. Only an optional one may be emptied. */
-function textField(label, value, onChange, { size = 12, isOptional = false } = {}) {
+/**
+ * A field whose text is taken up key by key, so that Save never misses it. All that is typed in one visit is
+ * one correction, `change(labels, text)`, which Escape takes back. Only an optional field may be emptied.
+ */
+function textField(label, value, change, { size = 12, isOptional = false } = {}) {
   const input = html("input", { value, size, maxlength: LONGEST_NAME, autocomplete: "off" });
-  input.onblur = () => {
-    input.value = input.value.trim() || (isOptional ? "" : input.defaultValue);
-    if (input.value === input.defaultValue) return;
-    input.defaultValue = input.value;
-    isLeavingField = true;
-    onChange(input.value);
-    isLeavingField = false;
-  };
-  input.onkeydown = ({ key, isComposing }) => {
-    if (key !== "Enter" || isComposing) return;
-    input.blur();
-    drawEditor();
-  };
+  let before = { ...state };
+  const typed = () => input.value.trim() || (isOptional ? "" : value);
+  input.addEventListener("focus", () => ([before, value] = [{ ...state }, input.value]));
+  input.addEventListener("blur", () => (input.value = typed()));
+  input.addEventListener("input", () => {
+    correct(typed() === value ? before.labels : change(before.labels, typed()), { before });
+  });
+  input.addEventListener("keydown", ({ key, isComposing }) => {
+    if (key === "Enter" && !isComposing) input.blur();
+    if (key !== "Escape" || isComposing) return;
+    input.value = value;
+    correct(before.labels, { before });
+  });
   return html("label", label, input);
+}
+
+/** A menu of things to do. Keys go through a closed menu one change at a time, so they need Enter as well. */
+function actionMenu(label, prompt, actions) {
+  let isBrowsing = false;
+  const act = () => actions[select.selectedIndex - 1]?.[0]();
+  const select = menu(label, [[null, prompt], ...actions], null, () => isBrowsing || act());
+  // The menu of motifs takes over the keyboard from that of parts.
+  select.dataset.focus = "action";
+  select.addEventListener("keydown", (event) => {
+    isBrowsing = !event.altKey && !["Enter", "F4"].includes(event.key);
+    if (event.key !== "Enter" || !select.selectedIndex) return;
+    event.preventDefault();
+    act();
+  });
+  for (const type of ["pointerdown", "blur"]) {
+    select.addEventListener(type, () => ([isBrowsing, select.selectedIndex] = [false, 0]));
+  }
+  return select;
 }
 
 /** Controls that start a section or a phrase at a bar or, if one starts there, move or remove that boundary. */
 function boundaryControls(kind, bar) {
   const { labels } = state;
-  const around = (labels) => spanAt(kind, bar, labels);
+  const change = (correction) => () => correct(correction(labels, kind, bar), { kind, bar });
   if (!bar) return null;
   if (!startingAt(labels, kind, bar)) {
-    return editButton(`Start a ${kind} at bar ${piece.numbers[bar]}`, () =>
-      correct(addBoundary(state.labels, kind, bar), around),
-    );
+    return editButton(`Start a ${kind} at bar ${piece.numbers[bar]}`, change(addBoundary));
   }
   const [earliest, latest] = roomOf(labels, bar);
   const move = (text, words, to) =>
@@ -51,108 +68,100 @@ function boundaryControls(kind, bar) {
     html(
       "span.stepper",
       move("◂", "earlier", bar - 1),
-      `starts at bar ${piece.numbersOf(around(labels))[0]}`,
+      `starts at bar ${piece.numbersOf(spanAt(kind, bar))[0]}`,
       move("▸", "later", bar + 1),
     ),
-    !isNeeded &&
-      editButton(`Join to the ${kind} before`, () =>
-        correct(removeBoundary(state.labels, kind, bar), around),
-      ),
+    !isNeeded && editButton(`Join to the ${kind} before`, change(removeBoundary)),
   ];
 }
 
-function spanControls(span) {
-  const { kind, index } = span;
-  const present = () => layers()[kind][index];
-  const relabel = (changes) =>
-    correct(relabelSpan(state.labels, present(), changes), (labels) => layers(labels)[kind][index]);
-  const setLetter = (text) => {
+// Each kind of selection has its `fields` and its other `controls`.
+
+function spanEditor({ kind, index, bareLetter, name, varied, first }) {
+  const relabel = (labels, changes) => relabelSpan(labels, layers(labels)[kind][index], changes);
+  const setLetter = (labels, text) => {
     const [, typed, prime] = text.match(/^(.+?)(['′’]?)$/s);
-    const label = layers()[kind].find((other) => other.bareLetter === typed)?.label ?? typed;
-    relabel(prime ? { label, varied: true } : { label });
+    const label = layers(labels)[kind].find((other) => other.bareLetter === typed)?.label ?? typed;
+    return relabel(labels, prime ? { label, varied: true } : { label });
   };
-  return fieldGroup(
-    capitalised(kind),
-    textField("Letter", span.bareLetter, setLetter, { size: 3 }),
-    kind === "section" &&
-      textField("Name", span.name ?? "", (name) => relabel({ name: name || null }), { isOptional: true }),
-    button("button.switch", "Varied", () => relabel({ varied: !present().varied }), {
-      "aria-pressed": span.varied,
-      "data-focus": "Varied",
-    }),
-    boundaryControls(kind, span.first),
-  );
+  const setName = (labels, text) => relabel(labels, { name: text || null });
+  const toggle = () => correct(relabel(state.labels, { varied: !varied }));
+  return {
+    fields: [
+      html("b", capitalised(kind)),
+      textField("Letter", bareLetter, setLetter, { size: 3 }),
+      kind === "section" && textField("Name", name ?? "", setName, { isOptional: true }),
+    ],
+    controls: [
+      editButton("Varied", toggle, { class: "switch", "aria-pressed": varied }),
+      boundaryControls(kind, first),
+    ],
+  };
 }
 
-function motifControls({ first, last, part }) {
+function motifEditor({ first, last, part }) {
+  const title = html("b", "Motif");
   if (part === null) {
-    const parts = [[null, "Choose a part…"], ...partOptions];
-    return fieldGroup(
-      "Motif",
-      menu("Part to correct", parts, null, (part) => select(bars(first, last, part))),
-    );
+    const parts = partOptions.map(([part, name]) => [() => select(bars(first, last, part)), name]);
+    return { fields: title, controls: actionMenu("Part to correct", "Choose a part…", parts) };
   }
   const { motifs, motifOfBar } = layers().parts[part];
   const sounding = new Set(data.parts[part].sounding);
   const own = range(first, last).filter((bar) => sounding.has(bar) || motifOfBar.has(bar));
   const [motif, ...others] = unique(own.map((bar) => motifOfBar.get(bar)));
-  const options = [
-    [undefined, last > first ? "Move these bars to…" : "Move this bar to…"],
-    ...motifs.map(({ index, title }) => [() => state.labels.motifs[part][index].label, title]),
-    [() => unusedLetter(state.labels.motifs[part]), "A new motif"],
-    [() => null, "No motif"],
-  ];
-  const selected = () => bars(first, last, part);
-  const move = (label) =>
-    correct(moveBars(state.labels, part, own.length ? own : range(first, last), label()), selected);
-  const rename = (label) => correct(renameMotif(state.labels, motif, label), selected);
-  return fieldGroup(
-    "Motif",
-    motif && !others.length && textField("Name", motif.label, rename),
-    menu("Move to motif", options, undefined, move),
-  );
+  const moveTo = (label) => () => {
+    correct(moveBars(state.labels, part, own.length ? own : range(first, last), label));
+  };
+  const rename = (labels, label) =>
+    renameMotif(labels, layers(labels).parts[part].motifOfBar.get(own[0]), label);
+  return {
+    fields: [title, motif && !others.length && textField("Name", motif.label, rename)],
+    controls: actionMenu("Move to motif", last > first ? "Move these bars to…" : "Move this bar to…", [
+      ...motifs.map(({ label, title }) => [moveTo(label), title]),
+      [moveTo(unusedLetter(state.labels.motifs[part])), "A new motif"],
+      [moveTo(null), "No motif"],
+    ]),
+  };
 }
 
-function statementControls(statement) {
-  const { label, played } = layers().patterns[statement.pattern];
-  const rename = (label) => correct(changePattern(state.labels, statement.pattern, { label }));
+function statementEditor(statement) {
+  const { index, label, played } = layers().patterns[statement.pattern];
+  const rename = (labels, label) => changePattern(labels, index, { label });
   const toggle = () => correct(toggleStatement(state.labels, statement));
   const text = played.includes(statement) ? "Strike out this statement" : "Restore this statement";
-  return fieldGroup(
-    "Pattern",
-    textField("Name", label, rename),
-    editButton(text, toggle, { "data-focus": "statement" }),
-  );
+  return {
+    fields: [html("b", "Pattern"), textField("Name", label, rename)],
+    controls: editButton(text, toggle, { "data-focus": "statement" }),
+  };
 }
 
-function editorControls() {
-  const { selection } = state;
-  if (!selection)
-    return html(
-      "p",
-      "Select a section, a phrase, some bars or a statement to correct it. Drag a grip to move a boundary.",
-    );
-  if (selection.kind === "statement") return statementControls(selection);
-  if (selection.kind !== "bars") return spanControls(selection);
-  const boundaries = ["section", "phrase"].map(
-    (kind) => selection.first > 0 && fieldGroup(capitalised(kind), boundaryControls(kind, selection.first)),
-  );
-  return [data.hasMotifs && motifControls(selection), boundaries];
+function editorOf(selection) {
+  if (!selection) return { controls: html("p", HINT) };
+  if (selection.kind === "statement") return statementEditor(selection);
+  if (selection.kind !== "bars") return spanEditor(selection);
+  const { fields, controls } = data.hasMotifs ? motifEditor(selection) : {};
+  const boundaries = ["section", "phrase"].map((kind) => {
+    const title = capitalised(kind);
+    const group = [html("b", title), boundaryControls(kind, selection.first)];
+    return selection.first > 0 && html("div.group", { role: "group", "aria-label": title }, group);
+  });
+  return { fields, controls: [controls, boundaries] };
 }
 
 function drawEditor() {
   byId("correct").setAttribute("aria-pressed", state.correcting);
   byId("editor").hidden = !state.correcting;
-  // While Hear all moves the selection on, a field that is being typed in stays.
-  if (byId("editor").querySelector("input:focus")) return;
-  fill(byId("editor-controls"), state.correcting && editorControls());
+  const { fields, controls } = state.correcting ? editorOf(state.selection) : {};
+  // A field stays while it is typed in. Meanwhile only Hear all moves the selection, within one idea.
+  if (!byId("editor-fields").contains(document.activeElement)) fill(byId("editor-fields"), fields);
+  fill(byId("editor-buttons"), controls);
 }
 
 function startEditor() {
   const isUnsaved = () => state.labels !== state.saved;
   byId("correct").onclick = () => update({ correcting: !state.correcting });
   Object.entries({ undo, redo, save }).forEach(([id, action]) => (byId(id).onclick = action));
-  view("correcting labels selection", () => isLeavingField || drawEditor());
+  view("correcting labels selection", drawEditor);
   view("labels saved past future correcting", () => {
     byId("undo").disabled = !state.past.length;
     byId("redo").disabled = !state.future.length;

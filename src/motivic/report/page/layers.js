@@ -15,10 +15,13 @@ const listedParts = () =>
 const bars = (first, last = first, part = state.part) =>
   passageOfBars(piece, first, last, hasParts ? part : 0);
 
+const foundSpans = { section: data.file?.sections ?? [], phrase: data.file?.phrases ?? [] };
+const isSpan = (kind) => kind in foundSpans;
+
 function foundLabels() {
   return {
-    section: data.sections,
-    phrase: data.phrases,
+    section: foundSpans.section,
+    phrase: foundSpans.phrase,
     patterns: data.patterns.map(({ label }) => ({ label, struck: [] })),
     // Each part's motifs. A motif's index stays the same through corrections, even once it has no bars.
     motifs: data.parts.map(({ motifs }) =>
@@ -53,9 +56,16 @@ function barFrom(time) {
   return bar + (time - piece.edges[bar] > 0.499 * (piece.edges[bar + 1] - piece.edges[bar]));
 }
 
+/** The span that was found where most of this one is. What was measured of it is taken to hold still. */
+function foundUnder(kind, { start, end }) {
+  const all = foundSpans[kind];
+  const found = all[bisect(all, (other) => 2 * other.end > start + end)];
+  return found && 2 * (Math.min(end, found.end) - Math.max(start, found.start)) > end - start ? found : null;
+}
+
 /** Sections or phrases as passages. */
 function spansOf(kind, spans) {
-  const letters = unique([...data.sections, ...spans].map((span) => span.label));
+  const letters = unique([...foundSpans.section, ...spans].map((span) => span.label));
   return spans.map((span, index) => {
     const first = Math.min(barFrom(span.start), piece.barCount - 1);
     const last = Math.max(barFrom(span.end) - 1, first);
@@ -70,7 +80,7 @@ function spansOf(kind, spans) {
       last,
       music: piece,
       part: null,
-      tonality: span.key,
+      tonality: foundUnder(kind, span)?.key,
       key: `${kind} ${span.start}`,
       bareLetter: letter,
       letter: letter + (span.varied ? "′" : ""),
@@ -110,19 +120,40 @@ function patternOf({ label, struck }, index) {
   const statements = foundStatements[index];
   const played = statements.filter((statement) => !struck.includes(statement.index));
   const places = played.filter((statement) => !statement.isReplay);
-  const typical = statements[data.patterns[index].typical];
+  const found = statements[data.patterns[index].typical];
+  // Once the figure is struck out, the statement that is most like it takes its place.
+  const copies = places.filter(({ variation }) => !variation);
+  const exact = copies.find(({ transposition }) => !transposition);
+  const typical = played.includes(found) ? found : (exact ?? copies[0] ?? places[0] ?? found);
   return {
     layer: "pattern",
     key: `pattern ${index}`,
     title: `Pattern ${label}`,
     colour: `var(--pattern-${index % PATTERN_COLOURS})`,
-    typical: played.includes(typical) ? typical : (places[0] ?? typical),
+    typical,
     index,
     label,
     statements,
     played,
     places,
   };
+}
+
+/**
+ * A statement's `transposition` from its pattern's figure, and all that differs in `words`. Against a new figure
+ * that is a variant of the found one, nothing `isMeasured`: all but its mere transpositions are just varied.
+ */
+function relationOf(statement, labels) {
+  const { typical, statements } = layers(labels).patterns[statement.pattern];
+  const found = statements[data.patterns[statement.pattern].typical];
+  const isMeasured = typical === found || !typical.variation;
+  if (!isMeasured && statement.shape !== typical.shape) return { words: "varied" };
+  const transposition = isMeasured
+    ? statement.transposition - (typical === found ? 0 : typical.transposition)
+    : statement.line[0].pitch - typical.line[0].pitch;
+  const variation = isMeasured && statement.variation;
+  const words = [data.transpositions[transposition], variation].filter(Boolean).join(", ");
+  return { transposition, words: words || "exact", isMeasured };
 }
 
 // Motifs
@@ -152,6 +183,7 @@ function motifsOf(listed, part) {
       places: runsOf(written.length ? written : own, isNextInScore).map((run) => passage(run[0], run.at(-1))),
       barCount: written.length || own.length,
       doubtful: new Set(doubtful),
+      own,
       key,
       label,
       part,
@@ -219,7 +251,7 @@ function describe(passage) {
     const { title, places } = layers().patterns[passage.pattern];
     const number = places.findIndex(({ written }) => written === passage.written) + 1;
     const parts = hasParts && partNames(passage.parts);
-    words = [title, number ? `${number} of ${places.length}` : "struck out", parts, place, passage.relation];
+    words = [title, number ? `${number} of ${places.length}` : "struck out", parts, place, relationOf(passage).words];
   }
   return words.filter(Boolean).join(" · ");
 }

@@ -52,12 +52,7 @@ function startToolbar() {
     field.setCustomValidity(`Type a bar from ${least(numbers)} to ${most(numbers)}, or a run such as 1-4.`);
     field.reportValidity();
   };
-  addEventListener("keydown", ({ key, target }) => {
-    if (key !== "Escape" || !target.matches("input")) return;
-    target.value = target.defaultValue;
-    target.blur();
-    stop();
-  });
+  field.addEventListener("keydown", ({ key }) => key === "Escape" && (field.value = ""));
   byId("print").onclick = () => print();
 }
 

@@ -144,12 +144,13 @@ function boundaryHandle({ kind, first, start }, axis) {
     handle.style.left = axis.box(bars(to)).left;
     handle.dataset.bar = piece.numbers[to];
   };
+  handle.onpointercancel = () => (handle.style.left = axis.box({ start, end: start }).left);
   handle.onpointerup = () => (to === first ? select(spanAt(kind, first)) : moveStart(kind, first, to));
   return handle;
 }
 
 function moveStart(kind, bar, to) {
-  correct(moveBoundary(state.labels, bar, to), (labels) => spanAt(kind, to, labels));
+  correct(moveBoundary(state.labels, bar, to), { kind, bar: to });
 }
 
 /** Each pattern keeps to one lane of the part: the first where it covers no other, or else covers fewest. */

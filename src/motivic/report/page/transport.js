@@ -44,20 +44,19 @@ function takeOf(passage, { inContext, isAlone, passages }) {
  * Plays passages in turn, and selects each as it sounds. Playing `isOnward` leaves the selection alone.
  * `inContext` adds the rest of the music, and a bar on either side. `isAlone` leaves it out in any case.
  */
-function play(passages, { index = 0, from, inContext = false, isAlone = false, isOnward = false } = {}) {
+function play(passages, { index = 0, from, inContext, isAlone, isOnward, keepsSelection } = {}) {
   if (!passages.length) return stop();
-  const playing = { passages, inContext, isAlone, isOnward };
+  const playing = { passages, index, inContext, isAlone, isOnward };
   const takes = passages.map((passage) => takeOf(passage, playing));
-  let sounding = null;
+  update({ playing, ...(!isOnward && !keepsSelection && { selection: passages[index] }) });
   player.play(takes, {
     index,
     from: clamp(from ?? -Infinity, takes[index].start, takes[index].end),
     speed: state.speed,
     loops: () => state.loop,
     onMove(index, time) {
-      if (index === sounding) return update({ time });
-      sounding = index;
-      update({ time, playing: { ...playing, index }, ...(isOnward ? {} : { selection: passages[index] }) });
+      if (index === state.playing.index) return update({ time });
+      update({ time, playing: { ...playing, index }, ...(!isOnward && { selection: passages[index] }) });
     },
     onEnd: () => update({ playing: null, time: null }),
   });
@@ -79,7 +78,7 @@ function startTransport({ playOn, onLoop = () => {}, keys }) {
     update(changes);
     if (state.playing?.isOnward) playOn();
     else if (state.playing)
-      play(state.playing.passages, { ...state.playing, isAlone: false, from: state.time });
+      play(state.playing.passages, { ...state.playing, isAlone: false, from: state.time, keepsSelection: true });
   };
   const toggleTogether = () => changeSound({ together: !state.together });
   const toggleLoop = () => {
@@ -108,13 +107,19 @@ function startTransport({ playOn, onLoop = () => {}, keys }) {
   listenToKeys({ " ": togglePlaying, l: toggleLoop, t: toggleTogether, ...keys });
 }
 
-/** The keys do the same wherever the focus is, except while typing, and Enter presses a focused button. */
+/** The keys do the same wherever the focus is, but a field keeps all except Ctrl+S, and a button Enter. */
 function listenToKeys(keys) {
+  const leaveField = ({ target }) => {
+    target.blur();
+    stop();
+  };
   const actionOf = (event) => {
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    if (event.altKey || event.target.matches("input")) return null;
+    const name = event.ctrlKey || event.metaKey ? `Ctrl+${key}` : key;
+    if (event.altKey || event.isComposing) return null;
+    if (event.target.matches("input") && name !== "Ctrl+s") return key === "Escape" ? leaveField : null;
     if (key === "Enter" && event.target.matches("button, summary, select")) return null;
-    return keys[event.ctrlKey || event.metaKey ? `Ctrl+${key}` : key];
+    return keys[name];
   };
   addEventListener("keydown", (event) => {
     const action = actionOf(event);
@@ -126,6 +131,10 @@ function listenToKeys(keys) {
     action(event);
   });
   addEventListener("keyup", (event) => event.key === " " && actionOf(event) && event.preventDefault());
+  // A finger takes the keyboard from a field only after it has selected something, and on some phones never.
+  addEventListener("pointerdown", ({ target }) => {
+    if (!target.closest("label, input") && document.activeElement.matches("input")) document.activeElement.blur();
+  });
   // A button that was clicked does not keep Enter.
   addEventListener("click", (event) => event.detail && document.activeElement.closest("button")?.blur());
 }

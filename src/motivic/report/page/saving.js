@@ -1,0 +1,58 @@
+// The analysis file with the user's corrections. What still holds of the found one stays as it was. What a
+// correction outdates is written anew where the page knows it, and is otherwise left out.
+
+function placeEntry(passage) {
+  const [{ start, end }, numbers] = [passage, piece.numbersOf(passage)];
+  const [start_seconds, end_seconds] = [piece.seconds(start), piece.seconds(end)];
+  return { bar: numbers[0], last_bar: numbers.at(-1), start, end, start_seconds, end_seconds };
+}
+
+function spanEntries(spans) {
+  return spans.map((span) => {
+    const { kind, label, varied, name, start, end } = span;
+    const opening = spans.find((other) => other.label === label);
+    const [found, foundOpening] = [foundUnder(kind, span), foundUnder(kind, opening)];
+    // Both were measured from the first appearance of the letter that they had.
+    const isMeasured = found && found !== foundOpening && found.label === foundOpening?.label;
+    const shift = isMeasured ? ((found.semitones - foundOpening.semitones + 17) % 12) - 5 : undefined;
+    const place = found?.start === start && found.end === end ? found : placeEntry(span);
+    return { ...place, label, varied, name, semitones: span === opening ? 0 : shift };
+  });
+}
+
+function patternEntry({ index, label, played, typical }, labels) {
+  const found = data.file.patterns[index];
+  const kept = (list) => played.map((statement) => list[statement.index]);
+  const statements = played.map((statement) => {
+    const { relation, score, ...place } = found.statements[statement.index];
+    const { isMeasured, ...changed } = relationOf(statement, labels);
+    if (isMeasured) return { ...place, relation: { ...relation, ...changed }, score };
+    return { ...place, relation: { ...("transposition" in changed && data.exactRelation), ...changed } };
+  });
+  const [occurrences, start_seconds] = [kept(found.occurrences), kept(found.start_seconds)];
+  return { ...found, label, figure: played.indexOf(typical), occurrences, start_seconds, statements };
+}
+
+function motifEntry({ label, part, typical, length, own }) {
+  const occurrences = own.map((bar) => ({ ...placeEntry(bars(bar)), parts: [partName(part)] }));
+  return { label, typical_bar: piece.numbers[typical.first], length_bars: length, occurrences };
+}
+
+/** A layer that was not sought stays absent. */
+function analysisFile(labels) {
+  const { section, phrase, patterns, parts } = layers(labels);
+  const file = { ...data.file, method: "labels" };
+  if (data.hasMotifs) {
+    file.parts = file.parts.map((entry, part) => ({ ...entry, motifs: parts[part].motifs.map(motifEntry) }));
+  }
+  if (file.patterns) {
+    file.patterns = patterns.filter(({ played }) => played.length).map((each) => patternEntry(each, labels));
+  }
+  if (labels.section !== foundSpans.section || labels.phrase !== foundSpans.phrase) {
+    const outline = (sections) => sections.map(({ label }) => label).join();
+    // Other letters may make another form.
+    file.form = outline(section) === outline(foundSpans.section) ? file.form : null;
+    [file.sections, file.phrases] = [spanEntries(section), spanEntries(phrase)];
+  }
+  return file;
+}
