@@ -63,10 +63,10 @@ def _marked_score(analysis: "Analysis") -> bytes:
     return marked_score(analysis.song, section_markers(analysis.song, analysis.sections), patterns)
 
 
-def _figures(analysis: "Analysis", ending: str) -> dict[str, bytes]:
-    from motivic.report.figures import motif_figures  # matplotlib is slow to import
+def _plots(analysis: "Analysis", ending: str) -> dict[str, bytes]:
+    from motivic.report.plots import motif_plots  # matplotlib is slow to import
 
-    return motif_figures(analysis.song, analysis.parts, ending)
+    return motif_plots(analysis.song, analysis.parts, ending)
 
 
 ANALYSIS_JSON = json_format("an analysis", r'"source": .*"grid": .*"method": ')
@@ -75,9 +75,9 @@ LABEL_MIDI = Format("a MIDI file", (".mid", ".midi"), _label_midi, None)
 MARKED_SCORE = Format("a MusicXML score", (".musicxml", ".xml"), _marked_score, None)
 
 
-def figures_format(format: str) -> Format:
+def plots_format(format: str) -> Format:
     """Its `render` gives several pictures, by their names."""
-    return picture_format(f".{format}", _figures)
+    return picture_format(f".{format}", _plots)
 
 
 @dataclass(frozen=True, repr=False)
@@ -166,7 +166,7 @@ class Analysis(PlayableResult):
         Returns:
             The pictures' paths.
         """
-        pictures = figures_format(format)
+        pictures = plots_format(format)
         return [pictures.write(Path(folder, name), data) for name, data in pictures.render(self).items()]
 
 

@@ -51,7 +51,7 @@ Output = tuple[Format, Callable[[str], Path] | Path]
 @click.option(
     "--out", help="A folder for the reports, a .html file for one, or a .json file.  [default: here]"
 )
-@click.option("--figures", metavar="DIR", help="Also save the three figures in this folder.")
+@click.option("--figures", metavar="DIR", help="Also save the three plots in this folder.")
 @click.option("--figure-format", type=click.Choice(["png", "svg"]), default="png", show_default=True)
 @click.option(
     "--midi", metavar="PATH", help="Also save the song with label tracks, to correct in a sequencer."
@@ -75,7 +75,7 @@ def analyze(paths: tuple[Path, ...], labels: Path | None, method: str, detail: f
         MARKED_SCORE,
         Analysis,
         analyze_song,
-        figures_format,
+        plots_format,
     )
     from motivic.encoder.runtime import load_encoder
     from motivic.labels.corrections import songs_to_label
@@ -91,7 +91,7 @@ def analyze(paths: tuple[Path, ...], labels: Path | None, method: str, detail: f
             run.outputs.append((format, run.destinations.for_each_piece(out, format, tag)))
     if given["figures"]:
         folders = run.destinations.in_folder(given["figures"], ".figures")
-        run.outputs.append((figures_format(given["figure_format"]), folders))
+        run.outputs.append((plots_format(given["figure_format"]), folders))
     encoder = load_encoder(given["model"], run.launch.device(given["device"]), given["trust_remote_code"])
     if not encoder.suits_workers:
         run.workers = 1

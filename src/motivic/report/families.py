@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from motivic.errors import MotivicError
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.output import picture_format
-from motivic.report.figures import picture_bytes
 from motivic.report.pages import colour
+from motivic.report.plots import picture_bytes
 from motivic.text import printable
 from motivic.tunes.placing import Placement, accuracy, confusion
 from motivic.tunes.tune import Tune, TunePair
@@ -50,7 +50,7 @@ def passages_picture(pair: TunePair, ending: str) -> bytes:
     return picture_bytes(partial(_draw_passages, pair), ending)
 
 
-def _draw_confusion(placements: Sequence[Placement], figure: Figure) -> None:
+def _draw_confusion(placements: Sequence[Placement], canvas: Figure) -> None:
     pairs = confusion(placements)
     if not pairs:
         raise MotivicError("a confusion matrix needs a family with two labelled tunes")
@@ -68,8 +68,8 @@ def _draw_confusion(placements: Sequence[Placement], figure: Figure) -> None:
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
 
     side = 3 + 0.26 * len(names) + 0.06 * max(map(len, names))
-    figure.set_size_inches(side, side)
-    axes = figure.add_subplot()
+    canvas.set_size_inches(side, side)
+    axes = canvas.add_subplot()
     # Mistakes are few, and are what one looks for, so even one gets a clear tint.
     signs = 2 * np.eye(len(names)) - 1
     axes.imshow(signs * (0.3 + 0.7 * shares) * (counts > 0), cmap="RdBu", vmin=-1.2, vmax=1.2)
@@ -82,15 +82,15 @@ def _draw_confusion(placements: Sequence[Placement], figure: Figure) -> None:
     axes.hlines(edges, -0.5, len(names) - 0.5, "white")
     axes.vlines(edges, -0.5, len(names) - 0.5, "white")
     axes.set(xlabel="predicted family", ylabel="given family")
-    figure.suptitle(f"Leave-one-out accuracy: {accuracy(placements):.1%}\nof {pairs.total():,} tunes")
+    canvas.suptitle(f"Leave-one-out accuracy: {accuracy(placements):.1%}\nof {pairs.total():,} tunes")
 
 
-def _draw_passages(pair: TunePair, figure: Figure) -> None:
+def _draw_passages(pair: TunePair, canvas: Figure) -> None:
     first, second = pair.tunes
     pitches = np.concatenate([first.melody[:, PITCH], second.melody[:, PITCH] + pair.transposition])
     pitch_range = np.array([pitches.min() - 1.5, pitches.max() + 1.5])
-    figure.set_size_inches(12, 6.5)
-    upper, between, lower = figure.subplots(3, height_ratios=(3, 1.2, 3), gridspec_kw={"hspace": 0})
+    canvas.set_size_inches(12, 6.5)
+    upper, between, lower = canvas.subplots(3, height_ratios=(3, 1.2, 3), gridspec_kw={"hspace": 0})
     between.set(xlim=(0, 1), ylim=(0, 1))
     between.set_axis_off()
     for side, (tune, axes) in enumerate([(first, upper), (second, lower)]):
@@ -107,7 +107,7 @@ def _draw_passages(pair: TunePair, figure: Figure) -> None:
         )
         between.fill([*above, *below[::-1]], [1, 1, 0, 0], colour(number), alpha=0.35)
         between.text((above.mean() + below.mean()) / 2, 0.5, str(number + 1), ha="center", va="center")
-    figure.suptitle("Shared passages, with equal notes in colour" if pair.passages else "No shared passage")
+    canvas.suptitle("Shared passages, with equal notes in colour" if pair.passages else "No shared passage")
 
 
 def _draw_melody(axes: Axes, tune: Tune, colours: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The three figures of Wu's thesis (2023, chapter 6), drawn with matplotlib, which is slow to import."""
+"""The three plots of Wu's thesis (2023, chapter 6), drawn with matplotlib, which is slow to import."""
 
 import io
 import re
@@ -28,7 +28,7 @@ from motivic.text import printable
 SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a label may hold dollar signs
     "svg.fonttype": "none",  # text stays text, in whichever font has its script
-    "svg.hashsalt": "motivic",  # the same figure gives the same file
+    "svg.hashsalt": "motivic",  # the same plot gives the same file
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",
@@ -41,23 +41,23 @@ _drawing = Lock()  # matplotlib's settings are the whole process's
 
 
 def picture_bytes(draw: Callable[[Figure], object], ending: str) -> bytes:
-    """What `draw` puts in a new figure, as a ".png" or ".svg" file."""
+    """What `draw` puts on a new canvas, as a ".png" or ".svg" file."""
     with _drawing, rc_context(SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        draw(figure := Figure(layout="constrained"))
+        draw(canvas := Figure(layout="constrained"))
         metadata = {"Date": None, "Creator": PICTURE_MARK}
-        figure.savefig(file := io.BytesIO(), format=ending[1:], dpi=150, metadata=metadata)
+        canvas.savefig(file := io.BytesIO(), format=ending[1:], dpi=150, metadata=metadata)
     return file.getvalue()
 
 
-def motif_figures(song: Song, parts: Sequence[PartAnalysis], ending: str) -> dict[str, bytes]:
+def motif_plots(song: Song, parts: Sequence[PartAnalysis], ending: str) -> dict[str, bytes]:
     """Each part's scatter, heat map and tendency curves, by names such as "1-Piano.heat-map.png"."""
 
-    def draw(name: str, part: PartAnalysis, figure: Figure) -> None:
+    def draw(name: str, part: PartAnalysis, canvas: Figure) -> None:
         plot, caption, inches = PLOTS[name]
-        figure.set(size_inches=inches, layout_engine="compressed")
+        canvas.set(size_inches=inches, layout_engine="compressed")
         names = (printable(text, LONGEST_TITLE) for text in (song.piece.title, part.part.name))
-        plot(figure.add_subplot(title=f"{', '.join(names)}: {caption}"), part, song.grid.numbers)
+        plot(canvas.add_subplot(title=f"{', '.join(names)}: {caption}"), part, song.grid.numbers)
 
     files = {}
     for number, part in enumerate(parts, 1):
