@@ -1,4 +1,4 @@
-"""Builds OpenScore's songs and string quartets, staff by staff, as a folder for `load_dataset`."""
+"""Builds OpenScore's songs and quartet movements, staff by staff, as a folder for `load_dataset`."""
 
 import zlib
 from collections import defaultdict
@@ -14,7 +14,8 @@ from motivic.corpus.download import read_files
 from motivic.corpus.folder import check_destination, write_dataset
 from motivic.corpus.rows import NOTES_TYPE
 from motivic.errors import MotivicError
-from motivic.reading import read_piece
+from motivic.reading import read_pieces
+from motivic.reading.files import InMemory
 
 CARD = Path(__file__).resolve().parent.parent / "model_cards" / "openscore.md"
 SCORES = {"lieder": "*/*/*/lc[0-9]*.mxl", "quartets": "*/*/sq[0-9]*.mxl"}  # the first folder is the composer
@@ -26,19 +27,22 @@ SCHEMA = pa.schema({"piece": pa.string(), "tracks": pa.list_(TRACK)})
 
 
 def score_tables(source: Path, pattern: str) -> dict[str, pa.Table]:
-    """A row for each score. A composer's pieces share a split, so a test piece is in an unseen style."""
+    """A row for each movement. A composer's pieces share a split, so a test piece is in an unseen style."""
     if not (files := read_files(source, [pattern])):
         raise MotivicError(f"{source} holds no scores that are named like {pattern}")
     splits = defaultdict(list)
     for name, score in tqdm(sorted(files.items()), "Reading scores", disable=None, leave=False):
         try:
-            pitched = [track for track in read_piece(score).tracks if not track.is_drum]
+            pieces = read_pieces(InMemory(score, name))
         except MotivicError as error:
-            say(f"Left out {name} ({error})")
+            say(f"Left out {error}")
             continue
-        tracks = [vars(track) | {"notes": track.notes.tolist()} for track in pitched]
         composer = normalize("NFC", name.split("/")[0]).encode()  # file systems differ over accents
-        splits[SPLITS[zlib.crc32(composer) % len(SPLITS)]].append({"piece": name, "tracks": tracks})
+        for piece in pieces:
+            tracks = [vars(own) | {"notes": own.notes.tolist()} for own in piece.tracks if not own.is_drum]
+            splits[SPLITS[zlib.crc32(composer) % len(SPLITS)]].append(
+                {"piece": piece.source, "tracks": tracks}
+            )
     return {split: pa.Table.from_pylist(rows, SCHEMA) for split, rows in splits.items()}
 
 

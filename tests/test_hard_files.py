@@ -31,8 +31,10 @@ def test_a_hard_file_is_read_rightly(file):
         "numbers": (song.grid.numbers, int),
         "seconds": (song.piece.tempo.seconds(song.grid.edges[-1:]), float),
         "metre": ([song.grid.metre], str),
+        "key": ([str(song.key)], str),
         "parts": ([part.name for part in song.parts], str),
     }
     for aspect, text in EXPECTED[file].items():
         values, parse = found[aspect]
-        assert list(values) == pytest.approx(list(map(parse, text.split()))), aspect
+        texts = text.split(", ") if parse is str else text.split()
+        assert list(values) == pytest.approx(list(map(parse, texts))), aspect

@@ -3,9 +3,10 @@ import zipfile
 import datasets
 import openscore
 from click.testing import CliRunner
+from test_movements import SONATA
 from test_reading_scores import WALTZ, musicxml, note
 
-from motivic.corpus.folder import list_splits
+from motivic.corpus.folder import list_splits, read_split
 
 SONG = musicxml(
     ("Singstimme", [(1, WALTZ + note("G", 6, after="<lyric><text>la</text></lyric>") * 2 + note("E", 6))]),
@@ -34,3 +35,13 @@ def test_scores_load_with_their_lyrics_counted(tmp_path):
 def test_a_folder_without_scores_is_refused(tmp_path):
     assert "holds no scores" in build(tmp_path).output
     assert not (tmp_path / "out").exists()
+
+
+def test_each_movement_is_a_row(tmp_path):
+    for name, text in (("Lang/Op.1/1/lc1.mxl", SONG), ("Haydn/Op.20/sq1.mxl", SONATA)):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+    build(tmp_path)
+    (split,) = list_splits(tmp_path / "out")["quartets"]
+    names = read_split(tmp_path / "out", "quartets", split)["piece"].to_pylist()
+    assert names == [f"Haydn/Op.20/sq1.mxl#{number}" for number in (1, 2, 3)]

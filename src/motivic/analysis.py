@@ -267,7 +267,7 @@ def _music_of(entry: Entry, analysis: Path) -> Any:
     source = entry["source"]
     for place in (source, analysis.parent / source, analysis.with_name(Path(source).name)):
         if Path(split_source(place)[0]).is_file():
-            return replace(read_piece(place), source=source)
+            return replace(read_piece(place, as_one=True), source=source)
     raise MotivicError(f"its music, {source}, is not there; give it as well")
 
 

@@ -177,7 +177,10 @@ class Song(Result):
     def key(self) -> Key:
         """The key of the whole piece. It prints as "F minor"."""
         notes, written = self.piece.pitched_notes, self._written("spellings")
-        return find_key(notes if len(notes) else self.notes, written, next(iter(self.piece.keys), None))
+        signature = next(iter(self.piece.keys), None)
+        if signature and signature.mode == "major" and self.piece.names_key:
+            return Key(signature.fifths, "major")
+        return find_key(notes if len(notes) else self.notes, written, signature)
 
     @cached_property
     def key_sure(self) -> bool:

@@ -26,6 +26,7 @@ from motivic.song import Song, SongOptions, Source, given_options
 OUTCOMES = ("added", "replaced", "dropped", "absent", "unchanged")
 FILES_NAMED = 20
 IN_MEMORY = "memory:"  # starts the "path" of music that came from no file
+READING_VERSION = 1  # raise it when a release reads files otherwise, so that an update reads them again
 UNREADABLE = ""  # the digest of a file that is there but cannot be opened
 
 
@@ -179,7 +180,7 @@ def _wanted_files(
         beats = _digest(barring["beats"]) if "beats" in barring else ""
         beats = beats or (before.beats_digest if before and not given else "")
         folder = (before and before.folder) or _indexed_folder(Path(path), named)
-        wanted[path] = input, IndexedFile(path, digest, tracks, barring, beats, folder)
+        wanted[path] = input, IndexedFile(path, digest, tracks, barring, beats, READING_VERSION, folder)
 
     for input in find_inputs(listed):
         if not isinstance(input, Path):

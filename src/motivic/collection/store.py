@@ -55,6 +55,7 @@ class IndexedFile:
     tracks: list[str]
     barring: dict[str, Any] = field(default_factory=dict)  # `beats`, `metre` and `downbeat`, where given
     beats_digest: str = ""
+    reading: int = 0  # the `READING_VERSION` by which it was read
     folder: str = field(default="", compare=False)  # through which it was indexed; format 1 does not say
     first_part: int = field(default=0, compare=False)
     stop_part: int = field(default=0, compare=False)

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from motivic.reading.files import MIDI_SUFFIXES, TABLE_SUFFIXES
 from motivic.reading.folders import find_files
 from motivic.reading.limits import read_bytes
 from motivic.reading.midi import is_midi, read_midi
-from motivic.reading.sources import naming, split_source
+from motivic.reading.sources import WHOLE, naming, split_source
 from motivic.song import Song, SongOptions, load_song
 
 
@@ -82,8 +82,22 @@ def _labelled(song: Song, labels: Path | None) -> tuple[Song, list[BarLabels] | 
     return (found.song, found.motifs) if found else (load_song(song), None)
 
 
+@contextmanager
+def _advising_on_movements(song: Song) -> Iterator[None]:
+    """Labels may have been made for all the movements of a score as one piece, as 0.2.0 read them."""
+    try:
+        yield
+    except OtherMusicError as error:
+        if not song.piece.movement_measures:
+            raise
+        whole = f"{split_source(song.piece.source)[0]}#{WHOLE}"
+        raise OtherMusicError(
+            f"was not made for this movement; if it is for all of them together, name the music {whole}"
+        ) from error
+
+
 def _read_corrections(path: Path, song: Song) -> Corrections:
-    with naming(path):
+    with naming(path), _advising_on_movements(song):
         if path.suffix.lower() in JSON_SUFFIXES:
             entry = entry_for(song, read_entries(path))
             return Corrections(*labels_from_entry(entry, song), entry)
@@ -99,11 +113,13 @@ def _read_corrections(path: Path, song: Song) -> Corrections:
 def _in_folder(song: Song, folder: Path) -> Corrections | None:
     """From the likeliest namesakes that were made for this music. A table or MIDI file goes before JSON."""
     refusal = None
-    for files in _namesakes(song, folder):
+    file, number = split_source(song.piece.source)
+    of_whole_score = _namesakes(file, None, folder) if song.piece.movement_measures else []
+    for files in _namesakes(file, number, folder) or of_whole_score:
         found = {}
-        for file in files:
+        for path in files:
             try:
-                found[file] = _read_corrections(file, song)
+                found[path] = _read_corrections(path, song)
             except OtherMusicError as error:
                 refusal = refusal or error
         versions = [(each.analysis, _grouping(each.motifs or [])) for each in found.values()]
@@ -124,9 +140,8 @@ def _grouping(parts: list[BarLabels]) -> list[int | None]:
     return [labels.index(label) if label else None for labels in parts for label in labels]
 
 
-def _namesakes(song: Song, folder: Path) -> list[list[Path]]:
+def _namesakes(file: str, number: int | None, folder: Path) -> list[list[Path]]:
     """The label files named after the song, in groups: first those whose folders are most like the song's."""
-    file, number = split_source(song.piece.source)
     own, stem = Path(file).resolve(), Path(file).stem
     name = f"{re.escape(stem)}(?:{re.escape(Path(file).suffix)})?" + (f"[#_-]{number}" if number else "")
     # Of two songs with one name, the second's files are written with its folder's name in front.

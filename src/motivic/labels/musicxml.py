@@ -8,6 +8,7 @@ import numpy as np
 from motivic.arrays import Floats, Ints, expand_ranges
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.music.occurrence import Occurrence
+from motivic.notation.excerpt import movement_document
 from motivic.notation.musicxml import OUR_MARK, Markings, name_directions, rehearsal_mark, write_musicxml
 from motivic.notation.score import make_score
 from motivic.reading.folders import export_mark
@@ -30,7 +31,7 @@ _TIME_STEPS = 1000  # to a quarter
 def marked_score(
     song: Song, sections: Sequence[tuple[str, float]], patterns: Sequence[tuple[str, Sequence[Occurrence]]]
 ) -> bytes:
-    """The song as MusicXML. A piece that was read from MusicXML keeps its own document, with all it holds.
+    """The song as MusicXML. A piece that was read from MusicXML keeps its own document, or its share of it.
 
     Args:
         song: The piece.
@@ -67,6 +68,8 @@ def _mark_document(song: Song, markings: Markings) -> str:
     They take the place of those that we made before.
     """
     text = _OUR_COLOUR.sub(r"\1", _OUR_DIRECTION.sub("", song.piece.musicxml))
+    if song.piece.movement_measures:
+        text = movement_document(text, song.piece.movement_measures, song.piece.title)
     traced, played_measures = trace_musicxml(text)
     found = list(_ELEMENTS.finditer(text))
     notes = [match.start() for match in found if match["note"]]

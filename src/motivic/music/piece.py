@@ -126,11 +126,13 @@ class Piece:
     ticks_per_quarter: int = 960  # a MIDI resolution that holds its times
     label_tracks: tuple[Track, ...] = ()  # motif labels, never music; each has the name of its part
     keys: tuple[KeySignature, ...] = ()
+    names_key: bool = False  # the mode of the first of `keys` is the writer's, and not a program's default
     marks: tuple[Mark, ...] = ()
     replays: tuple[Replay, ...] = ()  # in order of time; none overlaps another, or is another's original
     pedal: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))  # rows of (down, up)
     doubts: tuple[str, ...] = ()  # a sentence for each guess that the reader had to make
     musicxml: str = field(default="", repr=False)  # the text of a piece that was read from that format
+    movement_measures: dict[str, range] | None = None  # if that has other movements: its own, by part id
 
     @cached_property
     def pitched_notes(self) -> Notes:

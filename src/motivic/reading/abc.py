@@ -24,7 +24,13 @@ from motivic.reading.limits import (
     decode_text,
 )
 from motivic.reading.measures import EPSILON, Measure, number_bars, starts_of
-from motivic.reading.playing_order import follow_repeats, follow_sections, place_signs, signs_in_words
+from motivic.reading.playing_order import (
+    cut_at_signs,
+    follow_repeats,
+    follow_sections,
+    place_signs,
+    signs_in_words,
+)
 from motivic.reading.score import Staff, System, play_score
 from motivic.reading.tracks import NATURALS
 
@@ -51,7 +57,7 @@ _SYMBOL = re.compile(
     | (?P<broken_rhythm>>{{1,3}}|<{{1,3}})
     | (?P<tie>-)
     | (?P<direction>"[^"]*"|{_DECORATION}|[H-W])
-    | \{{[^{{}}|]*\}} | y\d*""",
+    | \{{[^{{}}|]*\}}-? | y\d*""",
     re.VERBOSE,
 )
 _PROPERTY = re.compile(r"\b(?:clef|middle|m|transpose|t|octave|stafflines|staffscale|stems?|cue)=\S*")
@@ -117,7 +123,8 @@ class _Tune:
         self.title = self.tempo = self.order = ""
         self.braces: list[list[str]] = []
         self.symbols = {"H": "!fermata!", "O": "!coda!", "S": "!segno!"}
-        self.in_header, self.has_repeats = True, False
+        self.in_header, self.has_repeats, self.names_key = True, False, False
+        self.labels: set[str] = set()  # of its sections
         self.defaults = self.voice = Voice("", Settings(), Staff())
         self.voices: dict[str, Voice] = {}
         self.declarations: list[tuple[str, str]] = []  # the header's voices, which wait for its key
@@ -167,6 +174,8 @@ class _Tune:
             if key := _key(text):
                 settings.key, settings.signature = key
                 self.voice.forget_accidentals()
+                if not any(voice.has_notes for voice in self.voices.values()):
+                    self.names_key = bool(re.match(r"(?i)[a-g][#b♯♭]?\s*(?:maj|ion)", text))
             self._set_clef(text)
             self._start_body()
         elif self.in_header:
@@ -213,6 +222,7 @@ class _Tune:
         for voice in [self.defaults, *self.voices.values()] if self.order else []:
             voice.close_measure()
             voice.settings.section = label[:1]
+        self.labels.add(label[:1])
 
     def _switch_voice(self, text: str) -> None:
         id_ = (text.split() or [""])[0]
@@ -275,7 +285,7 @@ class _Tune:
         """A decoration, an annotation or a chord symbol."""
         if "fermata" in text:
             self.voice.fermata()
-        elif len(text) > 2 or not text.isascii():
+        elif len(text) > 2 or "x" in text or not text.isascii():
             self.voice.add_signs(signs_in_words(re.sub(r"(?<=[.a-z])al(?=coda|fine)", " al ", text)))
 
     def _piece(self, source: str) -> Piece:
@@ -300,13 +310,13 @@ class _Tune:
         for measures in _joined_voices([voice.measures for voice in voices]):
             number_bars(measures)
             if len(self.order) > 1:
-                systems.append(
-                    System(measures, follow_sections(measures, self.order, doubts, take_repeats=True))
-                )
+                order = follow_sections(measures, self.order, self.labels, doubts, take_repeats=True)
+                systems.append(System(measures, order))
             else:
+                measures, _ = cut_at_signs(measures)
                 systems.append(System(measures, follow_repeats(measures, doubts)))
         staves = {voice.id: voice.staff for voice in voices}
-        return play_score(source, self.title or Path(source).stem, staves, systems, doubts)
+        return play_score(source, self.title or Path(source).stem, staves, systems, doubts, self.names_key)
 
 
 def _joined_voices(voices: list[list[Measure]]) -> list[list[Measure]]:
@@ -354,6 +364,7 @@ def _add_signs(shared: Measure, own: Measure) -> None:
     shared.opens_repeat |= own.opens_repeat
     shared.ending = own.ending if shared.ending is None else shared.ending
     shared.signs |= own.signs
+    shared.sign_offsets |= own.sign_offsets
 
 
 def _pitch(accidental: str, letter: str, marks: str) -> int:

@@ -163,8 +163,8 @@ class Voice:
         else:
             self._tied_into_endings = dict(self._tied)
 
-    def add_signs(self, signs: list[Sign]) -> None:
-        self.signs += [(self._index, self._time, sign, "") for sign in signs]
+    def add_signs(self, signs: dict[Sign, str]) -> None:
+        self.signs += [(self._index, self._time, *sign) for sign in signs.items()]
 
     def fermata(self) -> None:
         self._is_held = True

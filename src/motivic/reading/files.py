@@ -14,7 +14,7 @@ from motivic.music.piece import Piece
 from motivic.reading.limits import MAX_BYTES, MAX_MUSICXML_BYTES, check_size, read_bytes
 from motivic.reading.midi import is_midi
 from motivic.reading.note_list import is_note_list
-from motivic.reading.sources import naming, split_source
+from motivic.reading.sources import WHOLE, naming, split_source
 
 MIDI_SUFFIXES = (".mid", ".midi", ".kar", ".rmi", ".smf")
 MUSICXML_SUFFIXES = (".musicxml", ".mxl", ".xml")
@@ -40,6 +40,36 @@ _READERS: dict[str, tuple[tuple[str, ...], Callable[[bytes], object]]] = {
     "note_list": (TABLE_SUFFIXES, lambda data: is_note_list(data[:HEAD_BYTES])),
 }
 READER_OF_SUFFIX = {suffix: name for name, (suffixes, _) in _READERS.items() for suffix in suffixes}
+
+# Notation that is not read: the program that opens it, and the endings of its files.
+_UNREAD = {
+    "MuseScore": ".mscz .mscx",
+    "Sibelius": ".sib",
+    "Finale": ".mus .musx .etf",
+    "Dorico": ".dorico",
+    "Capella": ".cap .capx",
+    "Guitar Pro": ".gp .gpx .gp3 .gp4 .gp5",
+    "TuxGuitar": ".tg",
+    "Power Tab": ".ptb",
+    "NoteWorthy Composer": ".nwc .nwctxt",
+    "LilyPond": ".ly",
+    "MEI": ".mei",
+}
+UNREAD_SUFFIXES = {suffix: name for name, suffixes in _UNREAD.items() for suffix in suffixes.split()}
+_WAYS_OUT = {
+    "MEI": "open it in MuseScore 4.2 or later, and export it as MusicXML",
+    "LilyPond": "add a \\midi block to its score, and give the MIDI file that LilyPond then writes",
+}
+
+
+def unread_format(file: Path, head: bytes) -> str | None:
+    """For notation in a format that Motivic does not read, a message with the way out."""
+    root = re.search(rb"<(mei|museScore)[\s>]", head) if not is_musicxml(head) else None
+    name = UNREAD_SUFFIXES.get(file.suffix.lower()) or (root and {b"mei": "MEI"}.get(root[1], "MuseScore"))
+    if not name or is_midi(head):
+        return None
+    way_out = _WAYS_OUT.get(name, f"export it from {name} as MusicXML or MIDI")
+    return f"is in the format of {name}, which Motivic does not read; {way_out}"
 
 
 @dataclass(frozen=True)
@@ -80,17 +110,23 @@ def as_file(source: Any, name: str = UNTITLED) -> Path | InMemory:
     )
 
 
-def read_pieces(source: Any, on_error: Callable[[MotivicError], None] | None = None) -> list[Piece]:
-    """Every piece in a file: usually one, but an ABC file may hold many tunes.
+def read_pieces(
+    source: Any, on_error: Callable[[MotivicError], None] | None = None, as_one: bool = False
+) -> list[Piece]:
+    """Every piece in a file: usually one, but it may hold many tunes or movements.
 
     Args:
         source: Whatever `as_file` takes. The path "tunes.abc#2" names the second piece of "tunes.abc".
         on_error: Takes the error of each piece that cannot be read, so that the others are still returned.
+        as_one: Keep the movements of a MusicXML score together, as the path "quartet.mxl#0" does.
     """
     file = as_file(source)
     name, wanted = split_source(file) if isinstance(file, Path) else (file.name, None)
     with naming(name):
-        found = _read(name, file.data if isinstance(file, InMemory) else _file_bytes(Path(name)))
+        data = file.data if isinstance(file, InMemory) else _file_bytes(Path(name))
+        found = _read(name, data, wanted == WHOLE or (as_one and wanted is None))
+        if wanted == WHOLE and len(found) == 1:
+            name, wanted = str(file), None
         if not found:
             raise MotivicError("has no notes")
         if wanted is not None and not 1 <= wanted <= len(found):
@@ -109,12 +145,14 @@ def read_pieces(source: Any, on_error: Callable[[MotivicError], None] | None = N
     return pieces
 
 
-def read_piece(source: Any) -> Piece:
+def read_piece(source: Any, as_one: bool = False) -> Piece:
     """The one piece in whatever `read_pieces` takes."""
     file, failures = as_file(source), list[MotivicError]()
-    pieces = read_pieces(file, on_error=failures.append)
+    pieces = read_pieces(file, failures.append, as_one)
     if (count := len(pieces) + len(failures)) > 1:
         advice = f"choose one by adding #1 to #{count} to its name" if isinstance(file, Path) else "give one"
+        if isinstance(file, Path) and pieces and pieces[0].movement_measures:
+            advice += f", or #{WHOLE} for all of them as one"
         raise MotivicError(f"{file}: holds {count} pieces; {advice}")
     if failures:
         raise failures[0]
@@ -127,13 +165,16 @@ def _file_bytes(file: Path) -> bytes:
     return read_bytes(file, MAX_MUSICXML_BYTES if file.suffix.lower() in MUSICXML_SUFFIXES else MAX_BYTES)
 
 
-def _read(name: str, data: bytes) -> list[Piece | MotivicError]:
+def _read(name: str, data: bytes, as_one: bool) -> list[Piece | MotivicError]:
     if not data:
         raise MotivicError("is empty")
+    if way_out := unread_format(Path(name), data[:HEAD_BYTES]):
+        raise MotivicError(way_out)
     reader = "midi" if is_midi(data) else READER_OF_SUFFIX.get(Path(name).suffix.lower())
     reader = reader or next((name for name, (_, holds) in _READERS.items() if holds(data)), None)
     check_size(len(data), MAX_MUSICXML_BYTES if reader == "musicxml" else MAX_BYTES)
     if not reader:
         raise MotivicError(f"is not {FORMATS}; export it as one of these")
     # Readers load on demand, which spares MIDI users their start-up time.
-    return getattr(import_module(f"motivic.reading.{reader}"), f"read_{reader}")(data, name)
+    read = getattr(import_module(f"motivic.reading.{reader}"), f"read_{reader}")
+    return read(data, name, as_one) if reader == "musicxml" else read(data, name)

@@ -19,8 +19,10 @@ from motivic.reading.files import (
     MUSICXML_SUFFIXES,
     READER_OF_SUFFIX,
     TABLE_SUFFIXES,
+    UNREAD_SUFFIXES,
     is_musicxml,
     read_pieces,
+    unread_format,
 )
 from motivic.reading.limits import MAX_BYTES
 from motivic.reading.midi import LABEL_TRACK_PREFIX, is_midi
@@ -33,7 +35,7 @@ _EXPORT_NAME = re.compile(r"(.+)\.(?:labels\.mid|marked\.(?:musicxml|mxl|xml))")
 # Files that are no pieces have these endings too, so the first bytes decide.
 _JUDGED_BY_HEAD: dict[str, Callable[[bytes], bool]] = {
     "": is_midi,
-    ".xml": is_musicxml,
+    ".xml": lambda head: is_musicxml(head) or bool(unread_format(Path(), head)),
     **dict.fromkeys(TABLE_SUFFIXES, is_note_list),
     **dict.fromkeys((".mid", ".midi"), lambda head: PATTERNS_MARKER.encode() not in head),
 }
@@ -43,6 +45,7 @@ def find_files(paths: Iterable[str | Path]) -> list[Path]:
     """The given files, and the music files under the given folders, each once.
 
     A folder without music stands for itself, so that it is reported like any other bad input.
+    So does notation in a format that is not read, unless it has been exported under the same name.
     A copy with label tracks, or a marked score, is left out of a folder if its music is in another file.
     """
     files: dict[str, Path] = {}
@@ -79,14 +82,17 @@ def _music_under(folder: Path) -> Iterator[Path]:
             if (real := Path(parent, name).resolve()) not in seen:
                 seen.add(real)
                 folders.append(name)
-        yield from filter(_is_music, (Path(parent, name) for name in names if not name.startswith(".")))
+        files = list(filter(_is_music, (Path(parent, name) for name in names if not name.startswith("."))))
+        unread = {file for file in files if file.suffix.lower() in UNREAD_SUFFIXES}
+        exported = {file.stem for file in files if file not in unread}
+        yield from (file for file in files if file not in unread or file.stem not in exported)
     yield from (Path(error.filename) for error in unreadable)
 
 
 def _is_music(file: Path) -> bool:
     suffix = file.suffix.lower()
     if suffix not in _JUDGED_BY_HEAD:
-        return suffix in READER_OF_SUFFIX
+        return suffix in READER_OF_SUFFIX or suffix in UNREAD_SUFFIXES
     try:
         return _JUDGED_BY_HEAD[suffix](_head(file, HEAD_BYTES))
     except OSError:

@@ -23,13 +23,21 @@ from motivic.reading.limits import (
     decode_text,
 )
 from motivic.reading.measures import EPSILON, Measure, Sign, WrittenNote, number_bars
-from motivic.reading.playing_order import follow_repeats, follow_sections, place_signs, signs_in_words
+from motivic.reading.movements import full_title
+from motivic.reading.playing_order import (
+    cut_at_signs,
+    follow_repeats,
+    follow_sections,
+    place_signs,
+    signs_in_words,
+)
 from motivic.reading.score import Staff, System, play_score
 from motivic.reading.tracks import NATURALS, transposed_key
 
 _TABS = re.compile(r"\t+")
 _DURATION = re.compile(r"(\d{1,5})(?:%(\d{1,5}))?")
 _PITCH = re.compile(r"([a-gA-G])\1*")
+_TITLE_RECORD = re.compile(r"!!!(OTL|OMV|OMD)[^:]*:(.+)")
 _PRINTED_TEXT = re.compile(r"!LO:TX:(?:[^\t]*:)?t=([^:\t]*)")
 # Humdrum's instrument codes that are not plain words.
 _INSTRUMENTS = {
@@ -62,24 +70,34 @@ def read_kern(data: bytes, source: str) -> list[Piece]:
     text = decode_text(data)
     if len(text) > 2 * MAX_NOTES:
         check_note_count(len(re.findall(r"\d\.{0,9}[a-gA-G]", text[: 20 * MAX_NOTES])))
-    title = re.search(r"^!!!OTL[^:\n]*:(.+)", text, re.MULTILINE)
     scores: list[_Score] = []
+    records: list[dict[str, str]] = [{}]  # of titles: those up to the end of each score, and after the last
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         line = line.strip()
         is_open = bool(scores and scores[-1].spines)
-        if line.startswith("!"):
+        if record := line.startswith("!!!O") and _TITLE_RECORD.match(line):
+            records[-1].setdefault(record[1], record[2].strip())
+        elif line.startswith("!"):
             for words in _PRINTED_TEXT.findall(line[:1000]) if is_open else []:
                 scores[-1].add_signs(signs_in_words(words.replace("\\n", " ")))
         elif line and is_open:
             scores[-1].read(_TABS.split(line), number)
+            records += [] if scores[-1].spines else [{}]
         elif line.startswith("**"):
             scores.append(_Score(_TABS.split(line)))
     if not any(score.staves for score in scores):
         raise MotivicError("is not a kern score: it has no **kern spine")
     if scores[-1].spines:
         raise MotivicError("is truncated: its spines do not end with *-")
-    name = title[1] if title else Path(source).stem
-    return [score.piece(source, name) for score in scores if score.staves and score.measures[0].length]
+    work = next((own["OTL"] for own in records if "OTL" in own), Path(source).stem)
+    records[-2] = records[-1] | records[-2]
+    pieces = []
+    for score, own in zip(scores, records, strict=False):
+        # Without a movement's number, its designation is only the tempo of a piece that stands alone.
+        movement = own.get("OMD", "") if "OMV" in own or len(scores) > 1 else ""
+        if score.staves and score.measures[0].length:
+            pieces.append(score.piece(source, full_title(own.get("OTL", work), own.get("OMV", ""), movement)))
+    return pieces
 
 
 @dataclass
@@ -97,6 +115,7 @@ class _Token(NamedTuple):
     spelling: int
     starts_tie: bool
     ends_tie: bool
+    is_bare: bool
 
 
 class _Score:
@@ -110,6 +129,9 @@ class _Score:
         self.signs: list[tuple[int, float, Sign, str]] = []
         self.orders: dict[int, list[str]] = {}  # lists of sections, by the measure from which each holds
         self.section_starts: set[int] = set()
+        self.labels: set[str] = set()
+        self.names_key = False
+        self.graces: dict[int, set[int | None]] = {}  # the pitches of those just passed, by spine position
         self.is_written_out = False
         self.signature: int | None = None
         self.tonic: tuple[tuple[int, float], int] | None = None  # where it was named, and its fifths above C
@@ -132,8 +154,8 @@ class _Score:
         else:
             self._notes(tokens)
 
-    def add_signs(self, signs: list[Sign]) -> None:
-        self.signs += [(len(self.measures) - 1, self.measures[-1].length, sign, "") for sign in signs]
+    def add_signs(self, signs: dict[Sign, str]) -> None:
+        self.signs += [(len(self.measures) - 1, self.measures[-1].length, *sign) for sign in signs.items()]
 
     def _describe_staff(self, spine: _Spine, column: int, token: str) -> None:
         staff, measure = self.staves[column], self.measures[-1]
@@ -171,11 +193,13 @@ class _Score:
         elif re.fullmatch(r"\*>[^\[]+", token):
             self._fresh_measure().section = token[2:].strip()
             self.section_starts.add(len(self.measures) - 1)
+            self.labels.add(token[2:].strip())
         elif token == "*thru":
             self.is_written_out = True
         elif match := re.fullmatch(r"\*k\[(.*)\]|\*([a-gA-G])([#-]?):.*", token):
             here = (len(self.measures), measure.length)
             if match[2]:
+                self.names_key |= here == (1, 0) and match[2].isupper()
                 self.tonic = here, NATURALS[match[2].lower()][1] + 7 * _sharps(match[3])
             else:
                 self.signature = transposed_key(_sharps(match[1]), 0)
@@ -246,15 +270,21 @@ class _Score:
         measure, is_timed = self.measures[-1], False
         now = measure.length
         for position, (spine, token) in enumerate(zip(self.spines, tokens, strict=True)):
-            if token == "." or spine.column is None or not (chord := _chord(token)):
+            if token == "." or spine.column is None:
                 continue
+            if not (chord := _chord(token)):
+                unplayed = _chord(re.sub("[qQ]", "4", token))
+                self.graces.setdefault(position, set()).update(note.pitch for note in unplayed)
+                continue
+            graces_before = self.graces.pop(position, ())
             spine.busy_until, is_timed = now + chord[0].quarters, True
             if (voice := self.voices.get(position)) is None:
                 continue
-            for quarters, pitch, spelling, starts_tie, ends_tie in chord:
+            for quarters, pitch, spelling, starts_tie, ends_tie, is_bare in chord:
                 if pitch is not None:
+                    ties = starts_tie, ends_tie and pitch not in graces_before
                     note = WrittenNote(
-                        now, quarters, pitch, spelling, spine.column, voice, starts_tie, ends_tie
+                        now, quarters, pitch, spelling, spine.column, voice, *ties, -1, is_bare
                     )
                     measure.notes.append(note)
             if ";" in token:
@@ -277,9 +307,11 @@ class _Score:
         else:
             _mark_endings(sections)
         number_bars(measures)
+        if not is_written_out and not self.orders:
+            measures, _ = cut_at_signs(measures)
         doubts: list[str] = []
         order = list(range(len(measures))) if is_written_out else self._order(measures, doubts)
-        return play_score(source, title, self.staves, [System(measures, order)], doubts)
+        return play_score(source, title, self.staves, [System(measures, order)], doubts, self.names_key)
 
     def _order(self, measures: list[Measure], doubts: list[str]) -> list[int]:
         """Each list of sections orders the measures up to the next list. A single one orders them all."""
@@ -288,7 +320,11 @@ class _Score:
         order: list[int] = []
         for (start, names), end in zip(orders.items(), [*list(orders)[1:], len(measures)], strict=True):
             if own := measures[start:end]:
-                played = follow_sections(own, names, doubts, False) if names else follow_repeats(own, doubts)
+                played = (
+                    follow_sections(own, names, self.labels, doubts, False)
+                    if names
+                    else follow_repeats(own, doubts)
+                )
                 order += [start + index for index in played]
                 check_bar_count(len(order))
         return order
@@ -341,9 +377,8 @@ def _chord(token: str) -> tuple[_Token, ...]:
             semitones, fifths = NATURALS[match[1].lower()]
             octave = 4 + len(match[0]) if match[1].islower() else 5 - len(match[0])
             pitch, spelling = 12 * octave + semitones + _sharps(text), fifths + 7 * _sharps(text)
-        notes.append(
-            _Token(quarters, pitch, spelling, "[" in text or "_" in text, "]" in text or "_" in text)
-        )
+        ties = "[" in text or "_" in text, "]" in text or "_" in text
+        notes.append(_Token(quarters, pitch, spelling, *ties, not set(text) & set("#-n")))
     return tuple(notes)
 
 

@@ -3,9 +3,10 @@
 A measure is what stands between two barlines. Usually that is a bar, but a repeat sign may cut a bar in two.
 """
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
 
@@ -17,8 +18,10 @@ EPSILON = 1e-6
 MOST_PIECES = 4  # into which a bar may be cut
 
 Sign = Literal[
-    "segno", "coda", "to coda", "fine", "da capo", "dal segno", "al coda", "al fine", "with repeats", "trio"
-]
+    "segno", "coda", "to coda", "fine", "da capo", "dal segno", "al coda", "al fine", "with repeats", "trio",
+    "times",
+]  # fmt: skip
+STARTING_SIGNS = ("segno", "coda", "trio")
 
 
 class WrittenNote(NamedTuple):
@@ -31,6 +34,8 @@ class WrittenNote(NamedTuple):
     starts_tie: bool = False
     ends_tie: bool = False  # where the format marks that too
     serial: int = -1  # in MusicXML, how many <note> elements come before it
+    is_bare: bool = False  # it has no accidental of its own, where the format needs one on every note
+    passes: frozenset[int] = frozenset()  # the only times through on which it is played; empty for all
 
 
 @dataclass(eq=False)
@@ -60,10 +65,43 @@ class Measure:
     closes_ending: bool = False
     # With their names, if any. A segno, coda or trio stands at its start, and the others at its end.
     signs: dict[Sign, str] = field(default_factory=dict)
+    sign_offsets: dict[Sign, float] = field(default_factory=dict)  # where signs were written in it
 
     @property
     def full_length(self) -> float:
         return 4 * self.metre[0] / self.metre[1] if self.metre else self.length
+
+
+def cut_measure(measure: Measure, start: float, end: float) -> Measure:
+    """The stretch of a measure between two offsets, with the signs of the barlines that it keeps."""
+    low, high = start - EPSILON, end - EPSILON if end < measure.length else math.inf
+    piece = replace(
+        measure,
+        length=end - start,
+        notes=[
+            note._replace(offset=note.offset - start) for note in measure.notes if low <= note.offset < high
+        ],
+        tempos={at - start: tempo for at, tempo in measure.tempos.items() if low <= at < high},
+        keys={at - start: key for at, key in measure.keys.items() if low <= at < high},
+        clefs={(at - start, staff): clef for (at, staff), clef in measure.clefs.items() if low <= at < high},
+        marks={
+            (at - start, kind)
+            for at, kind in measure.marks
+            if low <= at - EPSILON * 2 * (kind == "fermata") < high
+        },
+        signs={
+            sign: name
+            for sign, name in measure.signs.items()
+            if (not start if sign in STARTING_SIGNS else end == measure.length)
+        },
+        sign_offsets={},
+    )
+    if start:
+        piece.opens_movement = piece.opens_repeat = piece.may_open_repeat = False
+        piece.ending = None
+    if end < measure.length:
+        piece.barline, piece.times, piece.closes_ending = "plain", 1, False
+    return piece
 
 
 def starts_of(measures: Sequence[Measure]) -> list[float]:
@@ -192,6 +230,7 @@ def _pieces_of_bar(measures: Sequence[Measure], across_any_barline: bool) -> int
         return 1
     for count, (before, measure) in enumerate(pairwise(measures), 2):
         is_cut = measure.number == first.number or (first.number != 0 and are_divided(before, measure))
+        is_cut |= bool(before.signs.keys() & {"to coda", "da capo", "dal segno"})
         if measure.opens_movement or not (is_cut or across_any_barline):
             break
         length += measure.length

@@ -8,16 +8,15 @@ a measure at a time.
 import io
 import itertools
 import json
-import math
 import re
 import zipfile
 import zlib
-from bisect import bisect_left
-from collections import defaultdict
+from bisect import bisect_right
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from html.entities import entitydefs
 from pathlib import Path
+from statistics import mode
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 from xml.parsers import expat
@@ -34,33 +33,47 @@ from motivic.reading.limits import (
     check_size,
     check_track_count,
 )
-from motivic.reading.measures import EPSILON, MOST_PIECES, Measure, Sign, number_bars
+from motivic.reading.measures import number_bars
+from motivic.reading.movements import find_movements, full_title
+from motivic.reading.musicxml_measures import join_parts, with_barlines
 from motivic.reading.musicxml_part import Draft, PartReader
-from motivic.reading.playing_order import follow_repeats, passes_in, place_signs
+from motivic.reading.playing_order import cut_at_signs, follow_repeats
 from motivic.reading.score import Staff, System, play_score
 
 _CHUNK_CHARACTERS = 1 << 16
 _MAX_ENTITY_CHARACTERS = 1_000_000  # that all the uses of an entity may add
-_ROUNDING = 0.03  # in quarters: a bar that is this nearly full is full
+_DIVISIONS = re.compile(r"<divisions>\s*([1-9]\d{0,8})")
+_FILE_NAME = re.compile(r"\.(?:mxl|musicxml|xml|krn|abc|midi?)$", re.IGNORECASE)
+_WRITES_SMALL_NOTES_AS_CUES = re.compile(r"<software>\s*MuseScore (?:[012]\.|3\.[0-4]\b)")
 
 
 class _Score(NamedTuple):
-    title: str | None
+    """All the movements of a file."""
+
+    root: Element  # with only what stands before the parts
     staves: dict[Hashable, Staff]
-    system: System
-    doubts: list[str]
-    origins: list[tuple[int, float]]  # of each measure: its <measure> element, and its offset there
+    drafts: list[Draft]
+    places: dict[str, list[int]]  # by part id: the draft of each of its <measure> elements
+
+    def system(self, span: range, doubts: list[str]) -> tuple[System, list[tuple[int, float]]]:
+        """Some of the drafts, and for each of their measures its draft and its offset there."""
+        measures, origins = with_barlines(self.drafts[span.start : span.stop], doubts)
+        number_bars(measures)
+        measures, cuts = cut_at_signs(measures)
+        origins = [(span.start + origins[index][0], origins[index][1] + offset) for index, offset in cuts]
+        return System(measures, follow_repeats(measures, doubts)), origins
 
 
-def read_musicxml(data: bytes, source: str) -> list[Piece]:
+def read_musicxml(data: bytes, source: str, as_one: bool = False) -> list[Piece]:
     """Read a MusicXML score.
 
     Args:
         data: The file's bytes: XML, or the zip archive of an `.mxl` file.
         source: Its name, which is the title if the score has none.
+        as_one: Whether to keep its movements together.
 
     Returns:
-        One piece, at sounding pitch and as it is played.
+        A piece for each movement, at sounding pitch and as it is played.
     """
     try:
         text = _decode(_unpack(data) if data.startswith(b"PK") else data)
@@ -68,30 +81,67 @@ def read_musicxml(data: bytes, source: str) -> list[Piece]:
         score = _read_score(text)
     except (ParseError, expat.ExpatError) as error:
         raise _damaged(error) from error
-    piece = play_score(source, score.title or Path(source).stem, score.staves, [score.system], score.doubts)
-    return [replace(piece, musicxml=text)]
+    work, number, name = (
+        score.root.findtext(path, "").strip()
+        for path in ("work/work-title", "movement-number", "movement-title")
+    )
+    name = "" if work and _FILE_NAME.search(name) else name  # what music21 writes for want of a title
+    is_sung = any(staff.syllables for staff in score.staves.values())
+    movements = [] if as_one else find_movements(score.drafts, is_sung)
+    if len(movements) < 2:
+        title = full_title(work, number, name) or Path(source).stem
+        return [_piece(score, range(len(score.drafts)), source, title, text)]
+    pieces = []
+    for span, number, heading in movements:
+        _carry_into(score.drafts, span.start)
+        own = {id_: range(*np.searchsorted(at, [span.start, span.stop])) for id_, at in score.places.items()}
+        title = full_title(work or name or Path(source).stem, number, heading)
+        pieces.append(replace(_piece(score, span, source, title, text), movement_measures=own))
+    return pieces
+
+
+def _piece(score: _Score, span: range, source: str, title: str, text: str) -> Piece:
+    doubts: list[str] = []
+    system, _ = score.system(span, doubts)
+    return replace(play_score(source, title, score.staves, [system], doubts), musicxml=text)
+
+
+def _carry_into(drafts: list[Draft], start: int) -> None:
+    """Give a movement the key, clefs and tempo that are in force, where it does not state its own."""
+    first = drafts[start].measure
+    for measure in (draft.measure for draft in reversed(drafts[:start])):
+        if measure.keys:
+            first.keys.setdefault(0.0, measure.keys[max(measure.keys)])
+        if measure.tempos:
+            first.tempos.setdefault(0.0, measure.tempos[max(measure.tempos)])
+        for offset, staff in sorted(measure.clefs, key=lambda place: -place[0]):
+            first.clefs.setdefault((0.0, staff), measure.clefs[offset, staff])
 
 
 def trace_musicxml(text: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """When each note and measure of a score is played, so that its file can be marked up in place.
 
     Args:
-        text: A piece's `musicxml`.
+        text: A score, which is taken as one piece.
 
     Returns:
         Two tables, with a row for each time that something is played, and times in quarters. The first has a
         note's place among all the <note> elements, its track's `instrument`, its sounding pitch and its
-        onset. Tied notes have a row each. The second has a measure's place in its part, an offset in it,
-        which is 0 unless a barline cuts it, and when that is played. Places count from 0.
+        onset. Tied notes have a row each. The second has a measure's place in the first part, an offset in
+        it, which is 0 unless a barline cuts it, and when that is played. Places count from 0.
     """
     score = _read_score(text)
-    played = score.system.timed
+    system, origins = score.system(range(len(score.drafts)), [])
     notes = [
         (note.serial, score.staves[note.staff].instrument, note.pitch, round(start + note.offset, 8))
-        for start, _, measure in played
+        for start, _, measure in system.timed
         for note in measure.notes
     ]
-    measures = [(*score.origins[index], start) for start, index, _ in played]
+    places = next(iter(score.places.values()))
+    measures = [
+        (max(bisect_right(places, origins[index][0]) - 1, 0), origins[index][1], start)
+        for start, index, _ in system.timed
+    ]
     return np.array(notes, dtype=np.float64).reshape(-1, 4), np.array(measures, dtype=np.float64)
 
 
@@ -148,13 +198,18 @@ def _check_limits(text: str) -> None:
     parser.Parse(text, True)
 
 
+def xml_parser(builder: TreeBuilder, text: str) -> tuple[XMLParser, str]:
+    """A parser for a score, and the text to feed it."""
+    parser = XMLParser(target=builder)
+    parser.entity.update(entitydefs)  # those of the standard's own definition, which is never fetched
+    return parser, text.replace(' xmlns="', ' unused-namespace="', 1)
+
+
 def _stream(text: str) -> Iterator[tuple[Element, str, Element]]:
     """The root, a part's id and one of its measures, in turn. Measures are then let go, to save memory."""
     builder = TreeBuilder()
     document = builder.start("document", {})  # holds the root while that is still being built
-    parser = XMLParser(target=builder)
-    parser.entity.update(entitydefs)  # those of the standard's own definition, which is never fetched
-    text = text.replace(' xmlns="', ' unused-namespace="', 1)
+    parser, text = xml_parser(builder, text)
     for position in range(0, len(text) + _CHUNK_CHARACTERS, _CHUNK_CHARACTERS):
         is_over = position >= len(text)
         if is_over:
@@ -177,161 +232,37 @@ def _stream(text: str) -> Iterator[tuple[Element, str, Element]]:
                     root.remove(group)
 
 
-def _read_score(text: str) -> _Score:
-    drafts: list[Draft] = []
+def _read_score(text: str, divisions: float | None = None) -> _Score:
+    """`divisions` holds in a part that gives none. By default it is the first that follows in the file."""
     parts: dict[str, PartReader] = {}
     root, serials = Element(""), itertools.count()
+    plays_cues = bool(_WRITES_SMALL_NOTES_AS_CUES.search(text, 0, _CHUNK_CHARACTERS))
     for root, id_, element in _stream(text):
         if id_ not in parts:
             check_track_count(len(parts) + 1)
             entries = root.findall("part-list/score-part")
             own = [entry for entry in entries if entry.get("id") == id_] or entries[len(parts) :]
-            parts[id_] = PartReader(len(parts) + 1, own[0] if own else Element(""), serials)
-        part = parts[id_]
-        if part.measure_count == len(drafts):
-            number = re.match(r"\s*(\d{1,6})", element.get("number", ""))
-            drafts.append(Draft(Measure(number=int(number[1]) if number else None)))
-            check_bar_count(len(drafts))
-        part.read(element, drafts[part.measure_count])
-    if not drafts:
+            assumed = divisions or _next_divisions(text, id_, element)
+            parts[id_] = PartReader(
+                len(parts) + 1, own[0] if own else Element(""), serials, assumed, plays_cues
+            )
+        parts[id_].read(element)
+    if not parts:
         raise MotivicError("has no notes")
-    _add_keys(drafts, list(parts.values()))
-    _set_lengths(drafts)
     staves = {key: staff for part in parts.values() for key, staff in part.staves()}
     check_track_count(len(staves))
-    unplayed = _unplayed_staves(drafts, set(staves), list(parts.values()))
-    for draft in drafts if unplayed else []:
-        draft.measure.notes = [note for note in draft.measure.notes if note.staff not in unplayed]
-    doubts: list[str] = []
-    measures, origins = _with_barlines(drafts, doubts)
-    number_bars(measures)
-    title = root.findtext("work/work-title") or root.findtext("movement-title")
-    return _Score(title, staves, System(measures, follow_repeats(measures, doubts)), doubts, origins)
+    drafts, places = join_parts(list(parts.values()))
+    if not divisions and not any(part.knows_divisions for part in parts.values()):
+        # Nothing says what the durations count, so we take what fills the bars.
+        excess = mode(draft.measure.length / (draft.measure.full_length or 1) for draft in drafts)
+        if excess > 1 and excess.is_integer():
+            return _read_score(text, excess)
+    return _Score(root, staves, drafts, dict(zip(parts, places, strict=True)))
 
 
-def _add_keys(drafts: list[Draft], parts: list[PartReader]) -> None:
-    """Use the keys of a part at concert pitch if there is one, since horns are written without any."""
-    part = min(parts, key=lambda part: (not part.keys, not part.pitched_staves, part.is_transposed))
-    for index, offset, key in part.keys:
-        drafts[index].measure.keys[offset] = key
-
-
-def _set_lengths(drafts: list[Draft]) -> None:
-    """Give each measure its metre and length. Notes count for more than rests, and bar rests for least."""
-    metre = None
-    longest = [0.0, *(max(draft.lengths, default=0.0) for draft in drafts), 0.0]
-    for index, draft in enumerate(drafts):
-        measure, length = draft.measure, longest[index + 1]
-        metre = measure.metre = draft.metres.get("own", metre)
-        metre = draft.metres.get("next", metre)
-        full = measure.full_length
-        sounding = max((note.offset + note.duration for note in measure.notes), default=0.0)
-        if not full:
-            length = length or draft.bar_rest or 4.0
-        elif abs(length - full) < _ROUNDING or (
-            sounding < full + _ROUNDING < length
-            and any(abs(own - full) < _ROUNDING for own in (sounding, *draft.lengths))
-        ):
-            length = full
-        elif not length:
-            length = draft.bar_rest if 0 < draft.bar_rest < min(full, 4) else full
-        elif length < full and draft.bar_rest > length:
-            is_cut = any(
-                abs(length + other - full) < EPSILON for other in (longest[index], longest[index + 2])
-            )
-            is_upbeat = not index or draft.is_implicit or not measure.number
-            length = length if is_cut or is_upbeat or draft.barlines else min(draft.bar_rest, full)
-        measure.length = length
-
-
-def _unplayed_staves(drafts: list[Draft], staves: set[Hashable], parts: list[PartReader]) -> set[Hashable]:
-    """The staves that are wholly hidden, and those, such as tablature, that show another's notes again."""
-    printed = {key for part in parts for key in part.printed_staves} or staves
-    suspects = printed & {key for part in parts for key in part.possible_copies}
-    notes = defaultdict(set)
-    for index, draft in enumerate(drafts if suspects else []):
-        for note in draft.measure.notes:
-            notes[note.staff].add((index, round(note.offset, 3), note.pitch % 12))
-    return (staves - printed) | {
-        staff
-        for staff in suspects
-        if any(len(notes[staff] & notes[other]) >= 0.9 * len(notes[staff]) for other in printed - suspects)
-    }
-
-
-def _with_barlines(drafts: list[Draft], doubts: list[str]) -> tuple[list[Measure], list[tuple[int, float]]]:
-    """The measures with their repeats, endings and signs, cut at any barline within, and their origins."""
-    origins: list[tuple[int, float]] = []
-    measures: list[Measure] = []
-    barlines: list[tuple[int, bool, Element]] = []  # the measure that follows, and whether it is its own
-    signs: list[tuple[int, float, Sign, str]] = []
-    for place, draft in enumerate(drafts):
-        length = draft.measure.length
-        cuts = sorted({0.0, *(offset for offset, _ in draft.barlines if offset < length - EPSILON)})[
-            :MOST_PIECES
-        ]
-        for offset, element in draft.barlines:
-            barlines.append((len(measures) + bisect_left(cuts, offset), offset in cuts, element))
-        for offset, sign, name in draft.signs:
-            piece = max(bisect_left(cuts, offset + EPSILON * (sign in ("segno", "coda"))) - 1, 0)
-            signs.append((len(measures) + piece, offset - cuts[piece], sign, name))
-        origins += [(place, cut) for cut in cuts]
-        pieces = itertools.pairwise([*cuts, length])
-        measures += [_cut(draft.measure, *piece) for piece in pieces] if cuts[1:] else [draft.measure]
-    in_bracket = False
-    for index, opens_own, element in sorted(barlines, key=lambda barline: barline[:2]):
-        before = measures[index - 1] if index else Measure()
-        after = measures[index] if index < len(measures) else Measure()
-        _read_barline(element, before, after)
-        for bracket in element.findall("ending"):
-            passes = passes_in(bracket.get("number", "")) or passes_in(bracket.text or "")
-            if bracket.get("type") == "start":
-                own = after if opens_own else before
-                own.ending = own.ending or passes
-            elif not before.closes_ending:  # every part may say so
-                before.closes_ending = True
-                if not in_bracket and before.ending is None and before.times > 1:
-                    before.ending = passes
-                    doubts.append(
-                        f"The ending that stops with bar {before.number} is taken to start there too."
-                    )
-            in_bracket = bracket.get("type") == "start"
-    place_signs(measures, signs)
-    return measures, origins
-
-
-def _cut(measure: Measure, start: float, end: float) -> Measure:
-    """The stretch of a measure between two offsets."""
-    low, high = start - EPSILON, end - EPSILON if end < measure.length else math.inf
-    return replace(
-        measure,
-        length=end - start,
-        notes=[
-            note._replace(offset=note.offset - start) for note in measure.notes if low <= note.offset < high
-        ],
-        tempos={at - start: tempo for at, tempo in measure.tempos.items() if low <= at < high},
-        keys={at - start: key for at, key in measure.keys.items() if low <= at < high},
-        clefs={(at - start, staff): clef for (at, staff), clef in measure.clefs.items() if low <= at < high},
-        marks={
-            (at - start, kind)
-            for at, kind in measure.marks
-            if low <= at - EPSILON * 2 * (kind == "fermata") < high
-        },
-        signs={},
-    )
-
-
-def _read_barline(element: Element, before: Measure, after: Measure) -> None:
-    """Mark the measures on either side of a barline."""
-    style = (element.findtext("bar-style") or "").strip()
-    if style in ("light-light", "heavy-heavy", "light-heavy") and element.find("repeat") is None:
-        before.barline = "final" if style == "light-heavy" else "double"
-    if element.find("fermata") is not None:
-        before.marks.add((before.length, "fermata"))
-    for repeat in element.findall("repeat"):
-        if repeat.get("direction") == "forward":
-            after.opens_repeat = True
-        else:
-            times = re.fullmatch(r"\s*(\d{1,6})\s*", repeat.get("times", ""))
-            before.times = max(before.times, int(times[1]) if times else 2)
-            before.repeats_after_jump |= repeat.get("after-jump") == "yes"
+def _next_divisions(text: str, part: str, first_measure: Element) -> float:
+    if first_measure.find("attributes/divisions") is not None:
+        return 1.0  # it is never used, and the search is slow
+    start = max(text.find(f'<part id="{part}"'), 0)
+    stated = _DIVISIONS.search(text, start) or _DIVISIONS.search(text)
+    return float(stated[1]) if stated else 1.0

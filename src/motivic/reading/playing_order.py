@@ -10,9 +10,11 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 from motivic.reading.limits import check_bar_count
-from motivic.reading.measures import Measure, Sign, are_divided
+from motivic.reading.measures import EPSILON, STARTING_SIGNS, Measure, Sign, are_divided, cut_measure
 
 _JUMP_WORDS: dict[Sign, str] = {
     "dal segno": r"\bd\. ?s\b|\bds al\b|^ds$|\b(?:dal|al|del) ?segno\b|\bdal 𝄋|𝄉",
@@ -31,18 +33,56 @@ _PLACE_WORDS: dict[Sign, str] = {
     "trio": r"(?:trio|alternativo|minore|maggiore)\b.{0,20}|(?:menuett?o?|minuett?o?) (?:ii|2)",
 }
 _MUSIC_FONT = str.maketrans("\ue045\ue046\ue047\ue048\ue049\ue04a", "𝄉𝄊𝄋𝄌𝄌𝄋")  # SMuFL's signs as text
-_ABOUT_A_JUMP = re.compile(r"\b(?:on|after|before|only|tacet|bei|beim|nach|nur)\b")
-_STARTING_SIGNS = ("segno", "coda", "trio")
+# What stands before or after a sign's name where the words only speak of it, as in "no repeat on D.S.".
+_REMARK_BEFORE = re.compile(
+    r"^(?:senza|sans|ohne|without|only|nur)\b"
+    r"|\b(?:no|not|non|don.t|keine?|nicht|pas|tacet|play|omit|skip|take|8va)\b(?!\.? ?\d)"
+    r"|\b(?:on|in|at|for|of|with|after|before|during|until|till|bei|beim|im|nach|vor|bis|nel|dopo|au|[sf]ino?)"
+    r"(?: the| dem| il)?\W*$"
+)
+_REMARK_AFTER = re.compile(r"\W*(?:only|tacet|time|8va)\b")
+_GRADUAL_CHANGE = re.compile(r"\b(?:rall|rit|accel|string|cresc|decresc|dim|morendo|poco|sempre|ped)")
+_COUNT_WORDS = (
+    {"three": 3, "tre": 3, "drei": 3, "trois": 3, "tres": 3}
+    | {"four": 4, "quattro": 4, "vier": 4, "quatre": 4, "cuatro": 4}
+    | {"five": 5, "six": 6, "seven": 7, "eight": 8}
+)
+_COUNT = rf"([1-9]\d?|{'|'.join(_COUNT_WORDS)})"
+_TIMES = re.compile(
+    r"(?:(?:play|played|sing|sung|repeat|rep\.?|jouer) )?"
+    rf"(?:{_COUNT}[ -]?(?:[x×](?:'?s)?|times|mal|fois|volte|veces)|[x×] ?{_COUNT})"
+    r"(?: (?:total|in all|through|spielen))?"
+)
 _LONGEST_WORDS, _SHORTEST_MOVEMENT = 4, 48  # in bars
 
 
-def signs_in_words(text: str) -> list[Sign]:
-    """What a direction such as "D.S. al Coda" says about the playing order. Most say nothing."""
+def signs_in_words(text: str) -> dict[Sign, str]:
+    """What a direction such as "D.S. al Coda" says about the playing order. Most say nothing.
+
+    Returns:
+        The signs, each with an empty name, except that "times" has its count.
+    """
     words = " ".join(text[:200].translate(_MUSIC_FONT).lower().split()).strip("()[]<>.,:!^_ ")
     for jump, pattern in _JUMP_WORDS.items():
-        if re.search(pattern, words) and not _ABOUT_A_JUMP.search(words):
-            return [jump, *(sign for sign, detail in _JUMP_DETAILS.items() if re.search(detail, words))]
-    return [sign for sign, pattern in _PLACE_WORDS.items() if re.fullmatch(pattern, words)][:1]
+        if (match := re.search(pattern, words)) and not _is_remark(words, match):
+            details = (sign for sign, detail in _JUMP_DETAILS.items() if re.search(detail, words))
+            return dict.fromkeys([jump, *details], "")
+    if match := _TIMES.fullmatch(words):
+        count = match[1] or match[2]
+        return {"times": str(_COUNT_WORDS.get(count, count))}
+    for sign, pattern in _PLACE_WORDS.items():
+        if re.fullmatch(pattern, words) and not (sign == "to coda" and _GRADUAL_CHANGE.match(words)):
+            return {sign: ""}
+    return {}
+
+
+def _is_remark(words: str, jump: re.Match[str]) -> bool:
+    before, after = words[: jump.start()], words[jump.end() :]
+    if re.match(r"\W*al (?:fine|coda)", after):
+        return bool(_REMARK_BEFORE.search(" ".join(["", *before.split()[-2:]])))
+    # "Al segno" sends the player back, but "rall. al segno" only says how long to slow down.
+    is_limit = jump[0].startswith("al") and _GRADUAL_CHANGE.search(before)
+    return bool(is_limit or _REMARK_BEFORE.search(before) or _REMARK_AFTER.match(after))
 
 
 def place_signs(measures: Sequence[Measure], signs: Sequence[tuple[int, float, Sign, str]]) -> None:
@@ -55,9 +95,13 @@ def place_signs(measures: Sequence[Measure], signs: Sequence[tuple[int, float, S
     """
     has_fine = any(sign == "fine" for _, _, sign, _ in signs)
     for index, offset, sign, name in signs:
-        if sign in _STARTING_SIGNS and index < len(measures) and offset > measures[index].length / 2:
-            index += 1
-        if sign in _STARTING_SIGNS and index >= len(measures):
+        if sign == "times":
+            _count_repeat(measures, index, offset, int(name))
+            continue
+        if index < len(measures):
+            measures[index].sign_offsets.setdefault(sign, offset)
+            index += sign in STARTING_SIGNS and offset > measures[index].length / 2
+        if sign in STARTING_SIGNS and index >= len(measures):
             if sign != "segno" or not has_fine:
                 continue
             sign = "dal segno"  # older prints ask for the return with a second segno
@@ -68,6 +112,63 @@ def place_signs(measures: Sequence[Measure], signs: Sequence[tuple[int, float, S
         if is_in_words and "al coda" not in measure.signs and (end := _section_end(measures, index)) > index:
             for sign in measure.signs.keys() & {*_JUMP_WORDS, *_JUMP_DETAILS}:
                 measures[end].signs.setdefault(sign, measure.signs.pop(sign))
+
+
+def _count_repeat(measures: Sequence[Measure], index: int, offset: float, times: int) -> None:
+    """Words such as "3x" stand within their repeat, or else just beside it."""
+    start = index + (
+        index < len(measures) and measures[index].times == 1 and offset >= measures[index].length
+    )
+    end = next((i for i in range(start + 1, len(measures)) if measures[i].opens_repeat), len(measures))
+    places = [*range(start, end), *[index - 1] * (index > 0 and not offset)]
+    if closing := next((measures[place] for place in places if measures[place].times > 1), None):
+        closing.times = max(closing.times, times)
+
+
+def cut_at_signs(measures: Sequence[Measure]) -> tuple[list[Measure], list[tuple[int, float]]]:
+    """Cut each bar that a jump enters or leaves in its middle, which the upbeats around the jump show.
+
+    Returns:
+        The measures, and for each the index of the given one that it comes from and its offset there.
+    """
+    jumps = [index for index, measure in enumerate(measures) if measure.signs.keys() & _JUMP_WORDS]
+    cuts: dict[int, tuple[float, Sign, str]] = {}
+    for index, measure in enumerate(measures[: jumps[-1]] if jumps else []):
+        for sign, offset in measure.sign_offsets.items():
+            if cut := _cut_for(measures, index, sign, offset, jumps[bisect_left(jumps, index + 1)]):
+                holder = measures[index + (sign == "segno" and offset > measure.length / 2)]
+                cuts[index] = cut, sign, holder.signs.pop(sign, "")
+                break
+    pieces, origins = [], []
+    for index, measure in enumerate(measures):
+        own = [measure]
+        origins.append((index, 0.0))
+        if index in cuts:
+            cut, sign, name = cuts[index]
+            own = [cut_measure(measure, *span) for span in pairwise([0.0, cut, measure.length])]
+            own[sign == "segno"].signs[sign] = name
+            origins.append((index, cut))
+        pieces += own
+    return pieces, origins
+
+
+def _cut_for(measures: Sequence[Measure], index: int, sign: Sign, offset: float, jump: int) -> float | None:
+    """The offset that a sign stands for, if that is no barline. `jump` is the next measure with one."""
+    measure, last = measures[index], measures[jump]
+    if sign == "segno":
+        cut = offset
+        if last.length > cut + EPSILON:
+            return None
+    elif sign in ("fine", "to coda") and measure.barline == "plain" and measure.times == 1:
+        # It may be written over the last note, so the upbeat that must follow tells its place.
+        if sign == "to coda":
+            cut = measure.length - measures[min(jump + 1, len(measures) - 1)].length
+        else:
+            cut = last.length if last.length < last.full_length else measure.length - measures[0].length
+    else:
+        return None
+    has_note = any(abs(note.offset - cut) < EPSILON for note in measure.notes)
+    return cut if has_note and cut > max(offset - EPSILON, EPSILON) else None
 
 
 def _section_end(measures: Sequence[Measure], index: int) -> int:
@@ -88,13 +189,14 @@ def passes_in(text: str) -> frozenset[int]:
 
 
 def follow_sections(
-    measures: Sequence[Measure], names: Sequence[str], doubts: list[str], take_repeats: bool
+    measures: Sequence[Measure], names: Sequence[str], stated: set[str], doubts: list[str], take_repeats: bool
 ) -> list[int]:
     """Play labelled sections in a stated order, or follow the signs if that names one that is missing.
 
     Args:
         measures: Numbered, in written order. Those before the first label are played first.
         names: The sections, as they are played.
+        stated: All the labels in the file, some of which may have no music.
         doubts: Gains a sentence for each guess.
         take_repeats: Whether repeat signs within a section count, or the order already allows for them.
 
@@ -105,7 +207,7 @@ def follow_sections(
     for index, measure in enumerate(measures):
         sections[measure.section].append(index)
     labels = [label for label in sections if label is not None]
-    if missing := [name for name in names if name not in sections]:
+    if missing := [name for name in names if name not in sections and name not in stated]:
         if labels:
             doubts.append(f"The order of sections names {missing[0]}, which is not there, so it is not used.")
         return follow_repeats(measures, doubts)
@@ -135,13 +237,21 @@ def follow_repeats(measures: Sequence[Measure], doubts: list[str]) -> list[int]:
     without_jumps = [index for passage in passages for index in passage.in_full()]
     last_played = {index: place for place, index in enumerate(without_jumps)}
     jumps = _Jumps(measures, passages, doubts)
-    returns = {last_played[index]: index for index in jumps.indexes}
-    order = []
+    turns = jumps.in_endings()
+    returns = {last_played[index]: index for index in jumps.indexes if index not in turns}
+    order, skipped = [], range(0)
     for place, index in enumerate(without_jumps):
+        if index in skipped:
+            continue
         order.append(index)
-        if place in returns:
+        skipped = range(0)
+        if index in turns:
+            target, body = turns[index]
+            order += jumps.way(index, target, body - 1) if target < body else []
+            skipped = range(body, target)
+        elif place in returns:
             order += jumps.take(index)
-            check_bar_count(len(order))
+        check_bar_count(len(order))
     return order
 
 
@@ -151,23 +261,35 @@ class _Passage:
 
     body: range
     endings: Sequence[range] = (range(0),)
+    inner: Sequence["_Passage"] = ()  # what the body consists of, where it has repeats of its own
 
     def in_full(self) -> list[int]:
-        return [index for ending in self.endings for index in (*self.body, *ending)]
+        body = [index for passage in self.inner for index in passage.in_full()] or self.body
+        return [index for ending in self.endings for index in (*body, *ending)]
+
+    @cached_property
+    def length(self) -> int:
+        body = sum(passage.length for passage in self.inner) or len(self.body)
+        return sum(body + len(ending) for ending in self.endings)
 
     def once(self, *through: int) -> list[int]:
         """With the last ending, or the one that holds a measure that must be passed."""
         held = (ending for index in through for ending in self.endings if index in ending)
-        return [*self.body, *next(held, self.endings[-1])]
+        body = [index for passage in self.inner for index in passage.once(*through)] or self.body
+        return [*body, *next(held, self.endings[-1])]
 
 
 def _passages(measures: Sequence[Measure], doubts: list[str]) -> list[_Passage]:
     """Divide the measures into passages, in written order."""
     passages: list[_Passage] = []
     start = index = played = 0
+    outer: int | None = None  # the passage that opened a repeat, within which another has opened
     while index < len(measures):
         measure, is_open = measures[index], measures[start].opens_repeat
         if index > start and _opens_passage(measures[index - 1], measure, is_open):
+            is_within = measure.opens_repeat and not measure.opens_movement
+            outer = len(passages) if is_open else outer
+            outer = outer if is_within and measures[index - 1].barline == "plain" else None
             passages.append(_Passage(range(start, index)))
             start = index
         following = measures[index + 1].ending if index + 1 < len(measures) else None
@@ -187,7 +309,12 @@ def _passages(measures: Sequence[Measure], doubts: list[str]) -> list[_Passage]:
         else:
             index += 1
             continue
-        played += sum(len(passages[-1].body) + len(ending) for ending in passages[-1].endings)
+        played += passages[-1].length
+        body, first = passages[-1].body, measures[passages[-1].body.start]
+        if outer is not None and not first.opens_repeat:
+            whole = range(passages[outer].body.start, body.stop)
+            passages[outer:] = [_Passage(whole, passages[-1].endings, [*passages[outer:-1], _Passage(body)])]
+            outer, played = None, played + passages[-1].length
         check_bar_count(played)
     passages.append(_Passage(range(start, len(measures))))
     for passage in passages:
@@ -230,7 +357,8 @@ def _endings(measures: Sequence[Measure], first: int, doubts: list[str]) -> tupl
             return [brackets[0][0]], start
         check_bar_count(last.times)
         return [brackets[0][0]] * max(len(taken), last.times - 1) + [range(0)], start
-    if any(measures[bars[-1]].times == 1 for bars, _ in brackets[:-1]):
+    closings = [measures[bars[-1]] for bars, _ in brackets[:-1]]
+    if any(measure.times == 1 and not measure.signs.keys() & _JUMP_WORDS for measure in closings):
         doubts.append(f"The endings from bar {measures[first].number} lack a repeat sign, which is supplied.")
     numbered = {number: bars for bars, passes in brackets for number in passes}
     by_pass = [numbered[number] for number in sorted(numbered)]
@@ -292,6 +420,22 @@ class _Jumps:
         target = self._target(jump)
         stop = self._stop(target, jump)
         self.used.add(stop)
+        return self.way(jump, target, stop)
+
+    def in_endings(self) -> dict[int, tuple[int, int]]:
+        """The jumps that lead from one ending to the next, each with its target and its repeat's start."""
+        turns = {}
+        for jump in self.indexes:
+            passage = self.passages[bisect_left(self.passage_starts, jump + 1) - 1]
+            if any(jump == ending.stop - 1 for ending in passage.endings if ending != passage.endings[-1]):
+                target = self._target(jump)
+                has_exit = any(self._find(kind, target, jump) for kind in ("fine", "to coda"))
+                if not has_exit and target < passage.body.stop and passage.endings[-1]:
+                    turns[jump] = target, passage.body.start
+        return turns
+
+    def way(self, jump: int, target: int, stop: int) -> list[int]:
+        """From `target` to `stop`, inclusive, as the jump has them played."""
         order = list(self._way_through(target, stop, "with repeats" in self.measures[jump].signs))
         first = order.index(target) if target in order else 0
         return order[first : len(order) - order[::-1].index(stop)]

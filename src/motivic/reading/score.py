@@ -1,8 +1,8 @@
 """From measures as they are written to the piece as it is played. ABC, kern and MusicXML share this."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import itemgetter
 from typing import Any
@@ -24,6 +24,7 @@ from motivic.reading.tracks import (
 _LONGEST_TIE_GAP = 4.0  # in quarters: the tied notes of a spread chord need not touch
 _MOST_VOICES = 16  # on a staff, that ties tell apart
 _DURATION, _SPELLING, _VOICE = 1, 4, 5  # in a sounding note's row, which opens like one of `Notes`
+_LastNotes = dict[Hashable, tuple[WrittenNote, list[float]]]  # on one key: each voice's, with its row
 
 
 @dataclass
@@ -45,15 +46,30 @@ class System:
     @cached_property
     def timed(self) -> list[tuple[float, int, Measure]]:
         """Each measure as it is played, after its start and its index."""
-        played = [self.measures[index] for index in self.order]
+        played, counts = [self.measures[index] for index in self.order], Counter[int]()
+        varying = {index for index, bar in enumerate(self.measures) if any(note.passes for note in bar.notes)}
+        for place, index in enumerate(self.order if varying else ()):
+            counts[index] += 1
+            played[place] = _on_pass(played[place], counts[index]) if index in varying else played[place]
         return list(zip(starts_of(played), self.order, played, strict=False))
 
     def length(self) -> float:
         return sum(self.measures[index].length for index in self.order)
 
 
+def _on_pass(measure: Measure, count: int) -> Measure:
+    """With the notes of one time through. The last time that the score names stands for any later one."""
+    count = min(count, max(2, *(max(note.passes, default=0) for note in measure.notes)))
+    return replace(measure, notes=[note for note in measure.notes if count in (note.passes or {count})])
+
+
 def play_score(
-    source: str, title: str, staves: Mapping[Any, Staff], systems: Sequence[System], doubts: Iterable[str]
+    source: str,
+    title: str,
+    staves: Mapping[Any, Staff],
+    systems: Sequence[System],
+    doubts: Iterable[str],
+    names_key: bool = False,
 ) -> Piece:
     """The piece that a score describes.
 
@@ -63,6 +79,7 @@ def play_score(
         staves: By the keys that the notes use, from the top. Those without notes make no track.
         systems: What sounds together. The longest gives the bars, keys and marks.
         doubts: A sentence for each guess that was made.
+        names_key: Whether the writer named the opening key, and did not only give its signature.
 
     Returns:
         The piece, with tied notes joined.
@@ -88,6 +105,7 @@ def play_score(
         signatures,
         bars,
         keys=tuple(KeySignature(start, *key) for start, _, key in _changes(longest, keys)),
+        names_key=names_key,
         marks=tuple(sorted(set(_marks(longest)))),
         replays=joined_replays(_replayed_measures(longest)),
         doubts=tuple(dict.fromkeys(map(clean_name, doubts))),
@@ -119,7 +137,7 @@ def _sound_notes(
     """Add each note to its staff's rows, or lengthen the note that it is tied to."""
     # A tie may cross to another voice or staff of its instrument.
     players = {key: (staff.instrument, staff.instrument or key) for key, staff in staves.items()}
-    latest: dict[Hashable, dict[Hashable, tuple[WrittenNote, list[float]]]] = defaultdict(dict)
+    latest: dict[Hashable, _LastNotes] = defaultdict(dict)
     # Most notes are on keys that are never tied, and need no looking after.
     tied_pitches = {
         n.pitch for measure in system.measures for n in measure.notes if n.starts_tie or n.ends_tie
@@ -134,6 +152,8 @@ def _sound_notes(
                 rows[note.staff].append(row)
                 continue
             voice = note.staff, note.voice % _MOST_VOICES
+            if note.ends_tie and note.is_bare:
+                note = _with_tied_accidental(note, onset, latest, players[note.staff])
             earlier = latest[players[note.staff], note.pitch]  # the last note on this key in each voice
             if (tied := _tied_voice(note, onset, earlier, went_back)) is not None:
                 _, row = earlier.pop(tied)
@@ -144,6 +164,18 @@ def _sound_notes(
                 earlier[voice] = note, row
 
 
+def _with_tied_accidental(
+    note: WrittenNote, onset: float, latest: Mapping[Hashable, _LastNotes], player: Hashable
+) -> WrittenNote:
+    """A tie carries its accidental over the barline, but some files do not give it again."""
+    for sharps in (0, 1, -1, 2, -2):
+        for other, row in latest.get((player, note.pitch + sharps), {}).values():
+            is_same_letter = not sharps or other.spelling == note.spelling + 7 * sharps
+            if other.starts_tie and is_same_letter and abs(onset - row[0] - row[_DURATION]) < 1e-3:
+                return note._replace(pitch=other.pitch, spelling=other.spelling)
+    return note
+
+
 def _is_waiting(note: WrittenNote, row: list[float], time: float) -> bool:
     return note.starts_tie and row[0] + row[_DURATION] > time + 1e-3
 
@@ -151,7 +183,7 @@ def _is_waiting(note: WrittenNote, row: list[float], time: float) -> bool:
 def _tied_voice(
     note: WrittenNote,
     onset: float,
-    earlier: dict[Hashable, tuple[WrittenNote, list[float]]],
+    earlier: _LastNotes,
     went_back: float,
 ) -> Hashable | None:
     """The voice whose last note `note` continues. Either end of a tie may be missing."""
@@ -227,8 +259,10 @@ def _marks(system: System) -> Iterator[Mark]:
 
 
 def _replayed_measures(system: System) -> Iterator[tuple[float, float, float]]:
-    first_starts: dict[int, float] = {}
+    first_starts: dict[Hashable, float] = {}
     for start, index, measure in system.timed:
-        first = first_starts.setdefault(index if measure.restates is None else measure.restates, start)
+        original = index if measure.restates is None else measure.restates
+        version = () if measure is system.measures[index] else tuple(measure.notes)
+        first = first_starts.setdefault((original, version), start)
         if first != start:
             yield start, round(start + measure.length, 8), first

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from motivic.errors import MotivicError, UsageError
 
+WHOLE = 0  # in place of a movement's number: all the movements as one piece
+
 
 def split_source(source: str | Path) -> tuple[str, int | None]:
     """The file, and the number of the piece in it. A file that is really called "x#2" wins."""
