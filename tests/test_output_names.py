@@ -40,6 +40,7 @@ def test_no_output_overwrites_another(cli):
 def test_an_option_is_never_taken_for_the_name_of_a_file(cli):
     result = cli("analyze", song(), "--csv", "--json")
     assert result.exit_code == 2 and "--csv needs a value" in result.stderr
+    assert "--data needs a value" in cli("evaluate", "--data", "--json").stderr
     assert names(".") == {"song.mid"}
 
 

@@ -5,6 +5,8 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from itertools import pairwise
+from pkgutil import resolve_name
 from typing import Any
 
 import click
@@ -28,6 +30,10 @@ class Script(click.Command):
             say(f"Error: {where}{error.strerror or error}", err=True)
             sys.exit(1)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _check_values(self, args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -35,6 +41,35 @@ class Script(click.Command):
             raise click.UsageError(printable(str(error))) from error
         except MotivicError as error:
             raise click.ClickException(printable(str(error))) from error
+
+
+class Commands(Script, click.Group):
+    """Loads each command on demand, from the "module:name" that `sources` gives for it."""
+
+    def __init__(self, sources: dict[str, str], **settings: Any) -> None:
+        super().__init__(**settings)
+        self.sources = sources
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.sources)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return resolve_name(f"motivic.cli.{self.sources[cmd_name]}") if cmd_name in self.sources else None
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command:
+            _check_values(command, rest)
+        return name, command, rest
+
+
+def _check_values(command: click.Command, args: list[str]) -> None:
+    """Click would read `--csv --json` as a table in a folder called "--json"."""
+    options = [each for each in command.params if isinstance(each, click.Option)]
+    with_value = {word for option in options if not option.is_flag for word in option.opts}
+    for word, following in pairwise(args):
+        if word in with_value and following.startswith("--"):
+            raise click.UsageError(f"{word} needs a value before {following}")
 
 
 def say(text: object, err: bool = False, end: str = "\n") -> None:
