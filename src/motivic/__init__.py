@@ -10,7 +10,7 @@ from typing import Any
 
 from motivic.errors import MotivicError
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 
 # These libraries report their use unless told otherwise before they load. Worker processes inherit this.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
