@@ -48,7 +48,7 @@ VARIATIONS = [music(8, heading=name) for name in ("Thema", "Var. 1", "Var. 2")]
     [
         ([music(12), music(9, 3)], [12, 9]),
         ([music(4, heading="I"), music(4, first=5, heading="II. Lento")], [4, 4]),
-        ([music(40), music(44, 3, first=41, heading="Andante")], [40, 44]),
+        ([music(48), music(50, 3, first=49, heading="Andante")], [48, 50]),
         ([music(12), music(16, 3, heading="Menuetto"), music(8, 3, heading="Trio")], [12, 24]),
         ([music(16, 3, closing="Fine"), music(8, 2, closing="D.C. al Fine")], [24]),
         ([*VARIATIONS, music(12, 3, heading="Finale")], [36]),
@@ -56,7 +56,7 @@ VARIATIONS = [music(8, heading=name) for name in ("Thema", "Var. 1", "Var. 2")]
         ([music(8, heading="Thema"), music(8, heading="I"), music(8, 3, heading="II")], [24]),
         ([music(8, heading="Introduzione"), music(20, 2, heading="Allegro")], [28]),
         ([music(12, after=LYRIC), music(14, after=LYRIC)], [26]),
-        ([music(40, after=LYRIC), music(44, 3, first=41, heading="Langsam", after=LYRIC)], [84]),
+        ([music(48, after=LYRIC), music(50, 3, first=49, heading="Langsam", after=LYRIC)], [98]),
     ],
 )
 def test_a_score_is_divided_into_its_movements_only(stretches, lengths):

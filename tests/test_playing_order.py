@@ -23,6 +23,11 @@ WORDS = {
     "dc-repeats": "D.C. con rep.",
     "ds": "Dal Segno",
     "ds-coda": "D.S. al Coda",
+    "3x": "3x",
+    "four-times": "play four times",
+    "on-ds": "(no repeat on D.S.)",
+    "tacet": "tacet on D.C.",
+    "rall": "rall. al segno",
 }
 OPENING = ("|:", "[1", "[2", "[3", "[1,2", "[1,3", "[2,4", "segno", "coda", "trio")
 CLOSING = (":|", "||", "|]", *(sign for sign in WORDS if sign not in OPENING))
@@ -117,6 +122,12 @@ SURE = {
     "C :| trio D :| E dc :|": "CCDDEEC",
     "C fine || D dc || coda E": "CDCE",
     "C fine || D dc E F |]": "CDEFC",
+    "|: C |: D :| E :| F": "CDDECDDEF",
+    "|: C |: D :| E [1 F :| [2 G": "CDDEFCDDEG",
+    "|: C 3x :| D": "CCCD",
+    "|: C four-times D :| E": "CDCDCDCDE",
+    "segno C on-ds D tacet E rall F": "CDEF",
+    "C |: D [1 E dc [2 F": "CDECDF",
 }
 GUESSED = {
     "|: C D :| [2 E": ("CDCE", "Bar 2 is taken as a first ending"),

@@ -376,4 +376,4 @@ def test_a_score_is_traced_back_to_its_elements(write):
     notes, measures = trace_musicxml(read(write("t.xml", XML)).musicxml)
     assert notes[:, 0].tolist() == [0, 1, 2, 3, 5, 6, 7, 1, 2, 3, 5, 8, 9]  # 4 is the grace note
     assert notes[-3:, 1:].tolist() == [[1, 65, 8], [1, 65, 10], [1, 60, 11]]
-    assert measures.tolist() == [[0, 0, 0], [1, 0, 1], [2, 0, 4], [1, 0, 7], [3, 0, 10]]
+    assert measures.tolist() == [[0, 0], [1, 1], [2, 4], [1, 7], [3, 10]]

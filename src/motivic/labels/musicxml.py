@@ -111,7 +111,7 @@ def _rehearsal_marks(
     prefix = "Section " * ("<rehearsal" in text)  # which tells ours from the score's own letters
     marked = set()
     for name, time in sections:
-        index = int(played[max(int(np.searchsorted(played[:, 2], time + 1e-3)) - 1, 0), 0])
+        index = int(played[max(int(np.searchsorted(played[:, 1], time + 1e-3)) - 1, 0), 0])
         if index not in marked and index < len(measures):
             marked.add(index)
             at = next(match.start() for match in _MUSIC.finditer(text, measures[index]) if match["start"])

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from motivic.music.notes import Notes, merge_notes
 
+DEFAULT_TEMPO = 120.0  # in quarters per minute, where a file states none
+
 
 class Clef(NamedTuple):
     start: float
@@ -92,7 +94,7 @@ class TempoMap:
     """Converts between quarter notes and seconds. The first tempo starts at 0 and also holds before it."""
 
     starts: NDArray[np.float64] = field(default_factory=lambda: np.zeros(1))
-    quarters_per_minute: NDArray[np.float64] = field(default_factory=lambda: np.full(1, 120.0))
+    quarters_per_minute: NDArray[np.float64] = field(default_factory=lambda: np.full(1, DEFAULT_TEMPO))
 
     def seconds(self, quarters: ArrayLike) -> NDArray[np.float64]:
         return _piecewise_linear(quarters, self.starts, self._start_seconds(), 60 / self.quarters_per_minute)

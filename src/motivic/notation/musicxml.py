@@ -14,6 +14,7 @@ from itertools import groupby
 
 import numpy as np
 
+from motivic.music.piece import DEFAULT_TEMPO
 from motivic.notation.layout import PlacedMeasure
 from motivic.notation.playing import running_median
 from motivic.notation.score import ClefSign, Score, Staff
@@ -30,7 +31,6 @@ _ACCIDENTALS = {-2: "flat-flat", -1: "flat", 0: "natural", 1: "sharp", 2: "doubl
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _VOICES_PER_STAFF = 4
 _BARS_PER_PAGE = 8  # Verovio's time grows with the square of a page's length
-_DEFAULT_TEMPO = 120  # of a file that states none
 _TEMPO_CHANGE = 0.1  # the least that gets a new metronome mark, as a share of the tempo
 _JUMP_WORDS = {
     "segno": "𝄋",
@@ -145,7 +145,7 @@ class _Writer:
 
     def _tempo_marks(self) -> Iterator[tuple[int, str]]:
         layout, song = self.score.layout, self.score.song
-        if not song.grid.beats and song.piece.tempo.quarters_per_minute.tolist() == [_DEFAULT_TEMPO]:
+        if not song.grid.beats and song.piece.tempo.quarters_per_minute.tolist() == [DEFAULT_TEMPO]:
             return
         spans = np.array([(measure.start, measure.end) for measure in self.measures]).T
         seconds = song.piece.tempo.seconds(layout.times(spans))

@@ -5,8 +5,6 @@ music. Neither it nor the MIDI in between keeps spellings or barlines. So we rea
 """
 
 import re
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,14 +21,8 @@ from motivic.reading.limits import (
     check_track_count,
     decode_text,
 )
-from motivic.reading.measures import EPSILON, Measure, number_bars, starts_of
-from motivic.reading.playing_order import (
-    cut_at_signs,
-    follow_repeats,
-    follow_sections,
-    place_signs,
-    signs_in_words,
-)
+from motivic.reading.measures import EPSILON, Measure, add_contents, lay_over, number_bars, starts_of
+from motivic.reading.playing_order import follow_sections, place_signs, signs_in_words
 from motivic.reading.score import Staff, System, play_score
 from motivic.reading.tracks import NATURALS
 
@@ -313,8 +305,7 @@ class _Tune:
                 order = follow_sections(measures, self.order, self.labels, doubts, take_repeats=True)
                 systems.append(System(measures, order))
             else:
-                measures, _ = cut_at_signs(measures)
-                systems.append(System(measures, follow_repeats(measures, doubts)))
+                systems.append(System.by_signs(measures, doubts))
         staves = {voice.id: voice.staff for voice in voices}
         return play_score(source, self.title or Path(source).stem, staves, systems, doubts, self.names_key)
 
@@ -324,25 +315,15 @@ def _joined_voices(voices: list[list[Measure]]) -> list[list[Measure]]:
     lead, *others = sorted(voices, key=lambda measures: not _has_repeats(measures))
     systems = [lead]
     for measures in others:
-        starts, own_starts = starts_of(lead), starts_of(measures)
         agreeing = sum(
             abs(own.length - other.length) < EPSILON for own, other in zip(measures, lead, strict=False)
         )
         if len(measures) == len(lead) and 2 * agreeing > len(lead):
             for own, shared in zip(measures, lead, strict=True):
-                _add_contents(shared, own, 0.0)
+                add_contents(shared, own)
                 _add_signs(shared, own)
-        elif not _has_repeats(measures) and own_starts[-1] < starts[-1] + EPSILON:
-            for start, own in zip(own_starts, measures, strict=False):
-                pieces = defaultdict(list)
-                for note in own.notes:
-                    pieces[min(bisect_right(starts, start + note.offset + EPSILON), len(lead)) - 1].append(
-                        note
-                    )
-                first = min(bisect_right(starts, start + EPSILON), len(lead)) - 1
-                _add_contents(lead[first], replace(own, notes=[]), start - starts[first])
-                for index, notes in pieces.items():
-                    _add_contents(lead[index], Measure(notes=notes), start - starts[index])
+        elif not _has_repeats(measures) and starts_of(measures)[-1] < starts_of(lead)[-1] + EPSILON:
+            lay_over(lead, measures)
         else:
             systems.append(measures)
     return systems
@@ -350,13 +331,6 @@ def _joined_voices(voices: list[list[Measure]]) -> list[list[Measure]]:
 
 def _has_repeats(measures: list[Measure]) -> bool:
     return any(measure.times > 1 or measure.signs for measure in measures)
-
-
-def _add_contents(shared: Measure, own: Measure, shift: float) -> None:
-    shared.notes += [note._replace(offset=note.offset + shift) for note in own.notes]
-    shared.tempos = {at + shift: tempo for at, tempo in own.tempos.items()} | shared.tempos
-    shared.clefs |= {(at + shift, staff): clef for (at, staff), clef in own.clefs.items()}
-    shared.marks |= {(at + shift, kind) for at, kind in own.marks}
 
 
 def _add_signs(shared: Measure, own: Measure) -> None:

@@ -1,6 +1,7 @@
 """One voice of an ABC tune, written down symbol by symbol."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -163,7 +164,7 @@ class Voice:
         else:
             self._tied_into_endings = dict(self._tied)
 
-    def add_signs(self, signs: dict[Sign, str]) -> None:
+    def add_signs(self, signs: Mapping[Sign, str]) -> None:
         self.signs += [(self._index, self._time, *sign) for sign in signs.items()]
 
     def fermata(self) -> None:

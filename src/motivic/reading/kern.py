@@ -6,6 +6,7 @@ of the score, and a small fraction of the time.
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby, pairwise
@@ -24,13 +25,7 @@ from motivic.reading.limits import (
 )
 from motivic.reading.measures import EPSILON, Measure, Sign, WrittenNote, number_bars
 from motivic.reading.movements import full_title
-from motivic.reading.playing_order import (
-    cut_at_signs,
-    follow_repeats,
-    follow_sections,
-    place_signs,
-    signs_in_words,
-)
+from motivic.reading.playing_order import follow_repeats, follow_sections, place_signs, signs_in_words
 from motivic.reading.score import Staff, System, play_score
 from motivic.reading.tracks import NATURALS, transposed_key
 
@@ -95,8 +90,9 @@ def read_kern(data: bytes, source: str) -> list[Piece]:
     for score, own in zip(scores, records, strict=False):
         # Without a movement's number, its designation is only the tempo of a piece that stands alone.
         movement = own.get("OMD", "") if "OMV" in own or len(scores) > 1 else ""
+        place = own.get("OMV", "") if movement or len(scores) > 1 else ""
         if score.staves and score.measures[0].length:
-            pieces.append(score.piece(source, full_title(own.get("OTL", work), own.get("OMV", ""), movement)))
+            pieces.append(score.piece(source, full_title(own.get("OTL", work), place, movement)))
     return pieces
 
 
@@ -154,7 +150,7 @@ class _Score:
         else:
             self._notes(tokens)
 
-    def add_signs(self, signs: dict[Sign, str]) -> None:
+    def add_signs(self, signs: Mapping[Sign, str]) -> None:
         self.signs += [(len(self.measures) - 1, self.measures[-1].length, *sign) for sign in signs.items()]
 
     def _describe_staff(self, spine: _Spine, column: int, token: str) -> None:
@@ -307,11 +303,16 @@ class _Score:
         else:
             _mark_endings(sections)
         number_bars(measures)
-        if not is_written_out and not self.orders:
-            measures, _ = cut_at_signs(measures)
         doubts: list[str] = []
-        order = list(range(len(measures))) if is_written_out else self._order(measures, doubts)
-        return play_score(source, title, self.staves, [System(measures, order)], doubts, self.names_key)
+        if self.orders:
+            system = System(measures, self._order(measures, doubts))
+        else:
+            system = (
+                System(measures, range(len(measures)))
+                if is_written_out
+                else System.by_signs(measures, doubts)
+            )
+        return play_score(source, title, self.staves, [system], doubts, self.names_key)
 
     def _order(self, measures: list[Measure], doubts: list[str]) -> list[int]:
         """Each list of sections orders the measures up to the next list. A single one orders them all."""

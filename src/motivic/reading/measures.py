@@ -4,8 +4,9 @@ A measure is what stands between two barlines. Usually that is a bar, but a repe
 """
 
 import math
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
@@ -16,6 +17,7 @@ from motivic.music.piece import InnerNumber, TimeSignature, WrittenBars
 
 EPSILON = 1e-6
 MOST_PIECES = 4  # into which a bar may be cut
+SHORTEST_UNMARKED_MOVEMENT = 48  # in bars, where neither a heading nor the bar numbers show it
 
 Sign = Literal[
     "segno", "coda", "to coda", "fine", "da capo", "dal segno", "al coda", "al fine", "with repeats", "trio",
@@ -50,6 +52,7 @@ class Measure:
     keys: dict[float, tuple[int, str | None]] = field(default_factory=dict)  # fifths and mode
     clefs: dict[tuple[float, Hashable], tuple[str, int, int]] = field(default_factory=dict)  # also by staff
     marks: set[tuple[float, Literal["fermata", "rehearsal mark"]]] = field(default_factory=set)
+    origin: int = 0  # in MusicXML, its place in the score before any measure is cut
 
     # At its start:
     opens_movement: bool = False
@@ -104,6 +107,27 @@ def cut_measure(measure: Measure, start: float, end: float) -> Measure:
     return piece
 
 
+def add_contents(shared: Measure, own: Measure, shift: float = 0.0) -> None:
+    """Add what one voice has in a measure to the system's, which starts `shift` quarters earlier."""
+    shared.notes += [note._replace(offset=note.offset + shift) for note in own.notes] if shift else own.notes
+    shared.tempos = {at + shift: tempo for at, tempo in own.tempos.items()} | shared.tempos
+    shared.clefs |= {(at + shift, staff): clef for (at, staff), clef in own.clefs.items()}
+    shared.marks |= {(at + shift, kind) for at, kind in own.marks}
+
+
+def lay_over(shared: Sequence[Measure], own: Sequence[Measure]) -> list[int]:
+    """Add a voice that is barred otherwise, by time. Returns where each of its measures starts."""
+    *starts, _ = starts_of(shared)
+    places = []
+    for start, measure in zip(starts_of(own), own, strict=False):
+        places.append(first := bisect_right(starts, start + EPSILON) - 1)
+        add_contents(shared[first], replace(measure, notes=[]), start - starts[first])
+        for note in measure.notes:
+            index = bisect_right(starts, start + note.offset + EPSILON) - 1
+            shared[index].notes.append(note._replace(offset=max(start + note.offset - starts[index], 0.0)))
+    return places
+
+
 def starts_of(measures: Sequence[Measure]) -> list[float]:
     """When each measure starts, and then when the last one ends, in quarter notes."""
     # Rounding keeps the error of summed triplets out of the barlines.
@@ -137,20 +161,29 @@ def number_bars(measures: Sequence[Measure]) -> None:
         measure.number = number
 
 
+def number_restarts(measures: Sequence[Measure], may_be_upbeat: Callable[[int], bool]) -> Iterator[int]:
+    """The indexes at which the numbers start again, perhaps with an upbeat that has none."""
+    highest = 0
+    for index in range(1, len(measures)):
+        highest = max(highest, measures[index - 1].number or 0)
+        own = measures[index].number
+        following = measures[index + 1].number if index + 1 < len(measures) else None
+        if own is None and following is not None and may_be_upbeat(index):
+            own = following - 1
+        if own is not None and own <= 1 < highest and (following or 0) <= 2:
+            highest = 0
+            yield index
+
+
 def _mark_movements(measures: Sequence[Measure]) -> None:
     """A movement opens where the numbers start again, or with a new metre after a final barline."""
-    highest = measures[0].number or 0
+    restarts = set(number_restarts(measures, lambda index: are_divided(measures[index - 1], measures[index])))
     for index, (before, measure) in enumerate(pairwise(measures), 1):
-        own, following = [*(later.number for later in measures[index : index + 2]), None][:2]
-        if own is None and are_divided(before, measure) and following is not None:
-            own = following - 1
-        restarts = own is not None and own <= 1 < highest and (following or 0) <= 2
-        is_new = restarts or (before.barline == "final" and measure.metre != before.metre)
+        is_new = index in restarts or (before.barline == "final" and measure.metre != before.metre)
         goes_on = (
             "fine" in before.signs or measure.signs.keys() & {"trio", "coda"} or measure.ending is not None
         )
         measure.opens_movement = is_new and not goes_on and measure.restates is None
-        highest = 0 if restarts else max(highest, measure.number or 0)
 
 
 def _counted_measures(measures: Sequence[Measure]) -> list[bool]:

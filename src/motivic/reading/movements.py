@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from motivic.reading.measures import EPSILON
+from motivic.reading.measures import EPSILON, SHORTEST_UNMARKED_MOVEMENT, number_restarts
 from motivic.reading.musicxml_part import Draft
 
 _ONES = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
@@ -28,8 +28,7 @@ _SECTION = re.compile(
 )
 _INTRODUCTION = re.compile(r"(?i)\W*(?:introdu|einleitung)")
 _JUMPS = {"da capo", "dal segno"}
-# In bars: the shortest movement that has no heading, and the shortest that has no numbers of its own either.
-_SHORTEST, _SHORTEST_UNNUMBERED = 8, 40
+_SHORTEST_NUMBERED = 8  # in bars: of a movement that has numbers of its own but no heading
 
 
 class Movement(NamedTuple):
@@ -72,75 +71,62 @@ def find_movements(drafts: list[Draft], is_sung: bool) -> list[Movement]:
     inner_number = 0  # the last numeral that counted something within the movement
     varies = variations_restart = False
     for each in breaks:
-        draft, start = drafts[each.index], starts[-1]
         stop = next((index for index in stops if index > each.index), len(drafts))
-        before, after = drafts[start : each.index], drafts[each.index : stop]
-        number, name = _heading(draft)
+        before, after = drafts[starts[-1] : each.index], drafts[each.index : stop]
+        number, name = _heading(after[0])
         # Where "I" comes after the start, the numerals count variations.
         counts_on = number == inner_number + 1 and (number == 1 or each.restarts == variations_restart)
-        if counts_on if number else any(map(_VARIATION.search, draft.words)):
+        if counts_on if number else any(map(_VARIATION.search, after[0].words)):
             inner_number, varies, variations_restart = number or inner_number, True, each.restarts
             continue
+        is_short, shorter = len(before) < SHORTEST_UNMARKED_MOVEMENT, min(len(before), len(after))
+        leads_in = _ends_on_dominant(before, drafts[: each.index + 1])
         if number > numbers[-1] and (each.restarts or (number == numbers[-1] + 1 and each.is_closed)):
-            opens = bool(each.changes or name or not is_sung)
+            opens: object = each.changes or name or not is_sung
         elif each.is_inner or _returns_to_before(after) or not each.is_closed:
             opens = False
         elif each.restarts and not variations_restart:
             is_new = each.changes or (not is_sung and (name or (each.is_final and len(before) != len(after))))
-            leads_in = len(before) < _SHORTEST_UNNUMBERED and _ends_on_dominant(
-                before, drafts[: each.index + 1]
-            )
-            opens = bool(is_new) and not leads_in and min(len(before), len(after)) >= _SHORTEST
+            opens = is_new and not (is_short and leads_in) and shorter >= _SHORTEST_NUMBERED
         else:
-            is_new = (each.is_final or _has(before[-1:], _JUMPS)) and each.changes and name
-            opens = bool(is_new) and not (
-                is_sung or varies or _ends_on_dominant(before, drafts[: each.index + 1])
-            )
-            opens = opens and min(len(before), len(after)) >= _SHORTEST_UNNUMBERED
-        if not opens or not all(
-            any(own.measure.notes for own in side) for side in (before, drafts[each.index :])
-        ):
-            continue
-        if len(before) < _SHORTEST_UNNUMBERED and any(map(_INTRODUCTION.match, before[0].words)):
-            continue
-        starts.append(each.index)
-        numbers.append(number or numbers[-1] + 1)
-        inner_number, varies, variations_restart = 0, False, False
+            is_new = (each.is_final or _has(before[-1], _JUMPS)) and each.changes and name
+            opens = is_new and not (is_sung or varies or leads_in) and shorter >= SHORTEST_UNMARKED_MOVEMENT
+        has_notes = all(any(own.measure.notes for own in side) for side in (before, drafts[each.index :]))
+        if opens and has_notes and not (is_short and any(map(_INTRODUCTION.match, before[0].words))):
+            starts.append(each.index)
+            numbers.append(number or numbers[-1] + 1)
+            inner_number, varies, variations_restart = 0, False, False
     return [
-        Movement(
-            range(*span),
-            _NUMERALS[number] if number < len(_NUMERALS) else str(number),
-            _heading(drafts[span[0]])[1],
-        )
-        for span, number in zip(pairwise([*starts, len(drafts)]), numbers, strict=True)
+        Movement(range(start, stop), _numeral(number), _heading(drafts[start])[1])
+        for (start, stop), number in zip(pairwise([*starts, len(drafts)]), numbers, strict=True)
     ]
 
 
+def _numeral(number: int) -> str:
+    return _NUMERALS[number] if number < len(_NUMERALS) else str(number)
+
+
+def _closing(draft: Draft) -> tuple[bool, bool]:
+    """Whether it ends at a final barline; and whether at that, a repeat sign or a jump."""
+    barlines = [barline for offset, barline in draft.barlines if offset > draft.measure.length - EPSILON]
+    if any(barline.find("repeat[@direction='backward']") is not None for barline in barlines):
+        return False, True
+    is_final = any(barline.findtext("bar-style", "").strip() == "light-heavy" for barline in barlines)
+    return is_final, is_final or _has(draft, _JUMPS)
+
+
 def _breaks(drafts: list[Draft]) -> Iterator[_Break]:
-    highest, key = 0, None
+    closings, key = list(map(_closing, drafts)), None
+    restarts = set(number_restarts([draft.measure for draft in drafts], lambda index: closings[index - 1][1]))
     for index, (before, draft) in enumerate(pairwise(drafts), 1):
-        highest = max(highest, before.measure.number or 0)
         key = before.measure.keys[max(before.measure.keys)][0] if before.measure.keys else key
-        own, following = [*(later.measure.number for later in drafts[index : index + 2]), None][:2]
-        closings = [
-            barline for offset, barline in before.barlines if offset > before.measure.length - EPSILON
-        ]
-        repeats = any(barline.find("repeat[@direction='backward']") is not None for barline in closings)
-        is_final = not repeats and any(
-            barline.findtext("bar-style", "").strip() == "light-heavy" for barline in closings
-        )
-        is_closed = is_final or repeats or _has([before], _JUMPS)
-        if own is None and following is not None and is_closed:  # an upbeat that is not counted
-            own = following - 1
-        restarts = own is not None and own <= 1 < highest and (following or 0) <= 2
-        if restarts or is_closed:
+        if index in restarts or any(closings[index - 1]):
             is_new_key = draft.measure.keys.get(0.0, (key,))[0] != key
             changes = is_new_key or draft.measure.metre != before.measure.metre
-            is_inner = _has([draft], {"trio", "coda"}) or any(map(_SECTION.match, draft.words))
+            is_inner = _has(draft, {"trio", "coda"}) or any(map(_SECTION.match, draft.words))
             is_inner |= any(barline.find("ending") is not None for at, barline in draft.barlines if not at)
-            is_inner |= _has([before], {"fine"}) and _returns_to_before(drafts[index:])
-            yield _Break(index, is_final, is_closed, restarts, changes, is_inner)
-        highest = 0 if restarts else highest
+            is_inner |= _has(before, {"fine"}) and _returns_to_before(drafts[index:])
+            yield _Break(index, *closings[index - 1], index in restarts, changes, is_inner)
 
 
 def _heading(draft: Draft) -> tuple[int, str]:
@@ -159,16 +145,16 @@ def _heading(draft: Draft) -> tuple[int, str]:
     return number, next((name for name in names if name[:1].isupper() or name[:1].isdigit()), "")
 
 
-def _has(drafts: list[Draft], signs: set[str]) -> bool:
-    return any(sign in signs for draft in drafts for _, sign, _ in draft.signs)
+def _has(draft: Draft, signs: set[str]) -> bool:
+    return any(sign in signs for _, sign, _ in draft.signs)
 
 
 def _returns_to_before(drafts: list[Draft]) -> bool:
     """Whether a jump comes before any sign of where it would start or end, so that those lie earlier."""
     for draft in drafts:
-        if _has([draft], {"fine", "segno", "trio", "to coda"}):
+        if _has(draft, {"fine", "segno", "trio", "to coda"}):
             return False
-        if _has([draft], _JUMPS):
+        if _has(draft, _JUMPS):
             return True
     return False
 
@@ -176,7 +162,7 @@ def _returns_to_before(drafts: list[Draft]) -> bool:
 def _ends_on_dominant(drafts: list[Draft], up_to_next: list[Draft]) -> bool:
     """Whether they end as an introduction does: off their tonic, on the dominant of what follows."""
     notes = next((draft.measure.notes for draft in reversed(drafts) if draft.measure.notes), [])
-    if not notes or _has(drafts[-1:], _JUMPS):
+    if not notes or _has(drafts[-1], _JUMPS):
         return False
     last_onset = max(note.offset for note in notes)
     bass = min(

@@ -28,7 +28,6 @@ from motivic.errors import MotivicError, first_line
 from motivic.music.piece import Piece
 from motivic.reading.limits import (
     MAX_MUSICXML_BYTES,
-    check_bar_count,
     check_note_count,
     check_size,
     check_track_count,
@@ -37,10 +36,9 @@ from motivic.reading.measures import number_bars
 from motivic.reading.movements import find_movements, full_title
 from motivic.reading.musicxml_measures import join_parts, with_barlines
 from motivic.reading.musicxml_part import Draft, PartReader
-from motivic.reading.playing_order import cut_at_signs, follow_repeats
 from motivic.reading.score import Staff, System, play_score
 
-_CHUNK_CHARACTERS = 1 << 16
+_CHUNK_CHARACTERS = 1 << 13  # so few elements at a time that the garbage collector seldom sees them
 _MAX_ENTITY_CHARACTERS = 1_000_000  # that all the uses of an entity may add
 _DIVISIONS = re.compile(r"<divisions>\s*([1-9]\d{0,8})")
 _FILE_NAME = re.compile(r"\.(?:mxl|musicxml|xml|krn|abc|midi?)$", re.IGNORECASE)
@@ -55,13 +53,11 @@ class _Score(NamedTuple):
     drafts: list[Draft]
     places: dict[str, list[int]]  # by part id: the draft of each of its <measure> elements
 
-    def system(self, span: range, doubts: list[str]) -> tuple[System, list[tuple[int, float]]]:
-        """Some of the drafts, and for each of their measures its draft and its offset there."""
-        measures, origins = with_barlines(self.drafts[span.start : span.stop], doubts)
+    def system(self, span: range, doubts: list[str]) -> System:
+        """Of some of the drafts."""
+        measures = with_barlines(self.drafts[span.start : span.stop], doubts)
         number_bars(measures)
-        measures, cuts = cut_at_signs(measures)
-        origins = [(span.start + origins[index][0], origins[index][1] + offset) for index, offset in cuts]
-        return System(measures, follow_repeats(measures, doubts)), origins
+        return System.by_signs(measures, doubts)
 
 
 def read_musicxml(data: bytes, source: str, as_one: bool = False) -> list[Piece]:
@@ -102,7 +98,7 @@ def read_musicxml(data: bytes, source: str, as_one: bool = False) -> list[Piece]
 
 def _piece(score: _Score, span: range, source: str, title: str, text: str) -> Piece:
     doubts: list[str] = []
-    system, _ = score.system(span, doubts)
+    system = score.system(span, doubts)
     return replace(play_score(source, title, score.staves, [system], doubts), musicxml=text)
 
 
@@ -127,21 +123,18 @@ def trace_musicxml(text: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]
     Returns:
         Two tables, with a row for each time that something is played, and times in quarters. The first has a
         note's place among all the <note> elements, its track's `instrument`, its sounding pitch and its
-        onset. Tied notes have a row each. The second has a measure's place in the first part, an offset in
-        it, which is 0 unless a barline cuts it, and when that is played. Places count from 0.
+        onset. Tied notes have a row each. The second has a measure's place in the first part and when
+        it is played, with a row for each piece of one that is cut. Places count from 0.
     """
     score = _read_score(text)
-    system, origins = score.system(range(len(score.drafts)), [])
+    system = score.system(range(len(score.drafts)), [])
     notes = [
         (note.serial, score.staves[note.staff].instrument, note.pitch, round(start + note.offset, 8))
         for start, _, measure in system.timed
         for note in measure.notes
     ]
     places = next(iter(score.places.values()))
-    measures = [
-        (max(bisect_right(places, origins[index][0]) - 1, 0), origins[index][1], start)
-        for start, index, _ in system.timed
-    ]
+    measures = [(max(bisect_right(places, own.origin) - 1, 0), start) for start, _, own in system.timed]
     return np.array(notes, dtype=np.float64).reshape(-1, 4), np.array(measures, dtype=np.float64)
 
 
@@ -180,9 +173,7 @@ def _decode(data: bytes) -> str:
 
 
 def _check_limits(text: str) -> None:
-    """Refuse, before the costly work, a score that is too long or whose declarations would swell it."""
-    measures, parts = (text.count(f"<{tag} ") + text.count(f"<{tag}>") for tag in ("measure", "part"))
-    check_bar_count(measures if "<score-timewise" in text else measures // max(parts, 1))
+    """Refuse, before the costly work, a score with too many notes or with declarations that swell it."""
     check_note_count(text.count("<pitch"))
     if "<!ENTITY" not in text and "<!ATTLIST" not in text:
         return
@@ -236,7 +227,7 @@ def _read_score(text: str, divisions: float | None = None) -> _Score:
     """`divisions` holds in a part that gives none. By default it is the first that follows in the file."""
     parts: dict[str, PartReader] = {}
     root, serials = Element(""), itertools.count()
-    plays_cues = bool(_WRITES_SMALL_NOTES_AS_CUES.search(text, 0, _CHUNK_CHARACTERS))
+    plays_cues = bool(_WRITES_SMALL_NOTES_AS_CUES.search(text, 0, text.find("<part-list")))
     for root, id_, element in _stream(text):
         if id_ not in parts:
             check_track_count(len(parts) + 1)

@@ -2,12 +2,12 @@
 
 import itertools
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable
 from xml.etree.ElementTree import Element
 
-from motivic.reading.measures import EPSILON, MOST_PIECES, Measure, Sign, cut_measure, starts_of
+from motivic.reading.measures import EPSILON, MOST_PIECES, Measure, Sign, add_contents, cut_measure, lay_over
 from motivic.reading.musicxml_part import Draft, PartReader
 from motivic.reading.playing_order import passes_in, place_signs
 
@@ -19,14 +19,17 @@ def join_parts(parts: list[PartReader]) -> tuple[list[Draft], list[list[int]]]:
     top = next((part for part in parts if not part.has_own_barlines), parts[0])
     free = [part for part in parts if part is not top and _is_barred_apart(part, top)]
     lead = max((part for part in parts if part not in free), key=lambda part: len(part.drafts))
-    drafts = [Draft(Measure(number=own.measure.number), own.name) for own in lead.drafts]
+    drafts = [
+        Draft(Measure(number=own.measure.number, origin=i), own.name) for i, own in enumerate(lead.drafts)
+    ]
     places = {part: _places(part.drafts, drafts) for part in parts if part not in free}
     for part, own_places in places.items():
         for own, place in zip(part.drafts, own_places, strict=True):
             _add(drafts[place], own)
     _set_lengths(drafts)
     for part in free:
-        places[part] = _lay_over(part.drafts, drafts)
+        _set_lengths(part.drafts)
+        places[part] = lay_over([draft.measure for draft in drafts], [own.measure for own in part.drafts])
     # Horns are written without a key, so we use those of a part at concert pitch if there is one.
     keyed = [part for part in parts if any(own.measure.keys for own in part.drafts)]
     for part in sorted(keyed, key=lambda part: (not part.pitched_staves, part.is_transposed))[:1]:
@@ -56,11 +59,7 @@ def _places(own: list[Draft], drafts: list[Draft]) -> list[int]:
 
 
 def _add(draft: Draft, own: Draft) -> None:
-    measure = draft.measure
-    measure.notes += own.measure.notes
-    measure.tempos = own.measure.tempos | measure.tempos
-    measure.clefs |= own.measure.clefs
-    measure.marks |= own.measure.marks
+    add_contents(draft.measure, own.measure)
     draft.is_implicit |= own.is_implicit
     draft.lengths += own.lengths
     draft.bar_rest = max(draft.bar_rest, own.bar_rest)
@@ -68,26 +67,6 @@ def _add(draft: Draft, own: Draft) -> None:
     draft.barlines += own.barlines
     draft.signs += own.signs
     draft.words += own.words
-
-
-def _lay_over(own: list[Draft], drafts: list[Draft]) -> list[int]:
-    """Add a part with barlines of its own, by time. Returns the draft in which each measure starts."""
-    _set_lengths(own)
-    *starts, _ = starts_of([draft.measure for draft in drafts])
-
-    def place(time: float) -> tuple[int, float]:
-        index = bisect_right(starts, time + EPSILON) - 1
-        return index, max(time - starts[index], 0.0)
-
-    *own_starts, _ = starts_of([draft.measure for draft in own])
-    for start, draft in zip(own_starts, own, strict=True):
-        for note in draft.measure.notes:
-            index, offset = place(start + note.offset)
-            drafts[index].measure.notes.append(note._replace(offset=offset))
-        for (at, staff), clef in draft.measure.clefs.items():
-            index, offset = place(start + at)
-            drafts[index].measure.clefs[offset, staff] = clef
-    return [place(start)[0] for start in own_starts]
 
 
 def _set_lengths(drafts: list[Draft]) -> None:
@@ -146,23 +125,20 @@ def _is_same_player(tablature: PartReader, other: PartReader) -> bool:
     return own <= theirs or is_called_tab or tablature.program == other.program != 0
 
 
-def with_barlines(drafts: list[Draft], doubts: list[str]) -> tuple[list[Measure], list[tuple[int, float]]]:
-    """The measures with their repeats, endings and signs, cut at any barline within, and their origins."""
-    origins: list[tuple[int, float]] = []
+def with_barlines(drafts: list[Draft], doubts: list[str]) -> list[Measure]:
+    """The measures with their repeats, endings and signs, cut at any barline within."""
     measures: list[Measure] = []
     barlines: list[tuple[int, bool, Element]] = []  # the measure that follows, and whether it is its own
     signs: list[tuple[int, float, Sign, str]] = []
-    for place, draft in enumerate(drafts):
+    for draft in drafts:
         length = draft.measure.length
-        cuts = sorted({0.0, *(offset for offset, _ in draft.barlines if offset < length - EPSILON)})[
-            :MOST_PIECES
-        ]
+        inner = (offset for offset, _ in draft.barlines if offset < length - EPSILON)
+        cuts = sorted({0.0, *inner})[:MOST_PIECES]
         for offset, element in draft.barlines:
             barlines.append((len(measures) + bisect_left(cuts, offset), offset in cuts, element))
         for offset, sign, name in draft.signs:
             piece = max(bisect_left(cuts, offset + EPSILON * (sign in ("segno", "coda"))) - 1, 0)
             signs.append((len(measures) + piece, offset - cuts[piece], sign, name))
-        origins += [(place, cut) for cut in cuts]
         pieces = itertools.pairwise([*cuts, length])
         measures += [cut_measure(draft.measure, *piece) for piece in pieces] if cuts[1:] else [draft.measure]
     in_bracket = False
@@ -184,7 +160,7 @@ def with_barlines(drafts: list[Draft], doubts: list[str]) -> tuple[list[Measure]
                     )
             in_bracket = bracket.get("type") == "start"
     place_signs(measures, signs)
-    return measures, origins
+    return measures
 
 
 def _read_barline(element: Element, before: Measure, after: Measure) -> None:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement
@@ -36,7 +37,6 @@ _MODE_NAMES = {name: name for name in MODES} | {"ionian": "major", "aeolian": "m
 _UNPLAYED_STAVES = ("ossia", "cue", "editorial")
 _ACCIDENTALS = {"sharp": 1, "flat": -1, "double-sharp": 2, "sharp-sharp": 2, "flat-flat": -2}
 _HARMONICS = {12: 12, 7: 19, 5: 24, 4: 28, 3: 31}  # semitones above a string's note: touched, and sounding
-_EVERY_PASS = frozenset[int]()
 _DRUM_CHANNEL, _SNARE = "10", 38
 _DRUM_NAME = re.compile(r"drum|perc|kit\b|batter|schlag", re.IGNORECASE)
 
@@ -187,7 +187,8 @@ class PartReader:
             return
         duration = self._duration(element, children)
         if "chord" not in children:
-            self._graces_before, self._grace_pitches = self._grace_pitches, set()
+            if self._graces_before or self._grace_pitches:
+                self._graces_before, self._grace_pitches = self._grace_pitches, set()
             self._chord_onset = self._time
             self._time += duration
             self._known_times.append(self._time)
@@ -202,10 +203,16 @@ class PartReader:
             self._length = self._time
         starts_tie = ends_tie = False
         if "tie" in children or "notations" in children:
-            kinds = {tie.get("type") for tag in ("tie", "tied") for tie in element.iter(tag)}
-            starts_tie, ends_tie = bool(kinds & {"start", "continue"}), bool(kinds & {"stop", "continue"})
-            if next(element.iter("fermata"), None) is not None:
-                self._draft.measure.marks.add((onset + duration, "fermata"))
+            for sign in chain(element.findall("tie"), *element.findall("notations")):
+                if sign.tag in ("tie", "tied"):
+                    starts_tie |= sign.get("type") in ("start", "continue")
+                    ends_tie |= sign.get("type") in ("stop", "continue")
+                elif sign.tag == "fermata":
+                    self._draft.measure.marks.add((onset + duration, "fermata"))
+                elif sign.tag == "technical":
+                    for role in sign.findall("harmonic/*"):
+                        if role.tag.endswith("-pitch"):
+                            self._touches[serial] = role.tag
         head = (children["notehead"].text or "").strip() if "notehead" in children else ""
         if (
             rest is not None
@@ -234,13 +241,13 @@ class PartReader:
             and "accidental" not in children
             and children["pitch"].find("alter") is None
         )
-        passes = passes_in(element.get("time-only", "")) if "time-only" in element.attrib else _EVERY_PASS
-        ties = starts_tie, ends_tie
-        note = WrittenNote(onset, duration, pitch, spelling, key, voice, *ties, serial, is_bare, passes)
+        note = WrittenNote(
+            onset, duration, pitch, spelling, key, voice, starts_tie, ends_tie, serial, is_bare
+        )
+        if passes := element.get("time-only"):
+            note = note._replace(passes=passes_in(passes))
         if head == "diamond" and not is_drum:
-            self._touches[serial] = head
-        for role in chain(*children["notations"].iter("harmonic")) if "notations" in children else ():
-            self._touches |= {serial: role.tag} if role.tag.endswith("-pitch") else {}
+            self._touches.setdefault(serial, head)
         is_printed = head != "none" and element.get("print-object") != "no"
         if is_printed or (ends_tie and pitch in self._tied_pitches):
             self._notes.append(note)
@@ -274,19 +281,15 @@ class PartReader:
 
     def _pitch(self, note: dict[str, Element], staff: int) -> tuple[int, int]:
         """As it sounds: the MIDI pitch, and fifths above C."""
-        element = note["pitch"]
-        step, octave, alter = (
+        element, accidental = note["pitch"], note["accidental"].text if "accidental" in note else None
+        pitch, spelling = _written_pitch(
             element.findtext("step", ""),
             element.findtext("octave", ""),
             element.findtext("alter"),
+            accidental,
         )
-        if (natural := NATURALS.get(step.strip().lower())) is None or not octave.strip().isdecimal():
-            raise ValueError(f"the pitch {(step + octave)[:20]!r}")
-        sharps = round(0.99 * _number(alter, 0)) if alter else 0  # a quarter tone counts as the plainer note
-        if alter is None and "accidental" in note:
-            sharps = _ACCIDENTALS.get((note["accidental"].text or "").strip(), 0)
         semitones, fifths = self._shifts.get(staff) or self._shifts[None]
-        return 12 * int(octave[:9]) + 12 + natural[0] + sharps + semitones, natural[1] + 7 * sharps + fifths
+        return pitch + semitones, spelling + fifths
 
     def _move(self, element: Element) -> None:
         step = self._quarters(element.findtext("duration", "0").strip().lstrip("-"))
@@ -393,6 +396,17 @@ class PartReader:
         for sign in ("segno", "coda"):
             if element.find(sign) is not None or element.get(sign):
                 self._draft.signs.append((offset, _SOUND_SIGNS[sign], element.get(sign, "")))
+
+
+@lru_cache(maxsize=1024)
+def _written_pitch(step: str, octave: str, alter: str | None, accidental: str | None) -> tuple[int, int]:
+    """The MIDI pitch, and fifths above C. A printed accidental counts where the alteration is left out."""
+    if (natural := NATURALS.get(step.strip().lower())) is None or not octave.strip().isdecimal():
+        raise ValueError(f"the pitch {(step + octave)[:20]!r}")
+    sharps = _ACCIDENTALS.get((accidental or "").strip(), 0)
+    if alter is not None:
+        sharps = round(0.99 * _number(alter, 0))  # a quarter tone counts as the plainer note
+    return 12 * int(octave[:9]) + 12 + natural[0] + sharps, natural[1] + 7 * sharps
 
 
 def _sounding_harmonics(notes: list[WrittenNote], roles: dict[int, str]) -> list[WrittenNote]:

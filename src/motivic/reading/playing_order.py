@@ -8,13 +8,21 @@ marking, however faulty, can lose a bar.
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, lru_cache
+from itertools import chain
 
 from motivic.reading.limits import check_bar_count
-from motivic.reading.measures import EPSILON, STARTING_SIGNS, Measure, Sign, are_divided, cut_measure
+from motivic.reading.measures import (
+    EPSILON,
+    SHORTEST_UNMARKED_MOVEMENT,
+    STARTING_SIGNS,
+    Measure,
+    Sign,
+    are_divided,
+    cut_measure,
+)
 
 _JUMP_WORDS: dict[Sign, str] = {
     "dal segno": r"\bd\. ?s\b|\bds al\b|^ds$|\b(?:dal|al|del) ?segno\b|\bdal 𝄋|𝄉",
@@ -53,10 +61,11 @@ _TIMES = re.compile(
     rf"(?:{_COUNT}[ -]?(?:[x×](?:'?s)?|times|mal|fois|volte|veces)|[x×] ?{_COUNT})"
     r"(?: (?:total|in all|through|spielen))?"
 )
-_LONGEST_WORDS, _SHORTEST_MOVEMENT = 4, 48  # in bars
+_LONGEST_WORDS = 4  # in bars
 
 
-def signs_in_words(text: str) -> dict[Sign, str]:
+@lru_cache(maxsize=4096)
+def signs_in_words(text: str) -> Mapping[Sign, str]:
     """What a direction such as "D.S. al Coda" says about the playing order. Most say nothing.
 
     Returns:
@@ -125,31 +134,21 @@ def _count_repeat(measures: Sequence[Measure], index: int, offset: float, times:
         closing.times = max(closing.times, times)
 
 
-def cut_at_signs(measures: Sequence[Measure]) -> tuple[list[Measure], list[tuple[int, float]]]:
-    """Cut each bar that a jump enters or leaves in its middle, which the upbeats around the jump show.
-
-    Returns:
-        The measures, and for each the index of the given one that it comes from and its offset there.
-    """
+def cut_at_signs(measures: Sequence[Measure]) -> list[Measure]:
+    """Cut each bar that a jump enters or leaves in its middle, which the upbeats around the jump show."""
     jumps = [index for index, measure in enumerate(measures) if measure.signs.keys() & _JUMP_WORDS]
-    cuts: dict[int, tuple[float, Sign, str]] = {}
-    for index, measure in enumerate(measures[: jumps[-1]] if jumps else []):
+    if not jumps:
+        return list(measures)
+    pieces = [[measure] for measure in measures]
+    for index, measure in enumerate(measures[: jumps[-1]]):
         for sign, offset in measure.sign_offsets.items():
             if cut := _cut_for(measures, index, sign, offset, jumps[bisect_left(jumps, index + 1)]):
                 holder = measures[index + (sign == "segno" and offset > measure.length / 2)]
-                cuts[index] = cut, sign, holder.signs.pop(sign, "")
+                name = holder.signs.pop(sign, "")
+                pieces[index] = [cut_measure(measure, 0.0, cut), cut_measure(measure, cut, measure.length)]
+                pieces[index][sign == "segno"].signs[sign] = name
                 break
-    pieces, origins = [], []
-    for index, measure in enumerate(measures):
-        own = [measure]
-        origins.append((index, 0.0))
-        if index in cuts:
-            cut, sign, name = cuts[index]
-            own = [cut_measure(measure, *span) for span in pairwise([0.0, cut, measure.length])]
-            own[sign == "segno"].signs[sign] = name
-            origins.append((index, cut))
-        pieces += own
-    return pieces, origins
+    return list(chain.from_iterable(pieces))
 
 
 def _cut_for(measures: Sequence[Measure], index: int, sign: Sign, offset: float, jump: int) -> float | None:
@@ -468,7 +467,7 @@ class _Jumps:
         # A file of several movements may show where one opens only by a final barline or a new metre.
         stops = [index - 1 for index in self._find("trio", opening, jump)]
         for stop in (stops or self._find("fine", opening, jump) or self._find("to coda", opening, jump))[-1:]:
-            changes = self._find("new metre", opening + _SHORTEST_MOVEMENT, stop - 7)
+            changes = self._find("new metre", opening + SHORTEST_UNMARKED_MOVEMENT, stop - 7)
             if starts := self._find("after final", opening + 1, stop) or changes:
                 self._doubt(
                     jump, f"goes back to bar {self.measures[starts[-1]].number}, taken as a new movement"

@@ -4,14 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import itemgetter
+from itertools import chain
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 
-from motivic.music.piece import Clef, KeySignature, Mark, Piece, Track
+from motivic.music.notes import DURATION
+from motivic.music.piece import DEFAULT_TEMPO, Clef, KeySignature, Mark, Piece, Track
 from motivic.reading.limits import check_bar_count, check_length, check_note_count
 from motivic.reading.measures import Measure, WrittenNote, played_bars, starts_of
+from motivic.reading.playing_order import cut_at_signs, follow_repeats
 from motivic.reading.tracks import (
     SCORE_VELOCITY,
     checked_notes,
@@ -23,7 +26,6 @@ from motivic.reading.tracks import (
 
 _LONGEST_TIE_GAP = 4.0  # in quarters: the tied notes of a spread chord need not touch
 _MOST_VOICES = 16  # on a staff, that ties tell apart
-_DURATION, _SPELLING, _VOICE = 1, 4, 5  # in a sounding note's row, which opens like one of `Notes`
 _LastNotes = dict[Hashable, tuple[WrittenNote, list[float]]]  # on one key: each voice's, with its row
 
 
@@ -43,11 +45,18 @@ class System:
     measures: Sequence[Measure]  # numbered, as written
     order: Sequence[int]  # the index of each measure as it is played
 
+    @classmethod
+    def by_signs(cls, measures: Sequence[Measure], doubts: list[str]) -> "System":
+        """Numbered measures, in the order that their repeats and jumps give."""
+        measures = cut_at_signs(measures)
+        return cls(measures, follow_repeats(measures, doubts))
+
     @cached_property
     def timed(self) -> list[tuple[float, int, Measure]]:
         """Each measure as it is played, after its start and its index."""
         played, counts = [self.measures[index] for index in self.order], Counter[int]()
-        varying = {index for index, bar in enumerate(self.measures) if any(note.passes for note in bar.notes)}
+        passes = attrgetter("passes")
+        varying = {index for index, bar in enumerate(self.measures) if any(map(passes, bar.notes))}
         for place, index in enumerate(self.order if varying else ()):
             counts[index] += 1
             played[place] = _on_pass(played[place], counts[index]) if index in varying else played[place]
@@ -113,19 +122,19 @@ def play_score(
 
 
 def _track(number: int, staff: Staff, rows: list[list[float]], clefs: list[Clef]) -> Track:
-    table = np.array(rows)
+    table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(len(rows), -1)
     table = table[note_order(table)]
-    spellings = table[:, _SPELLING].astype(np.int64)
+    spellings, voices = table[:, -2:].T.astype(np.int64)
     has_name = (spellings >= -15) & (spellings <= 19)  # from F double flat to B double sharp
     return Track(
         number,
         clean_name(staff.name),
-        checked_notes(table[:, :_SPELLING]),
+        checked_notes(table[:, :-2]),
         staff.program,
         staff.is_drum,
         staff.instrument,
         spellings=np.where(has_name, spellings, spellings % 12),
-        voices=table[:, _VOICE].astype(np.int64),
+        voices=voices,
         clefs=tuple(clefs),
         syllables=staff.syllables,
     )
@@ -134,17 +143,21 @@ def _track(number: int, staff: Staff, rows: list[list[float]], clefs: list[Clef]
 def _sound_notes(
     system: System, staves: Mapping[Any, Staff], rows: dict[Hashable, list[list[float]]]
 ) -> None:
-    """Add each note to its staff's rows, or lengthen the note that it is tied to."""
+    """Add each note to its staff's rows, or lengthen the note that it is tied to.
+
+    A row is one of `Notes`, followed by the spelling and the voice.
+    """
     # A tie may cross to another voice or staff of its instrument.
     players = {key: (staff.instrument, staff.instrument or key) for key, staff in staves.items()}
     latest: dict[Hashable, _LastNotes] = defaultdict(dict)
-    # Most notes are on keys that are never tied, and need no looking after.
-    tied_pitches = {
-        n.pitch for measure in system.measures for n in measure.notes if n.starts_tie or n.ends_tie
-    }
+    # Most notes are on keys that have no tie in their measure or beside it, and need no looking after.
+    ties = [
+        {note.pitch for note in own.notes if note.starts_tie or note.ends_tie} for *_, own in system.timed
+    ]
     previous, went_back = -1, -1.0
-    for start, index, measure in system.timed:
+    for place, (start, index, measure) in enumerate(system.timed):
         went_back, previous = start if index <= previous else went_back, index
+        tied_pitches = set[int]().union(*ties[max(place - 1, 0) : place + 2])
         for note in sorted(measure.notes, key=lambda note: (note.offset, not note.ends_tie)):
             onset = round(start + note.offset, 8)
             row = [onset, note.duration, note.pitch, SCORE_VELOCITY, note.spelling, note.voice]
@@ -157,7 +170,7 @@ def _sound_notes(
             earlier = latest[players[note.staff], note.pitch]  # the last note on this key in each voice
             if (tied := _tied_voice(note, onset, earlier, went_back)) is not None:
                 _, row = earlier.pop(tied)
-                row[_DURATION] = round(onset + note.duration - row[0], 8)
+                row[DURATION] = round(onset + note.duration - row[0], 8)
             else:
                 rows[note.staff].append(row)
             if note.starts_tie or voice not in earlier or not _is_waiting(*earlier[voice], onset):
@@ -171,13 +184,13 @@ def _with_tied_accidental(
     for sharps in (0, 1, -1, 2, -2):
         for other, row in latest.get((player, note.pitch + sharps), {}).values():
             is_same_letter = not sharps or other.spelling == note.spelling + 7 * sharps
-            if other.starts_tie and is_same_letter and abs(onset - row[0] - row[_DURATION]) < 1e-3:
+            if other.starts_tie and is_same_letter and abs(onset - row[0] - row[DURATION]) < 1e-3:
                 return note._replace(pitch=other.pitch, spelling=other.spelling)
     return note
 
 
 def _is_waiting(note: WrittenNote, row: list[float], time: float) -> bool:
-    return note.starts_tie and row[0] + row[_DURATION] > time + 1e-3
+    return note.starts_tie and row[0] + row[DURATION] > time + 1e-3
 
 
 def _tied_voice(
@@ -191,7 +204,7 @@ def _tied_voice(
     for voice, (other, row) in earlier.items():
         if not (other.starts_tie or note.ends_tie):
             continue
-        gap = onset - row[0] - row[_DURATION]
+        gap = onset - row[0] - row[DURATION]
         touches, is_same_staff = abs(gap) < 1e-3, other.staff == note.staff
         if other.starts_tie and note.ends_tie:
             fits = touches or (0 < gap <= _LONGEST_TIE_GAP and row[0] >= went_back)
@@ -236,7 +249,7 @@ def _tempos(system: System) -> Iterator[tuple[float, float]]:
     """The changes of tempo. A measure that is played again has the tempo that it had before."""
     if not any(measure.tempos for measure in system.measures):
         return
-    current, first_tempos = 120.0, dict[int, float]()
+    current, first_tempos = DEFAULT_TEMPO, dict[int, float]()
     for start, index, measure in system.timed:
         if first_tempos.setdefault(index, current) != current:
             yield start, (current := first_tempos[index])

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from motivic.errors import MotivicError
 from motivic.music.notes import DURATION, ONSET, PITCH, Notes, as_notes, merge_notes
-from motivic.music.piece import Replay, TempoMap, Track, WrittenBars
+from motivic.music.piece import DEFAULT_TEMPO, Replay, TempoMap, Track, WrittenBars
 from motivic.reading.limits import check_length, check_note_count
 
 SCORE_VELOCITY = 80  # for formats that have none
@@ -48,7 +48,7 @@ def checked_notes(rows: ArrayLike) -> Notes:
 
 def tempo_map(changes: Iterable[tuple[float, float]]) -> TempoMap:
     """From (start, quarters per minute) pairs. Of several at one time, the last holds."""
-    tempos = {0.0: 120.0} | {max(start, 0.0): rate for start, rate in changes if 1 <= rate <= 6e7}
+    tempos = {0.0: DEFAULT_TEMPO} | {max(start, 0.0): rate for start, rate in changes if 1 <= rate <= 6e7}
     starts = sorted(tempos)
     return TempoMap(np.array(starts), np.array([tempos[start] for start in starts]))
 
