@@ -46,7 +46,8 @@ def test_all_outputs_have_all_the_numbers_of_a_score(write, tmp_path, seed):
 def test_a_counted_upbeat_can_be_sought_and_labelled(write, tmp_path):
     path = write("dance.krn", strains([8, 8]))
     motivic.index(path, tmp_path / "index")
-    for target in (path, tmp_path / "index"):
+    motivic.index(motivic.embed(path).save(tmp_path / "shard.parquet"), tmp_path / "index of shard")
+    for target in (path, tmp_path / "index", tmp_path / "index of shard"):
         hit = motivic.search(target, figure=path, bars="9-11")[0]
         assert (hit.place, hit.start, hit.end) == ("bars 9-11", 48, 55)
     assert motivic.search(tmp_path / "index", path, bars=9).query.place == "bars 8-9"

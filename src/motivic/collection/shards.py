@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 from motivic.collection.barred_parts import BAR, BAR_COLUMNS, BarredPart, bar_table
 from motivic.collection.stamps import ModelStamp
 from motivic.errors import MotivicError
+from motivic.music.piece import InnerNumber
 
 FORMAT_VERSION = 1
 SUFFIX = ".parquet"
@@ -40,6 +41,7 @@ def shard_schema(model: ModelStamp, embedding_size: int) -> pa.Schema:
         "notes": pa.list_(pa.list_(pa.float32(), 4)),
         "embedding": pa.list_(pa.float32(), embedding_size),
         "title": pa.string(),
+        "inner_numbers": pa.list_(pa.struct({"start": pa.float64(), "number": pa.int64()})),
     }
     stamp = {"format_version": FORMAT_VERSION, "model": asdict(model)}
     return pa.schema(columns, {METADATA_KEY: json.dumps(stamp)})
@@ -47,12 +49,18 @@ def shard_schema(model: ModelStamp, embedding_size: int) -> pa.Schema:
 
 def part_to_rows(part: BarredPart, schema: pa.Schema) -> pa.RecordBatch:
     """One row for every bar, silent ones too."""
+    starts, numbers = np.array(part.inner_numbers).reshape(-1, 2).T
+    inner = pa.StructArray.from_arrays(
+        [_to_arrow(starts), _to_arrow(numbers.astype(np.int64))], InnerNumber._fields
+    )
+    inner_edges = starts.searchsorted(np.append(part.bars["start"], np.inf)).astype(np.int32)
     columns = [
         *(_repeated(text, len(part.bars)) for text in (part.source, part.name)),
         *(_to_arrow(part.bars[name]) for name in BAR_COLUMNS),
         pa.ListArray.from_arrays(_to_arrow(part.cut().offsets.astype(np.int32)), _to_arrow(part.notes)),
         _to_arrow(part.vectors[part.vector_rows]),
         _repeated(part.title, len(part.bars)),
+        pa.ListArray.from_arrays(_to_arrow(inner_edges), inner),
     ]
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
@@ -65,7 +73,14 @@ def rows_to_part(rows: pa.Table) -> BarredPart:
     bars, lists = bar_table(*(column(rows, name) for name in BAR_COLUMNS)), rows["notes"].combine_chunks()
     offsets = _to_numpy(lists.offsets)
     notes = _to_numpy(lists.values)[offsets[0] : offsets[-1]]
-    return BarredPart(source, title, name, bars, notes, offsets)
+    inner = (
+        rows["inner_numbers"].combine_chunks().flatten().to_pylist()
+        if "inner_numbers" in rows.schema.names
+        else []
+    )
+    return BarredPart(
+        source, title, name, bars, notes, offsets, inner_numbers=[InnerNumber(**each) for each in inner]
+    )
 
 
 def write_shard(file: BinaryIO, schema: pa.Schema, parts: Iterable[BarredPart]) -> None:
@@ -90,7 +105,11 @@ def is_as_written(path: Path) -> bool:
     """Whether `embed` wrote this file, and nobody has added a column to it."""
     with suppress(MotivicError), _opened(path) as file:
         schema = file.schema_arrow
-        return METADATA_KEY in (schema.metadata or {}) and {*schema.names} <= {*NEEDED_COLUMNS, "title"}
+        return METADATA_KEY in (schema.metadata or {}) and {*schema.names} <= {
+            *NEEDED_COLUMNS,
+            "title",
+            "inner_numbers",
+        }
     return False
 
 
