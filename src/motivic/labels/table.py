@@ -21,7 +21,7 @@ from motivic.labels.matching import (
     music_fingerprint,
     on_stored_bars,
 )
-from motivic.layers.motifs.parts import ONE_OFF, SILENCE, BarLabels
+from motivic.layers.motifs.finding import ONE_OFF, SILENCE, BarLabels
 from motivic.music.piece import InnerNumber, WrittenBars
 from motivic.reading.tables import column_name, parse_number, parse_rows
 from motivic.reading.tracks import clean_name

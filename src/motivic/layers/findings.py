@@ -8,7 +8,7 @@ from motivic.encoder.runtime import Encoder, Model, Vectors, load_encoder
 from motivic.errors import UsageError
 from motivic.layers.form import Form, find_form
 from motivic.layers.motifs import BarLabels, PartAnalysis, embed_parts, find_motifs
-from motivic.layers.motifs.parts import check_grouping
+from motivic.layers.motifs.finding import check_grouping
 from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
 from motivic.song import Song
 

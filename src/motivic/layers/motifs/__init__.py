@@ -1,5 +1,5 @@
 """Motifs: the groups of one part's bars that carry the same idea."""
 
-from motivic.layers.motifs.parts import BarLabels, Motif, PartAnalysis, embed_parts, find_motifs
+from motivic.layers.motifs.finding import BarLabels, Motif, PartAnalysis, embed_parts, find_motifs
 
 __all__ = ["BarLabels", "Motif", "PartAnalysis", "embed_parts", "find_motifs"]

@@ -15,8 +15,8 @@ from motivic.arrays import Floats, Ints
 from motivic.corpus.folder import read_split
 from motivic.encoder.runtime import Encoder, Vectors, load_encoder
 from motivic.evaluation.grouping import LabelledPart, parts_of_rows, score_grouping
+from motivic.layers.motifs.finding import SoundingBars, embed_parts, unit_of
 from motivic.layers.motifs.likeness import Description, describe_part
-from motivic.layers.motifs.parts import SoundingBars, embed_parts, unit_of
 from motivic.models.grouping.modeling_grouping import GroupingModel
 from motivic.reading.midi import read_midi
 from motivic.song import Song, open_song
