@@ -10,10 +10,15 @@ demo: .venv/core
 test: .venv/dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/dev
+lint: .venv/dev node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npm run --silent lint
+
+node_modules: package-lock.json
+	npm ci --silent
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

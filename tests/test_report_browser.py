@@ -251,7 +251,7 @@ def test_an_excerpt_keeps_the_key_and_the_accidentals_that_stand_before_it(show)
     song = motivic.load_song(b"X:1\nM:4/4\nL:1/4\nK:C\nCDEF|^FAFG|[K:Bb]zBcd|C4|]\n")
     page = show(Patterns(song, "motif", [pattern(song, ([6, 7], 0), ([8, 9], 4))]).to_html())
     page.click(".choose")
-    sharpened, flattened = page.locator(".statement-row .figure").all()
+    sharpened, flattened = page.locator(".statement-row .drawing").all()
     expect(sharpened.locator(".marked [href='#E262']")).to_have_count(1)
     expect(flattened.locator("[href='#E260']")).to_have_count(2)
     # What is cut off is still there, outside the inner drawing's view.
@@ -446,7 +446,7 @@ def test_stop_keeps_the_place_and_loop_repeats_the_phrase(show):
     press(page, "Play")
     struck_in(page, 5)
     press(page, "Stop")
-    expect(page.locator("#score .figure-cursor")).to_be_visible()
+    expect(page.locator("#score .drawing-cursor")).to_be_visible()
     press(page, "Play")
     struck_in(page, 0.2)
     expect(bar).to_have_attribute("placeholder", "3")
@@ -723,7 +723,8 @@ def test_a_corrected_form_keeps_what_still_holds_of_each_section(show):
     page.locator("#form button").last.click()
     press(page, "Start the section a bar later")
     *_, mixed, last = saved_file(page)["sections"]
-    assert (last["bar"], last["start_seconds"], last["semitones"], mixed["last_bar"]) == (8, 14, -2, 7)
+    assert bounds([mixed, last]) == [("A", 4, 7), ("A", 7, 8)] and last["semitones"] == -2
+    assert "start_seconds" not in last
     says(page, "Section A · bar 8 · F major")
 
 
@@ -804,7 +805,7 @@ def test_hits_are_heard_by_touch_and_by_keys(show):
     notes = np.array([(beat, 1, 60 + beat, 80) for beat in range(4)], float)
     query, *hits = (Passage(name, "", notes, np.array([0, 4])) for name in ("query", "a", "b"))
     page = show(render_hits("Hits", query, hits, 2))
-    page.locator(".figure").nth(1).tap()
+    page.locator(".drawing").nth(1).tap()
     says(page, "a")
     for key, heading in (("n", "b"), ("ArrowRight", "query"), ("p", "b"), ("Escape", "")):
         keys(page, key)
@@ -885,7 +886,7 @@ def test_a_cluster_stands_bar_under_bar_and_plays_its_shared_passages(show, tmp_
     expect(page.locator("#name")).to_have_text("Mill")
     expect(page.locator("#members li").nth(1)).to_contain_text(HOSTILE)
     expect(page.locator("#members li").nth(1)).to_contain_text("shown 2 semitones lower")
-    typical, other = page.locator(".stack").first.locator(".figure").all()
+    typical, other = page.locator(".stack").first.locator(".drawing").all()
     numbers = [line.locator(".bar-number").all() for line in (typical, other)]
     assert [[each.text_content() for each in own[:2]] for own in numbers] == [["1", "2"], ["5", "6"]]
     assert numbers[0][1].bounding_box()["x"] == pytest.approx(numbers[1][1].bounding_box()["x"], abs=2)
@@ -900,13 +901,13 @@ def test_a_tune_is_found_by_name_and_followed_through_its_repeat(show, tmp_path)
     page = show(tune_book(tmp_path))
     press(page, "Hear")
     page.evaluate("advance(9)")
-    cursor, line = page.locator(".figure-cursor").bounding_box(), page.locator(".figure").first
+    cursor, line = page.locator(".drawing-cursor").bounding_box(), page.locator(".drawing").first
     assert cursor["x"] < line.locator(".bar-number").nth(1).bounding_box()["x"]
 
     type_in(page, "Find a tune", "POND")
     keys(page, "Enter")
     expect(page.locator("#name")).to_have_text("Pond")
-    expect(page.locator("#legend")).to_contain_text("in no cluster")
+    expect(page.locator("#legend")).to_contain_text("in no cluster", use_inner_text=True)
     expect(page.locator("#play")).to_have_text("Play")
     page.locator("#nearest button").first.click()
     expect(page.locator("#name")).to_have_text("Mill")
@@ -927,3 +928,16 @@ def test_the_box_that_finds_a_tune_takes_typing_and_lets_the_keyboard_go(show, t
     type_in(page, "Find a tune", "pond")
     keys(page, "Enter", "Space")
     says(page, "Pond")
+
+
+def test_tunes_beyond_the_room_for_staves_stand_under_them_as_rolls(show, tmp_path, monkeypatch):
+    monkeypatch.setattr("motivic.report.families_page.MOST_ENGRAVED_NOTES", 1)
+    page = show(tune_book(tmp_path))
+    staff, roll = page.locator(".stack").first.locator(".drawing").all()[:2]
+    expect(roll).to_have_attribute("aria-label", "Piano roll")
+    numbers = [line.locator(".bar-number").nth(1) for line in (staff, roll)]
+    left, right = (number.bounding_box()["x"] for number in numbers)
+    assert [number.text_content() for number in numbers] == ["2", "6"] and abs(left - right) < 2
+    roll.locator(".paper").nth(1).tap(position={"x": 5, "y": 2})
+    struck_in(page, 0.3)
+    assert roll.locator(".drawing-cursor").bounding_box()["x"] > right

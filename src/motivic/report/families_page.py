@@ -47,13 +47,11 @@ def render_families(
     indexes = {each.id: index for index, each in enumerate(placements)}
     data = {
         "tunes": [
-            {"id": each.id, "title": each.tune.own_title, "verdict": each.verdict}
-            | {"neighbours": [[indexes[other.id], round(other.score, 2)] for other in each.neighbours[:5]]}
-            | music.get(each.id, {})
+            {"id": each.id, "title": each.tune.own_title, "verdict": each.verdict} | music.get(each.id, {})
             for each in placements
         ],
         "groups": [
-            {"name": group.name, "families": _families(group)}
+            {"name": group.name, "families": _families(group), "nearest": _nearest(group, indexes)}
             | {"members": [indexes[each.id] for each in group.members]}
             for group in groups
         ],
@@ -68,6 +66,16 @@ def _families(group: Cluster) -> list[str]:
     """The commonest labels of its tunes."""
     labels = Counter(each.label for each in group.members if each.label)
     return [label for label, _ in labels.most_common(MOST_FAMILIES)]
+
+
+def _nearest(group: Cluster, indexes: dict[str, int]) -> list[tuple[int, float]]:
+    """The other tunes that are most like any of its own, with their scores."""
+    own = {each.id for each in group.members}
+    others = [other for each in group.members for other in each.neighbours if other.id not in own]
+    scores = {
+        indexes[other.id]: round(other.score, 2) for other in sorted(others, key=lambda each: each.score)
+    }
+    return sorted(scores.items(), key=lambda item: -item[1])[:5]
 
 
 @dataclass
@@ -92,15 +100,15 @@ class _Drawing:
 def _drawings(pairs: Sequence[tuple[Tune, Tune]], workers: int | None) -> list[_Drawing]:
     """From each tune with the typical tune of its cluster."""
     ruled = _for_each(Song.ruled, [tune.song for tune, _ in pairs], workers)
-    drawings = []
+    drawings: dict[str, _Drawing] = {}
     for (tune, typical), song in zip(pairs, ruled, strict=True):
         if len(song.grid) <= MOST_BARS:
-            semitones, passages = (0, []) if tune is typical else equal_stretches(typical, tune)
+            semitones, passages = equal_stretches(typical, tune) if typical.id in drawings else (0, [])
             is_ruled = song.overrules_bars and not tune.song.overrules_bars
-            drawings.append(
-                _Drawing(tune, _melody_song(song, tune, semitones), is_ruled, semitones, passages)
+            drawings[tune.id] = _Drawing(
+                tune, _melody_song(song, tune, semitones), is_ruled, semitones, passages
             )
-    return drawings
+    return list(drawings.values())
 
 
 def _add_engravings(drawings: Sequence[_Drawing], lone_ids: set[str], workers: int | None) -> dict[str, str]:
@@ -118,7 +126,7 @@ def _add_engravings(drawings: Sequence[_Drawing], lone_ids: set[str], workers: i
         chosen, _for_each(engrave, [each.song for each in chosen], workers), strict=True
     ):
         glyphs |= engraving.pop("glyphs")
-        drawing.engraving = engraving
+        drawing.engraving = engraving if engraving["whole"] else None
     return glyphs
 
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
@@ -32,6 +33,8 @@ PATTERN_COLOURS = (
 )
 # A heat map with more rows cannot be read, and would grow with the square of the piece's length.
 MOST_PLOTTED = 26
+_IMPORT = re.compile(r'^import \{[\w\s,]+\} from "\./(\w+\.js)";\n', re.MULTILINE)
+_UNNEEDED = re.compile(r"^export |^ +|/\*\*.*?\*/", re.MULTILINE | re.DOTALL)  # by the browser
 
 
 def render_page(template: str, data: dict[str, Any], **values: Any) -> str:
@@ -48,8 +51,20 @@ def _templates() -> "Environment":
     templates = Environment(
         loader=FileSystemLoader(PAGE_FOLDER), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    templates.globals["contents"] = lambda name: (PAGE_FOLDER / name).read_text(encoding="utf-8")
+    templates.globals.update(contents=_contents, joined_modules=lambda name: _joined_modules(name, set()))
     return templates
+
+
+def _contents(name: str) -> str:
+    return (PAGE_FOLDER / name).read_text(encoding="utf-8")
+
+
+def _joined_modules(name: str, done: set[str]) -> str:
+    """A module after all that it imports, as one: a page that is a single file has none to import from."""
+    done.add(name)
+    text = _contents(name)
+    before = "".join(_joined_modules(other, done) for other in _IMPORT.findall(text) if other not in done)
+    return before + _UNNEEDED.sub("", _IMPORT.sub("", text))
 
 
 def ranks_by_size(sizes: ArrayLike) -> list[int]:

@@ -17,6 +17,7 @@ from motivic.notation import engrave
 from motivic.report.pages import (
     COLOURS,
     MOST_PLOTTED,
+    PATTERN_COLOURS,
     bars_of,
     colour,
     notes_data,
@@ -68,6 +69,7 @@ def render_report(
         ],
         "hasMotifs": bool(parts),
         "colours": COLOURS,
+        "patternColourCount": len(PATTERN_COLOURS),
         "file": file and _file_data(file),
         "fileName": Destinations([source]).in_folder(None, ".labels.json")(source).name,
     }

@@ -1,25 +1,25 @@
 // What the user can do, whichever control or key asks for it.
 
+import { moveBoundary } from "./corrections.js";
+import { bars, chosenIdea, isSpan, layers, piece, spanAt } from "./layers.js";
+import { clamp, most, runsOf } from "./lists.js";
+import { notesOf } from "./music.js";
+import { state, update } from "./state.js";
+import { play, stop } from "./transport.js";
+
 const LONGEST_REST_SECONDS = 4; // playing on skips a longer one
 const FEWEST_BARS_IN_ROLL = 2;
 const ZOOM_STEP = 1.6;
 
-/** The changes that bring a passage into sight: its idea's card, its part, and its place in the roll. */
-function showing(passage) {
-  const changes = { selection: passage };
-  const idea = layers().ideas.get(passage.idea);
-  if (idea) Object.assign(changes, { chosen: idea.key, shelf: idea.layer });
-  const parts = passage.parts ?? [passage.part ?? state.part];
-  if (state.part !== null && !parts.includes(state.part)) changes.part = parts.length > 1 ? null : parts[0];
-  return changes;
+/** Also brings it into sight: its idea's card, and its part. */
+export function select(/** @type {Passage} */ passage) {
+  const [idea, parts] = [layers().ideas.get(passage.idea), passage.parts ?? [passage.part ?? state.part]];
+  const isHidden = state.part !== null && !parts.includes(state.part);
+  const part = isHidden ? (parts.length > 1 ? null : parts[0]) : state.part;
+  stop({ selection: passage, time: null, part, ...(idea && { chosen: idea.key, shelf: idea.layer }) });
 }
 
-function select(passage) {
-  player.stop();
-  update({ ...showing(passage), playing: null, time: null });
-}
-
-function hear(passage, options) {
+export function hear(/** @type {Passage} */ passage, /** @type {HowToPlay} */ options = {}) {
   // A section may have been renamed since it was drawn. It is heard in the chosen part.
   const span = layers()[passage.kind]?.find(({ key }) => key === passage.key);
   if (span) passage = { ...span, part: state.part };
@@ -27,15 +27,10 @@ function hear(passage, options) {
   play([passage], options);
 }
 
-function hearAll(idea) {
+export function hearAll(idea) {
   if (!idea.places.length) return;
   select(idea.places[0]);
   play(idea.places);
-}
-
-function clear() {
-  player.stop();
-  update({ selection: null, chosen: null, playing: null, time: null });
 }
 
 /** From the selection's first bar, or from where a run of bars was begun, to a bar. */
@@ -46,7 +41,7 @@ function runTo(bar) {
   return { ...bars(Math.min(anchor, bar), Math.max(anchor, bar), part), anchor };
 }
 
-function stepBar(step, isExtending) {
+export function stepBar(step, isExtending) {
   const { selection, time } = state;
   const inPiece = (bar) => clamp(bar, 0, piece.barCount - 1);
   if (!selection) return select(bars(time === null ? 0 : piece.barAt(time)));
@@ -56,7 +51,7 @@ function stepBar(step, isExtending) {
 }
 
 /** Hears the next or the previous place of the selected idea, section or phrase. */
-function stepPlace(step) {
+export function stepPlace(step) {
   const { selection } = state;
   let places = (chosenIdea() ?? layers().parts[selection?.part]?.motifOfBar.get(selection.first))?.places;
   if (isSpan(selection?.kind)) {
@@ -72,7 +67,7 @@ function stepPlace(step) {
 }
 
 /** Selects bars typed as "9" or "9-12". Returns whether the piece has them. */
-function goToBars(text) {
+export function goToBars(text) {
   const [, from, to = from] = text.match(/^\s*(\d+)\s*(?:[-–—]\s*(\d+))?\s*$/) ?? [];
   const [low, high] = [Number(from), Number(to)].sort((a, b) => a - b);
   const numbers = piece.numbered.map(({ number }) => number);
@@ -84,7 +79,7 @@ function goToBars(text) {
 }
 
 /** Plays from where the music was stopped, or else from the selection, or else from the first note. */
-function playOn() {
+export function playOn() {
   const { selection, time, together, part } = state;
   if (state.loop && selection) {
     return play([selection], { from: time !== null && time < selection.end ? time : undefined });
@@ -92,15 +87,12 @@ function playOn() {
   const from = time ?? selection?.start ?? piece.start;
   const pattern = chosenIdea()?.layer === "pattern" && chosenIdea().played.length ? chosenIdea() : null;
   const isAlone = pattern && !together;
-  let passages = isAlone
-    ? pattern.played
-    : stretchesOf(together ? piece.notes : notesOf(bars(0, piece.barCount - 1)), part);
+  const stretches = () => stretchesOf(together ? piece.notes : notesOf(bars(0, piece.barCount - 1)), part);
+  let passages = isAlone ? pattern.played : stretches();
   if (pattern && together) {
     const notes = pattern.played.flatMap((statement) => statement.notes);
-    passages = passages.map((stretch) => ({
-      ...stretch,
-      notes: notes.filter(({ bar }) => bar >= stretch.first && bar <= stretch.last),
-    }));
+    const notesIn = ({ first, last }) => notes.filter(({ bar }) => bar >= first && bar <= last);
+    passages = passages.map((stretch) => ({ ...stretch, notes: notesIn(stretch) }));
   }
   const selected = time === null && isAlone ? passages.indexOf(selection) : -1;
   const index = selected >= 0 ? selected : passages.findIndex(({ end }) => end > from + 1e-2);
@@ -112,30 +104,33 @@ function stretchesOf(notes, part) {
   let soundsUntil = -Infinity;
   const runs = runsOf(notes, (before, note) => {
     soundsUntil = Math.max(soundsUntil, before.end);
-    return (
-      note.bar <= piece.barAt(soundsUntil) ||
-      piece.seconds(note.onset) - piece.seconds(soundsUntil) < LONGEST_REST_SECONDS
-    );
+    const restSeconds = piece.seconds(note.onset) - piece.seconds(soundsUntil);
+    return note.bar <= piece.barAt(soundsUntil) || restSeconds < LONGEST_REST_SECONDS;
   });
   return runs.map((run) => bars(run[0].bar, piece.barAt(most(run.map((note) => note.end)) - 2e-3), part));
 }
 
 /** Loop, pressed while playing on, repeats the selection if the music is still in it, and else the phrase. */
-function loopHere() {
+export function loopHere() {
   const { playing, selection, time } = state;
   const bar = piece.barAt(time);
   if (!playing.isOnward && playing.passages.length === 1) return;
   const isInSelection = selection && (!playing.isOnward || (time >= selection.start && time < selection.end));
-  const around = {
-    ...(spanAt("phrase", bar) ?? spanAt("section", bar) ?? bars(bar)),
-    ...(hasParts && { part: state.part }),
-  };
-  play([isInSelection ? selection : around], { from: time });
+  const around = spanAt("phrase", bar) ?? spanAt("section", bar) ?? bars(bar);
+  play([isInSelection ? selection : { ...around, part: bars(bar).part }], { from: time });
+}
+
+export function choosePart(part) {
+  const { kind, first, last } = state.selection ?? {};
+  const selection = kind === "bars" ? bars(first, last, part) : state.selection;
+  const isHidden = part !== null && (chosenIdea()?.part ?? part) !== part;
+  update({ part, selection, chosen: isHidden ? null : state.chosen });
+  if (state.playing?.isOnward) playOn();
 }
 
 // The stretch of the piece that the roll shows
 
-function windowFrom(start, length) {
+export function windowFrom(start, length) {
   const whole = piece.end - piece.start;
   length = clamp(length, Math.min((FEWEST_BARS_IN_ROLL * whole) / piece.barCount, whole), whole);
   start = clamp(start, piece.start, piece.end - length);
@@ -143,7 +138,7 @@ function windowFrom(start, length) {
 }
 
 /** Keeps the time `fixed` where it is: by default the cursor, or else the selection. */
-function zoom(factor, fixed) {
+export function zoom(factor, fixed) {
   const { start, end } = state.window;
   const inSight = (time) => time !== null && time >= start && time <= end;
   fixed ??= [state.time, state.selection?.start].find(inSight) ?? state.time ?? (start + end) / 2;
@@ -153,7 +148,7 @@ function zoom(factor, fixed) {
   update({ tab, window: windowFrom(fixed - share * (to - from), to - from) });
 }
 
-const [zoomIn, zoomOut, zoomToFit] = [ZOOM_STEP, 1 / ZOOM_STEP, 0].map((factor) => () => zoom(factor));
+export const [zoomIn, zoomOut, zoomToFit] = [ZOOM_STEP, 1 / ZOOM_STEP, 0].map((factor) => () => zoom(factor));
 
 // Corrections
 
@@ -161,7 +156,10 @@ const [zoomIn, zoomOut, zoomToFit] = [ZOOM_STEP, 1 / ZOOM_STEP, 0].map((factor) 
  * Takes up new labels, in place of all that was done since the state `before`. The section or the phrase at a
  * `bar` is selected: by default, the one that was.
  */
-function correct(labels, { before = state, kind = state.selection?.kind, bar = state.selection?.first } = {}) {
+export function correct(
+  labels,
+  { before = state, kind = state.selection?.kind, bar = state.selection?.first } = {},
+) {
   const selection = isSpan(kind) ? spanAt(kind, bar, labels) : state.selection;
   const chosen = layers(labels).ideas.has(before.chosen) ? before.chosen : null;
   const past = [...before.past, { labels: before.labels, selection: before.selection }];
@@ -176,15 +174,9 @@ function travel(from, to) {
   update({ ...state[from].at(-1), [from]: state[from].slice(0, -1), [to]: [...state[to], present] });
 }
 
-const undo = () => travel("past", "future");
-const redo = () => travel("future", "past");
-
-function save() {
-  const text = JSON.stringify(analysisFile(state.labels), null, 1);
-  const href = URL.createObjectURL(new Blob([text, "\n"], { type: "application/json" }));
-  html("a", { href, download: data.fileName }).click();
-  update({ saved: state.labels });
-}
+export const moveStart = (kind, bar, to) => correct(moveBoundary(state.labels, bar, to), { kind, bar: to });
+export const undo = () => travel("past", "future");
+export const redo = () => travel("future", "past");
 
 // The pointer
 
@@ -192,7 +184,7 @@ function save() {
  * Lets the pointer select on a surface: a click takes a mark or a bar, and a drag or a Shift-click a run of bars.
  * `locate` gives the `bar` and the `part` under an event, and any `passage` that is drawn there.
  */
-function selectByPointer(surface, locate) {
+export function selectByPointer(surface, locate) {
   let press = null;
   surface.addEventListener("pointerdown", (event) => {
     const place = event.isPrimary && !event.button && !event.target.closest("button") && locate(event);

@@ -1,159 +1,150 @@
 // A card for each pattern and each motif. That of the chosen pattern opens into a stack of its statements.
 
+import { correct, hear, hearAll } from "./actions.js";
+import { toggleStatement } from "./corrections.js";
+import { colouring, drawFirst, drawing, engravedIn, headWidthOf, lineOf, placeCursor } from "./drawings.js";
+import { button, byId, fill, html, reveal } from "./elements.js";
+import {
+  badge,
+  bars,
+  foundStatements,
+  hasParts,
+  layers,
+  listedParts,
+  partIndexes,
+  partName,
+  partNames,
+  piece,
+  relationOf,
+} from "./layers.js";
+import { ascending, counted, joined, runsOf } from "./lists.js";
+import { passageOfNotes } from "./music.js";
+import { state, view } from "./state.js";
+import { clear } from "./transport.js";
+
 const MOST_BARS_ON_CARD = 4;
 const PLACES_ON_CARD = 12;
 const PLACES_ON_PAPER = 24;
 
 /** The opening of a long statement, since a card has room for no more. */
-function opening(passage) {
+function opening(/** @type {Passage} */ passage) {
   if (!passage.notes || passage.last - passage.first < MOST_BARS_ON_CARD) return passage;
-  return passageOfNotes(
-    piece,
-    passage.line.filter(({ bar }) => bar < passage.first + MOST_BARS_ON_CARD),
-  );
+  const notes = passage.line.filter(({ bar }) => bar < passage.first + MOST_BARS_ON_CARD);
+  return passageOfNotes(piece, notes);
 }
 
-function ideaFigure({ typical, colour, layer }) {
+function ideaDrawing({ typical, colour, layer }) {
   const colourOf = layer === "pattern" ? colouring(typical.notes, colour) : () => "var(--ink)";
-  return figure(lineOf(opening(typical)), colourOf);
+  return drawing(lineOf(opening(typical)), colourOf);
 }
 
-function summaryOf(idea) {
-  if (idea.layer === "pattern") {
-    const noteCount = idea.typical.line.length;
-    return `${counted(idea.places.length, "statement")} · ${counted(noteCount, "note")}`;
-  }
-  const doubtful = [...idea.doubtful].filter((bar) => !piece.isReplay(bar)).length;
-  const words = [
-    counted(idea.barCount, "bar"),
-    idea.length > 1 && `${idea.length}‑bar figure`,
-    doubtful && `${doubtful} doubtful`,
-  ];
-  return words.filter(Boolean).join(" · ");
+function summaryOf(/** @type {Idea} */ { layer, places, typical, barCount, length, doubtful }) {
+  if (layer === "pattern")
+    return joined([counted(places.length, "statement"), counted(typical.line.length, "note")]);
+  const count = [...doubtful].filter((bar) => !piece.isReplay(bar)).length;
+  return joined([
+    counted(barCount, "bar"),
+    length > 1 && `${length}‑bar figure`,
+    count && `${count} doubtful`,
+  ]);
 }
 
 /** How many statements each part has. */
 function partCounts({ places }) {
-  const counts = partIndexes.map((part) => [part, places.filter(({ parts }) => parts.includes(part)).length]);
-  const words = counts
-    .filter(([, count]) => count)
-    .map(([part, count]) => html("span", `${partName(part)} ×${count}`));
+  const counts = partIndexes.map((part) => places.filter(({ parts }) => parts.includes(part)).length);
+  const words = counts.map((count, part) => count > 0 && html("span", `${partName(part)} ×${count}`));
   return html("p.part-counts", words);
 }
 
 function placeButtons(idea, mostShown) {
-  const text = (place) =>
-    idea.layer === "pattern" ? String(piece.numbersOf(place)[0]) : piece.barRanges(place);
+  const text = (place) => (idea.layer === "pattern" ? piece.numbersOf(place)[0] : piece.barRanges(place));
   const places = runsOf(idea.places, (a, b) => text(a) === text(b)).map(([place]) => place);
-  const buttons = places.slice(0, mostShown).map((place) =>
-    button("button.place", text(place), () => hear(place), {
-      "data-passage": place.key,
-      "data-focus": place.key,
-    }),
-  );
+  const buttons = places.slice(0, mostShown).map((place) => {
+    const attributes = { "data-passage": place.key, "data-focus": place.key };
+    return button("button.place", text(place), () => hear(place), attributes);
+  });
   const more = places.length > mostShown && html("span", `and ${places.length - mostShown} more`);
   const isOneBar = places.length === 1 && (idea.layer === "pattern" || idea.barCount === 1);
   return html("div.places", html("span", isOneBar ? "Bar" : "Bars"), buttons, more);
 }
 
-/** The room that the clefs and keys of some passages need. */
-function widestHead(passages) {
-  const bars = passages.flatMap(
-    ({ first }) => engravedBetween(piece, piece.edges[first], piece.edges[first + 1]) ?? [],
-  );
-  return most([0, ...bars.map((bar) => headWidthOf(piece, bar))]);
-}
-
 /** Every statement in time order, with the first notes one above another. */
-function stack(pattern) {
-  const statements =
-    state.correcting && !state.printing
-      ? pattern.statements.filter(({ isReplay }) => !isReplay)
-      : pattern.places;
-  const headWidth = widestHead(statements);
-  const lines = statements.map((statement) => lineOf(statement, { headWidth, top: 0 }));
+function stack(/** @type {Idea} */ pattern) {
+  const showsStruck = state.correcting && !state.printing;
+  const statements = showsStruck ? pattern.statements.filter(({ isReplay }) => !isReplay) : pattern.places;
+  const firstBars = statements.flatMap(({ first }) => engravedIn(bars(first)) ?? []);
+  const options = { headWidth: headWidthOf(piece, firstBars), top: 0 };
+  const lines = statements.map((statement) => lineOf(statement, options));
   // A few that are drawn out may overhang, so that they do not make all the others small.
-  const fitted = lines.map(({ width }) => width).sort((a, b) => a - b)[Math.floor(0.9 * lines.length)];
-  return html(
-    "ol.stack",
-    statements.map((statement, i) =>
-      statementRow(pattern, statement, figure(lines[i], colouring(statement.notes, pattern.colour), fitted)),
-    ),
-  );
+  const fitted = lines.map(({ width }) => width).sort(ascending)[Math.floor(0.9 * lines.length)];
+  const rows = statements.map((statement, i) => statementRow(pattern, statement, lines[i], fitted));
+  return html("ol.stack", rows);
 }
 
-function statementRow(pattern, statement, drawing) {
-  const { key } = statement;
+function statementRow(/** @type {Idea} */ pattern, /** @type {Passage} */ statement, line, fitted) {
+  const { key, parts, notes } = statement;
   const isStruck = !pattern.played.includes(statement);
   const action = (name, text, onclick) => button("button", text, onclick, { "data-focus": `${key} ${name}` });
+  const toggle = () => correct(toggleStatement(state.labels, statement));
   const actions = [
     action("alone", "Alone", () => hear(statement, { isAlone: true })),
     action("context", "In context", () => hear(statement, { inContext: true })),
-    state.correcting &&
-      action("strike", isStruck ? "Restore" : "Strike out", () =>
-        correct(toggleStatement(state.labels, statement)),
-      ),
+    state.correcting && action("strike", isStruck ? "Restore" : "Strike out", toggle),
   ];
-  const [number] = piece.numbersOf(statement);
-  const place = [html("b", `Bar ${number}`), hasParts && ` · ${partNames(statement.parts)}`];
+  const place = [html("b", `Bar ${piece.numbersOf(statement)[0]}`), hasParts && ` · ${partNames(parts)}`];
   return html(
     `li.statement-row${isStruck ? ".struck" : ""}`,
     { "data-passage": key },
     html("div.caption", html("p", place), html("div.actions", actions)),
     html("p.relation", relationOf(statement).words),
-    html("div.sideways", { onclick: () => hear(statement) }, drawing),
+    html(
+      "div.sideways",
+      { onclick: () => hear(statement) },
+      drawing(line, colouring(notes, pattern.colour), fitted),
+    ),
   );
 }
 
-function card(idea) {
-  const isChosen = idea.key === state.chosen;
-  const isStacked = isChosen && idea.layer === "pattern";
-  const heading = html(
-    "span.card-heading",
-    badge(idea),
-    html("span.title", idea.title),
-    html("span.summary", summaryOf(idea)),
-  );
-  const contents = [heading, !isStacked && html("span.cropped", ideaFigure(idea))];
-  const choose = button("button.choose", contents, () => hear(idea.typical), {
-    "aria-pressed": isChosen,
-    "data-focus": idea.key,
-  });
-  const actions = html(
-    "div.actions",
-    button("button", "Hear all", () => hearAll(idea), { "data-focus": `${idea.key} all` }),
+function card(/** @type {Idea} */ idea) {
+  const { key, layer, title, typical } = idea;
+  const [isChosen, isStacked] = [key === state.chosen, key === state.chosen && layer === "pattern"];
+  const heading = [badge(idea), html("span.title", title), html("span.summary", summaryOf(idea))];
+  const contents = [
+    html("span.card-heading", heading),
+    !isStacked && html("span.cropped", ideaDrawing(idea)),
+  ];
+  const attributes = { "aria-pressed": isChosen, "data-focus": key };
+  const choose = button("button.choose", contents, () => hear(typical), attributes);
+  const actions = [
+    button("button", "Hear all", () => hearAll(idea), { "data-focus": `${key} all` }),
     isChosen && button("button", "✕", clear, { "aria-label": "Close", title: "Close (Esc)" }),
-  );
+  ];
+  const mostPlaces = isChosen ? Infinity : state.printing ? PLACES_ON_PAPER : PLACES_ON_CARD;
   return html(
     `article.card${isChosen ? ".chosen" : ""}`,
     { style: { "--colour": idea.colour } },
-    html(`div.card-top${isStacked ? ".pinned" : ""}`, choose, actions),
-    hasParts && idea.layer === "pattern" && partCounts(idea),
-    isStacked
-      ? stack(idea)
-      : placeButtons(idea, isChosen ? Infinity : state.printing ? PLACES_ON_PAPER : PLACES_ON_CARD),
+    html(`div.card-top${isStacked ? ".pinned" : ""}`, choose, html("div.actions", actions)),
+    hasParts && layer === "pattern" && partCounts(idea),
+    isStacked ? stack(idea) : placeButtons(idea, mostPlaces),
   );
 }
 
-function patternCards() {
+export function patternCards() {
   const patterns = layers().patterns.filter(({ places }) => places.length || state.correcting);
-  return patterns.length
-    ? patterns.map(card)
-    : html("p.empty", "No pattern was found: no figure of notes comes back often enough.");
+  if (patterns.length) return patterns.map(card);
+  return html("p.empty", "No pattern was found: no figure of notes comes back often enough.");
 }
 
 /** Of the chosen part, or of each. `keep` may thin a part's motifs out. */
-function motifCards(keep = (motifs) => motifs) {
+export function motifCards(keep = (motifs) => motifs) {
   return (state.part === null ? listedParts() : [state.part]).map((part) => {
-    const { motifs } = layers().parts[part];
-    const cards = motifs.length
-      ? keep(motifs).map(card)
-      : html("p.empty", "No motif was found: no bar is like another.");
-    return [hasParts && html("h3.part-heading", partName(part)), cards];
+    const cards = keep(layers().parts[part].motifs).map(card);
+    const empty = !cards.length && html("p.empty", "No motif was found: no bar is like another.");
+    return [hasParts && html("h3.part-heading", partName(part)), cards, empty];
   });
 }
 
-function startCards() {
+export function startCards() {
   const box = byId("cards");
   let [chosenShown, shelfShown] = [null, null];
   view("labels chosen shelf part correcting", () => {
@@ -171,13 +162,7 @@ function startCards() {
     const statement = foundStatements[pattern].find((other) => other.written === written);
     return box.querySelector(`.statement-row[data-passage="${statement.key}"]`);
   };
-  view(
-    "selection",
-    () => selectedRow() && reveal(box, selectedRow(), box.querySelector(".pinned").offsetHeight),
-  );
-  view("time", () => {
-    const sounding =
-      state.tab !== "compare" && placeFigureCursor(selectedRow()?.querySelectorAll(".figure") ?? []);
-    if (sounding) followFigureCursor(sounding.parentNode);
-  });
+  const covered = () => box.querySelector(".pinned").clientHeight;
+  view("selection", () => selectedRow() && reveal(box, selectedRow(), covered()));
+  view("time", () => state.tab !== "compare" && placeCursor(selectedRow()?.querySelectorAll(".drawing")));
 }

@@ -1,21 +1,21 @@
 // The user's corrections. Each takes labels and returns new ones, so that Undo need only keep the old.
 // What is done to a bar is done wherever a repeat sign plays it again.
 
-const playings = new Map();
-piece.firstHeardBars.forEach((written, bar) =>
-  playings.set(written, [...(playings.get(written) ?? []), bar]),
-);
-const eachPlaying = (bar) => playings.get(piece.firstHeardBars[bar]);
+import { barFrom, foundStatements, layers, piece } from "./layers.js";
+import { ascending, clamp, range } from "./lists.js";
+
+const playings = piece.firstHeardBars.map(() => []);
+for (const [bar, written] of piece.firstHeardBars.entries()) playings[written].push(bar);
+const eachPlaying = (bar) => playings[piece.firstHeardBars[bar]];
 
 /** The bars that start at the same written barline, reached from the same written bar. */
 function sameBarlines(bar) {
-  return eachPlaying(bar).filter(
-    (other) => piece.firstHeardBars[other - 1] === piece.firstHeardBars[bar - 1],
-  );
+  const before = (bar) => piece.firstHeardBars[bar - 1];
+  return eachPlaying(bar).filter((other) => before(other) === before(bar));
 }
 
 /** The first of A to Z, then AA, AB and so on, that is not taken. */
-function unusedLetter(labelled) {
+export function unusedLetter(labelled) {
   const letter = (n) => (n >= 26 ? letter(Math.floor(n / 26) - 1) : "") + String.fromCharCode(65 + (n % 26));
   const taken = new Set(labelled.map(({ label }) => label.toUpperCase()));
   return letter(range(0, taken.size).find((n) => !taken.has(letter(n))));
@@ -23,25 +23,24 @@ function unusedLetter(labelled) {
 
 // Form. `kind` is "section" or "phrase". Every boundary of a section is also one of a phrase.
 
-const startingAt = (labels, kind, bar) => layers(labels)[kind].find((span) => span.first === bar);
+export const startingAt = (labels, kind, bar) => layers(labels)[kind].find((span) => span.first === bar);
 
 const kindAt = (labels, bar) => (startingAt(labels, "section", bar) ? "section" : "phrase");
 
-/** Spans of which each ends where the next starts. */
-const tiled = (spans, end) => spans.map((span, i) => ({ ...span, end: spans[i + 1]?.start ?? end }));
+/** Spans in order, of which each ends where the next starts and the last with the piece. */
+function tiled(spans) {
+  const ordered = spans.toSorted((a, b) => a.start - b.start);
+  return ordered.map((span, i) => ({ ...span, end: ordered[i + 1]?.start ?? piece.end }));
+}
 
 function splitAt(spans, start, label) {
   if (spans.some((span) => span.start === start)) return spans;
-  const added = { label, varied: false, name: null, start };
-  return tiled(
-    [...spans, added].sort((a, b) => a.start - b.start),
-    spans.at(-1).end,
-  );
+  return tiled([...spans, { label, varied: false, name: null, start }]);
 }
 
-function addBoundary(labels, kind, bar) {
+export function addBoundary(/** @type {Labels} */ labels, kind, bar) {
   const letterOf = (kind) => unusedLetter([{ label: "A" }, ...labels[kind]]);
-  const whole = [{ label: "A", varied: false, name: null, start: piece.start, end: piece.end }];
+  const whole = splitAt([], piece.start, "A");
   let [section, phrase] = [labels.section, labels.phrase].map((spans) => (spans.length ? spans : whole));
   for (const each of sameBarlines(bar)) {
     const start = startingAt(labels, "phrase", each)?.start ?? piece.edges[each];
@@ -51,16 +50,15 @@ function addBoundary(labels, kind, bar) {
   return { ...labels, section, phrase };
 }
 
-function removeBoundary(labels, kind, bar) {
+export function removeBoundary(/** @type {Labels} */ labels, kind, bar) {
   const gone = sameBarlines(bar)
     .filter((each) => kind === "section" || !startingAt(labels, "section", each))
     .map((each) => startingAt(labels, kind, each)?.index);
-  const spans = labels[kind].filter((_, index) => !gone.includes(index));
-  return { ...labels, [kind]: tiled(spans, labels[kind].at(-1).end) };
+  return { ...labels, [kind]: tiled(labels[kind].filter((_, index) => !gone.includes(index))) };
 }
 
 /** The bars to which the start of a section or a phrase can go, so that both it and the one before remain. */
-function roomOf(labels, bar) {
+export function roomOf(labels, bar) {
   const kind = kindAt(labels, bar);
   const { index, last } = startingAt(labels, kind, bar);
   return [layers(labels)[kind][index - 1].first + 1, last];
@@ -68,18 +66,11 @@ function roomOf(labels, bar) {
 
 /** Spans whose boundary at one time is at another. Any that it passes stay where they are. */
 function withStartMoved(spans, from, to) {
-  const end = spans.at(-1)?.end;
-  const isReached = ({ start }) => start !== from && (start - from) * (start - to) <= 0;
-  if (!spans.some(isReached))
-    return tiled(
-      spans.map((span) => (span.start === from ? { ...span, start: to } : span)),
-      end,
-    );
-  const others = tiled(
-    spans.filter(({ start }) => start !== from),
-    end,
-  );
-  return splitAt(others, to, spans.findLast(({ start }) => start <= to).label);
+  const others = spans.filter(({ start }) => start !== from);
+  if (others.some(({ start }) => (start - from) * (start - to) <= 0)) {
+    return splitAt(tiled(others), to, spans.findLast(({ start }) => start <= to).label);
+  }
+  return tiled(spans.map((span) => (span.start === from ? { ...span, start: to } : span)));
 }
 
 /** When a span would start at another bar: with its upbeat, unless that would make it start a bar sooner. */
@@ -88,7 +79,7 @@ function startAtBar({ first, start }, bar) {
   return barFrom(withUpbeat) === bar ? withUpbeat : piece.edges[bar];
 }
 
-function moveBoundary(labels, bar, to) {
+export function moveBoundary(/** @type {Labels} */ labels, bar, to) {
   const kind = kindAt(labels, bar);
   for (const each of sameBarlines(bar)) {
     const [span, target] = [startingAt(labels, kind, each), each + to - bar];
@@ -101,38 +92,30 @@ function moveBoundary(labels, bar, to) {
 }
 
 /** Changes the `label`, `varied` or `name` of a span. A name goes to all that share its letter and its old name. */
-function relabelSpan(labels, { kind, first, label, name }, changes) {
+export function relabelSpan(labels, { kind, first, label, name }, changes) {
   const again = eachPlaying(first).map((bar) => startingAt(labels, kind, bar)?.index);
   const isMeant = (span, index) =>
     span.label === label && ("name" in changes ? span.name === name : again.includes(index));
-  return {
-    ...labels,
-    [kind]: labels[kind].map((span, i) => (isMeant(span, i) ? { ...span, ...changes } : span)),
-  };
+  const spans = labels[kind].map((span, index) => (isMeant(span, index) ? { ...span, ...changes } : span));
+  return { ...labels, [kind]: spans };
 }
 
 // Motifs
 
 /** Moves bars to the motif with a label, which may be a new one, or to no motif if it is null. */
-function moveBars(labels, part, chosenBars, label) {
-  const moved = new Set(chosenBars.flatMap(eachPlaying));
-  const stays = (bar) => !moved.has(bar);
-  let motifs = labels.motifs[part].map((motif) => ({
-    ...motif,
-    bars: motif.bars.filter(stays),
-    doubtful: motif.doubtful.filter(stays),
-  }));
-  if (label !== null) {
-    if (!motifs.some((motif) => motif.label === label))
-      motifs = [...motifs, { label, bars: [], doubtful: [] }];
-    const target = motifs.find((motif) => motif.label === label);
-    target.bars = [...target.bars, ...moved].sort((a, b) => a - b);
-  }
+export function moveBars(/** @type {Labels} */ labels, part, chosenBars, label) {
+  const [moved, listed] = [new Set(chosenBars.flatMap(eachPlaying)), labels.motifs[part]];
+  const isNew = label !== null && !listed.some((motif) => motif.label === label);
+  const staying = (bars) => bars.filter((bar) => !moved.has(bar));
+  const motifs = [...listed, ...(isNew ? [{ label, bars: [], doubtful: [] }] : [])].map((motif) => {
+    const bars = [...staying(motif.bars), ...(motif.label === label ? moved : [])].sort(ascending);
+    return { ...motif, bars, doubtful: staying(motif.doubtful) };
+  });
   return { ...labels, motifs: labels.motifs.with(part, motifs) };
 }
 
 /** Giving a motif the name of another merges the two. */
-function renameMotif(labels, { part, index }, label) {
+export function renameMotif(/** @type {Labels} */ labels, /** @type {Idea} */ { part, index }, label) {
   const motifs = labels.motifs[part];
   if (motifs.some((motif) => motif.label === label)) return moveBars(labels, part, motifs[index].bars, label);
   const renamed = motifs.with(index, { ...motifs[index], label, doubtful: [] });
@@ -141,17 +124,19 @@ function renameMotif(labels, { part, index }, label) {
 
 // Patterns
 
-function changePattern(labels, index, changes) {
+export function changePattern(/** @type {Labels} */ labels, index, changes) {
   return { ...labels, patterns: labels.patterns.with(index, { ...labels.patterns[index], ...changes }) };
 }
 
 /** Strikes a statement out, or restores one that was struck out. */
-function toggleStatement(labels, { pattern, index, written }) {
-  const again = foundStatements[pattern]
-    .filter((other) => other.written === written)
-    .map((other) => other.index);
-  const { struck } = labels.patterns[pattern];
-  return changePattern(labels, pattern, {
-    struck: struck.includes(index) ? struck.filter((each) => !again.includes(each)) : [...struck, ...again],
-  });
+export function toggleStatement(
+  /** @type {Labels} */ labels,
+  /** @type {Passage} */ { pattern, index, written },
+) {
+  const again = foundStatements[pattern].flatMap((other) => (other.written === written ? other.index : []));
+  const before = labels.patterns[pattern].struck;
+  const struck = before.includes(index)
+    ? before.filter((each) => !again.includes(each))
+    : [...before, ...again];
+  return changePattern(labels, pattern, { struck });
 }

@@ -1,11 +1,31 @@
 // The strip of controls that correct whatever is selected.
 
+import { correct, moveStart, redo, select, undo } from "./actions.js";
+import {
+  addBoundary,
+  changePattern,
+  moveBars,
+  relabelSpan,
+  removeBoundary,
+  renameMotif,
+  roomOf,
+  startingAt,
+  toggleStatement,
+  unusedLetter,
+} from "./corrections.js";
+import { button, byId, fill, html, menu } from "./elements.js";
+import { bars, layers, partOptions, piece, spanAt } from "./layers.js";
+import { capitalised, range, unique } from "./lists.js";
+import { data } from "./music.js";
+import { save } from "./saving.js";
+import { state, update, view } from "./state.js";
+
 const LONGEST_NAME = 60;
 const HINT =
   "Select a section, a phrase, some bars or a statement to correct it. Drag a grip to move a boundary.";
 
-const editButton = (text, onclick, attributes) =>
-  button("button", text, onclick, { "data-focus": attributes?.["aria-label"] ?? text, ...attributes });
+const editButton = (text, onclick, attributes = {}) =>
+  button("button", text, onclick, { "data-focus": attributes["aria-label"] ?? text, ...attributes });
 
 /**
  * A field whose text is taken up key by key, so that Save never misses it. All that is typed in one visit is
@@ -77,7 +97,7 @@ function boundaryControls(kind, bar) {
 
 // Each kind of selection has its `fields` and its other `controls`.
 
-function spanEditor({ kind, index, bareLetter, name, varied, first }) {
+function spanEditor(/** @type {Passage} */ { kind, index, bareLetter, name, varied, first }) {
   const relabel = (labels, changes) => relabelSpan(labels, layers(labels)[kind][index], changes);
   const setLetter = (labels, text) => {
     const [, typed, prime] = text.match(/^(.+?)(['′’]?)$/s);
@@ -86,20 +106,16 @@ function spanEditor({ kind, index, bareLetter, name, varied, first }) {
   };
   const setName = (labels, text) => relabel(labels, { name: text || null });
   const toggle = () => correct(relabel(state.labels, { varied: !varied }));
+  const letterField = textField("Letter", bareLetter, setLetter, { size: 3 });
+  const nameField = kind === "section" && textField("Name", name ?? "", setName, { isOptional: true });
+  const variedSwitch = editButton("Varied", toggle, { class: "switch", "aria-pressed": varied });
   return {
-    fields: [
-      html("b", capitalised(kind)),
-      textField("Letter", bareLetter, setLetter, { size: 3 }),
-      kind === "section" && textField("Name", name ?? "", setName, { isOptional: true }),
-    ],
-    controls: [
-      editButton("Varied", toggle, { class: "switch", "aria-pressed": varied }),
-      boundaryControls(kind, first),
-    ],
+    fields: [html("b", capitalised(kind)), letterField, nameField],
+    controls: [variedSwitch, boundaryControls(kind, first)],
   };
 }
 
-function motifEditor({ first, last, part }) {
+function motifEditor(/** @type {Passage} */ { first, last, part }) {
   const title = html("b", "Motif");
   if (part === null) {
     const parts = partOptions.map(([part, name]) => [() => select(bars(first, last, part)), name]);
@@ -124,7 +140,7 @@ function motifEditor({ first, last, part }) {
   };
 }
 
-function statementEditor(statement) {
+function statementEditor(/** @type {Passage} */ statement) {
   const { index, label, played } = layers().patterns[statement.pattern];
   const rename = (labels, label) => changePattern(labels, index, { label });
   const toggle = () => correct(toggleStatement(state.labels, statement));
@@ -135,7 +151,7 @@ function statementEditor(statement) {
   };
 }
 
-function editorOf(selection) {
+function editorOf(/** @type {Passage} */ selection) {
   if (!selection) return { controls: html("p", HINT) };
   if (selection.kind === "statement") return statementEditor(selection);
   if (selection.kind !== "bars") return spanEditor(selection);
@@ -149,7 +165,7 @@ function editorOf(selection) {
 }
 
 function drawEditor() {
-  byId("correct").setAttribute("aria-pressed", state.correcting);
+  byId("correct").ariaPressed = String(state.correcting);
   byId("editor").hidden = !state.correcting;
   const { fields, controls } = state.correcting ? editorOf(state.selection) : {};
   // A field stays while it is typed in. Meanwhile only Hear all moves the selection, within one idea.
@@ -157,10 +173,10 @@ function drawEditor() {
   fill(byId("editor-buttons"), controls);
 }
 
-function startEditor() {
+export function startEditor() {
   const isUnsaved = () => state.labels !== state.saved;
   byId("correct").onclick = () => update({ correcting: !state.correcting });
-  Object.entries({ undo, redo, save }).forEach(([id, action]) => (byId(id).onclick = action));
+  for (const [id, action] of Object.entries({ undo, redo, save })) byId(id).onclick = action;
   view("correcting labels selection", drawEditor);
   view("labels saved past future correcting", () => {
     byId("undo").disabled = !state.past.length;

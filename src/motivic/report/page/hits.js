@@ -1,73 +1,48 @@
 // The page of search hits. Each is a few bars of its own piece, in which the matching notes are marked.
 
-const passages = data.passages.map(({ music: packed, marked }) => {
-  const music = new Music(packed);
-  const whole = passageOfBars(music, 0, music.barCount - 1);
-  return {
-    whole,
-    match: marked
-      ? passageOfNotes(
-          music,
-          marked.map((row) => music.rows[row]),
-        )
-      : whole,
-  };
+import { colouring, drawFirst, drawing, lineOf, placeCursor } from "./drawings.js";
+import { allOf, byId } from "./elements.js";
+import { data, differences, Music, notesOf, passageOfBars, passageOfNotes } from "./music.js";
+import { state, view } from "./state.js";
+import { play, startPage } from "./transport.js";
+
+const articles = allOf(".hit");
+const wholes = data.passages.map(({ music }) => passageOfBars(new Music(music), 0, music.edges.length - 2));
+const matches = wholes.map((whole, index) => {
+  const notes = data.passages[index].marked?.map((row) => whole.music.rows[row]);
+  return notes ? passageOfNotes(whole.music, notes) : whole;
 });
-const articles = [...document.querySelectorAll(".hit")];
-const matches = passages.map(({ match }) => match);
 const selectedIndex = () => matches.indexOf(state.selection);
+const presentIndex = () => Math.max(selectedIndex(), 0);
+const hear = (index, how = {}) => play([matches.at(index % matches.length)], how);
 
-function hear(index, options) {
-  update({ time: null });
-  play([matches.at(index % matches.length)], options);
-}
-
-passages.forEach(({ whole, match }, index) => {
-  const colour = index ? "var(--pattern-0)" : "var(--pattern-1)";
+articles.forEach((article, index) => {
+  const [whole, match] = [wholes[index], matches[index]];
   // Of bars that are like the query's, the notes that match are those that it has too, in some key.
-  const others = new Set(match === whole ? differences([passages[0].whole, whole]).differing[1] : []);
+  const others = new Set(match === whole ? differences([wholes[0], whole]).differing[1] : []);
   const matching = notesOf(match).filter((note) => !others.has(note));
-  const drawing = figure(lineOf(whole), colouring(matching, colour));
-  drawing.onclick = () => hear(index);
-  articles[index].querySelector(".sideways").append(drawing);
-  articles[index].querySelector(".alone").onclick = () => hear(index, { isAlone: true });
-  articles[index]
-    .querySelector(".in-context")
-    ?.addEventListener("click", () => hear(index, { inContext: true }));
+  const element = drawing(lineOf(whole), colouring(matching, `var(--pattern-${index ? 0 : 1})`));
+  element.onclick = () => hear(index);
+  article.querySelector(".sideways").append(element);
+  article.querySelector(".alone").addEventListener("click", () => hear(index, { isAlone: true }));
+  article.querySelector(".in-context")?.addEventListener("click", () => hear(index, { inContext: true }));
 });
-
 drawFirst(document, 24);
 
 view("selection", () => {
-  articles.forEach((article, index) => article.setAttribute("aria-current", index === selectedIndex()));
+  for (const [index, article] of articles.entries()) article.ariaCurrent = String(index === selectedIndex());
   byId("status").textContent = articles[selectedIndex()]?.querySelector("h2").textContent ?? "";
   articles[selectedIndex()]?.scrollIntoView({ block: "nearest" });
 });
-view("time", () => {
-  const drawing = placeFigureCursor(articles[selectedIndex()]?.querySelectorAll(".figure") ?? []);
-  if (drawing) followFigureCursor(drawing.parentNode);
-});
+view("time", () => placeCursor(articles[selectedIndex()]?.querySelectorAll(".drawing")));
+view("printing", () => drawFirst(document, Infinity));
 
-const [next, previous] = [() => hear(selectedIndex() + 1), () => hear(Math.max(selectedIndex(), 0) - 1)];
-startTransport({
-  playOn() {
-    const index = Math.max(selectedIndex(), 0);
-    if (state.loop) play([matches[index]], { from: state.time });
-    else play(matches, { index, from: state.time });
-  },
-  onLoop: () => play([state.selection], { ...state.playing, index: 0, from: state.time }),
-  keys: {
-    Enter: () => hear(Math.max(selectedIndex(), 0)),
-    Escape() {
-      stop();
-      update({ selection: null, time: null });
-    },
-    ArrowRight: next,
-    ArrowLeft: previous,
-    n: next,
-    p: previous,
-  },
-});
-drawBeforePrinting(() => drawFirst(document, Infinity));
-update(TRANSPORT_STATE);
-document.body.classList.add("ready");
+function playOn() {
+  if (state.loop) play([matches[presentIndex()]], { from: state.time });
+  else play(matches, { index: presentIndex(), from: state.time });
+}
+
+const onLoop = () => play([state.selection], { ...state.playing, index: 0, from: state.time });
+const [n, p] = [() => hear(selectedIndex() + 1), () => hear(presentIndex() - 1)];
+const keys = { Enter: () => hear(presentIndex()), ArrowRight: n, ArrowLeft: p, n, p };
+startPage({}, { playOn, onLoop, keys });

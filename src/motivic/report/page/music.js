@@ -1,10 +1,14 @@
 // Notes, bars and time, as pages.py sends them. Times are quarter notes unless a name says seconds.
 
-const data = await unpack(document.getElementById("data").textContent);
+import { bisect, interpolate, intervalAt, least, most, range, runsOf, unique } from "./lists.js";
+
+export const data = await unpack(document.getElementById("data").textContent);
 
 // A note that reaches no further than this into a passage is only the end of a legato.
-const LEGATO_QUARTERS = 0.15;
+export const LEGATO_QUARTERS = 0.15;
 const STEPS_IN_BAR = 48; // to which onsets are rounded when passages are compared
+
+export const byOnset = (a, b) => a.onset - b.onset;
 
 function unpack(text) {
   const letters = atob(text);
@@ -13,58 +17,23 @@ function unpack(text) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
-const range = (first, last) => Array.from({ length: Math.max(last - first + 1, 0) }, (_, i) => first + i);
-const unique = (items) => [...new Set(items)];
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-const most = (values) => values.reduce((best, value) => Math.max(best, value), -Infinity);
-const least = (values) => values.reduce((best, value) => Math.min(best, value), Infinity);
-const byOnset = (a, b) => a.onset - b.onset;
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
-
-/** The items in runs, with a new run wherever `continues(previous, item)` fails. */
-function runsOf(items, continues) {
-  const runs = [];
-  for (const item of items) {
-    if (runs.length && continues(runs.at(-1).at(-1), item)) runs.at(-1).push(item);
-    else runs.push([item]);
-  }
-  return runs;
-}
-
-/** The index of the first item that passes, in a list where all that pass come last. */
-function bisect(items, passes) {
-  let [low, high] = [0, items.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (passes(items[middle])) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
-
-/** Which interval between the sorted `edges` holds the value; the nearest, if none does. */
-const intervalAt = (edges, value) => clamp(bisect(edges, (edge) => edge > value) - 1, 0, edges.length - 2);
-
-function interpolate(x, xs, ys) {
-  const i = intervalAt(xs, x);
-  return ys[i] + ((x - xs[i]) * (ys[i + 1] - ys[i])) / (xs[i + 1] - xs[i] || 1);
-}
-
-/**
- * A piece, or a few bars of one. A bar is known by its index in playing order, not by its number in the score.
- * A note's `written` is the row at which it is first heard, by which the engraving knows it.
- */
-class Music {
+/** A piece, or a few bars of one. A bar is known by its index in playing order, not by its number in the score. */
+export class Music {
   constructor({ notes, edges, numbers, innerNumbers = [], firstHeardBars, tempo, engraving }) {
-    Object.assign(this, { edges, numbers, firstHeardBars, tempo, engraving });
+    this.edges = edges;
+    this.numbers = numbers;
+    this.firstHeardBars = firstHeardBars;
+    this.tempo = tempo;
+    this.engraving = engraving;
     // Each start of a number. A score may count both halves of a bar that a repeat sign cuts.
     this.numbered = [
       ...numbers.map((number, bar) => ({ start: edges[bar], number, bar })),
       ...innerNumbers.map(([start, number]) => ({ start, number, bar: this.barAt(start), isInner: true })),
     ].sort((a, b) => a.start - b.start);
-    [this.start, this.end, this.barCount] = [edges[0], edges.at(-1), edges.length - 1];
+    this.start = edges[0];
+    this.end = edges.at(-1);
+    this.barCount = edges.length - 1;
+    /** @type {Note[]} */
     this.rows = notes.onsets.map((onset, row) => ({
       onset,
       end: onset + notes.durations[row],
@@ -139,28 +108,28 @@ class Music {
   }
 }
 
-// A passage is whatever can be selected, drawn and played. It has its `music`, a `start` and an `end`, its
-// `first` and `last` bar, and either the `notes` of a figure or a `part`, which is null for all parts.
-
-function passageOfBars(music, first, last, part = null) {
+/** @returns {Passage} */
+export function passageOfBars(music, first, last, part = null) {
   return { kind: "bars", music, first, last, part, start: music.edges[first], end: music.edges[last + 1] };
 }
 
-function passageOfNotes(music, unordered) {
+/** @returns {Passage} */
+export function passageOfNotes(music, unordered) {
   const notes = unordered.toSorted(byOnset);
   const [start, end] = [notes[0].onset, most(notes.map((note) => note.end))];
   return { kind: "statement", music, notes, start, end, first: notes[0].bar, last: notes.at(-1).bar };
 }
 
 /** Tracks that were left out of the analysis have the part -1. They only accompany. */
-const isInPart = (note, part) => (part === null ? note.part >= 0 : note.part === part);
+export const isInPart = (note, part) => (part === null ? note.part >= 0 : note.part === part);
 
-function notesOf({ music, notes, start, end, part }) {
+/** @param {Partial<Passage>} passage */
+export function notesOf({ music, notes, start, end, part }) {
   return notes ?? music.sounding(start, end).filter((note) => isInPart(note, part));
 }
 
 /** The transposition at which two runs of bars share most notes, and the notes of each that the other lacks. */
-function differences(passages) {
+export function differences(passages) {
   const [firsts, seconds] = passages.map(({ music, first, last, part }) => {
     const notes = music.notesIn(first, last).filter((note) => isInPart(note, part));
     return notes.map((note) => {

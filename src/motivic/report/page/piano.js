@@ -1,5 +1,7 @@
 // A small piano, synthesised so that the page needs no samples.
 
+import { clamp } from "./lists.js";
+
 const SAMPLE_RATE = 24000;
 
 const frequencyOf = (pitch) => 440 * 2 ** ((pitch - 69) / 12);
@@ -57,7 +59,7 @@ function roomEcho(audio) {
   return buffer;
 }
 
-class Piano {
+export class Piano {
   constructor(audio) {
     this.audio = audio;
     this.strings = new Map();

@@ -1,9 +1,13 @@
 // Puts notes on the audio clock. A take has its `music`, a `start`, an `end`, and `notes` in order of onset.
 
+import { LEGATO_QUARTERS } from "./music.js";
+import { Piano } from "./piano.js";
+
 const LOOKAHEAD_SECONDS = 0.35;
 
-class Player {
+export class Player {
   run = null;
+  /** @type {Piano} */ piano = null;
 
   /**
    * Plays takes one after another, from the time `from` in the one at `index`, and round again while `loops()`.
@@ -17,10 +21,10 @@ class Player {
     // The first notes' strings are made before the clock is read, or those notes would be late.
     for (const note of this.#notesFrom(takes[index], from).slice(0, 12)) this.piano.string(note.pitch);
 
-    const run = (this.run = { takes, speed, loops, onEnd, turns: [] });
-    this.#addTurn(index, this.#now() + 0.06, from);
     // Frames stop in a hidden tab, where the music should go on.
-    run.timer = setInterval(() => this.#schedule(), 50);
+    const run = { takes, speed, loops, onEnd, turns: [], timer: setInterval(() => this.#schedule(), 50) };
+    this.run = run;
+    this.#addTurn(index, this.#now() + 0.06, from);
     this.#schedule();
     const frame = () => {
       if (this.run !== run) return;
@@ -78,7 +82,7 @@ class Player {
       }
       if (turn.ends >= horizon) return;
       if (turn.index + 1 === takes.length && !loops()) break;
-      const breath = takes[turn.index].breathSeconds ?? 0;
+      const breath = takes[turn.index].breathSeconds;
       this.#addTurn((turn.index + 1) % takes.length, Math.max(turn.ends + breath, this.#now()));
     }
     if (this.#now() < turns.at(-1).ends) return;

@@ -1,5 +1,35 @@
 // The piano roll, and under the Likeness tab the thesis's heat map, tendency curves and scatter.
 
+import { hear, windowFrom, zoom, zoomIn, zoomOut, zoomToFit } from "./actions.js";
+import { byId, fill, html, remPixels, setStyle, svg } from "./elements.js";
+import {
+  bars,
+  chosenIdea,
+  hasParts,
+  layers,
+  motifPart,
+  noteColours,
+  partName,
+  piece,
+  shortened,
+} from "./layers.js";
+import { bisect, capitalised, clamp, joined, least, most, range, sum } from "./lists.js";
+import { data, isInPart, notesOf } from "./music.js";
+import { state, update, view } from "./state.js";
+import {
+  Axis,
+  formRows,
+  layerHeading,
+  motifRow,
+  nameLetters,
+  showChosen,
+  startTimeline,
+  timelineRow,
+  timelineStyle,
+  timeUnder,
+  trackWidth,
+} from "./timeline.js";
+
 const BLACK_KEYS = [1, 3, 6, 8, 10];
 const FEWEST_PITCHES = 24;
 const BAR_REMS = 4; // the roll's scale at first
@@ -7,15 +37,13 @@ const MOST_LETTERED_DOTS = 160;
 
 const rectangle = (x, y, width, height) =>
   `M${x.toFixed(1)} ${y.toFixed(1)}h${width.toFixed(1)}v${height.toFixed(1)}h${-width.toFixed(1)}z`;
+const tick = (y, text) => html("span.tick", { style: { top: `${y}px` } }, text);
 const plot = (axis, height, ...contents) => svg("svg", { width: axis.width, height }, contents);
 
-function openingWindow() {
-  const barCount = byId("stage").clientWidth / (BAR_REMS * remPixels());
-  const whole = piece.end - piece.start;
-  return windowFrom(
-    piece.edges[state.selection?.first ?? piece.notes[0].bar],
-    barCount * 1.5 > piece.barCount ? whole : (barCount * whole) / piece.barCount,
-  );
+export function openingWindow() {
+  const share = byId("stage").clientWidth / (BAR_REMS * remPixels()) / piece.barCount;
+  const start = piece.edges[state.selection?.first ?? piece.notes[0].bar];
+  return windowFrom(start, share * 1.5 > 1 ? Infinity : share * (piece.end - piece.start));
 }
 
 const pitchRanges = new Map();
@@ -43,42 +71,30 @@ function rollRow(axis, height, part) {
     if (x + width < drawnTo.get(colour + note.pitch) + 1) continue;
     drawnTo.set(colour + note.pitch, x + width);
     if (!paths.has(colour)) paths.set(colour, []);
-    paths.get(colour).push(rectangle(x, y(note.pitch), width, Math.max(row - (row > 6), 3)));
+    paths.get(colour).push(rectangle(x, y(note.pitch), width, Math.max(row - Number(row > 6), 3)));
   }
   const blackKeys = pitches.filter((pitch) => BLACK_KEYS.includes(pitch % 12));
-  const barlines =
-    axis.barWidth < 8
-      ? []
-      : range(axis.first, axis.last).map((bar) => Math.round(axis.x(piece.edges[bar])) + 0.5);
-  const octaves = pitches
-    .filter((pitch) => pitch % 12 === 0)
-    .map((pitch) => html("span.tick", { style: { top: `${y(pitch) + row / 2}px` } }, `C${pitch / 12 - 1}`));
-  const drawing = plot(
-    axis,
-    height,
+  const ruled = axis.barWidth < 8 ? [] : piece.edges.slice(axis.first, axis.last + 1);
+  const barlines = ruled.map((time) => `M${Math.round(axis.x(time)) + 0.5} 0V${height}`);
+  const octaves = pitches.map((pitch) => pitch % 12 === 0 && tick(y(pitch) + row / 2, `C${pitch / 12 - 1}`));
+  const contents = [
     svg("path.paper", { d: blackKeys.map((pitch) => rectangle(0, y(pitch), axis.width, row)).join("") }),
-    svg("path.barlines", { d: barlines.map((x) => `M${x} 0V${height}`).join("") }),
+    svg("path.barlines", { d: barlines.join("") }),
     [...paths].map(([colour, notes]) => svg("path.notes", { d: notes.join(""), style: { fill: colour } })),
-  );
-  return timelineRow("plot.roll", html("div", octaves), drawing, part);
+  ];
+  return timelineRow("plot.roll", html("div", octaves), plot(axis, height, contents), part);
 }
 
 /** A motif's presence from left to right: bar by bar, or averaged so that no column is under `narrowest`. */
-function presenceColumns(axis, motif, narrowest) {
-  const { sounding } = data.parts[motif.part];
+function presenceColumns(/** @type {Axis} */ axis, /** @type {Idea} */ motif, narrowest) {
   const step = Math.ceil(narrowest / axis.barWidth);
-  const columns = [];
-  for (
-    let bar = step * Math.max(0, Math.floor(axis.first / step) - 1);
-    bar <= Math.min(axis.last + step, piece.barCount - 1);
-    bar += step
-  ) {
-    const stop = Math.min(bar + step, piece.barCount);
-    const [from, to] = [bar, stop].map((edge) => bisect(sounding, (other) => other >= edge));
-    const presence = sum(motif.presence.slice(from, to)) / (stop - bar) / 100;
-    columns.push({ left: axis.x(piece.edges[bar]), right: axis.x(piece.edges[stop]), presence });
-  }
-  return columns;
+  const last = Math.min(axis.last + step, piece.barCount - 1);
+  return range(Math.max(0, Math.floor(axis.first / step) - 1), Math.floor(last / step)).map((column) => {
+    const edges = [column * step, Math.min((column + 1) * step, piece.barCount)];
+    const [from, to] = edges.map((edge) => bisect(data.parts[motif.part].sounding, (bar) => bar >= edge));
+    const [left, right] = edges.map((edge) => axis.x(piece.edges[edge]));
+    return { left, right, presence: sum(motif.presence.slice(from, to)) / (edges[1] - edges[0]) / 100 };
+  });
 }
 
 const opacityOf = (motif) => (chosenIdea()?.layer === "motif" && motif?.key !== state.chosen ? 0.25 : 1);
@@ -87,48 +103,35 @@ function heatMapRow(axis, motif) {
   const shades = range(0, 10).map(() => []);
   for (const { left, right, presence } of presenceColumns(axis, motif, 3)) {
     // Squared, so that a faint likeness to many motifs does not drown a strong one.
-    shades[Math.round(10 * presence ** 2)].push(rectangle(left, 0, right - left - (axis.barWidth >= 8), 99));
+    shades[Math.round(10 * presence ** 2)].push(
+      rectangle(left, 0, right - left - Number(axis.barWidth >= 8), 99),
+    );
   }
-  const paths = shades.map(
-    (cells, shade) =>
-      shade * cells.length > 0 &&
-      svg("path", { d: cells.join(""), opacity: (shade / 10) * opacityOf(motif), fill: motif.colour }),
-  );
-  return timelineRow("plot.heat", motif.label, plot(axis, "100%", paths), motif.part);
+  const paths = shades.map((cells, shade) => svg("path", { d: cells.join(""), opacity: shade / 10 }));
+  const row = svg("g", { fill: motif.colour, opacity: opacityOf(motif) }, paths.slice(1));
+  return timelineRow("plot.heat", motif.label, plot(axis, "100%", row), motif.part);
 }
 
-function tendencyRow(axis, motifs, part) {
-  const height = 8 * remPixels();
+function tendencyRow(/** @type {Axis} */ axis, motifs, part) {
+  const [height, levels, named] = [8 * remPixels(), [0, 0.5, 1], []];
   const y = (presence) => 18 + (1 - presence) * (height - 26);
-  const named = [];
   const curves = motifs.map((motif) => {
-    const points = presenceColumns(axis, motif, 10).map(({ left, right, presence }) => [
-      (left + right) / 2,
-      y(presence),
-    ]);
+    const columns = presenceColumns(axis, motif, 10);
+    const points = columns.map(({ left, right, presence }) => [(left + right) / 2, y(presence)]);
     // Level at each bar and eased between bars, so that the curve never leaves 0 to 1.
     const steps = points.slice(1).map(([x, level], i) => {
       const middle = (points[i][0] + x) / 2;
       return `C${middle} ${points[i][1]} ${middle} ${level} ${x} ${level}`;
     });
+    const d = `M-9 ${points[0][1]}L${points[0]}${steps.join("")}H${axis.width + 9}`;
     // Each curve is named at its highest point, so that colour is not the only clue.
     const isFree = ([x]) => x > 8 && x < axis.width - 8 && named.every((other) => Math.abs(other - x) > 16);
-    const [x, top] = points
-      .filter(isFree)
-      .reduce((best, point) => (point[1] < best[1] ? point : best), [0, y(0.25)]);
+    const [x, top] = [[0, y(0.25)], ...points.filter(isFree)].sort((a, b) => a[1] - b[1])[0];
     if (x) named.push(x);
-    return svg(
-      "g",
-      { opacity: opacityOf(motif) },
-      svg("path.curve", {
-        d: `M-9 ${points[0][1]}L${points[0]}${steps.join("")}H${axis.width + 9}`,
-        stroke: motif.colour,
-      }),
-      x > 0 && svg("text", { x, y: top - 5 }, motif.label.slice(0, 12)),
-    );
+    const name = x > 0 && svg("text", { x, y: top - 5 }, motif.label.slice(0, 12));
+    return svg("g", { opacity: opacityOf(motif) }, svg("path.curve", { d, stroke: motif.colour }), name);
   });
-  const levels = [0, 0.5, 1];
-  const ticks = levels.map((level) => html("span.tick", { style: { top: `${y(level)}px` } }, level));
+  const ticks = levels.map((level) => tick(y(level), level));
   const rules = svg("path.barlines", { d: levels.map((level) => `M0 ${y(level)}H${axis.width}`).join("") });
   return timelineRow("plot.tendency", html("div", ticks), plot(axis, height, rules, curves), part);
 }
@@ -136,56 +139,39 @@ function tendencyRow(axis, motifs, part) {
 function likenessRows(axis, part) {
   const { motifs } = layers().parts[part];
   const plotted = motifs.filter((motif) => motif.presence);
-  const heading = (title, caption) => layerHeading(title, html("p", caption));
+  const caption = `The stronger, the more a bar${hasParts ? ` of ${partName(part)}` : ""} is like the motif`;
   const some =
-    plotted.length < motifs.length ? `. These are the ${plotted.length} commonest of ${motifs.length}` : "";
+    plotted.length < motifs.length && `These are the ${plotted.length} commonest of ${motifs.length}`;
   return [
-    heading(
-      "Heat map",
-      `The stronger, the more a bar${hasParts ? ` of ${partName(part)}` : ""} is like the motif${some}`,
-    ),
+    layerHeading("Heat map", html("p", joined([caption, some], ". "))),
     plotted.map((motif) => heatMapRow(axis, motif)),
-    heading("Tendency curves", "How each motif comes and goes"),
+    layerHeading("Tendency curves", html("p", "How each motif comes and goes")),
     tendencyRow(axis, plotted, part),
   ];
 }
 
 /** A dot for each bar that sounds. */
 function scatter(part, width, height) {
-  const { sounding, points } = data.parts[part];
-  const { motifOfBar, isDoubtful } = layers().parts[part];
-  const isCrowded = sounding.length > MOST_LETTERED_DOTS;
-  const dots = sounding.map((bar, i) => ({
-    bar,
-    x: 24 + points[i][0] * (width - 48),
-    y: 24 + (1 - points[i][1]) * (height - 48),
-  }));
-  if (!isCrowded) dots.forEach((dot, i) => stepAside(dot, dots.slice(0, i), width, height));
-  // In a crowd, only the typical bars are lettered.
-  const isLettered = ({ bar }) => !isCrowded || bar === motifOfBar.get(bar)?.typical.first;
-  const elements = dots
-    .sort((a, b) => isLettered(a) - isLettered(b))
-    .map((dot) => {
-      const motif = motifOfBar.get(dot.bar);
-      const passage = bars(dot.bar, dot.bar, part);
-      return svg(
-        `g.dot${isDoubtful(dot.bar) ? ".hollow" : ""}`,
-        {
-          transform: `translate(${dot.x} ${dot.y})`,
-          opacity: opacityOf(motif),
-          style: { "--colour": motif?.colour ?? "var(--faint)" },
-          onclick: () => hear(passage),
-        },
-        svg("title", capitalised(piece.place(passage))),
-        svg("circle", { r: isLettered(dot) ? 9 : 3.5 }),
-        isLettered(dot) && svg("text", { y: 4 }, motif?.label.slice(0, 2)),
-      );
-    });
-  return svg(
-    "svg",
-    { width, height, role: "img", "aria-label": "A scatter in which alike bars lie close" },
-    elements,
-  );
+  const [{ sounding, points }, { motifOfBar, isDoubtful }] = [data.parts[part], layers().parts[part]];
+  const [isCrowded, placed] = [sounding.length > MOST_LETTERED_DOTS, []];
+  const dots = sounding.map((bar, i) => {
+    const [motif, passage] = [motifOfBar.get(bar), bars(bar, bar, part)];
+    const dot = { x: 24 + points[i][0] * (width - 48), y: 24 + (1 - points[i][1]) * (height - 48) };
+    if (!isCrowded) stepAside(dot, placed, width, height);
+    placed.push(dot);
+    // In a crowd, only the typical bars are lettered.
+    const isLettered = !isCrowded || bar === motif?.typical.first;
+    const style = { "--colour": motif?.colour ?? "var(--faint)", opacity: opacityOf(motif) };
+    return svg(
+      `g.dot${isDoubtful(bar) ? ".hollow" : ""}`,
+      { transform: `translate(${dot.x} ${dot.y})`, style, onclick: () => hear(passage) },
+      svg("title", capitalised(piece.place(passage))),
+      svg("circle", { r: isLettered ? 9 : 3.5 }),
+      isLettered && svg("text", { y: 4 }, motif?.label.slice(0, 2)),
+    );
+  });
+  const lettersOnTop = dots.sort((a, b) => a.childElementCount - b.childElementCount);
+  return svg("svg", { width, height }, lettersOnTop);
 }
 
 /** Moves a dot outward along a spiral until it covers no other's letter. */
@@ -198,6 +184,9 @@ function stepAside(dot, others, width, height) {
   }
 }
 
+const scrollWindowTo = (start) =>
+  update({ window: windowFrom(start, state.window.end - state.window.start) });
+
 /** Scrolling, pinching and Ctrl with the wheel all change `state.window`, and the scrollbar follows that. */
 function startZooming(scroller, overlay) {
   const pixelsPerQuarter = () => overlay.clientWidth / (state.window.end - state.window.start);
@@ -209,12 +198,7 @@ function startZooming(scroller, overlay) {
   });
   scroller.addEventListener("scroll", () => {
     if (!overlay.clientWidth || Math.abs(scroller.scrollLeft - scrolledTo()) <= 1.5) return;
-    update({
-      window: windowFrom(
-        piece.start + scroller.scrollLeft / pixelsPerQuarter(),
-        state.window.end - state.window.start,
-      ),
-    });
+    scrollWindowTo(piece.start + scroller.scrollLeft / pixelsPerQuarter());
   });
   const onWheel = (event) => {
     if (!event.ctrlKey) return;
@@ -241,37 +225,31 @@ function startZooming(scroller, overlay) {
     scroller.addEventListener(type, (event) => fingers.delete(event.pointerId));
 }
 
-function startRoll() {
+export function startRoll() {
   const element = byId("roll");
-  const isShown = () => state.tab === "roll" || state.tab === "likeness";
   let partDrawn = null;
   const draw = () => {
     partDrawn = motifPart();
-    if (!isShown()) return;
+    if (state.tab !== "roll" && state.tab !== "likeness") return;
     setStyle(element, { ...timelineStyle(), width: `${byId("scroller").clientWidth}px` });
     const axis = new Axis(state.window, trackWidth(element));
-    const motifs =
-      data.hasMotifs &&
-      motifRow(partDrawn, axis, hasParts ? shortened(partName(partDrawn), nameLetters()) : "Motifs");
-    const isLikeness = state.tab === "likeness";
-    const height = (isLikeness ? 9 : clamp(innerHeight / 2.6 / remPixels(), 14, 26)) * remPixels();
-    const plots = [
-      rollRow(axis, height, isLikeness ? partDrawn : state.part),
-      isLikeness && likenessRows(axis, partDrawn),
-    ];
+    const name = hasParts ? shortened(partName(partDrawn), nameLetters()) : "Motifs";
+    const height = clamp(innerHeight / 2.6, 14 * remPixels(), 26 * remPixels());
+    const plots =
+      state.tab === "likeness"
+        ? [rollRow(axis, 9 * remPixels(), partDrawn), likenessRows(axis, partDrawn)]
+        : rollRow(axis, height, state.part);
     fill(
       element.querySelector(".rows"),
-      rulerRow(axis),
-      spanRow("section", "Sections", axis),
-      spanRow("phrase", "Phrases", axis),
-      motifs,
+      formRows(axis),
+      data.hasMotifs && motifRow(partDrawn, axis, name),
       plots,
     );
     showChosen(element);
   };
   const drawScatter = () => {
-    if (state.tab === "likeness")
-      fill(byId("scatter"), scatter(motifPart(), byId("scatter").clientWidth, 24 * remPixels()));
+    const box = byId("scatter");
+    if (state.tab === "likeness") fill(box, scatter(motifPart(), box.clientWidth, 24 * remPixels()));
   };
   view("labels chosen shelf part correcting window width tab", draw);
   view("labels chosen part width tab", drawScatter);
@@ -283,16 +261,11 @@ function startRoll() {
   startTimeline(element, () => state.window, "window");
   startZooming(byId("scroller"), element.querySelector(".overlay"));
 
-  const turnTo = (time) => {
-    const { start, end } = state.window;
-    if (time < start || time >= end)
-      update({ window: windowFrom(piece.edges[piece.barAt(time)], end - start) });
+  const turnTo = (start, end = start) => {
+    if (end < state.window.start || start >= state.window.end)
+      scrollWindowTo(piece.edges[piece.barAt(start)]);
   };
-  view(
-    "selection",
-    () =>
-      state.selection && !new Axis(state.window, 1).shows(state.selection) && turnTo(state.selection.start),
-  );
+  view("selection", () => state.selection && turnTo(state.selection.start, state.selection.end - 2e-3));
   // The roll follows the music from bar to bar, so that in between it can be scrolled by hand.
   let barFollowed = null;
   view("time", () => {

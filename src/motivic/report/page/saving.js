@@ -1,13 +1,12 @@
 // The analysis file with the user's corrections. What still holds of the found one stays as it was. What a
 // correction outdates is written anew where the page knows it, and is otherwise left out.
 
-function placeEntry(passage) {
-  const [{ start, end }, numbers] = [passage, piece.numbersOf(passage)];
-  const [start_seconds, end_seconds] = [piece.seconds(start), piece.seconds(end)];
-  return { bar: numbers[0], last_bar: numbers.at(-1), start, end, start_seconds, end_seconds };
-}
+import { html } from "./elements.js";
+import { foundSpans, foundUnder, layers, piece, relationOf } from "./layers.js";
+import { data } from "./music.js";
+import { state, update } from "./state.js";
 
-function spanEntries(spans) {
+function spanEntries(/** @type {Passage[]} */ spans) {
   return spans.map((span) => {
     const { kind, label, varied, name, start, end } = span;
     const opening = spans.find((other) => other.label === label);
@@ -15,12 +14,12 @@ function spanEntries(spans) {
     // Both were measured from the first appearance of the letter that they had.
     const isMeasured = found && found !== foundOpening && found.label === foundOpening?.label;
     const shift = isMeasured ? ((found.semitones - foundOpening.semitones + 17) % 12) - 5 : undefined;
-    const place = found?.start === start && found.end === end ? found : placeEntry(span);
+    const place = found?.start === start && found.end === end ? found : { start, end };
     return { ...place, label, varied, name, semitones: span === opening ? 0 : shift };
   });
 }
 
-function patternEntry({ index, label, played, typical }, labels) {
+function patternEntry(/** @type {Idea} */ { index, label, played, typical }, labels) {
   const found = data.file.patterns[index];
   const kept = (list) => played.map((statement) => list[statement.index]);
   const statements = played.map((statement) => {
@@ -33,8 +32,12 @@ function patternEntry({ index, label, played, typical }, labels) {
   return { ...found, label, figure: played.indexOf(typical), occurrences, start_seconds, statements };
 }
 
-function motifEntry({ label, part, typical, length, own }) {
-  const occurrences = own.map((bar) => ({ ...placeEntry(bars(bar)), parts: [partName(part)] }));
+function motifEntry(/** @type {Idea} */ { label, typical, length, own }) {
+  const occurrences = own.map((bar) => ({
+    bar: piece.numbers[bar],
+    start: piece.edges[bar],
+    end: piece.edges[bar + 1],
+  }));
   return { label, typical_bar: piece.numbers[typical.first], length_bars: length, occurrences };
 }
 
@@ -55,4 +58,11 @@ function analysisFile(labels) {
     [file.sections, file.phrases] = [spanEntries(section), spanEntries(phrase)];
   }
   return file;
+}
+
+export function save() {
+  const text = JSON.stringify(analysisFile(state.labels), null, 1);
+  const href = URL.createObjectURL(new Blob([text, "\n"], { type: "application/json" }));
+  html("a", { href, download: data.fileName }).click();
+  update({ saved: state.labels });
 }

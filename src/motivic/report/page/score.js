@@ -1,47 +1,69 @@
 // The whole score, wrapped to the page, with its sections and patterns marked. It follows the playing.
 
-const SECTION_BAND = 960;
+import { selectByPointer } from "./actions.js";
+import {
+  drawFirst,
+  drawWhenSeen,
+  engravedBar,
+  engravedBetween,
+  engravedIn,
+  headsIn,
+  headWidthOf,
+  NUMBERS_BAND,
+  newCursor,
+  REM_PER_UNIT,
+  STAFF_GAP,
+  STAFF_HEIGHT,
+  STAFF_SPACE,
+  StaffLine,
+  stavesOf,
+  stavesOfPart,
+  xInBar,
+} from "./drawings.js";
+import { byId, fill, remPixels, reveal, svg } from "./elements.js";
+import {
+  chosenIdea,
+  hasParts,
+  layers,
+  noteColours,
+  partIndexes,
+  partName,
+  piece,
+  shortened,
+  spanAt,
+} from "./layers.js";
+import { clamp, most, runsOf, wrapped } from "./lists.js";
+import { data } from "./music.js";
+import { state, view } from "./state.js";
+
 const MOST_STRETCH = 1.22; // a line is widened by this much at most, to end flush with the others
 const NAME_LETTER = 235; // the room for a letter of a part's name
 
-const hasScore = Boolean(piece.engraving?.whole);
+export const hasScore = Boolean(piece.engraving?.whole);
 
 /** Each written bar with the times at which it is first played. */
 function writtenBars() {
   const firsts = new Map(piece.engraving.played.toReversed().map((entry) => [entry[2], entry]));
-  return [...firsts.values()].sort((a, b) => a[2] - b[2]).map((entry) => engravedBar(piece, ...entry));
+  return [...firsts.values()].sort((a, b) => a[2] - b[2]).map((entry) => engravedBar(piece, entry));
 }
 
 /** The score's lines for a width in rem. Many staves are drawn smaller, so that a line fits the screen. */
-function scoreLines(rems, part) {
+export function scoreLines(rems, part) {
   const staves = stavesOfPart(piece, part);
   const size = Math.min(clamp(1.12 - staves.length / 20, 0.62, 1), clamp(rems / 40, 0.75, 1));
   const letters = Math.min(most(data.parts.map(({ name }) => name.length)), rems < 40 ? 6 : 14);
   const margin = hasParts && part === null ? (letters + 1) * NAME_LETTER : 0;
   const width = rems / (REM_PER_UNIT * size) - margin;
-  let used = 0;
-  const systems = [];
   const written = writtenBars();
-  for (const bar of written) {
-    // A bar may overhang a little, since the line is then narrowed to fit. The last is not left on its own.
-    const overhang = bar === written.at(-1) ? 0.15 * width : Math.min(bar.width / 2, 0.12 * width);
-    if (!systems.length || used + bar.width > width + overhang) {
-      systems.push([]);
-      used = headWidthOf(piece, bar);
-    }
-    systems.at(-1).push(bar);
-    used += bar.width;
-  }
-  return systems.map((bars) => {
+  // A bar may overhang a little, since the line is then narrowed to fit. The last is not left on its own.
+  const overhang = (bar) => (bar === written.at(-1) ? 0.15 * width : Math.min(bar.width / 2, 0.12 * width));
+  const roomFor = (bar, [first]) => width + overhang(bar) - headWidthOf(piece, [first]);
+  return wrapped(written, (bar) => bar.width, roomFor).map((bars) => {
     const shown = staves.length > 4 ? stavesOf(piece, bars, part) : staves;
-    const hasSection = bars.some(sectionStartingIn);
-    const line = new StaffLine(piece, bars, shown, { top: hasSection ? SECTION_BAND : NUMBERS_BAND });
-    const stretch = width / line.width;
-    return Object.assign(line, {
-      margin,
-      full: width + margin,
-      stretch: stretch > MOST_STRETCH ? 1 : stretch,
-    });
+    const top = (bars.some(sectionStartingIn) ? 2 : 1) * NUMBERS_BAND;
+    const line = new StaffLine(piece, bars, shown, { top });
+    const stretch = width / line.width > MOST_STRETCH ? 1 : width / line.width;
+    return Object.assign(line, { margin, full: width + margin, stretch });
   });
 }
 
@@ -59,71 +81,59 @@ function patternStarts() {
   return new Map(patterns.flatMap((pattern) => pattern.places.map(({ line }) => [line[0].written, pattern])));
 }
 
-function scoreSystem(line, colourOf, starts) {
-  const { margin, stretch, rows } = line;
-  const x = (inLine) => margin + inLine * stretch;
-  const element = svg("svg.system", { viewBox: `0 0 ${line.full} ${line.height}` });
-  Object.assign(element, {
-    line,
-    layer: svg("g", { transform: `translate(${margin}) scale(${stretch} 1)` }),
-    frames: svg("g"),
-  });
-  return drawWhenSeen(element, () => {
-    const names = runsOf(rows, (a, b) => a.part === b.part).map((own) => {
-      const text = shortened(partName(own[0].part), margin / NAME_LETTER - 1);
-      return svg(
-        "text.part-name",
-        { x: margin - 130, y: (own[0].y + own.at(-1).y + STAFF_HEIGHT) / 2 + 100 },
-        text,
-      );
+function rehearsalMark({ letter, name, colour }, number, left) {
+  const width = 260 + 270 * letter.length;
+  return svg(
+    "g.rehearsal-mark",
+    { transform: `translate(${left} 20)`, style: { "--colour": colour } },
+    svg("rect", { width, height: 520, rx: 50 }),
+    svg("text", { x: width / 2, y: 400 }, letter),
+    svg("text.name", { x: width + 120, y: 400 }, name, svg("tspan.bar-number", ` ${number}`)),
+  );
+}
+
+/** The letters above one staff of some bars. `x` turns a place in their line into one on the page. */
+function patternLetters(bars, { staff, y }, starts, x) {
+  let clearFrom = -Infinity;
+  return bars.map((bar) => {
+    const heads = headsIn(bar.cells[staff]).toSorted((a, b) => a.x - b.x);
+    return heads.map(({ row, x: inBar }) => {
+      const [pattern, left] = [starts.get(row), x(bar.x + inBar)];
+      if (!pattern || left < clearFrom || piece.rows[row].onset < bar.start - 0.5) return null;
+      clearFrom = left + 420;
+      const transform = `translate(${left + 110} ${y + Math.min(bar.cells[staff].top, -120) - 240})`;
+      const bead = [svg("circle", { r: 190 }), svg("text", { y: 92 }, pattern.label.slice(0, 2))];
+      return svg("g.pattern-letter", { transform, style: { "--colour": pattern.colour } }, bead);
     });
-    const sections = line.bars.map((bar) => {
-      const section = sectionStartingIn(bar);
-      if (!section) return null;
-      const [left, width] = [bar === line.bars[0] ? margin : x(bar.x), 260 + 270 * section.letter.length];
-      return svg(
-        "g.rehearsal-mark",
-        { transform: `translate(${left} 20)`, style: { "--colour": section.colour } },
-        svg("rect", { width, height: 520, rx: 50 }),
-        svg("text", { x: width / 2, y: 400 }, section.letter),
-        svg("text.name", { x: width + 120, y: 400 }, section.name, svg("tspan.bar-number", ` ${bar.number}`)),
-      );
-    });
-    const letters = rows.map(({ staff, y }) => {
-      let clearFrom = -Infinity;
-      return line.bars.map((bar) =>
-        headsIn(bar.cells[staff])
-          .toSorted((a, b) => a.x - b.x)
-          .map(({ row, x: inBar }) => {
-            const [pattern, left] = [starts.get(row), x(bar.x + inBar)];
-            if (!pattern || left < clearFrom || piece.rows[row].onset < bar.start - 0.5) return null;
-            clearFrom = left + 420;
-            return svg(
-              "g.pattern-letter",
-              {
-                transform: `translate(${left + 110} ${y + Math.min(bar.cells[staff].top, -120) - 240})`,
-                style: { "--colour": pattern.colour },
-              },
-              svg("circle", { r: 190 }),
-              svg("text", { y: 92 }, pattern.label.slice(0, 2)),
-            );
-          }),
-      );
-    });
-    const numbered = line.bars.slice(0, 1).filter((bar) => !sectionStartingIn(bar));
-    element.layer.prepend(element.frames, ...line.draw(colourOf, numbered).flat());
-    fill(element, element.layer, margin > 0 && names, sections, letters);
   });
 }
 
-function scoreSystems(rems) {
+function scoreSystem(line, colourOf, starts) {
+  const { margin, stretch, rows, bars } = line;
+  const x = (inLine) => margin + inLine * stretch;
+  const [layer, frames] = [svg("g", { transform: `translate(${margin}) scale(${stretch} 1)` }), svg("g")];
+  const element = svg("svg.system", { viewBox: `0 0 ${line.full} ${line.height}` });
+  return drawWhenSeen(Object.assign(element, { line, layer, frames }), () => {
+    const names = runsOf(rows, (a, b) => a.part === b.part).map((own) => {
+      const place = { x: margin - 130, y: (own[0].y + own.at(-1).y + STAFF_HEIGHT) / 2 + 100 };
+      return svg("text.part-name", place, shortened(partName(own[0].part), margin / NAME_LETTER - 1));
+    });
+    const sections = bars.map(sectionStartingIn);
+    const marks = bars.map((bar, i) => sections[i] && rehearsalMark(sections[i], bar.number, x(i && bar.x)));
+    const letters = rows.map((row) => patternLetters(bars, row, starts, x));
+    layer.prepend(fill(svg("g"), frames, line.draw(colourOf, sections[0] ? [] : [bars[0]])));
+    fill(element, layer, margin > 0 && names, marks, letters);
+  });
+}
+
+export function scoreSystems(rems) {
   const [colourOf, starts] = [noteColours(), patternStarts()];
   return scoreLines(rems, state.part).map((line) => scoreSystem(line, colourOf, starts));
 }
 
-function startScore() {
+export function startScore() {
   const box = byId("score");
-  const cursor = svg("rect.figure-cursor", { width: 44, height: "100%" });
+  const cursor = newCursor();
   const systemOf = (index) => [...box.children].find(({ line }) => line.bars.at(-1).index >= index);
   const fields = "labels chosen shelf part width tab";
   const isShown = () => state.tab === "score";
@@ -137,24 +147,18 @@ function startScore() {
 
   let revealed = null;
   view(`selection ${fields}`, () => {
-    if (!isShown()) return (revealed = null);
-    const { selection } = state;
-    const selected = selection
-      ? (engravedBetween(piece, piece.edges[selection.first], piece.edges[selection.last + 1]) ?? [])
-      : [];
+    const selection = isShown() ? state.selection : null;
+    const selected = (selection && engravedIn(selection)) ?? [];
     const indexes = new Set(selected.map(({ index }) => index));
     const parts = selection?.parts ?? (selection?.part === null ? partIndexes : [selection?.part]);
     for (const { line, frames } of box.children) {
-      const rows = runsOf(
-        line.rows.filter(({ part }) => parts.includes(part)),
-        (a, b) => b.top === a.bottom + STAFF_GAP,
-      );
-      const frame = ({ x, width }, own) =>
-        svg("rect.selected", { x, width, y: own[0].top, height: own.at(-1).bottom - own[0].top });
-      fill(
-        frames,
-        line.bars.filter(({ index }) => indexes.has(index)).map((bar) => rows.map((own) => frame(bar, own))),
-      );
+      const rows = line.rows.filter(({ part }) => parts.includes(part));
+      const blocks = runsOf(rows, (a, b) => b.top === a.bottom + STAFF_GAP);
+      const framed = ({ x, width }) =>
+        blocks.map((own) =>
+          svg("rect.selected", { x, width, y: own[0].top, height: own.at(-1).bottom - own[0].top }),
+        );
+      fill(frames, line.bars.filter(({ index }) => indexes.has(index)).map(framed));
     }
     const system = selected.length && systemOf(selected[0].index);
     // A selection that is being dragged out is in sight already.
@@ -167,14 +171,12 @@ function startScore() {
   });
 
   view(`time ${fields}`, () => {
-    const [bar] =
-      (isShown() && state.time !== null && engravedBetween(piece, state.time, state.time + 4e-3)) || [];
+    const { time } = state;
+    const bar = isShown() && time !== null && engravedBetween(piece, time, time + 4e-3)?.[0];
     if (!bar) return cursor.remove();
     const system = systemOf(bar.index);
-    cursor.setAttribute(
-      "x",
-      system.line.bars.find(({ index }) => index === bar.index).x + xInBar(piece, bar, state.time),
-    );
+    const { x } = system.line.bars.find(({ index }) => index === bar.index);
+    cursor.setAttribute("x", x + xInBar(piece, bar, time));
     if (cursor.parentNode === system.layer) return;
     system.drawNow();
     system.layer.append(cursor);

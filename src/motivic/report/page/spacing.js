@@ -1,14 +1,16 @@
 // In the score, a figure is spaced to suit the other staves. Cut out, it is spaced anew by its own rhythm, so
 // that its statements line up note against note. Signs keep their shape, and the gaps between them give.
 
-const SIGN_BEFORE = 50; // a sign's reach from its x, with ledger lines and a stem
+import { clamp, interpolate, sum } from "./lists.js";
+
+export const SIGN_BEFORE = 50; // a sign's reach from its x, with ledger lines and a stem
 const SIGN_AFTER = 270;
 const LEAST_GAP = 40;
 
 const roomForNote = (quarters) => clamp(950 * Math.sqrt(quarters), 520, 1700);
 
-/** The stretches of some bars, laid end to end, that hold a sign or a barline on any of the staves. */
-function rigidStretches(bars, staves) {
+/** The stretches of some bars, laid end to end, that hold a sign or a barline on any staff, or are `given`. */
+export function rigidStretches(bars, staves, given = []) {
   let offset = 0;
   const reaches = bars.flatMap(({ cells, width }) => {
     const signs = staves.flatMap((staff) => [...cells[staff].svg.matchAll(/ (c?)x="(-?[\d.]+)"/g)]);
@@ -20,7 +22,7 @@ function rigidStretches(bars, staves) {
     return [...own, [offset - 110, offset + 80]];
   });
   const merged = [];
-  for (const [from, to] of reaches.sort((a, b) => a[0] - b[0])) {
+  for (const [from, to] of [...given, ...reaches].sort((a, b) => a[0] - b[0])) {
     if (from <= merged.at(-1)?.[1]) merged.at(-1)[1] = Math.max(to, merged.at(-1)[1]);
     else merged.push([from, to]);
   }
@@ -28,12 +30,14 @@ function rigidStretches(bars, staves) {
 }
 
 /** A function that moves each x so that the `heads`, each with an `x` and a `note`, stand as their rhythm asks. */
-function spacingByRhythm(heads, rigid) {
+export function spacingByRhythm(heads, rigid) {
   const gaps = rigid.slice(1).map(([to], i) => [rigid[i][1], to]);
-  const [olds, news] = [
-    [heads[0].x - 1, heads[0].x],
-    [heads[0].x - 1, heads[0].x],
-  ];
+  const olds = [heads[0].x - 1, heads[0].x];
+  const news = [...olds];
+  const moveOn = (x, by = x - olds.at(-1)) => {
+    olds.push(x);
+    news.push(news.at(-1) + by);
+  };
   let [before, due] = [heads[0], heads[0].x];
   for (const head of heads) {
     if (head.x <= before.x) continue;
@@ -46,20 +50,15 @@ function spacingByRhythm(heads, rigid) {
     // Played notes are a little off their values.
     due += roomForNote(Math.round(12 * (head.note.onset - before.note.onset)) / 12);
     const spare = Math.max(due - start - fixed - LEAST_GAP * between.length, 0);
-    const moveOn = (x, by) => {
-      olds.push(x);
-      news.push(news.at(-1) + by);
-    };
     for (const [from, to] of between) {
-      moveOn(from, from - olds.at(-1));
+      moveOn(from);
       moveOn(to, LEAST_GAP + (spare * (to - from)) / slack);
     }
-    moveOn(head.x, head.x - olds.at(-1));
+    moveOn(head.x);
     before = head;
   }
   // Before the first head and after the last, the spacing stays as it was.
-  olds.push(olds.at(-1) + 1);
-  news.push(news.at(-1) + 1);
+  moveOn(olds.at(-1) + 1);
   return (x) => interpolate(x, olds, news);
 }
 
@@ -70,15 +69,13 @@ function movedPath(path, move) {
     const [numbers, isRelative] = [text.match(/-?[\d.]+/g).map(Number), "hq".includes(command)];
     const [origin, moved] = isRelative ? [x, move(x)] : [0, 0];
     x = origin + numbers.at(command === "h" ? -1 : -2);
-    return (
-      command +
-      numbers.map((value, i) => (i % 2 ? value : Math.round(move(origin + value) - moved))).join(" ")
-    );
+    const points = numbers.map((value, i) => (i % 2 ? value : Math.round(move(origin + value) - moved)));
+    return command + points.join(" ");
   });
 }
 
 /** Bars, laid end to end, with every x moved. Only some staves are kept. */
-function movedBars(bars, staves, move) {
+export function movedBars(bars, staves, move) {
   let offset = 0;
   return bars.map((bar) => {
     const start = offset;
@@ -95,4 +92,15 @@ function movedBars(bars, staves, move) {
     }));
     return { ...bar, cells, width: inBar(bar.width) };
   });
+}
+
+/** A bar in which the signs keep their shape, and the gaps between them grow. */
+export function widened(bar, factor) {
+  if (!bar.cells) return { ...bar, width: bar.width * factor };
+  const staves = [...bar.cells.keys()];
+  const xs = rigidStretches([bar], staves, [[-1, 100]]).flat();
+  // The first stretch stays at the left barline, and the last goes with the right one.
+  const shiftOf = (i) => (factor - 1) * (i >= xs.length - 2 ? bar.width : i < 2 ? 0 : xs[i - (i % 2)]);
+  const moved = xs.map((x, i) => x + shiftOf(i));
+  return movedBars([bar], staves, (x) => (x <= 0 ? x : interpolate(x, xs, moved)))[0];
 }

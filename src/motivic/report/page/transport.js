@@ -1,5 +1,11 @@
 // Playing, and the controls and keys that every page has for it.
 
+import { allOf, byId, menu } from "./elements.js";
+import { clamp } from "./lists.js";
+import { byOnset, notesOf } from "./music.js";
+import { Player } from "./player.js";
+import { state, update, view } from "./state.js";
+
 const ACCOMPANIMENT = 0.5; // its share of the written velocity
 const SOFTEST_IN_FRONT = 80;
 const BREATH_SECONDS = 0.4; // between the passages of a list
@@ -7,44 +13,29 @@ const SPEEDS = [0.5, 0.75, 1, 1.25];
 
 const player = new Player();
 
-const TRANSPORT_STATE = {
-  selection: null, // a passage
-  playing: null, // { passages, index, inContext, isAlone, isOnward }
-  time: null, // where the music is, or where it was stopped
-  loop: false,
-  together: false,
-  speed: 1,
-};
-
 /** What is heard for a passage: its own notes and, if asked, the rest of the music softly. */
-function takeOf(passage, { inContext, isAlone, passages }) {
+function takeOf(passage, /** @type {Playing} */ { inContext, isAlone, passages }) {
   const { music, first, last } = passage;
-  const own = notesOf(passage);
+  const own = new Set(notesOf(passage));
   let { start, end } = passage;
   if (inContext) {
     start = music.edges[Math.max(first - 1, 0)];
     end = Math.max(end, music.edges[Math.min(last + 2, music.barCount)]);
   }
-  const inFront = new Set(own);
-  const behind =
-    inContext || (state.together && !isAlone)
-      ? music.sounding(start, end).filter((n) => !inFront.has(n))
-      : [];
+  const isAccompanied = inContext || (state.together && !isAlone);
+  const behind = isAccompanied ? music.sounding(start, end).filter((note) => !own.has(note)) : [];
   // Where parts double a note, it is struck once.
   const struck = new Map();
   const strike = (note, velocity) =>
-    struck.set(Math.round(note.onset * 96) * 128 + note.pitch, { ...note, velocity });
+    struck.set(`${Math.round(note.onset * 96)} ${note.pitch}`, { ...note, velocity });
   for (const note of behind) strike(note, note.velocity * ACCOMPANIMENT);
   for (const note of own) strike(note, Math.max(note.velocity, behind.length ? SOFTEST_IN_FRONT : 0));
   const breathSeconds = passages.length > 1 ? BREATH_SECONDS : 0;
   return { music, start, end, breathSeconds, notes: [...struck.values()].sort(byOnset) };
 }
 
-/**
- * Plays passages in turn, and selects each as it sounds. Playing `isOnward` leaves the selection alone.
- * `inContext` adds the rest of the music, and a bar on either side. `isAlone` leaves it out in any case.
- */
-function play(passages, { index = 0, from, inContext, isAlone, isOnward, keepsSelection } = {}) {
+/** Plays passages in turn, and selects each as it sounds. @type {(passages: Passage[], how?: HowToPlay) => void} */
+export function play(passages, { index = 0, from, inContext, isAlone, isOnward, keepsSelection } = {}) {
   if (!passages.length) return stop();
   const playing = { passages, index, inContext, isAlone, isOnward };
   const takes = passages.map((passage) => takeOf(passage, playing));
@@ -62,23 +53,26 @@ function play(passages, { index = 0, from, inContext, isAlone, isOnward, keepsSe
   });
 }
 
-/** Keeps the place, from which Play goes on. */
-function stop() {
+/** Keeps the place, from which Play goes on, unless further `changes` say otherwise. */
+export function stop(/** @type {Partial<State>} */ changes = {}) {
   player.stop();
-  update({ playing: null });
+  update({ playing: null, ...changes });
 }
 
+export const clear = () => stop({ selection: null, chosen: null, time: null });
+
 /**
- * Sets the toolbar's controls and the keys going. `playOn` starts the music from the present place, and `keys`
- * maps further keys to what they do.
+ * Sets the toolbar's controls and the keys going, and draws the page in its `opening` state. `playOn` starts the
+ * music from the present place, and `keys` maps further keys to what they do.
  */
-function startTransport({ playOn, onLoop = () => {}, keys }) {
+export function startPage(/** @type {Partial<State>} */ opening, { playOn, onLoop = () => {}, keys }) {
   const togglePlaying = () => (state.playing ? stop() : playOn());
   const changeSound = (changes) => {
     update(changes);
-    if (state.playing?.isOnward) playOn();
-    else if (state.playing)
-      play(state.playing.passages, { ...state.playing, isAlone: false, from: state.time, keepsSelection: true });
+    const { playing, time } = state;
+    if (playing?.isOnward) playOn();
+    else if (playing)
+      play(playing.passages, { ...playing, isAlone: false, from: time, keepsSelection: true });
   };
   const toggleTogether = () => changeSound({ together: !state.together });
   const toggleLoop = () => {
@@ -88,23 +82,26 @@ function startTransport({ playOn, onLoop = () => {}, keys }) {
   byId("play").onclick = togglePlaying;
   byId("loop").onclick = toggleLoop;
   byId("together").onclick = toggleTogether;
-
   view("playing loop together", () => {
     byId("play").textContent = state.playing ? "Stop" : "Play";
     byId("play").classList.toggle("playing", Boolean(state.playing));
-    byId("loop").setAttribute("aria-pressed", state.loop);
-    byId("together").setAttribute("aria-pressed", state.together);
+    byId("loop").ariaPressed = String(state.loop);
+    byId("together").ariaPressed = String(state.together);
   });
   // Built here and not in the template, so that Back cannot restore a speed that the state does not have.
-  view("speed", () => {
-    const speeds = SPEEDS.map((speed) => [speed, `${100 * speed}%`]);
-    fill(
-      byId("speed"),
-      menu("Speed", speeds, state.speed, (speed) => changeSound({ speed })),
-    );
+  const speeds = SPEEDS.map((speed) => [speed, `${100 * speed}%`]);
+  byId("speed").append(menu("Speed", speeds, 1, (speed) => changeSound({ speed })));
+  addEventListener("pagehide", () => stop());
+  addEventListener("beforeprint", () => {
+    update({ printing: true });
+    // Firefox prints a new glyph only once the page has been laid out with it.
+    document.body.getBoundingClientRect();
   });
-  addEventListener("pagehide", stop);
-  listenToKeys({ " ": togglePlaying, l: toggleLoop, t: toggleTogether, ...keys });
+  addEventListener("afterprint", () => update({ printing: false }));
+  matchMedia("print").addEventListener("change", ({ matches }) => matches && update({ printing: true }));
+  listenToKeys({ " ": togglePlaying, l: toggleLoop, t: toggleTogether, Escape: clear, ...keys });
+  update({ selection: null, playing: null, time: null, loop: false, together: false, speed: 1, ...opening });
+  document.body.classList.add("ready");
 }
 
 /** The keys do the same wherever the focus is, but a field keeps all except Ctrl+S, and a button Enter. */
@@ -127,13 +124,13 @@ function listenToKeys(keys) {
     event.preventDefault();
     if (event.repeat && event.key === " ") return;
     // Once another key has moved the selection, Enter is for hearing it.
-    if (/^(Arrow|Home|End|[np]$)/i.test(event.key)) document.activeElement.blur();
+    if (/^(Arrow|Home|End|[np]$)/i.test(event.key)) allOf(":focus")[0]?.blur();
     action(event);
   });
   addEventListener("keyup", (event) => event.key === " " && actionOf(event) && event.preventDefault());
   // A finger takes the keyboard from a field only after it has selected something, and on some phones never.
   addEventListener("pointerdown", ({ target }) => {
-    if (!target.closest("label, input") && document.activeElement.matches("input")) document.activeElement.blur();
+    if (target instanceof Element && !target.closest("label, input")) allOf("input:focus")[0]?.blur();
   });
   // A button that was clicked does not keep Enter.
   addEventListener("click", (event) => event.detail && document.activeElement.closest("button")?.blur());

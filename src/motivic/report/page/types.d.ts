@@ -1,0 +1,116 @@
+// The shapes that the scripts share. Only the type checker reads this file.
+
+type Music = import("./music.js").Music;
+
+/** `written` is the row at which a note is first heard, by which the engraving knows it. */
+type Note = Record<"onset" | "end" | "pitch" | "velocity" | "part" | "bar" | "written", number>;
+
+/** Whatever can be selected, drawn and played: the `notes` of a figure, or a `part`, which is null for all. */
+interface Passage extends Partial<Span>, Partial<Statement> {
+  kind: string; // "bars", "statement", "section" or "phrase"
+  music: Music;
+  start: number;
+  end: number;
+  first: number; // its first and last bar
+  last: number;
+  notes?: Note[];
+  part?: number | null;
+  key?: string;
+  idea?: string; // the key of its pattern or motif
+  index?: number;
+  isReplay?: boolean;
+  anchor?: number; // the bar at which a run of bars was begun
+  letter?: string; // of a section or a phrase, with any prime
+  bareLetter?: string;
+  tonality?: string;
+  colour?: string;
+  tune?: any; // on the page of families
+  place?: string;
+}
+
+type Span = { label: string; varied: boolean; name: string | null; start: number; end: number };
+
+interface Statement {
+  pattern: number;
+  line: Note[]; // its notes without their doublings
+  parts: number[];
+  written: string; // equal for the playings of one written statement
+  transposition: number;
+  variation: string;
+  shape: number;
+}
+
+/** A pattern or a motif. */
+interface Idea extends Record<"layer" | "key" | "title" | "label" | "colour", string> {
+  index: number;
+  typical: Passage;
+  places: Passage[]; // in the written music
+  statements?: Passage[];
+  played?: Passage[]; // those that are not struck out
+  part?: number;
+  own?: number[]; // a motif's bars
+  doubtful?: Set<number>;
+  presence?: number[];
+  length?: number;
+  barCount?: number;
+}
+
+/** The three layers as plain data, with the user's corrections. */
+interface Labels extends Record<"section" | "phrase", Span[]> {
+  patterns: { label: string; struck: number[] }[];
+  motifs: { label: string; bars: number[]; doubtful: number[] }[][];
+}
+
+interface Layers extends Record<"section" | "phrase", Passage[]> {
+  patterns: Idea[];
+  parts: { motifs: Idea[]; motifOfBar: Map<number, Idea>; blocks: any[]; isDoubtful(bar: number): boolean }[];
+  ideas: Map<string, Idea>;
+}
+
+/** A bar in a line. One that is engraved has a cell for each staff. */
+interface DrawnBar extends Record<"start" | "end" | "index" | "bar" | "number" | "width", number> {
+  cells?: { svg: string; head: number; top: number; bottom: number; silent: boolean }[];
+  x?: number;
+  lead?: number; // empty staff before it
+  isApart?: boolean; // that staff is no part of the bar
+}
+
+interface HowToPlay {
+  index?: number;
+  from?: number;
+  inContext?: boolean; // adds the rest of the music, and a bar on either side
+  isAlone?: boolean; // leaves the rest out in any case
+  isOnward?: boolean; // leaves the selection alone throughout
+  keepsSelection?: boolean; // leaves it alone until the next passage
+}
+
+type Playing = HowToPlay & { passages: Passage[] };
+
+interface State extends Record<"loop" | "together" | "correcting" | "printing", boolean> {
+  selection: Passage | null;
+  playing: Playing | null;
+  time: number | null; // where the music is, or where it was stopped
+  speed: number;
+  width: number;
+  labels: Labels;
+  saved: Labels;
+  past: Pick<State, "labels" | "selection">[]; // before each correction
+  future: State["past"];
+  chosen: string | null; // an idea's key
+  part: number | null; // the only one that is shown and heard
+  shelf: string; // the layer whose cards show
+  tab: string;
+  compared?: number[]; // a bar of each of two sections
+  window: { start: number; end: number }; // what the roll shows
+  group: any; // on the page of families
+  words: string;
+}
+
+/** What the scripts hang on their elements. */
+interface Element {
+  line?: any;
+  tune?: any;
+  layer?: SVGGElement;
+  frames?: SVGGElement;
+  drawNow?(): void;
+}
