@@ -231,7 +231,8 @@ def analysed_with(edit):
     [
         (lambda file: file["sections"][1].update(start=36), "section ends at 32, but the next starts at 36"),
         (lambda file: file["patterns"][0]["statements"].pop(0), "pattern A must list the same places"),
-        (lambda file: file["patterns"][0]["statements"][0]["relation"].update(stretch="x"), "damaged"),
+        (lambda file: file["patterns"][0]["statements"][0].update(start="x"), "damaged"),
+        (lambda file: file["phrases"].pop(0), "no phrase lies between 0 and"),
     ],
 )
 def test_half_an_edit_is_refused_with_its_cause(edit, cause):
@@ -249,7 +250,9 @@ def test_of_two_analysis_files_neither_is_passed_over(other):
     """They may differ in the form alone, and a browser numbers a second download."""
     stored = motivic.analyze().save("labels/example.labels.json")
     Path("labels", other).write_text(stored.read_text().replace('"name": null', '"name": "coda"'))
-    with pytest.raises(motivic.MotivicError, match="keep the corrected one only"):
+    assert motivic.analyze(labels="labels").sections[0].name == "coda"
+    stored.write_text(stored.read_text().replace('"name": null', '"name": "intro"'))
+    with pytest.raises(motivic.MotivicError, match="at the form; make them agree"):
         motivic.analyze(labels="labels")
 
 
@@ -273,7 +276,7 @@ def test_corrections_keep_their_bars_when_a_score_is_played_in_another_order(fil
     tune = "X:1\nT:Tune\nM:2/4\nL:1/4\nK:C\nCE|GE!fine!||DF|AF{}||cB|AG|]\n"
     Path("labels.csv").write_text("bar,label\n2,X\n5,Y\n6,X\n")
     stored = motivic.analyze(tune.format("").encode(), labels="labels.csv").save(file)
-    stored.write_bytes(re.sub(rb', "music": .*"|,m[0-9a-f]{24}', b"", stored.read_bytes()))
+    stored.write_bytes(re.sub(rb', "music": .*"|,m[0-9a-f]{24}.*', b"", stored.read_bytes()))
     again = motivic.analyze(tune.format("!D.C.!").encode(), labels=file)
     assert again.song.grid.numbers.tolist() == [1, 2, 3, 4, 1, 2, 5, 6]
     assert [motif.bars.tolist() for motif in again.parts[0].motifs] == [[1, 5, 7], [6]]

@@ -161,9 +161,6 @@ def test_labels_are_found_in_a_folder_by_name(song, tmp_path):
     assert find_labels(song) is None
     assert find_labels(song, tmp_path / "out") == LABELS
     assert find_labels(load_song(write_midi(tmp_path / "other.mid", TRACKS)), tmp_path / "out") is None
-    (tmp_path / "out/song.csv").write_text("part,bar,label\nPiano,1,X\n")
-    with pytest.raises(MotivicError, match="labels differ"):
-        find_labels(song, tmp_path / "out")
 
 
 def test_songs_of_one_name_get_their_own_labels(tmp_path):

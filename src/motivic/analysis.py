@@ -1,7 +1,7 @@
 """`motivic.analyze` and `motivic.patterns`: from a piece to its layers, and to the files that hold them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Unpack
@@ -11,33 +11,23 @@ import numpy as np
 from motivic import EXAMPLE
 from motivic.encoder.runtime import Encoder, Model, load_encoder
 from motivic.errors import MotivicError, UsageError
-from motivic.labels.corrections import find_corrections
-from motivic.labels.matching import music_fingerprint
+from motivic.labels.corrections import LabelSource, find_corrections
 from motivic.labels.midi import label_midi, patterns_midi, section_markers
-from motivic.labels.stored_analysis import (
-    Entry,
-    bars_under,
-    checking_entry,
-    entry_for,
-    labels_from_entry,
-    read_entries,
-    stored_form,
-    stored_patterns,
-)
+from motivic.labels.outline import music_fingerprint, outline
+from motivic.labels.placing import Corrections
+from motivic.labels.stored_analysis import read_analysis
 from motivic.labels.table import label_table
-from motivic.layers.form import Form, Section, find_form
-from motivic.layers.motifs import PartAnalysis, embed_parts, find_motifs
+from motivic.layers.findings import LAYERS, Findings
+from motivic.layers.form import Form, Section
+from motivic.layers.motifs import PartAnalysis
 from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
 from motivic.output import PAGE, Format, PlayableResult, json_format, picture_format, with_checksum
-from motivic.reading.files import read_piece
 from motivic.reading.folders import PATTERNS_MARKER
-from motivic.reading.sources import naming, split_source
 from motivic.report.song_page import render_report
 from motivic.report.summary import summarize_analysis, summarize_patterns
 from motivic.song import FORMAT_VERSION, Song, SongOptions, Source, load_song, open_song
 from motivic.text import csv_bytes
 
-LAYERS = ("form", "patterns", "motifs")
 _METHODS = {
     "linkage": "Bars grouped by average linkage",
     "dbscan": "Bars grouped by DBSCAN",
@@ -64,12 +54,14 @@ def _marked_score(analysis: "Analysis") -> bytes:
 
 
 def _plots(analysis: "Analysis", ending: str) -> dict[str, bytes]:
+    if not analysis.parts:
+        raise UsageError("the figures need the layer of motifs")
     from motivic.report.plots import motif_plots  # matplotlib is slow to import
 
     return motif_plots(analysis.song, analysis.parts, ending)
 
 
-ANALYSIS_JSON = json_format("an analysis", r'"source": .*"grid": .*"method": ')
+ANALYSIS_JSON = json_format("an analysis", r'"source": .*"grid": .*"method": ', has_checksums=True)
 LABEL_TABLE = Format("a table of bars", (".csv",), _label_table, None)
 LABEL_MIDI = Format("a MIDI file", (".mid", ".midi"), _label_midi, None)
 MARKED_SCORE = Format("a MusicXML score", (".musicxml", ".xml"), _marked_score, None)
@@ -94,6 +86,8 @@ class Analysis(PlayableResult):
         method: How the motifs were found: "linkage", "dbscan", or "labels" where the user gave them.
         form: Its sections and phrases, or None if that layer was not asked for.
         patterns: Its melodic patterns, with the main idea first, or None likewise.
+        has_too_many_notes: Whether `patterns` is None because the piece is too large for them to be sought.
+        label_cautions: What became of labels that did not fit the music as they stood.
     """
 
     song: Song
@@ -102,6 +96,8 @@ class Analysis(PlayableResult):
     method: str
     form: Form | None = None
     patterns: list[Pattern] | None = None
+    has_too_many_notes: bool = False
+    label_cautions: Sequence[str] = ()
 
     formats = (PAGE, ANALYSIS_JSON, LABEL_TABLE, LABEL_MIDI, MARKED_SCORE)
 
@@ -120,8 +116,11 @@ class Analysis(PlayableResult):
 
     @property
     def cautions(self) -> list[str]:
-        too_long = f"Patterns are sought in up to {MAX_NOTES:,} notes: choose a track, or split the piece."
-        return self.song.cautions + [too_long] * (len(self.song.notes) > MAX_NOTES)
+        too_long = (
+            f"Patterns were not sought: the piece has {len(self.song.notes):,} notes, and the limit is "
+            f"{MAX_NOTES:,}. Choose a track, or split the piece."
+        )
+        return [*self.label_cautions, *[too_long] * self.has_too_many_notes, *self.song.cautions]
 
     def summary(self, full: bool = False) -> str:
         """The main findings on one screen, or with `full` every section, statement and motif."""
@@ -141,7 +140,10 @@ class Analysis(PlayableResult):
             result["phrases"] = [phrase.to_dict() for phrase in self.phrases]
         if self.patterns is not None:
             result["patterns"] = [pattern.to_dict() for pattern in self.patterns]
-        return with_checksum(result | {"cautions": self.cautions, "music": music_fingerprint(self.song)})
+        elif self.has_too_many_notes:
+            result["patterns"] = None
+        music = {"music": music_fingerprint(self.song), "outline": " ".join(filter(None, outline(self.song)))}
+        return with_checksum(result | {"cautions": self.cautions} | music)
 
     def save_report(self, path: str | Path) -> Path:
         """`save` as a report, whatever the ending. `save_json`, `save_csv` and `save_midi` do likewise."""
@@ -197,7 +199,8 @@ def analyze(
         options: `tracks`, `beats`, `metre` and `downbeat`, as for `load_song`.
     """
     song = open_song(path, **options)
-    return analyze_song(song, load_encoder(model, device, trust_remote_code), layers, method, detail, labels)
+    encoder = load_encoder(model, device, trust_remote_code)
+    return analyze_song(song, encoder, layers, method, detail, LabelSource.at(labels))
 
 
 def analyze_song(
@@ -206,32 +209,21 @@ def analyze_song(
     layers: str | Sequence[str],
     method: str,
     detail: float,
-    labels: str | Path | None,
+    labels: LabelSource | None,
 ) -> Analysis:
     """`analyze`, with the encoder already loaded."""
-    wanted = {layers} if isinstance(layers, str) else set(layers)
-    if not wanted or wanted - set(LAYERS):
-        raise UsageError(f"the layers are {', '.join(LAYERS)}, not {layers!r}")
-    given = find_corrections(song, labels)
+    wanted = [layers] if isinstance(layers, str) else list(layers)
+    given = find_corrections(found := Findings(song, wanted, encoder, method, detail), labels)
     if labels and not given:
-        raise MotivicError(f"{song.piece.source}: {labels} holds no label file of that name")
-    song, motifs, entry = given or (song, None, None)
-    song = load_song(song)
-    with naming(str(labels)):
-        form, patterns = _stored_layers(entry or {}, song)
-    vectors = embed_parts(song, encoder) if wanted - {"patterns"} else []
-    if "form" in wanted and not form:
-        form = find_form(song, vectors)
-    if "patterns" in wanted and patterns is None:
-        patterns = find_patterns(song) if len(song.notes) <= MAX_NOTES else []
-    parts = find_motifs(song, encoder, method, detail, motifs, vectors) if "motifs" in wanted else []
-    return Analysis(song, parts, encoder.name, "labels" if motifs else method, form, patterns)
-
-
-def _stored_layers(entry: Entry, song: Song) -> tuple[Form | None, list[Pattern] | None]:
-    with checking_entry():
-        form = stored_form(entry, song) if entry.get("sections") else None
-        return form, stored_patterns(entry, song) if "patterns" in entry else None
+        raise MotivicError(f"{song.piece.source}: {labels.path} holds no label file of that name")
+    given = given or Corrections(found)
+    found, song = given.found, load_song(given.found.song)
+    form = (given.form or found.form) if "form" in wanted else None
+    patterns = found.patterns if "patterns" in wanted and given.patterns is None else given.patterns
+    parts = given.parts() if "motifs" in wanted else []
+    is_too_long = "patterns" in wanted and patterns is None
+    method = "labels" if given.motifs else method
+    return Analysis(song, parts, encoder.name, method, form, patterns, is_too_long, given.cautions)
 
 
 def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
@@ -244,43 +236,13 @@ def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
 
     Returns:
         The analysis as it was stored, on its own bars. The page's likenesses are the bundled encoder's.
+        If the music has changed since, the analysis is carried over to it, and `cautions` says how.
     """
-    with naming(path), checking_entry():
-        entries = read_entries(Path(path))
-        if music is None and len(entries) > 1:
-            raise MotivicError(f"holds {len(entries)} analyses; give the music of the one that you want")
-        song = open_song(_music_of(entries[0], Path(path)) if music is None else music)
-        entry = entry_for(song, entries)
-        if entry and len(entry["parts"]) == 1:
-            # Release 0.1.0 tells the tracks that were chosen only by the name of their part.
-            chosen = entry.get("chosen_tracks", entry["parts"][0]["name"].split(" + "))
-            song = open_song(song, tracks=chosen)
-        song, labels = labels_from_entry(entry, song)
-        assert entry
-        stored = {part["name"]: part["motifs"] for part in entry["parts"] if "motifs" in part}
-        parts = find_motifs(song, load_encoder(), labels=labels) if stored else []
-        parts = [_as_stored(song, part, stored.get(part.part.name, [])) for part in parts]
-        return Analysis(song, parts, entry["model"], entry["method"], *_stored_layers(entry, song))
-
-
-def _music_of(entry: Entry, analysis: Path) -> Any:
-    source = entry["source"]
-    for place in (source, analysis.parent / source, analysis.with_name(Path(source).name)):
-        if Path(split_source(place)[0]).is_file():
-            return replace(read_piece(place, as_one=True), source=source)
-    raise MotivicError(f"its music, {source}, is not there; give it as well")
-
-
-def _as_stored(song: Song, part: PartAnalysis, stored: list[Entry]) -> PartAnalysis:
-    """With the figures of the encoder that made the analysis."""
-    entries, motifs = {str(entry["label"]): entry for entry in stored}, []
-    for motif, presence in zip(part.motifs, part.presence, strict=True):
-        entry = entries[motif.label]
-        for occurrence in entry["occurrences"]:
-            presence[bars_under(occurrence, song.grid.edges)] = occurrence.get("presence", 1)
-        typical = [*motif.bars[song.grid.numbers[motif.bars] == entry.get("typical_bar")], motif.typical_bar]
-        motifs.append(replace(motif, typical_bar=int(typical[0]), length_bars=entry.get("length_bars", 1)))
-    return replace(part, motifs=motifs)
+    entry, given, parts = read_analysis(Path(path), music)
+    song = given.found.song
+    is_too_long = "patterns" in entry and given.patterns is None and len(song.notes) > MAX_NOTES
+    made = str(entry.get("model")), str(entry["method"])
+    return Analysis(song, parts, *made, given.form, given.patterns, is_too_long, given.cautions)
 
 
 def _mirex(found: "Patterns") -> bytes:
@@ -358,16 +320,13 @@ class Patterns(PlayableResult, Sequence[Pattern]):
         return "".join(f"{line}\n" for line in lines)
 
 
-def patterns(
-    path: Source, level: str = "motif", tracks: Sequence[str | int] = (), **options: Any
-) -> Patterns:
+def patterns(path: Source, level: str = "motif", **options: Unpack[SongOptions]) -> Patterns:
     """Find the recurring figures of notes in a piece, in all its parts together.
 
     Args:
         path: The piece, of any kind that `load_song` takes. It needs no bars.
         level: "motif" for short figures, or "theme" for themes and sections.
-        tracks: Search only these.
-        options: `beats`, `metre` and `downbeat`, as for `load_song`.
+        options: `tracks`, `beats`, `metre` and `downbeat`, as for `load_song`.
     """
-    song = open_song(path, tracks=tracks, **options)
+    song = open_song(path, **options)
     return Patterns(song, level, find_patterns(song, level))

@@ -40,12 +40,15 @@ class Format:
         render: Gives the contents for a result.
         mark: A regular expression that matches the start of every such file and of no other. It is None where
             people edit the file, which is then replaced only on request.
+        has_checksums: Whether each line ends in one. A file that fails them, or is too old to have them, may
+            have been edited.
     """
 
     name: str
     endings: tuple[str, ...]
     render: Callable[[Any], Any]
     mark: bytes | None
+    has_checksums: bool = False
 
     def check_replaceable(self, path: Path, contents: bytes | None = None) -> None:
         """Refuse a `path` that holds anything but an earlier output of this kind, `contents` or nothing."""
@@ -60,7 +63,7 @@ class Format:
                 return
             if self.mark and not re.match(self.mark, held):
                 cause = f"is not {self.name} as Motivic wrote it"
-            elif not self.mark or (self.render is json_line and _fails_checksum(path)):
+            elif not self.mark or (self.has_checksums and _fails_checksum(path)):
                 cause = "may hold corrections"
             else:
                 return
@@ -78,10 +81,10 @@ class Format:
         return self.write(path, self.render(result), overwrite)
 
 
-def json_format(name: str, mark: str) -> Format:
+def json_format(name: str, mark: str, has_checksums: bool = False) -> Format:
     """JSON Lines, whose first line has a match of the regular expression `mark` after its version."""
     start = r'\{"format_version": \d+, '
-    return Format(name, (".json", ".jsonl", ".ndjson"), json_line, (start + mark).encode())
+    return Format(name, (".json", ".jsonl", ".ndjson"), json_line, (start + mark).encode(), has_checksums)
 
 
 def json_line(result: "Result") -> bytes:
@@ -93,10 +96,15 @@ def with_checksum(entry: dict[str, Any]) -> dict[str, Any]:
     return entry | {"checksum": f"{zlib.crc32(json.dumps(entry)[:-1].encode()):08x}"}
 
 
+def has_checksum(entry: dict[str, Any]) -> bool:
+    """Whether it is still as `with_checksum` gave it."""
+    return with_checksum({name: value for name, value in entry.items() if name != "checksum"}) == entry
+
+
 def _fails_checksum(path: Path) -> bool:
     with path.open("rb") as file:
-        lines = (line.rstrip().rpartition(b', "checksum": ') for line in file)
-        return any(found and end != b'"%08x"}' % zlib.crc32(start) for start, found, end in lines)
+        lines = (line.rstrip().rpartition(b', "checksum": ') for line in file if line.strip())
+        return any(end != b'"%08x"}' % zlib.crc32(start) for start, _, end in lines)
 
 
 def picture_format(ending: str, draw: Callable[..., Any]) -> Format:

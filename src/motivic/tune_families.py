@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from motivic.batch import Input, collect, find_inputs, warn_of
 from motivic.errors import MotivicError, UsageError
@@ -239,11 +239,10 @@ def families(
     labels: str | Path | Mapping[str, object] | None = None,
     top: int = 5,
     method: str = "alignment",
-    tracks: Sequence[str | int] = (),
     *,
     workers: int | None = None,
     progress: bool = False,
-    **options: Any,
+    **options: Unpack[SongOptions],
 ) -> Families:
     """Group tunes into clusters of variants, and find each one's nearest tunes and likely family.
 
@@ -252,9 +251,9 @@ def families(
         labels: A table of ids and families, or a mapping from one to the other. Clusters need none.
         top: How many neighbours each tune gets.
         method: "alignment" or "symchm".
-        tracks: The tracks that hold the melody. The other options of `load_song` are taken too.
         workers: How many processes read the pieces and make the page. By default, one a core if that pays.
         progress: Show a bar on a terminal.
+        options: `tracks`, which hold the melody, and the other options of `load_song`.
 
     Returns:
         The placements and clusters. Pieces that cannot be read, and labels that match no tune, are
@@ -264,7 +263,7 @@ def families(
     if not isinstance(top, Integral) or top < 1:
         raise UsageError(f"top must be a whole number of at least 1, not {top!r}")
     rows = None if labels is None else label_rows(labels)
-    tunes, failures = read_tunes(find_inputs(paths), {"tracks": tracks} | options, workers, progress)
+    tunes, failures = read_tunes(find_inputs(paths), options, workers, progress)
     if not tunes:
         raise MotivicError(failures[0] if failures else "no files were given")
     result = Families.of(tunes, rows, top, method, failures, workers)

@@ -43,7 +43,7 @@ Output = tuple[Format, Callable[[str], Path] | Path]
 @click.option(
     "--labels",
     type=click.Path(exists=True, path_type=Path),
-    help="Draw your own motifs, from a corrected MIDI, CSV or JSON file, or a folder of them.",
+    help="Draw your own version, from a corrected MIDI, CSV or JSON file, or a folder of them.",
 )
 @options.encoder
 @options.workers
@@ -71,14 +71,14 @@ def analyze(paths: tuple[Path, ...], labels: Path | None, method: str, detail: f
     from motivic.analysis import (
         LABEL_MIDI,
         LABEL_TABLE,
-        LAYERS,
         MARKED_SCORE,
         Analysis,
         analyze_song,
         plots_format,
     )
     from motivic.encoder.runtime import load_encoder
-    from motivic.labels.corrections import songs_to_label
+    from motivic.labels.corrections import LabelSource, songs_to_label
+    from motivic.layers.findings import LAYERS
 
     run = Run(songs_to_label(paths or [Path(EXAMPLE)], labels), given, labels)
     run.add_main_output(Analysis, ".motifs")
@@ -95,8 +95,8 @@ def analyze(paths: tuple[Path, ...], labels: Path | None, method: str, detail: f
     encoder = load_encoder(given["model"], run.launch.device(given["device"]), given["trust_remote_code"])
     if not encoder.suits_workers:
         run.workers = 1
-    layers = given["layers"] or LAYERS
-    work = partial(analyze_song, encoder=encoder, layers=layers, method=method, detail=detail, labels=labels)
+    layers, source = given["layers"] or LAYERS, LabelSource.at(labels)
+    work = partial(analyze_song, encoder=encoder, layers=layers, method=method, detail=detail, labels=source)
     run.start(work, partial(Analysis.summary, full=given["full"]))
 
 

@@ -2,20 +2,28 @@
 
 import os
 import re
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from uuid import UUID, uuid4
 
+from motivic.arrays import NONE
 from motivic.batch import Input, collect
 from motivic.errors import MotivicError, UsageError
-from motivic.labels.matching import OtherMusicError, from_stored_bars
-from motivic.labels.midi import labels_from_midi, labels_from_tracks
-from motivic.labels.stored_analysis import JSON_SUFFIXES, Entry, entry_for, labels_from_entry, read_entries
-from motivic.labels.table import labels_from_table
+from motivic.labels.alignment import Alignment
+from motivic.labels.matching import OtherMusicError, middles, part_indexes
+from motivic.labels.merging import merged
+from motivic.labels.midi import read_label_midi, read_label_tracks
+from motivic.labels.placing import Corrections, place
+from motivic.labels.stored_analysis import JSON_SUFFIXES, place_analysis
+from motivic.labels.table import read_table
+from motivic.layers.findings import Findings
 from motivic.layers.motifs import BarLabels
-from motivic.music.piece import WrittenBars
 from motivic.reading.files import MIDI_SUFFIXES, TABLE_SUFFIXES
 from motivic.reading.folders import find_files
 from motivic.reading.limits import read_bytes
@@ -23,11 +31,24 @@ from motivic.reading.midi import is_midi, read_midi
 from motivic.reading.sources import WHOLE, naming, split_source
 from motivic.song import Song, SongOptions, load_song
 
+# A browser saves a second download as "song.labels (1).json", which must not be passed over.
+_TAG = re.compile(r"[._ -](labels?|bars|motifs)( ?\(\d+\))?$")
 
-class Corrections(NamedTuple):
-    song: Song  # on the bars that the labels were made for
-    motifs: list[BarLabels] | None  # of each part; None for an analysis without that layer
-    analysis: Entry | None = None  # where they come from an analysis file, which has the other layers too
+
+class LabelsWarning(UserWarning):
+    """Some labels were moved or left out, as where their music has changed."""
+
+
+@dataclass(frozen=True)
+class LabelSource:
+    """A label file, or a folder of them. Each process lists that once, however many songs the run has."""
+
+    path: Path
+    run: UUID = field(default_factory=uuid4)
+
+    @classmethod
+    def at(cls, path: str | Path | None) -> "LabelSource | None":
+        return None if path is None else cls(Path(path))
 
 
 def find_labels(song: Song, labels: str | Path | None = None) -> list[BarLabels] | None:
@@ -40,22 +61,33 @@ def find_labels(song: Song, labels: str | Path | None = None) -> list[BarLabels]
 
     Returns:
         For each of the song's parts, a label or None for each bar. None if the song has no labels.
+        If its music has changed since they were made, they move with it, and a warning says so. A new bar has
+        a label only if it repeats a labelled one.
     """
-    if not (found := find_corrections(song, labels)) or not found.motifs:
+    given = find_corrections(Findings(song, ["motifs"]), LabelSource.at(labels))
+    if not given or not given.labels:
         return None
-    return from_stored_bars(song, WrittenBars(found.song.grid.edges, found.song.grid.numbers), found.motifs)
+    _warn(song, given.cautions)
+    own = given.found.song
+    parts = part_indexes(song, dict(zip((part.name for part in own.parts), given.labels, strict=True)))
+    bars = Alignment.unmoved(own.grid.edges).bars_at(middles(song.grid.edges)).tolist()
+    return [
+        [None if bar == NONE or part not in parts else parts[part][bar] for bar in bars]
+        for part in range(len(song.parts))
+    ]
 
 
-def find_corrections(song: Song, labels: str | Path | None) -> Corrections | None:
-    """As `find_labels`, but on the labels' own bars."""
-    if labels is not None and not Path(labels).is_dir():
-        return _read_corrections(Path(labels), song)
-    if labels is not None and (found := _in_folder(song, Path(labels))):
-        return found
-    if not song.piece.label_tracks:
+def find_corrections(found: Findings, labels: LabelSource | None) -> Corrections | None:
+    """As `find_labels`, but on the labels' own bars, and with each layer that `found` wants."""
+    if labels and not labels.path.is_dir():
+        return _read_corrections(labels.path, found)
+    if labels and (given := _in_folder(found, labels)):
+        return given
+    piece = found.song.piece
+    if not piece.label_tracks:
         return None
-    with naming(song.piece.source):
-        return Corrections(*labels_from_tracks(song.piece.label_tracks, song))
+    with naming(piece.source):
+        return place(read_label_tracks(piece.label_tracks, found.song), found, piece.source)
 
 
 def songs_to_label(paths: Sequence[Path], labels: Path | None) -> list[Input]:
@@ -74,12 +106,21 @@ def labelled_songs(
     paths: Sequence[Path], labels: Path | None, options: SongOptions
 ) -> tuple[list[tuple[Song, list[BarLabels] | None]], list[str]]:
     """Each song under `paths` with its labels, on their own bars, and a message for each failure."""
-    return collect(partial(_labelled, labels=labels), songs_to_label(paths, labels), options, progress=True)
+    work = partial(_labelled, labels=LabelSource.at(labels))
+    songs, failures = collect(work, songs_to_label(paths, labels), options, progress=True)
+    for song, _, cautions in songs:
+        _warn(song, cautions)
+    return [each[:2] for each in songs], failures
 
 
-def _labelled(song: Song, labels: Path | None) -> tuple[Song, list[BarLabels] | None]:
-    found = find_corrections(song, labels)
-    return (found.song, found.motifs) if found else (load_song(song), None)
+def _labelled(song: Song, labels: LabelSource | None) -> tuple[Song, list[BarLabels] | None, list[str]]:
+    given = find_corrections(Findings(song, ["motifs"]), labels)
+    return (given.found.song, given.labels, given.cautions) if given else (load_song(song), None, [])
+
+
+def _warn(song: Song, cautions: list[str]) -> None:
+    for caution in cautions:
+        warnings.warn(f"{song.piece.source}: {caution}", LabelsWarning, stacklevel=3)
 
 
 @contextmanager
@@ -96,70 +137,69 @@ def _advising_on_movements(song: Song) -> Iterator[None]:
         ) from error
 
 
-def _read_corrections(path: Path, song: Song) -> Corrections:
-    with naming(path), _advising_on_movements(song):
+def _read_corrections(path: Path, found: Findings) -> Corrections:
+    with naming(path), _advising_on_movements(found.song):
         if path.suffix.lower() in JSON_SUFFIXES:
-            entry = entry_for(song, read_entries(path))
-            return Corrections(*labels_from_entry(entry, song), entry)
+            return place_analysis(path, found)
         data = read_bytes(path)
         if not (is_midi(data) or path.suffix.lower() in MIDI_SUFFIXES):
-            return Corrections(*labels_from_table(data, song))
+            return place(read_table(data, found.song), found, path)
         pieces = read_midi(data, str(path))
         if len(pieces) != 1:
             raise MotivicError("is not one song; save it as MIDI type 1")
-        return Corrections(*labels_from_midi(pieces[0], song))
+        return place(read_label_midi(pieces[0], found.song), found, path)
 
 
-def _in_folder(song: Song, folder: Path) -> Corrections | None:
-    """From the likeliest namesakes that were made for this music. A table or MIDI file goes before JSON."""
-    refusal = None
-    file, number = split_source(song.piece.source)
-    of_whole_score = _namesakes(file, None, folder) if song.piece.movement_measures else []
-    for files in _namesakes(file, number, folder) or of_whole_score:
-        found = {}
-        for path in files:
+def _in_folder(found: Findings, folder: LabelSource) -> Corrections | None:
+    """From all the likeliest namesakes that were made for this music."""
+    refusals = {}
+    music, number = split_source(found.song.piece.source)
+    of_whole_score = _namesakes(music, None, folder) if found.song.piece.movement_measures else []
+    for files in _namesakes(music, number, folder) or of_whole_score:
+        versions = {}
+        for file in files:
             try:
-                found[path] = _read_corrections(path, song)
+                versions[file] = _read_corrections(file, found)
             except OtherMusicError as error:
-                refusal = refusal or error
-        versions = [(each.analysis, _grouping(each.motifs or [])) for each in found.values()]
-        if any(version != versions[0] for version in versions):
-            listing = " and ".join(map(str, found))
-            raise MotivicError(
-                f"{song.piece.source}: its labels differ in {listing}; keep the corrected one only"
+                refusals[file] = error
+        if versions:
+            given = merged(versions)
+            given.cautions.extend(
+                f"{file.name} was made for other music, and is not used."
+                for file in files
+                if file in refusals
             )
-        if found:
-            return next(iter(found.values()))
-    if refusal:
-        raise refusal
+            return given
+    if refusals:
+        raise next(iter(refusals.values()))
     return None
 
 
-def _grouping(parts: list[BarLabels]) -> list[int | None]:
-    """Which bars go together, whatever their motifs are called."""
-    return [labels.index(label) if label else None for labels in parts for label in labels]
-
-
-def _namesakes(file: str, number: int | None, folder: Path) -> list[list[Path]]:
+def _namesakes(file: str, number: int | None, folder: LabelSource) -> list[list[Path]]:
     """The label files named after the song, in groups: first those whose folders are most like the song's."""
     own, stem = Path(file).resolve(), Path(file).stem
-    name = f"{re.escape(stem)}(?:{re.escape(Path(file).suffix)})?" + (f"[#_-]{number}" if number else "")
     # Of two songs with one name, the second's files are written with its folder's name in front.
     prefix = f"{own.parent.name}-"
-    endings = "|".join(map(re.escape, [*MIDI_SUFFIXES, *TABLE_SUFFIXES, *JSON_SUFFIXES]))
-    # A browser saves a second download as "song.labels (1).json", which must not be passed over.
-    tag = r"[._ -](labels?|bars|motifs)( ?\(\d+\))?"
-    pattern = re.compile(rf"(?i)({re.escape(prefix)})?{name}({tag})?({endings})")
-    groups: dict[tuple[int, bool, bool], list[Path]] = {}
-    for parent, _, names in os.walk(folder):
-        for path in (Path(parent, name) for name in sorted(filter(pattern.fullmatch, names))):
-            is_json = path.suffix.lower() in JSON_SUFFIXES
-            if path.resolve() != own and (not is_json or _is_analysis(path)):
-                pairs = zip(reversed(own.parent.parts), reversed(path.resolve().parent.parts), strict=False)
-                shared_folders = [*(ours == theirs for ours, theirs in pairs), False].index(False)
-                likeness = shared_folders, path.name.startswith(prefix + stem), not is_json
-                groups.setdefault(likeness, []).append(path)
+    ends = [f"{sign}{number}" for sign in "#_-"] if number else [""]
+    names = ("".join(words).lower() for words in product(("", prefix), [stem], ("", Path(file).suffix), ends))
+    files, groups = _label_files(folder), defaultdict(list)
+    for path in sorted({path for name in names for path in files.get(name, ())}):
+        if path.resolve() != own and (path.suffix.lower() not in JSON_SUFFIXES or _is_analysis(path)):
+            pairs = zip(reversed(own.parent.parts), reversed(path.resolve().parent.parts), strict=False)
+            shared_folders = [*(ours == theirs for ours, theirs in pairs), False].index(False)
+            groups[shared_folders, path.name.startswith(prefix + stem)].append(path)
     return [groups[likeness] for likeness in sorted(groups, reverse=True)]
+
+
+@lru_cache(maxsize=1)
+def _label_files(folder: LabelSource) -> dict[str, list[Path]]:
+    """By their names in lower case, without the ending, and with and without a tag such as ".labels"."""
+    files = defaultdict(list)
+    for path in (Path(parent, name) for parent, _, names in os.walk(folder.path) for name in names):
+        if path.suffix.lower() in (*MIDI_SUFFIXES, *TABLE_SUFFIXES, *JSON_SUFFIXES):
+            for name in {path.stem.lower(), _TAG.sub("", path.stem.lower())}:
+                files[name].append(path)
+    return files
 
 
 def _is_analysis(path: Path) -> bool:

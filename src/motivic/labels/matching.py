@@ -1,57 +1,71 @@
-"""Checks that labels were made for a song, and fits them to its parts and bars."""
+"""What a label file holds, and how it is fitted to a song's parts and bars."""
 
 import math
 import statistics
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import TypeVar
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
 
 import numpy as np
 
-from motivic.arrays import NONE, Floats, Ints
+from motivic.arrays import Floats
 from motivic.bars import find_grid
 from motivic.bars.grid import EARLY
 from motivic.errors import MotivicError
+from motivic.labels.outline import ON_TIME, Points
 from motivic.layers.motifs import BarLabels
-from motivic.music.notes import ONSET, PITCH, STRIDE, Notes
+from motivic.music.notes import ONSET
 from motivic.music.piece import WrittenBars
 from motivic.reading.limits import MAX_BARS
 from motivic.reading.parts import group_tracks, track_title
 from motivic.song import Song
+from motivic.text import letter_label
 
-Marks = TypeVar("Marks")
-
-_DIGITS, _LEAST_EQUAL_DIGITS = 24, 18
-_ON_TIME = 0.06  # in quarter notes
+Entry = dict[str, Any]  # an object of an analysis file
 
 
 class OtherMusicError(MotivicError):
     """Labels that were made for another piece. In a folder, the search goes on."""
 
 
-def note_keys(notes: Notes) -> Ints:
-    """An integer for each note's pitch and nearest sixteenth."""
-    return (np.floor(4 * notes[:, ONSET] + 0.45) * STRIDE + notes[:, PITCH]).astype(np.int64)
+@dataclass(frozen=True)
+class LabelFile:
+    """A table, a MIDI file or an analysis file, with its own bars and times.
 
-
-def music_fingerprint(song: Song) -> str:
-    """A MinHash of the notes: two fingerprints agree in about as many places as their pieces do in notes.
-
-    So corrections outlive a mended note, but never go to another piece. Label files store this value.
+    Attributes:
+        bars: Those that it was made for.
+        motifs: By a part's name, or by "" where it gives none. None for an analysis without that layer.
+        notes: Some notes of its music.
+        is_outlined: Whether those come from every bar, and not only from statements.
+        is_whole: Whether its bars were all those of its music, as where Motivic listed them.
+        fingerprint, note_count, title: Of its music, where it tells them.
+        entry: All that an analysis file holds.
+        refusal: What to say if it was made for other music.
     """
-    keys = note_keys(song.piece.pitched_notes)[:, None] * _DIGITS + np.arange(_DIGITS)
-    hashes = keys.view(np.uint64)
-    for _ in range(2):
-        hashes = hashes * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> 32
-    return "m" + "".join(f"{value % 16:x}" for value in hashes.min(axis=0).tolist())
+
+    bars: WrittenBars
+    motifs: Mapping[str, BarLabels] | None
+    notes: Points = field(default_factory=lambda: np.empty((0, 2)))
+    is_outlined: bool = False
+    is_whole: bool = False
+    fingerprint: str | None = None
+    note_count: int | None = None
+    title: str | None = None
+    entry: Entry | None = None
+    refusal: str = "was made for other music"
 
 
-def is_same_music(fingerprint: str, other: str) -> bool:
-    return sum(map(str.__eq__, fingerprint[1:], other[1:])) >= _LEAST_EQUAL_DIGITS
+def middles(edges: Floats) -> Floats:
+    return (edges[:-1] + edges[1:]) / 2
 
 
-def holds_all_notes(song: Song, bars: WrittenBars) -> bool:
+def unused_letter(labels: Iterable[str | None]) -> str:
+    taken = set(labels)
+    return next(letter for letter in map(letter_label, count()) if letter not in taken)
+
+
+def _holds_all_notes(song: Song, bars: WrittenBars) -> bool:
     """With half a quarter to spare at the start, since a spreadsheet may have rounded that."""
     onsets = song.notes[:, ONSET]
     return bool(bars.edges[0] - 0.5 <= onsets.min() and onsets.max() < bars.edges[-1])
@@ -62,9 +76,20 @@ def on_stored_bars(song: Song, stored: WrittenBars) -> Song:
 
     Bars that the user has just given stand, and so do those that agree with the stored ones.
     """
-    is_whole = (np.diff(stored.edges) > 0).all() and holds_all_notes(song, stored)
-    if not is_whole or song.overrules_bars or _has_bars(song, stored) or has_other_order(song, stored):
+    if (
+        song.overrules_bars
+        or (np.diff(stored.edges) <= 0).any()
+        or _has_bars(song, stored)
+        or has_other_order(song, stored)
+    ):
         return song
+    if not _holds_all_notes(song, stored):
+        edges, numbers = stored.edges, np.asarray(stored.numbers, float)
+        if are_own_barlines(song, edges) or not (
+            whole := completed_bars(song, edges[:-1], edges[1:], numbers)
+        ):
+            return song
+        stored = whole
     # A file's signatures often say nothing of its bars. Those of a performance fit no signature at all.
     lengths, signatures = np.diff(stored.edges).round(2), song.piece.time_signatures
     usual = statistics.mode(lengths.tolist())
@@ -75,25 +100,12 @@ def on_stored_bars(song: Song, stored: WrittenBars) -> Song:
     return replace(song, fixed_grid=replace(grid, source="given", pickup=pickup))
 
 
-def from_stored_bars(song: Song, stored: WrittenBars, parts: list[BarLabels]) -> list[BarLabels]:
-    """Each part's labels, which are those of the stored bars, for the song's bars."""
-    assert stored.numbers is not None
-    grid = song.grid
-    found = np.searchsorted(stored.edges, (grid.edges[:-1] + grid.edges[1:]) / 2) - 1
-    found[found == len(stored.numbers)] = NONE
-    if has_other_order(song, stored):
-        numbers, firsts = np.unique(stored.numbers, return_index=True)
-        is_in_place = (found != NONE) & (stored.numbers[found] == grid.numbers)
-        found = np.where(is_in_place, found, firsts[np.searchsorted(numbers, grid.numbers)])
-    return [[None if index == NONE else labels[index] for index in found.tolist()] for labels in parts]
-
-
 def _has_bars(song: Song, stored: WrittenBars) -> bool:
     if not song.has_bars or len(stored.edges) != len(song.grid.edges):
         return False
     own = song.grid
     # A spreadsheet may round times to whole numbers.
-    if min(np.abs(stored.edges - edges).max() for edges in (own.edges, own.edges.round())) > _ON_TIME:
+    if min(np.abs(stored.edges - edges).max() for edges in (own.edges, own.edges.round())) > ON_TIME:
         return False
     return song.piece.written_bars is not None or np.array_equal(own.numbers, stored.numbers)  # type: ignore[arg-type]
 
@@ -112,8 +124,8 @@ def are_own_barlines(song: Song, times: Floats) -> bool:
     if not song.has_bars:
         return False
     edges = song.grid.edges.round() if (times == times.round()).all() else song.grid.edges
-    nearest = edges[np.searchsorted((edges[:-1] + edges[1:]) / 2, times)]
-    return bool((np.abs(nearest - times) <= _ON_TIME).mean() >= 0.9)
+    nearest = edges[np.searchsorted(middles(edges), times)]
+    return bool((np.abs(nearest - times) <= ON_TIME).mean() >= 0.9)
 
 
 def completed_bars(song: Song, starts: Floats, ends: Floats, numbers: Floats) -> WrittenBars | None:
@@ -130,21 +142,30 @@ def completed_bars(song: Song, starts: Floats, ends: Floats, numbers: Floats) ->
     edges = np.interp(every, *known) + usual * (every - every.clip(numbers[0], numbers[-1] + 1))
     edges[0] = max(edges[0], min(onsets.min(), 0))
     meet = np.abs(starts[1:] - ends[:-1])[np.diff(numbers) == 1]
-    if (meet > _ON_TIME).any() or (np.diff(edges)[1:-1] < usual / 5).any():
+    if (meet > ON_TIME).any() or (np.diff(edges)[1:-1] < usual / 5).any():
         return None
     return WrittenBars(edges, every[:-1].astype(np.int64))
 
 
-def labels_by_part(
-    song: Song, marks: Mapping[str, Marks], to_bars: Callable[[Marks], BarLabels], bar_count: int
-) -> list[BarLabels]:
-    """The labels of each of the song's parts. `marks` has them by part name, or by "" where none is given."""
+def bars_around(song: Song, starts: Floats, ends: Floats) -> WrittenBars | None:
+    """As `completed_bars`, from bars that have no numbers."""
+    gaps = np.rint((starts[1:] - ends[:-1]) / np.median(ends - starts))
+    gaps = np.where(starts[1:] - ends[:-1] > 0.25, gaps.clip(min=1), 0)
+    if not (bars := completed_bars(song, starts, ends, np.cumsum(np.append(1, 1 + gaps)))):
+        return None
+    lengths = np.diff(bars.edges)
+    has_pickup = lengths[0] < 0.8 * lengths[:2].max()
+    return WrittenBars(bars.edges, np.arange(len(lengths)) + (not has_pickup))
+
+
+def part_indexes(song: Song, marks: Mapping[str, BarLabels]) -> dict[int, BarLabels]:
+    """A file's motifs by the index of their part. A part of which the file says nothing is not among them."""
     names = [part.name.casefold() for part in song.parts]
     # Labels of a part that `--track` left out are not needed, but neither are they a mistake.
     left_out = {name.casefold() for name in (*group_tracks(song.piece), *map(track_title, song.piece.tracks))}
     listing = ", ".join(part.name for part in song.parts)
     found: dict[int, BarLabels] = {}
-    for name, part_marks in marks.items():
+    for name, labels in marks.items():
         key = name.casefold()
         if key in names:
             index = names.index(key)
@@ -165,7 +186,7 @@ def labels_by_part(
             )
         if index in found:
             raise MotivicError(f"has two sets of labels for {song.parts[index].name}; remove one")
-        found[index] = to_bars(part_marks)
-    if not found:
+        found[index] = labels
+    if marks and not found:
         raise MotivicError(f"has labels for {', '.join(marks)}, and none for {listing}")
-    return [found.get(index, [None] * bar_count) for index in range(len(names))]
+    return found

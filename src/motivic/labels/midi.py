@@ -1,9 +1,7 @@
 """Label tracks, as in section 5.1 of the thesis: notes cover a motif's bars, at one pitch for each motif."""
 
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,19 +9,11 @@ import numpy as np
 import symusic
 
 from motivic.arrays import Floats, Ints
-from motivic.bars import Grid, find_grid
+from motivic.bars import find_grid
 from motivic.bars.grid import Metre
 from motivic.errors import MotivicError
-from motivic.labels.matching import (
-    OtherMusicError,
-    are_own_barlines,
-    completed_bars,
-    from_stored_bars,
-    has_other_order,
-    labels_by_part,
-    note_keys,
-    on_stored_bars,
-)
+from motivic.labels.matching import LabelFile, are_own_barlines, bars_around, on_stored_bars
+from motivic.labels.outline import are_among, point_keys, points_of
 from motivic.layers.form import Section
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
@@ -32,12 +22,11 @@ from motivic.reading.folders import PATTERNS_MARKER, export_mark
 from motivic.reading.midi import BAR_MARKER, END_MARKER, LABEL_TRACK_PREFIX, read_midi
 from motivic.reading.parts import group_tracks
 from motivic.reading.tracks import transposed_key
-from motivic.song import Song
+from motivic.song import Song, open_song
 from motivic.text import letter_label
 
 _MIDDLE_C = 60
 _QUIETEST = 1  # so that the labels do not drown the music
-_LEAST_SHARED_NOTES = 0.75
 _FEWEST_BARS = 4  # from which the others are told
 
 
@@ -195,37 +184,21 @@ def _label_notes(song: Song, name: str, labels: BarLabels) -> Notes:
     return as_notes([(*span, lowest + motifs.index(label), _QUIETEST) for *span, label in rows if label])
 
 
-def labels_from_midi(piece: Piece, song: Song) -> tuple[Song, list[BarLabels]]:
-    """As `labels_from_tracks`, from a song with label tracks, or a file that holds one and no more."""
+def read_label_midi(piece: Piece, song: Song) -> LabelFile:
+    """From a song with label tracks, or a file that holds one and no more."""
     if not piece.label_tracks:
         if len(piece.tracks) != 1 or not _looks_like_labels(piece.tracks[0].notes):
             raise MotivicError("has no label track; name it 'Motif labels: PART', and save as MIDI type 1")
         # Its name means nothing: the thesis's files bear that of a plug-in, or of the wrong track.
-        return labels_from_tracks([Track(1, "", piece.tracks[0].notes)], song)
-    notes, grid = piece.pitched_notes - (_lead_in(song), 0, 0, 0), _bars_in_other_order(piece, song)
-    if grid:  # only the start can be compared, up to where the two orders part
-        agree = [*map(operator.eq, grid.numbers, song.grid.numbers), False]
-        notes = notes[notes[:, ONSET] < grid.edges[max(agree.index(False), 1)]]
-    is_shared = np.isin(note_keys(notes), note_keys(song.piece.pitched_notes))
-    if is_shared.sum() < _LEAST_SHARED_NOTES * len(notes):
-        raise OtherMusicError(
-            "was made for other music; analyse it by itself, or leave only its label tracks in it"
-        )
-    if not grid:
-        return labels_from_tracks(piece.label_tracks, song)
-    _, labels = labels_from_tracks(piece.label_tracks, replace(song, fixed_grid=grid))
-    return song, from_stored_bars(song, WrittenBars(grid.edges, grid.numbers), labels)
-
-
-def _bars_in_other_order(piece: Piece, song: Song) -> Grid | None:
-    """The bars of a MIDI copy of a score, if it takes the repeats or jumps otherwise."""
-    if song.piece.written_bars is None or _lead_in(song) or not len(piece.pitched_notes):
-        return None
-    with suppress(MotivicError):
-        grid = find_grid(piece)
-        if has_other_order(song, WrittenBars(grid.edges, grid.numbers)):
-            return grid
-    return None
+        return read_label_tracks([Track(1, "", piece.tracks[0].notes)], song)
+    notes, own = points_of(piece.pitched_notes), points_of(song.piece.pitched_notes)
+    own[:, 0] += _lead_in(song)
+    is_in_place = are_among(point_keys(notes), np.sort(point_keys(own))).all()
+    if not len(notes) or (is_in_place and np.allclose(notes[[0, -1], 0], own[[0, -1], 0], atol=0.5)):
+        return read_label_tracks(piece.label_tracks, song)
+    file = read_label_tracks(piece.label_tracks, open_song(piece).ruled())
+    refusal = "was made for other music; analyse it by itself, or leave only its label tracks in it"
+    return replace(file, notes=notes, is_outlined=True, is_whole=True, refusal=refusal)
 
 
 def _looks_like_labels(notes: Notes) -> bool:
@@ -234,12 +207,13 @@ def _looks_like_labels(notes: Notes) -> bool:
     return bool(np.median(notes[:, DURATION]) >= 1.5 and overlaps.sum() <= len(notes) / 4)
 
 
-def labels_from_tracks(tracks: Sequence[Track], song: Song) -> tuple[Song, list[BarLabels]]:
-    """The song, on the bars that the label notes were written for, and each part's labels."""
+def read_label_tracks(tracks: Sequence[Track], song: Song) -> LabelFile:
+    """On the bars that the label notes were written for."""
     song, notes = _on_labelled_bars(song, merge_notes(track.notes for track in tracks)), defaultdict(list)
     for track in tracks:
         notes[track.name].append(track.notes)
-    return song, labels_by_part(song, notes, lambda own: _bar_labels(merge_notes(own), song), len(song.grid))
+    motifs = {name: _bar_labels(merge_notes(own), song) for name, own in notes.items()}
+    return LabelFile(WrittenBars(song.grid.edges, song.grid.numbers), motifs)
 
 
 def _on_labelled_bars(song: Song, notes: Notes) -> Song:
@@ -248,13 +222,8 @@ def _on_labelled_bars(song: Song, notes: Notes) -> Song:
     spans = np.unique(np.cumsum(ours[:, [ONSET, DURATION]], axis=1).round(6), axis=0) - _lead_in(song)
     if len(spans) < _FEWEST_BARS or song.piece.written_bars is not None or are_own_barlines(song, spans):
         return song
-    starts, ends = spans.T
-    gaps = np.rint((starts[1:] - ends[:-1]) / np.median(ends - starts))
-    gaps = np.where(starts[1:] - ends[:-1] > 0.25, gaps.clip(min=1), 0)
-    if not (bars := completed_bars(song, starts, ends, np.cumsum(np.append(1, 1 + gaps)))):
-        return song
-    has_pickup = np.diff(bars.edges)[0] < 0.8 * np.diff(bars.edges)[1]
-    return on_stored_bars(song, WrittenBars(bars.edges, np.arange(len(bars.edges) - 1) + (not has_pickup)))
+    bars = bars_around(song, *spans.T)
+    return on_stored_bars(song, bars) if bars else song
 
 
 def _bar_labels(notes: Notes, song: Song) -> BarLabels:

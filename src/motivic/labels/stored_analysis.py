@@ -2,48 +2,40 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from motivic.arrays import Floats
+from motivic.arrays import Floats, Ints
 from motivic.errors import MotivicError
-from motivic.labels.matching import (
-    OtherMusicError,
-    from_stored_bars,
-    is_same_music,
-    labels_by_part,
-    music_fingerprint,
-    on_stored_bars,
-)
-from motivic.layers.form import Form, Section, passages_between
-from motivic.layers.motifs import BarLabels
-from motivic.layers.patterns import Pattern, Statement
-from motivic.melody import Relation
-from motivic.music.notes import DURATION, ONSET, PITCH
-from motivic.music.piece import WrittenBars
+from motivic.labels.matching import Entry, LabelFile, OtherMusicError, middles
+from motivic.labels.outline import DIGITS, equal_digits, music_fingerprint, note_count, read_outline
+from motivic.labels.placing import Corrections, place
+from motivic.layers.findings import Findings
+from motivic.layers.motifs import BarLabels, PartAnalysis
+from motivic.music.piece import Piece, WrittenBars
+from motivic.reading.files import read_piece
 from motivic.reading.limits import read_bytes
-from motivic.song import FORMAT_VERSION, Song, open_song
+from motivic.reading.sources import naming, split_source
+from motivic.song import FORMAT_VERSION, Song, Source, open_song
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _MAX_BYTES = 1_000_000_000  # one file may hold the analyses of a whole collection
 
-Entry = dict[str, Any]
 
-
-def read_entries(path: Path) -> list[Entry]:
-    """The analyses in a file: one for each line, or one that was laid out over many."""
+def _read_entries(path: Path) -> dict[str, list[Entry]]:
+    """The analyses in a file, by the name of their music. Each is a line, unless there is only one."""
     return _parsed(path.absolute(), path.stat().st_mtime_ns if path.exists() else 0)
 
 
 @lru_cache(maxsize=1)
-def _parsed(path: Path, changed: int) -> list[Entry]:
-    with checking_entry():
+def _parsed(path: Path, changed: int) -> dict[str, list[Entry]]:
+    with _checking_entry():
         data = read_bytes(path, _MAX_BYTES).strip()
         is_json_lines = b"}\n{" in data.replace(b"\r", b"")
         entries = list(map(json.loads, data.splitlines() if is_json_lines else [data]))
@@ -51,11 +43,14 @@ def _parsed(path: Path, changed: int) -> list[Entry]:
             raise MotivicError(f"is an analysis of format {version}: upgrade Motivic to open it")
         if not all("method" in entry and "bars" in entry for entry in entries):
             raise MotivicError("is not the JSON of `motivic analyze`")
-        return entries
+        by_name = defaultdict(list)
+        for entry in entries:
+            by_name[Path(entry["source"]).name].append(entry)
+        return by_name
 
 
 @contextmanager
-def checking_entry() -> Iterator[None]:
+def _checking_entry() -> Iterator[None]:
     try:
         yield
     except json.JSONDecodeError as error:
@@ -64,131 +59,123 @@ def checking_entry() -> Iterator[None]:
         raise MotivicError(f"is not the JSON of `motivic analyze`, or is damaged ({error!r})") from error
 
 
-def entry_for(song: Song, entries: list[Entry]) -> Entry | None:
-    """The one that was made for this music. Of several, that with the song's name."""
-    fingerprint = music_fingerprint(song)
+def place_analysis(path: Path, found: Findings) -> Corrections:
+    """From the analysis in a file that was made for this music."""
+    with _checking_entry():
+        return _first_placed(_candidates(found.song, _read_entries(path)), lambda _: found, path)[1]
 
-    def fits(entry: Entry) -> bool:
+
+def read_analysis(path: Path, music: Source | None) -> tuple[Entry, Corrections, list[PartAnalysis]]:
+    """For `load_analysis`: the entry, its layers with the tracks that it was made with, and its motifs."""
+    with naming(path), _checking_entry():
+        entries = _read_entries(path)
+        first, *others = chain.from_iterable(entries.values())
+        if music is None and others:
+            raise MotivicError(f"holds {1 + len(others)} analyses; give the music of the one that you want")
+        song = open_song(_music_of(first, path) if music is None else music)
+
+        def findings(entry: Entry) -> Findings:
+            if len(entry["parts"]) > 1:
+                return Findings(song)
+            # Release 0.1.0 tells the tracks that were chosen only by the name of their part.
+            chosen = entry.get("chosen_tracks", entry["parts"][0]["name"].split(" + "))
+            return Findings(open_song(song, tracks=chosen))
+
+        entry, given = _first_placed(_candidates(song, entries), findings, path)
+        parts = given.parts() if given.motifs else []
+        stored = {part["name"]: part.get("motifs", []) for part in entry["parts"]} if given.entry else {}
+        own = given.found.song
+        return entry, given, [_as_stored(own, part, stored.get(part.part.name, [])) for part in parts]
+
+
+def _candidates(song: Song, by_name: dict[str, list[Entry]]) -> list[Entry]:
+    """Of several, those with the song's name, or else those with most of its fingerprint. Likeliest first."""
+    own = music_fingerprint(song)
+
+    def likeness(entry: Entry) -> int:
         if "music" in entry:
-            return is_same_music(entry["music"], fingerprint)
-        # Release 0.1.0 stored no fingerprint, and may have read a score's repeats or hidden notes otherwise.
-        stored, piece = sum(track["note_count"] for track in entry["tracks"]), song.piece
-        if stored == sum(len(track.notes) for track in piece.tracks):
-            return True
-        if piece.written_bars is None or entry["title"] != piece.title:
-            return False
-        whole = open_song(piece)
-        counts = dict(zip(whole.grid.numbers.tolist(), np.bincount(whole.note_bars).tolist(), strict=False))
-        return abs(sum(counts.get(bar["number"], 0) for bar in entry["bars"]) - stored) <= 0.02 * stored
+            return equal_digits(entry["music"], own)
+        return DIGITS * (_note_count(entry) == note_count(song))
 
-    with checking_entry():
-        named = [entry for entry in entries if Path(entry["source"]).name == Path(song.piece.source).name]
-        return next(filter(fits, named or entries), None)
+    if not (entries := by_name.get(Path(song.piece.source).name)):
+        every = list(chain.from_iterable(by_name.values()))
+        entries = [entry for entry in every if len(every) == 1 or likeness(entry) >= DIGITS / 2]
+    return sorted(entries, key=likeness, reverse=True)
 
 
-def labels_from_entry(entry: Entry | None, song: Song) -> tuple[Song, list[BarLabels] | None]:
-    """The song on the bars of the analysis, and each part's labels, if it has the layer of motifs."""
-    if entry is None:
-        raise OtherMusicError("was made for other music")
-    with checking_entry():
-        bars = _stored_bars(entry)
-        if (moved := on_stored_bars(song, bars)) is not song:
-            grid = replace(moved.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
-            song = replace(moved, fixed_grid=replace(grid, sure=entry.get("bars_sure", True)))
-        if not any("motifs" in part for part in entry["parts"]):
-            return song, None
-        motifs = {part["name"]: part.get("motifs", []) for part in entry["parts"]}
-        labels = labels_by_part(song, motifs, partial(_bar_labels, edges=bars.edges), len(entry["bars"]))
-        return song, from_stored_bars(song, bars, labels)
+def _first_placed(
+    entries: list[Entry], findings: Callable[[Entry], Findings], path: Path
+) -> tuple[Entry, Corrections]:
+    refusal = OtherMusicError(LabelFile.refusal)
+    for entry in entries:
+        try:
+            return entry, place(_label_file(entry), findings(entry), path)
+        except OtherMusicError as error:
+            refusal = error
+    raise refusal
 
 
-def _stored_bars(entry: Entry) -> WrittenBars:
+def _note_count(entry: Entry) -> int:
+    return sum(track["note_count"] for track in entry["tracks"])
+
+
+def _label_file(entry: Entry) -> LabelFile:
     bars = entry["bars"]
     edges = np.array([*(bar["start"] for bar in bars), bars[-1]["end"]], dtype=float)
-    return WrittenBars(edges, np.array([bar["number"] for bar in bars], dtype=np.int64))
+    numbers = np.array([bar["number"] for bar in bars], dtype=np.int64)
+    motifs = {part["name"]: _bar_labels(part, edges, numbers) for part in entry["parts"] if "motifs" in part}
+    if is_outlined := "outline" in entry:
+        notes = read_outline(entry["outline"])
+    else:
+        lines = (line for pattern in entry.get("patterns") or () for line in pattern["occurrences"])
+        notes = np.unique(np.array([point for line in lines for point in line], float).reshape(-1, 2), axis=0)
+    music = entry.get("music"), _note_count(entry), entry["title"]
+    refusal = LabelFile.refusal
+    if "music" not in entry:
+        refusal += ", as its motifs suggest; if it is for this piece, give it that piece's `title`"
+    return LabelFile(WrittenBars(edges, numbers), motifs, notes, is_outlined, True, *music, entry, refusal)
 
 
-def bars_under(entry: Entry, edges: Floats) -> range:
+def _bars_under(entry: Entry, edges: Floats) -> range:
     """The indexes of the bars whose middles lie between the `start` and the `end` of an occurrence."""
-    return range(*np.searchsorted((edges[:-1] + edges[1:]) / 2, [entry["start"], entry["end"]]))
+    return range(*np.searchsorted(middles(edges), [entry["start"], entry["end"]]))
 
 
-def stored_form(entry: Entry, song: Song) -> Form:
-    """From an analysis that has `sections`."""
-    sections = _stored_spans("section", entry["sections"], song)
-    phrases = _stored_spans("phrase", entry.get("phrases") or entry["sections"], song)
-    return Form(sections, phrases, _optional_text(entry.get("form")))
-
-
-def _stored_spans(kind: str, entries: list[Entry], song: Song) -> list[Section]:
-    starts, ends = np.array([(float(stored["start"]), float(stored["end"])) for stored in entries]).T
-    for end, start in zip(ends[:-1], starts[1:], strict=True):
-        if abs(end - start) > 1e-3:
-            raise MotivicError(f"a {kind} ends at {end:g}, but the next starts at {start:g}; make them agree")
-    return [
-        Section(
-            **vars(passage),
-            label=str(stored["label"]),
-            varied=bool(stored.get("varied")),
-            name=_optional_text(stored.get("name")),
-            key=_optional_text(stored.get("key")),
-            semitones=int(stored.get("semitones", 0)),
-        )
-        for stored, passage in zip(entries, passages_between(song, starts, ends), strict=True)
-    ]
-
-
-def _optional_text(value: object) -> str | None:
-    return str(value) if value else None
-
-
-def stored_patterns(entry: Entry, song: Song) -> list[Pattern]:
-    """From an analysis that has `patterns`. Statements in parts that the song leaves out are dropped."""
-    ends = (song.notes[:, ONSET] + song.notes[:, DURATION]).tolist()
-    parts = [song.parts[part].name for part in song.note_parts]
-    # Equal for notes that are struck together, in unison or in octaves.
-    unisons = (song.ticks[:, 0] * 12 + song.notes[:, PITCH] % 12).tolist()
-    at_point, in_unison = defaultdict(list), defaultdict(list)
-    for row, (onset, _, pitch, _) in enumerate(song.notes.tolist()):
-        at_point[round(onset, 3), pitch].append(row)
-        in_unison[unisons[row]].append(row)
-
-    def statement(points: list[list[float]], stored: Entry) -> Statement | None:
-        line, start, end = [], stored.get("start", -np.inf) - 1e-3, stored.get("end", np.inf) + 1e-3
-        for onset, pitch in points:
-            rows = [row for row in at_point[round(onset, 3), pitch] if parts[row] in stored["parts"]]
-            if not rows:
-                return None
-            line.append(min(rows, key=lambda row: ends[row] > end))
-        # A doubling that sounds before the statement's start or beyond its end was no part of it.
-        together = (row for own in line for row in in_unison[unisons[own]] if parts[row] in stored["parts"])
-        doublings = [row for row in together if start <= song.notes[row, ONSET] and ends[row] <= end]
-        notes = list(dict.fromkeys(line + doublings)) if len(stored["parts"]) > 1 else line
-        occurrence = song.occurrence_of_notes(np.array(notes))
-        # Each value takes its attribute's type here, where a wrong one gives a message and no traceback.
-        defaults = vars(Relation()).items()
-        relation = Relation(
-            **{name: type(usual)(stored["relation"].get(name, usual)) for name, usual in defaults}
-        )
-        score = float(stored.get("score", 1))
-        return Statement(**vars(occurrence), line=np.array(line), relation=relation, score=score)
-
-    patterns = []
-    for stored in entry["patterns"]:
-        if len(stored["occurrences"]) != len(stored["statements"]):
-            raise MotivicError(
-                f"pattern {stored['label']} must list the same places in `occurrences` and in `statements`"
-            )
-        if found := list(filter(None, map(statement, stored["occurrences"], stored["statements"]))):
-            points = [song.notes[each.line][:, [ONSET, PITCH]] for each in found]
-            patterns.append(Pattern(str(stored["label"]), found, points))
-    return patterns
-
-
-def _bar_labels(motifs: list[Entry], edges: Floats) -> BarLabels:
-    labels: list[str | None] = [None] * (len(edges) - 1)
-    for motif in motifs:
+def _bar_labels(part: Entry, edges: Floats, numbers: Ints) -> BarLabels:
+    labels: list[str | None] = [None] * len(numbers)
+    for motif in part["motifs"]:
+        label = str(motif["label"])
         for occurrence in motif["occurrences"]:
-            for bar in bars_under(occurrence, edges):
-                labels[bar] = str(motif["label"])
+            if not (bars := _bars_under(occurrence, edges)):
+                span = f"from {occurrence['start']:g} to {occurrence['end']:g}"
+                raise MotivicError(
+                    f"motif {label} of {part['name']} has an occurrence {span}, where no bar is"
+                )
+            for bar in bars:
+                if labels[bar] not in (None, label):
+                    both = f"both '{labels[bar]}' and '{label}'"
+                    raise MotivicError(f"bar {numbers[bar]} of {part['name']} is {both}; remove one")
+                labels[bar] = label or None
     return labels
+
+
+def _music_of(entry: Entry, analysis: Path) -> Piece:
+    source = entry["source"]
+    for file in (source, analysis.parent / source, analysis.with_name(Path(source).name)):
+        if Path(split_source(file)[0]).is_file():
+            return replace(read_piece(file, as_one=True), source=source)
+    raise MotivicError(f"its music, {source}, is not there; give it as well")
+
+
+def _as_stored(song: Song, part: PartAnalysis, stored: list[Entry]) -> PartAnalysis:
+    """With the figures of the encoder that made the analysis."""
+    entries, motifs = {str(entry["label"]): entry for entry in stored}, []
+    for motif, presence in zip(part.motifs, part.presence, strict=True):
+        entry = entries.get(motif.label, {"occurrences": ()})
+        for occurrence in entry["occurrences"]:
+            own = _bars_under(occurrence, song.grid.edges)
+            presence[own] = occurrence.get("presence", presence[own])
+        typical = [*motif.bars[song.grid.numbers[motif.bars] == entry.get("typical_bar")], motif.typical_bar]
+        length = entry.get("length_bars", motif.length_bars)
+        motifs.append(replace(motif, typical_bar=int(typical[0]), length_bars=length))
+    return replace(part, motifs=motifs)

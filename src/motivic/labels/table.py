@@ -1,26 +1,16 @@
 """A table with a row for each bar of each part, whose label is the cell to correct."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from motivic.arrays import Floats, Ints
 from motivic.errors import MotivicError
-from motivic.labels.matching import (
-    OtherMusicError,
-    are_own_barlines,
-    completed_bars,
-    from_stored_bars,
-    has_other_order,
-    holds_all_notes,
-    is_same_music,
-    labels_by_part,
-    music_fingerprint,
-    on_stored_bars,
-)
+from motivic.labels.matching import LabelFile, are_own_barlines, completed_bars
+from motivic.labels.outline import music_fingerprint, note_count, outline, read_outline
 from motivic.layers.motifs.finding import ONE_OFF, SILENCE, BarLabels
 from motivic.music.piece import InnerNumber, WrittenBars
 from motivic.reading.tables import column_name, parse_number, parse_rows
@@ -30,6 +20,8 @@ from motivic.text import csv_bytes
 
 _COLUMNS = ("part", "bar", "start", "end", "start_seconds", "end_seconds", "label", "music")
 _SYNONYMS = {"motif": "label", "measure": "bar"}
+# The piece's fingerprint. Its count of notes and the outline of the row's bar follow, but not in 0.2.0.
+_MUSIC = re.compile(r"(m[0-9a-f]{24})(?: (\d+)((?: -?\d+(?:\.\d+)?:\d+)*))?")
 _NO_LABEL = ("", "-", ONE_OFF, SILENCE)
 
 
@@ -43,20 +35,21 @@ class _Row(NamedTuple):
 
 def label_table(song: Song, labels: Sequence[BarLabels]) -> bytes:
     """The CSV file for each part's `labels`."""
-    grid, music = song.grid, music_fingerprint(song)
+    grid, music = song.grid, f"{music_fingerprint(song)} {note_count(song)}"
     edges, seconds = grid.edges.round(4).tolist(), song.piece.tempo.seconds(grid.edges).round(3).tolist()
     rows = (
-        [part.name, grid.numbers[bar], *edges[bar : bar + 2], *seconds[bar : bar + 2], label, music]
+        [part.name, grid.numbers[bar], *edges[bar : bar + 2], *seconds[bar : bar + 2], label]
+        + [f"{music} {notes}".strip()]
         + [" ".join(map(str, grid.numbers_of(bar, bar + 1)[1:]))] * bool(grid.inner_numbers)
-        for part, bars in zip(song.parts, labels, strict=True)
-        for bar, label in enumerate(bars)
+        for index, part in enumerate(song.parts)
+        for bar, (label, notes) in enumerate(zip(labels[index], outline(song, index), strict=True))
     )
     return csv_bytes([[*_COLUMNS, *["inner_numbers"] * bool(grid.inner_numbers)], *rows])
 
 
-def labels_from_table(data: bytes, song: Song) -> tuple[Song, list[BarLabels]]:
-    """The song, on the table's bars if it tells them, and each part's labels."""
-    fingerprints = set()
+def read_table(data: bytes, song: Song) -> LabelFile:
+    """The song's bars stand in for those that the table does not tell."""
+    music: list[re.Match[str]] = []
     header: list[str] = []
     rows = defaultdict(list)
     spellings: dict[str, str] = {}
@@ -72,39 +65,41 @@ def labels_from_table(data: bytes, song: Song) -> tuple[Song, list[BarLabels]]:
             row = defaultdict(str, zip(header, map(clean_name, cells), strict=False))
             part = spellings.setdefault(row["part"].casefold(), row["part"])
             rows[part].append(_Row(line, row["bar"], row["start"], row["end"], row["label"]))
-            fingerprints.add(row["music"])
+            music += filter(None, [_MUSIC.fullmatch(row["music"])])
     if not header:
         raise MotivicError("has no header row with the columns bar and label")
     if not rows:
         raise MotivicError("has no rows under its header")
     if "" in rows and len(rows) > 1:
         raise MotivicError(f"line {rows[''][0].line} names no part; fill it in, or delete the row")
-    fingerprints.discard("")
-    if fingerprints and not any(map(partial(is_same_music, music_fingerprint(song)), fingerprints)):
-        raise OtherMusicError("was made for other music; to use it all the same, delete its column 'music'")
     stored = _listed_bars(song, [row for part in rows.values() for row in part])
-    if stored:
-        song = on_stored_bars(song, stored)
-    else:
+    is_whole = stored is not None and "startseconds" in header
+    if not stored:
         numbers = song.grid.numbers
         last = max(parse_number(row.bar) or 0 for part in rows.values() for row in part)
         stored = WrittenBars(song.grid.edges, numbers, song.grid.inner_numbers)
         if song.piece.replays and last > song.grid.numbered[1].max():  # counted as they are played
             stored = WrittenBars(song.grid.edges, numbers[0] + np.arange(len(numbers)))
-    labels = labels_by_part(song, rows, partial(_bar_labels, bars=stored), len(stored.edges) - 1)
-    return song, from_stored_bars(song, stored, labels)
+    motifs = {part: _bar_labels(own, stored) for part, own in rows.items()}
+    if not music:
+        return LabelFile(stored, motifs, is_whole=is_whole)
+    notes, (fingerprint, count, _) = read_outline("".join(each[3] or "" for each in music)), music[0].groups()
+    refusal = "was made for other music; to use it all the same, delete its column 'music'"
+    size = int(count) if count else None
+    return LabelFile(stored, motifs, notes, bool(len(notes)), is_whole, fingerprint, size, refusal=refusal)
 
 
 def _listed_bars(song: Song, rows: list[_Row]) -> WrittenBars | None:
     """The bars that the table was made for, where it tells them and the song's own may not do."""
     cells = np.array([[parse_number(cell) for cell in (row.start, row.end, row.bar)] for row in rows], float)
-    if song.overrules_bars or not (np.abs(cells) < 1e9).all():
+    if not (np.abs(cells) < 1e9).all():
         return None
     starts, ends, numbers = np.unique(cells, axis=0).T
     listed = WrittenBars(np.append(starts, ends[-1]), numbers.astype(np.int64))
-    if (starts[1:] == ends[:-1]).all() and (holds_all_notes(song, listed) or has_other_order(song, listed)):
+    if (starts[1:] == ends[:-1]).all() and (starts < ends).all():
         return listed
-    return None if are_own_barlines(song, listed.edges) else completed_bars(song, starts, ends, numbers)
+    is_own = are_own_barlines(song, listed.edges) and ends[-1] <= song.grid.edges[-1] + 0.5
+    return None if is_own else completed_bars(song, starts, ends, numbers)
 
 
 def _bar_labels(rows: list[_Row], bars: WrittenBars) -> BarLabels:

@@ -27,7 +27,7 @@ def summarize_analysis(
 ) -> str:
     """The main findings on one screen, or with `full` all of them. A layer that is absent is left out."""
     lines = [printable(song.piece.source), *_wrapped(f"{', '.join(song.facts)}, barlines {song.grid.source}")]
-    lines += _wrapped(" ".join(cautions), None if full else 3)
+    lines += [line for caution in cautions for line in _wrapped(caution, None if full else 5)]
     if form:
         lines += ["", *_form_lines(song, form, full)]
     if patterns is not None:

@@ -1,0 +1,109 @@
+"""The form of an analysis file, in the music as it is now."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from motivic.labels.alignment import Alignment
+from motivic.labels.matching import Entry, unused_letter
+from motivic.labels.stored_spans import Span, check_tiling, found_in_gaps, moved_spans, read_spans, tiled
+from motivic.layers.findings import Findings
+from motivic.layers.form import Form, Section, passages_between
+from motivic.layers.form.sections import measured
+from motivic.output import has_checksum
+from motivic.song import Song
+
+
+def stored_form(
+    entry: Entry, alignment: Alignment, found: Findings, is_as_found: bool
+) -> tuple[Form, list[str]]:
+    """The form of an analysis that has one, and a sentence on each thing that could not be kept.
+
+    New music gets the sections and phrases that are found in it. Keys and transpositions are worked out
+    again, unless the file and its music are `is_as_found`.
+    """
+    song, edges = found.song, found.song.grid.edges
+    remarks: list[str] = []
+    layers = []
+    for kind in "section", "phrase":
+        old = read_spans(kind, entry.get(f"{kind}s") or entry["sections"])
+        if not has_checksum(entry):  # release 0.2.0 wrote forms that ended too soon
+            check_tiling(kind, old, alignment.edges)
+        placed = moved_spans(old, alignment, edges)
+        kept = {id(span.entry) for span in placed}
+        lost = [str(span.entry["label"]) for span in old if id(span.entry) not in kept]
+        if lost and not remarks:
+            remarks.append(f"Not in the music, and left out: {kind} {', '.join(lost)}.")
+        layers.append([*placed, *_new_passages(kind, placed, found)])
+    spans = tiled(layers[0], edges[0], edges[-1], edges)
+    every_phrase = tiled(layers[1], edges[0], edges[-1], edges)
+    sections = _passages(spans, song)
+    phrases = _passages([own for span in spans for own in tiled(every_phrase, *span[:2], edges)], song)
+    if not is_as_found:
+        phrases = measured(song, found.vectors, phrases, with_keys=False)
+        # The user may have corrected a key, which stands while its section is as long and as high as it was.
+        sections = [
+            replace(anew, key=given.key) if given.key and _is_intact(anew, span.entry, alignment) else anew
+            for anew, given, span in zip(
+                measured(song, found.vectors, sections), sections, spans, strict=True
+            )
+        ]
+    name = _optional_text(entry.get("form"))
+    is_same_plan = [span.entry for span in spans] == entry["sections"]
+    if name and not is_same_plan and name != found.form.name:
+        remarks.append(f"With other sections, the form is no longer called {name}.")
+        name = None
+    return Form(sections, phrases, name), remarks
+
+
+def _new_passages(kind: str, placed: list[Span], found: Findings) -> Iterator[Span]:
+    """Each has the letter and the name that the user gave where its found letter also occurs."""
+
+    def find() -> list[Span]:
+        return [Span(each.start, each.end, vars(each)) for each in getattr(found.form, f"{kind}s")]
+
+    if not (new := list(found_in_gaps(placed, found.song.grid.edges, find))):
+        return
+    letters: dict[str, str] = {}
+    pairs = Counter(
+        (own.entry["label"], str(span.entry["label"]))
+        for own in find()
+        for span in placed
+        if span.start < (own.start + own.end) / 2 < span.end
+    )
+    for (own, label), _ in pairs.most_common():
+        letters.setdefault(own, label)
+    for start, end, entry in new:
+        taken = [*letters.values(), *(str(span.entry["label"]) for span in placed)]
+        label = letters.setdefault(entry["label"], unused_letter(taken))
+        names = {span.entry.get("name") for span in placed if span.entry["label"] == label} or {entry["name"]}
+        name = names.pop() if len(names) == 1 else None
+        yield Span(start, end, {"label": label, "name": name, "varied": entry["varied"]})
+
+
+def _passages(spans: list[Span], song: Song) -> list[Section]:
+    starts, ends = np.array([span[:2] for span in spans], float).T
+    return [
+        Section(
+            **vars(passage),
+            label=str(stored["label"]),
+            varied=bool(stored.get("varied")),
+            name=_optional_text(stored.get("name")),
+            key=_optional_text(stored.get("key")),
+            semitones=stored.get("semitones", 0),
+        )
+        for (_, _, stored), passage in zip(spans, passages_between(song, starts, ends), strict=True)
+    ]
+
+
+def _is_intact(section: Section, stored: Entry, alignment: Alignment) -> bool:
+    if stored.get("bar") is None or stored.get("last_bar") is None or not section.bar_numbers:
+        return False
+    is_as_long = stored["last_bar"] - stored["bar"] == section.bar_numbers[-1] - section.bar_numbers[0]
+    return is_as_long and not alignment.semitones[alignment.kept].any()
+
+
+def _optional_text(value: object) -> str | None:
+    return str(value) if value else None
