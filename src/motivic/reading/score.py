@@ -158,7 +158,10 @@ def _sound_notes(
     for place, (start, index, measure) in enumerate(system.timed):
         went_back, previous = start if index <= previous else went_back, index
         tied_pitches = set[int]().union(*ties[max(place - 1, 0) : place + 2])
-        for note in sorted(measure.notes, key=lambda note: (note.offset, not note.ends_tie)):
+        notes = measure.notes
+        if tied_pitches:
+            notes = sorted(notes, key=lambda note: (note.offset, not note.ends_tie))
+        for note in notes:
             onset = round(start + note.offset, 8)
             row = [onset, note.duration, note.pitch, SCORE_VELOCITY, note.spelling, note.voice]
             if note.pitch not in tied_pitches:
