@@ -11,6 +11,7 @@ import numpy as np
 from motivic.arrays import NONE, Floats, Ints, find_sorted
 from motivic.bars import Bars, Grid, cut_bars, find_grid
 from motivic.errors import MotivicError
+from motivic.melody.tune import find_tune, stated_tracks
 from motivic.melody.voices import Voices
 from motivic.music.notes import DURATION, ONSET, PITCH, STRIDE, TICKS_PER_QUARTER, Notes
 from motivic.music.occurrence import Occurrence
@@ -235,6 +236,24 @@ class Song(Result):
         once = np.flatnonzero(self._first_heard_at(onsets) == onsets)
         starts, ends = self._written_ticks[once].T
         return Voices(starts, ends - starts, self._pitches[once], self.note_parts[once], once)
+
+    @cached_property
+    def tune(self) -> Ints:
+        """The rows of the melody's notes, in playing order. It may rest, and pass from part to part."""
+        rows = np.flatnonzero(self.first_heard == np.arange(len(self.notes)))
+        if stated := stated_tracks(track for part in self.parts for track in part.tracks):
+            rows = rows[np.isin(self.staves[rows], stated)]
+        starts, ends = self._written_ticks[rows].T
+        once = rows[find_tune(starts, ends, self._pitches[rows], self.note_parts[rows])]
+        played = np.flatnonzero(np.isin(self.first_heard, once))
+        return played[np.argsort(self.notes[played, ONSET], kind="stable")]
+
+    @property
+    def texture_tune(self) -> Ints:
+        """The tune's rows as `texture` has them: once through, and with one note for a part's unison."""
+        rows = np.unique(self.first_heard[self.tune])
+        notes = self.texture.nearest(self._written_ticks[rows, 0], self._pitches[rows], self.note_parts[rows])
+        return self.texture.rows[notes]
 
     def each_time_played(self, notes: Ints) -> list[Ints]:
         """The rows of some first-heard `notes`, and again for each time that a repeat plays them all."""

@@ -62,7 +62,9 @@ def motif_tables(data: str) -> list[ScoreTable]:
         return {method: list(map(measure, pieces, scorers)) for method, scorers in methods.items()}
 
     found = scored(
-        lambda piece, scorers: [_discovery_scores(piece, find_motifs(piece.song.texture, scorers))]
+        lambda piece, scorers: [
+            _discovery_scores(piece, find_motifs(piece.song.texture, piece.song.texture_tune, scorers))
+        ]
     )
     return [
         _table("pattern-discovery", "The motif level", "bps-motif", MOTIF_CONFIG, MIREX_MEASURES, found),
@@ -81,7 +83,8 @@ def theme_tables(data: str) -> list[ScoreTable]:
     """Held out, each piece has the settings that are best on the polyphonic versions of the others."""
     themes = {
         config: [
-            (piece, Themes(piece.song.texture, bundled_scorers())) for piece in read_annotated(data, config)
+            (piece, Themes(piece.song.texture, piece.song.texture_tune, bundled_scorers()))
+            for piece in read_annotated(data, config)
         ]
         for config in THEME_CONFIGS
     }

@@ -16,7 +16,6 @@ from motivic.errors import MotivicError
 from motivic.evaluation.patterns_data import AnnotatedPiece, Occurrences
 from motivic.layers.patterns.candidates import Lines
 from motivic.layers.patterns.chance import runs_beyond_chance
-from motivic.layers.patterns.main_idea import tune_of
 from motivic.layers.patterns.ranking import Candidates, Shortlist
 from motivic.layers.patterns.themes import coincidence
 from motivic.melody import Figure
@@ -105,7 +104,8 @@ class Lessons:
     def patterns(self, runs: Scorer, statements: Scorer) -> Examples:
         """A pattern should hold an annotated statement, and coincide with a motif throughout."""
         candidates, annotated = Candidates(self.piece.song.texture, runs), self.piece.in_texture
-        shortlist = Shortlist.of(candidates, candidates.shortlist(tune_of(candidates.voices)), statements)
+        tune = candidates.voices.of_rows(self.piece.song.texture_tune)
+        shortlist = Shortlist.of(candidates, candidates.shortlist(tune), statements)
         found, targets = shortlist.statements.compared.found, np.zeros(len(shortlist.runs))
         np.maximum.at(targets, found.figures, _likeness(found.notes, found.counts, annotated))
         notes, figures = np.split(found.notes, found.firsts[1:]), np.unique(found.figures)

@@ -65,6 +65,10 @@ class Voices:
             numbers[own] = number
         return Voices(self.ticks, self.lengths, self.pitches, numbers, self.rows)
 
+    def of_rows(self, rows: Ints) -> Ints:
+        """The notes that have these `rows`, in order."""
+        return np.flatnonzero(np.isin(self.rows, rows))
+
     def nearest(self, ticks: Ints, pitches: Ints, parts: Ints) -> Ints:
         """The note closest to each place: first in time, then in pitch, and then in part."""
         keys = _keys(ticks, pitches, parts)

@@ -94,10 +94,10 @@ def find_patterns(song: Song, level: str = "motif") -> list[Pattern]:
         )
     voices = song.texture.from_the_top()
     if level == "motif":
-        return _as_patterns(song, find_motifs(voices, bundled_scorers()))
+        return _as_patterns(song, find_motifs(voices, song.texture_tune, bundled_scorers()))
     from motivic.layers.patterns.themes import Themes, ThemeSettings  # which `analyze` need not wait for
 
-    return _as_patterns(song, Themes(voices, bundled_scorers()).choose(ThemeSettings()))
+    return _as_patterns(song, Themes(voices, song.texture_tune, bundled_scorers()).choose(ThemeSettings()))
 
 
 def _as_patterns(song: Song, found: Sequence[Sequence[Match]]) -> list[Pattern]:

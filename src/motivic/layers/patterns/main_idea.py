@@ -6,28 +6,13 @@ from motivic.arrays import NONE, Flags, Floats, Ints, expand_ranges, find_sorted
 from motivic.layers.patterns.endings import UPBEAT, are_jumps
 from motivic.melody import Voices
 from motivic.melody.matching import Statements
-from motivic.melody.steps import OCTAVE
 from motivic.music.notes import STRIDE
 
-ACCOMPANYING = 0.3  # what a note counts for, if its part plays chords or the bass
-UNDER_ANOTHER = 0.6  # and if its part is high, but another is higher just then
-SINGABLE = 7  # semitones from the middle of a part, within which most of a tune lies
-OUTSIDE_THE_TUNE = 0.2  # what a statement in another part counts for
+OUTSIDE_THE_TUNE = 0.2  # what a statement outside the tune counts for
 OPENS_THE_TUNE, OPENS_A_RETURN = 9.0, 3.0  # how many times more that makes a figure count
 NOTES_BEFORE, NOTES_AFTER = 8, 40  # of the tune, which are compared around two statements
 SCRAP, UNSINGABLE = 0.8, 0.5  # what is left of the merit of only three notes, and of a jump between voices
 TIE_BREAK = 0.15  # the power of how much a figure is heard, in choosing its length
-
-
-def tune_of(voices: Voices) -> Ints:
-    """The top line of the part that is likeliest to have the tune: a high one that could be sung."""
-    middles = (np.bincount(voices.parts, voices.pitches) / np.bincount(voices.parts).clip(1))[voices.parts]
-    weights = (
-        np.where(voices.is_solo & (middles > voices.pitches.mean() - OCTAVE), 1, ACCOMPANYING)
-        * np.where(voices.is_under_another, UNDER_ANOTHER, 1)
-        * (~voices.is_in_background & (np.abs(voices.pitches - middles) <= SINGABLE))
-    )
-    return voices.top_lines[voices.parts[voices.top_lines] == np.bincount(voices.parts, weights).argmax()]
 
 
 def main_idea(statements: Statements, is_like: Flags, merits: Floats, tune: Ints) -> int:
@@ -37,7 +22,7 @@ def main_idea(statements: Statements, is_like: Flags, merits: Floats, tune: Ints
         statements: Those of each figure.
         is_like: Which of them are plainly like their figure.
         merits: How likely each figure is to be a motif.
-        tune: As `tune_of` gives it.
+        tune: Its notes in the voices, in order.
     """
     compared, voices, found = statements.compared, statements.compared.voices, statements.compared.found
     is_inside = found.models - compared.figures.firsts[found.figures[found.owners]] > UPBEAT
@@ -45,7 +30,7 @@ def main_idea(statements: Statements, is_like: Flags, merits: Floats, tune: Ints
     merits = merits * np.where(compared.figures.sizes > 3, 1, SCRAP)
     merits *= UNSINGABLE ** (statements.total(has_jump) / statements.total(1).clip(1))
     starts, spans = compared.starts, voices.ticks[compared.ends] - voices.ticks[compared.starts]
-    is_in_tune = voices.parts[starts] == voices.parts[tune[0]]
+    is_in_tune = found.total(np.isin(found.notes, tune)) >= found.counts / 2
     heard = statements.total(compared.scores**2 * np.sqrt(spans) * np.where(is_in_tune, 1, OUTSIDE_THE_TUNE))
 
     rows = np.flatnonzero(is_like & is_in_tune)

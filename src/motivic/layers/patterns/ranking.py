@@ -10,7 +10,7 @@ from motivic.arrays import NONE, Flags, Floats, Ints, expand_ranges, find_sorted
 from motivic.layers.patterns.candidates import USUAL_COUNT, Lines
 from motivic.layers.patterns.chance import runs_beyond_chance
 from motivic.layers.patterns.endings import carried_on, cut_back, first_phrase, one_turn
-from motivic.layers.patterns.main_idea import main_idea, tune_of
+from motivic.layers.patterns.main_idea import main_idea
 from motivic.layers.patterns.subject import find_subject
 from motivic.melody import Figure, Match, Voices
 from motivic.melody.matching import Statements, follow
@@ -146,11 +146,11 @@ class Shortlist:
         return carried_on(compared.voices, notes, compared.starts[rows], compared.ends[rows])
 
 
-def find_motifs(voices: Voices, scorers: Scorers) -> list[list[Match]]:
+def find_motifs(voices: Voices, tune_rows: Ints, scorers: Scorers) -> list[list[Match]]:
     """The statements of each motif, in order of time. The main idea comes first, and then the likeliest."""
     subject = find_subject(voices)
     motifs = subject.matches() if subject else []
-    candidates, tune = Candidates(voices, scorers.runs), tune_of(voices)
+    candidates, tune = Candidates(voices, scorers.runs), voices.of_rows(tune_rows)
     runs = candidates.shortlist(tune)
     if not len(runs):
         return motifs

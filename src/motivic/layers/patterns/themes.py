@@ -47,14 +47,14 @@ class ThemeSettings:
 class Themes:
     """A piece's repeated passages and melodies, from which its themes are chosen."""
 
-    def __init__(self, voices: Voices, scorers: Scorers) -> None:
+    def __init__(self, voices: Voices, tune_rows: Ints, scorers: Scorers) -> None:
         self.voices = voices
         # Passages are compared by the distinct notes that sound, whatever part plays them.
         self.keys, self.notes = np.unique(voices.ticks * STRIDE + voices.pitches, return_index=True)
         self.ticks = voices.ticks[self.notes]
         self.seams = np.cumsum(np.diff(self.ticks, prepend=self.ticks[0]) >= SEAM)  # how many lie before each
         self.passages = self._repeated_passages()
-        self.melodies = find_motifs(voices, scorers)
+        self.melodies = find_motifs(voices, tune_rows, scorers)
 
     def choose(self, settings: ThemeSettings) -> list[list[Match]]:
         """The statements of each theme. Those that account for the most notes come first."""

@@ -1,0 +1,1 @@
+"""Which notes are the tune."""
