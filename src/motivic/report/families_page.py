@@ -13,7 +13,7 @@ from motivic.errors import MotivicError
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.music.piece import Part, Track
 from motivic.notation import can_notate, engrave
-from motivic.report.pages import notes_data, render_page, timing_data
+from motivic.report.pages import music_data, render_page
 from motivic.song import Song
 from motivic.tunes.placing import Cluster, Placement
 from motivic.tunes.tune import Tune, equal_stretches
@@ -88,11 +88,7 @@ class _Drawing:
     engraving: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        song, grid = self.song, self.song.grid
-        music = timing_data(grid.edges, grid.numbers, song.first_heard_bars, song.piece.tempo) | {
-            "notes": notes_data(song.notes, song.note_parts, song.note_bars, song.first_heard),
-            "engraving": self.engraving,
-        }
+        music = music_data(self.song, self.engraving)
         passages = [rows.tolist() for rows in self.passages]
         return {"music": music, "semitones": self.semitones, "passages": passages, "isRuled": self.is_ruled}
 

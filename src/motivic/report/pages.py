@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 
 from motivic.arrays import Floats, Ints
 from motivic.bars.grid import intended_onsets
-from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes
+from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, merge_notes
 from motivic.music.piece import TempoMap
+from motivic.song import Song
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -81,8 +82,23 @@ def bars_of(notes: Notes, edges: Floats) -> Ints:
     return np.searchsorted(edges[1:-1], intended_onsets(notes), side="right")
 
 
+def music_data(song: Song, engraving: dict[str, Any] | None) -> dict[str, Any]:
+    """For the class Music of page/music.js. The tracks that were left out come last, and only accompany."""
+    chosen = {track.number for part in song.parts for track in part.tracks}
+    left_out = (track for track in song.piece.tracks if track.number not in chosen and not track.is_drum)
+    others, grid = merge_notes(track.notes for track in left_out), song.grid
+    notes = notes_data(
+        np.concatenate([song.notes, others]),
+        np.append(song.note_parts, np.full(len(others), -1)),
+        np.append(song.note_bars, bars_of(others, grid.edges)),
+        np.append(song.first_heard, len(song.notes) + np.arange(len(others))),
+    )
+    timing = timing_data(grid.edges, grid.numbers, song.first_heard_bars, song.piece.tempo)
+    return {"notes": notes, "innerNumbers": grid.inner_numbers, "engraving": engraving} | timing
+
+
 def notes_data(notes: Notes, parts: Ints, bars: Ints, first_heard: Ints) -> dict[str, list[Any]]:
-    """Columns for the class Music of page/music.js. `first_heard` is as in a `Song`."""
+    """The notes as columns. `first_heard` is as in a `Song`."""
     return {
         "onsets": notes[:, ONSET].round(4).tolist(),
         "durations": notes[:, DURATION].round(4).tolist(),

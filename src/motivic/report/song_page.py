@@ -11,19 +11,17 @@ from motivic.layers.form import Form
 from motivic.layers.motifs import PartAnalysis
 from motivic.layers.patterns import Pattern, Statement
 from motivic.melody import Relation
-from motivic.music.notes import PITCH, merge_notes
+from motivic.music.notes import PITCH
 from motivic.music.occurrence import Occurrence
 from motivic.notation import engrave
 from motivic.report.pages import (
     COLOURS,
     MOST_PLOTTED,
     PATTERN_COLOURS,
-    bars_of,
     colour,
-    notes_data,
+    music_data,
     ranks_by_size,
     render_page,
-    timing_data,
 )
 from motivic.report.projection import project
 from motivic.song import BARLINE_SOURCES, Song
@@ -58,7 +56,7 @@ def render_report(
     engraving = engrave(song, _wanted_bars(song, parts, patterns)) if song.has_bars else None
     data = {
         "glyphs": engraving.pop("glyphs") if engraving else {},
-        "music": _music_data(song.ruled()) | {"engraving": engraving},
+        "music": music_data(song.ruled(), engraving),
         "patterns": [_pattern_data(song, pattern) for pattern in patterns],
         "transpositions": _transposition_words(song),
         "exactRelation": Relation().to_dict(),
@@ -90,21 +88,6 @@ def render_report(
         is_correctable=bool(file),
         has_long_patterns=bool(lengths) and np.median(lengths) > LONG_PATTERN_BARS,
     )
-
-
-def _music_data(song: Song) -> dict[str, Any]:
-    """After the song's own notes come those of the tracks that were left out, which can accompany it."""
-    chosen = {track.number for part in song.parts for track in part.tracks}
-    left_out = (track for track in song.piece.tracks if track.number not in chosen and not track.is_drum)
-    others, grid = merge_notes(track.notes for track in left_out), song.grid
-    notes = notes_data(
-        np.concatenate([song.notes, others]),
-        np.append(song.note_parts, np.full(len(others), -1)),
-        np.append(song.note_bars, bars_of(others, grid.edges)),
-        np.append(song.first_heard, len(song.notes) + np.arange(len(others))),
-    )
-    timing = timing_data(grid.edges, grid.numbers, song.first_heard_bars, song.piece.tempo)
-    return {"notes": notes, "innerNumbers": grid.inner_numbers} | timing
 
 
 def _wanted_bars(song: Song, parts: Sequence[PartAnalysis], patterns: Sequence[Pattern]) -> list[int]:

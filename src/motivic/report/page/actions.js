@@ -1,9 +1,10 @@
 // What the user can do, whichever control or key asks for it.
 
 import { moveBoundary } from "./corrections.js";
-import { bars, chosenIdea, isSpan, layers, piece, spanAt } from "./layers.js";
+import { chosenIdea, isSpan, layers, spanAt } from "./layers.js";
 import { clamp, most, runsOf } from "./lists.js";
 import { notesOf } from "./music.js";
+import { bars, piece } from "./piece.js";
 import { state, update } from "./state.js";
 import { play, stop } from "./transport.js";
 
@@ -41,7 +42,7 @@ function runTo(bar) {
   return { ...bars(Math.min(anchor, bar), Math.max(anchor, bar), part), anchor };
 }
 
-export function stepBar(step, isExtending) {
+function stepBar(step, isExtending) {
   const { selection, time } = state;
   const inPiece = (bar) => clamp(bar, 0, piece.barCount - 1);
   if (!selection) return select(bars(time === null ? 0 : piece.barAt(time)));
@@ -51,7 +52,7 @@ export function stepBar(step, isExtending) {
 }
 
 /** Hears the next or the previous place of the selected idea, section or phrase. */
-export function stepPlace(step) {
+function stepPlace(step) {
   const { selection } = state;
   let places = (chosenIdea() ?? layers().parts[selection?.part]?.motifOfBar.get(selection.first))?.places;
   if (isSpan(selection?.kind)) {
@@ -207,3 +208,20 @@ export function selectByPointer(surface, locate) {
     press = null;
   });
 }
+
+/** What each key does, besides those of every page. */
+export const actionKeys = {
+  Enter: () => state.selection && hear(state.selection),
+  ArrowLeft: (event) => stepBar(-1, event.shiftKey),
+  ArrowRight: (event) => stepBar(1, event.shiftKey),
+  Home: () => select(bars(0)),
+  End: () => select(bars(piece.barCount - 1)),
+  n: () => stepPlace(1),
+  p: () => stepPlace(-1),
+  "+": zoomIn,
+  "=": zoomIn,
+  "-": zoomOut,
+  0: zoomToFit,
+  "Ctrl+z": (event) => (event.shiftKey ? redo() : undo()),
+  "Ctrl+y": redo,
+};

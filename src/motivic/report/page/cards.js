@@ -1,26 +1,17 @@
 // A card for each pattern and each motif. That of the chosen pattern opens into a stack of its statements.
 
 import { correct, hear, hearAll } from "./actions.js";
+import { engravedIn, headWidthOf } from "./cells.js";
 import { toggleStatement } from "./corrections.js";
-import { colouring, drawFirst, drawing, engravedIn, headWidthOf, lineOf, placeCursor } from "./drawings.js";
+import { colouring, drawFirst, drawing, lineOf, placeCursor } from "./drawings.js";
 import { button, byId, fill, html, reveal } from "./elements.js";
-import {
-  badge,
-  bars,
-  foundStatements,
-  hasParts,
-  layers,
-  listedParts,
-  partIndexes,
-  partName,
-  partNames,
-  piece,
-  relationOf,
-} from "./layers.js";
+import { foundStatements, layers, relationOf } from "./layers.js";
 import { ascending, counted, joined, runsOf } from "./lists.js";
 import { passageOfNotes } from "./music.js";
+import { bars, hasParts, listedParts, partIndexes, partName, piece } from "./piece.js";
 import { state, view } from "./state.js";
 import { clear } from "./transport.js";
+import { badge, partNames } from "./words.js";
 
 const MOST_BARS_ON_CARD = 4;
 const PLACES_ON_CARD = 12;
@@ -91,17 +82,14 @@ function statementRow(/** @type {Idea} */ pattern, /** @type {Passage} */ statem
     action("context", "In context", () => hear(statement, { inContext: true })),
     state.correcting && action("strike", isStruck ? "Restore" : "Strike out", toggle),
   ];
+  const drawn = drawing(line, colouring(notes, pattern.colour), fitted);
   const place = [html("b", `Bar ${piece.numbersOf(statement)[0]}`), hasParts && ` · ${partNames(parts)}`];
   return html(
     `li.statement-row${isStruck ? ".struck" : ""}`,
     { "data-passage": key },
     html("div.caption", html("p", place), html("div.actions", actions)),
     html("p.relation", relationOf(statement).words),
-    html(
-      "div.sideways",
-      { onclick: () => hear(statement) },
-      drawing(line, colouring(notes, pattern.colour), fitted),
-    ),
+    html("div.sideways", { onclick: () => hear(statement) }, drawn),
   );
 }
 

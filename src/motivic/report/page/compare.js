@@ -1,24 +1,16 @@
 // Two sections, one above the other and bar against bar, with the notes in which they differ coloured.
 
 import { hear } from "./actions.js";
-import {
-  colouring,
-  drawFirst,
-  drawing,
-  engravedIn,
-  headWidthOf,
-  placeCursor,
-  REM_PER_UNIT,
-  RollLine,
-  rollBar,
-  StaffLine,
-  stavesOf,
-} from "./drawings.js";
+import { engravedIn, headWidthOf, stavesOf } from "./cells.js";
+import { colouring, drawFirst, drawing, placeCursor, REM_PER_UNIT } from "./drawings.js";
 import { button, byId, fill, html, menu, remPixels, reveal } from "./elements.js";
-import { badge, bars, describe, layers, listedParts, piece, sectionTitle, spanAt } from "./layers.js";
+import { layers, spanAt } from "./layers.js";
+import { RollLine, rollBar, StaffLine } from "./lines.js";
 import { most, range, shiftWords, sum, wrapped } from "./lists.js";
 import { differences, notesOf } from "./music.js";
+import { bars, listedParts, piece } from "./piece.js";
 import { state, update, view } from "./state.js";
+import { badge, describe, sectionTitle } from "./words.js";
 
 const COMPARED_SIZE = 0.75; // against the score
 
@@ -46,12 +38,11 @@ function listedStaves(entries) {
 
 /** Pairs of lines, up to some width, in which the first bars, the second bars and so on are equally wide. */
 function alignedLines(passages, width) {
-  const isEngraved = passages.every(({ first, last }) =>
-    range(first, last).every((bar) => engravedIn(bars(bar))),
-  );
+  const runs = passages.map(({ first, last }) => range(first, last));
+  const isEngraved = runs.flat().every((bar) => engravedIn(bars(bar)));
   // A bar that a repeat sign cuts in two has two entries.
   const entriesOf = (bar) => (isEngraved ? engravedIn(bars(bar)) : [rollBar(piece, bar)]);
-  const sides = passages.map(({ first, last }) => range(first, last).map(entriesOf));
+  const sides = runs.map((run) => run.map(entriesOf));
   const widthOf = (entries = []) => sum(entries.map((entry) => entry.width));
   const columnWidth = (column) => most(sides.map((side) => widthOf(side[column])));
   const headWidth = headWidthOf(piece, sides.flat(2));
@@ -95,12 +86,9 @@ export function comparison(rems) {
   const width = rems / (COMPARED_SIZE * REM_PER_UNIT);
   const pairs = alignedLines(passages, width).map((lines) => {
     const fitted = Math.max(width, ...lines.map((line) => line?.width ?? 0));
-    const side = (line, i) =>
-      html("div.side", badge(sections[i]), html("div", drawing(line, colours[i], fitted)));
-    return html(
-      "div.pair",
-      lines.map((line, i) => line && side(line, i)),
-    );
+    const drawings = lines.map((line, side) => line && html("div", drawing(line, colours[side], fitted)));
+    const sides = drawings.map((drawn, side) => drawn && html("div.side", badge(sections[side]), drawn));
+    return html("div.pair", sides);
   });
   return [html("div.choices", choices, html("p.verdict", verdict(found))), html("div.pairs", pairs)];
 }

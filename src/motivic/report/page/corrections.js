@@ -1,8 +1,9 @@
 // The user's corrections. Each takes labels and returns new ones, so that Undo need only keep the old.
 // What is done to a bar is done wherever a repeat sign plays it again.
 
-import { barFrom, foundStatements, layers, piece } from "./layers.js";
+import { barFrom, foundStatements, layers } from "./layers.js";
 import { ascending, clamp, range } from "./lists.js";
+import { piece } from "./piece.js";
 
 const playings = piece.firstHeardBars.map(() => []);
 for (const [bar, written] of piece.firstHeardBars.entries()) playings[written].push(bar);
@@ -129,10 +130,7 @@ export function changePattern(/** @type {Labels} */ labels, index, changes) {
 }
 
 /** Strikes a statement out, or restores one that was struck out. */
-export function toggleStatement(
-  /** @type {Labels} */ labels,
-  /** @type {Passage} */ { pattern, index, written },
-) {
+export function toggleStatement(labels, /** @type {Passage} */ { pattern, index, written }) {
   const again = foundStatements[pattern].flatMap((other) => (other.written === written ? other.index : []));
   const before = labels.patterns[pattern].struck;
   const struck = before.includes(index)

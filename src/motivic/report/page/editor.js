@@ -14,9 +14,10 @@ import {
   unusedLetter,
 } from "./corrections.js";
 import { button, byId, fill, html, menu } from "./elements.js";
-import { bars, layers, partOptions, piece, spanAt } from "./layers.js";
+import { layers, spanAt } from "./layers.js";
 import { capitalised, range, unique } from "./lists.js";
 import { data } from "./music.js";
+import { bars, partOptions, piece } from "./piece.js";
 import { save } from "./saving.js";
 import { state, update, view } from "./state.js";
 

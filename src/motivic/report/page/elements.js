@@ -1,10 +1,12 @@
 // Views build their elements with `html` and `svg`, in which text is only ever text.
 
 export const byId = (id) => /** @type {HTMLElement & HTMLInputElement} */ (document.getElementById(id));
-/** @type {(selector: string) => HTMLElement[]} */
-export const allOf = (selector) => Array.from(document.querySelectorAll(selector));
+/** @type {(selector: string, within?: ParentNode) => HTMLElement[]} */
+export const allOf = (selector, within = document) => Array.from(within.querySelectorAll(selector));
 export const remPixels = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
+/** @type {<Name extends string>(name: Name, ...contents: any[]) => ElementOf<Name>} */
 export const html = (name, ...contents) => build("http://www.w3.org/1999/xhtml", name, contents);
+/** @returns {SVGElement} */
 export const svg = (name, ...contents) => build("http://www.w3.org/2000/svg", name, contents);
 const isPresent = (child) => child !== null && child !== undefined && child !== false && child !== "";
 

@@ -1,20 +1,24 @@
-// The page of tune families. A group is a cluster, or a tune that is in none. Its first tune is the typical one,
-// whose bars are the columns under which the bars of the others stand.
+// The page of tune families. A group is a cluster, or a tune that is in none. Its first tune is the typical
+// one, whose bars are the columns under which the bars of the others stand.
 
-import {
-  drawFirst,
-  drawing,
-  engravedBar,
-  headWidthOf,
-  placeCursor,
-  REM_PER_UNIT,
-  RollLine,
-  rollBar,
-  StaffLine,
-} from "./drawings.js";
+import { engravedBar, headWidthOf } from "./cells.js";
+import { drawFirst, drawing, placeCursor, REM_PER_UNIT } from "./drawings.js";
 import { allOf, button, byId, fill, html, remPixels, reveal } from "./elements.js";
-import { bisect, counted, joined, most, range, runsOf, shiftWords, sum, unique, wrapped } from "./lists.js";
-import { data, Music, passageOfBars } from "./music.js";
+import { RollLine, rollBar, StaffLine } from "./lines.js";
+import {
+  barWords,
+  bisect,
+  counted,
+  joined,
+  most,
+  range,
+  runsOf,
+  shiftWords,
+  sum,
+  unique,
+  wrapped,
+} from "./lists.js";
+import { data, Music, passageOfBars, passageOfNotes } from "./music.js";
 import { widened } from "./spacing.js";
 import { state, update, view } from "./state.js";
 import { play, startPage, stop } from "./transport.js";
@@ -70,8 +74,8 @@ function placedBars(tune, typical) {
   // For each shared note of each bar, how many bars later its equal is.
   const lags = tune.bars.map(() => []);
   for (const [theirs, own] of tune.passages) {
-    for (const [i, row] of own.entries())
-      lags[barOf(tune, row)].push(barOf(typical, theirs[i]) - barOf(tune, row));
+    const ownBars = own.map((row) => barOf(tune, row));
+    for (const [i, bar] of ownBars.entries()) lags[bar].push(barOf(typical, theirs[i]) - bar);
   }
   const fullBar = Math.max(most(lags.map((own) => own.length)), 1);
   const bestOf = (paths) => paths.reduce((best, path) => (path.total > best.total ? path : best));
@@ -166,11 +170,8 @@ function systemsOf(group, rems) {
       const bars = barsUnder(columns, strand);
       return bars.length > 0 && lineElement(strand.tune, bars, headWidth, fullWidth);
     });
-    return html(
-      "section.stack",
-      columns[0][0] < PICKUP_COLUMN && html("small", "Before tune 1 begins"),
-      lines,
-    );
+    const isBefore = columns[0][0] < PICKUP_COLUMN;
+    return html("section.stack", isBefore && html("small", "Before tune 1 begins"), lines);
   });
 }
 
@@ -178,10 +179,11 @@ function systemsOf(group, rems) {
 
 /** The bars from the first to the last of some of a tune's rows. */
 function passageOfRows(tune, rows) {
-  const ends = [rows[0], rows.at(-1)].map((row) => tune.music.rows[row]);
+  const passage = passageOfNotes(tune.music, [tune.music.rows[rows[0]], tune.music.rows[rows.at(-1)]]);
+  const numbers = tune.music.numbersOf(passage);
   // The bars that a repeat sign plays in between are not named.
-  const place = unique(ends.map(({ bar }) => tune.music.numbers[bar])).join("–");
-  return { ...passageOfBars(tune.music, ends[0].bar, ends[1].bar), tune, place };
+  const place = unique([numbers[0], numbers.at(-1)]).join("–");
+  return { ...passageOfBars(tune.music, passage.first, passage.last), tune, place };
 }
 
 function memberItem(tune) {
@@ -263,10 +265,7 @@ view("group width", () => {
 });
 view("selection", () => {
   const { tune, place } = state.selection ?? {};
-  byId("status").textContent = joined(
-    [tune?.name, place && `bar${place.includes("–") ? "s" : ""} ${place}`],
-    ", ",
-  );
+  byId("status").textContent = joined([tune?.name, place && barWords(place)], ", ");
 });
 view("time width", () => {
   const { time, selection } = state;

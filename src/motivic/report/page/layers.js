@@ -1,23 +1,12 @@
-// The piece, and its three layers as the views need them. `state.labels` holds the layers as plain data, with
-// the user's corrections; `layers()` works out everything that follows from those.
+// The three layers as the views need them. `state.labels` holds them as plain data, with the user's
+// corrections; `layers()` works out everything that follows from those.
 
-import { html } from "./elements.js";
-import { ascending, bisect, capitalised, joined, range, runsOf, unique } from "./lists.js";
-import { data, Music, notesOf, passageOfBars, passageOfNotes } from "./music.js";
+import { ascending, bisect, joined, range, runsOf, unique } from "./lists.js";
+import { data, passageOfBars, passageOfNotes } from "./music.js";
+import { bars, piece } from "./piece.js";
 import { state } from "./state.js";
 
 const SECTION_COLOURS = 8;
-
-export const piece = new Music(data.music);
-export const partIndexes = [...data.parts.keys()];
-export const hasParts = data.parts.length > 1;
-export const partName = (part) => data.parts[part].name;
-export const partOptions = partIndexes.map((part) => [part, partName(part)]);
-/** The parts that the timeline and the cards list. One that doubles another shows only when it is chosen. */
-export const listedParts = () =>
-  partIndexes.filter((part) => data.parts[part].doubles === part || part === state.part);
-export const bars = (first, last = first, part = state.part) =>
-  passageOfBars(piece, first, last, hasParts ? part : 0);
 
 export const foundSpans = { section: data.file?.sections ?? [], phrase: data.file?.phrases ?? [] };
 export const isSpan = (kind) => kind in foundSpans;
@@ -193,43 +182,3 @@ export function noteColours() {
 
 /** The motifs' colours are made for tiles, and some are too pale for a note. */
 const inked = (colour) => `color-mix(in srgb, ${colour} 78%, var(--ink))`;
-
-// Words
-
-export const partNames = (parts) =>
-  parts.length > 2 && parts.length >= listedParts().length ? "all parts" : parts.map(partName).join(", ");
-
-/** Keeps the end of a long name, which may be all that tells two parts apart. */
-export const shortened = (name, room) =>
-  name.length > room ? `${name.slice(0, room - 3).trimEnd()}…${name.slice(-2)}` : name;
-
-export const sectionTitle = (/** @type {Passage} */ { letter, name }) =>
-  name ? `${letter} ${name}` : letter;
-
-export function describe(/** @type {Passage} */ passage) {
-  const { kind, isReplay = piece.isReplay(passage.first) } = passage;
-  const place = piece.place(passage) + (isReplay ? ", repeated" : "");
-  if (isSpan(kind)) return joined([`${capitalised(kind)} ${sectionTitle(passage)}`, place, passage.tonality]);
-  if (kind === "bars") return joined([capitalised(place), ...describeBars(passage)]);
-  const { title, places } = layers().patterns[passage.pattern];
-  const number = places.findIndex(({ written }) => written === passage.written) + 1;
-  const count = number ? `${number} of ${places.length}` : "struck out";
-  return joined([title, count, hasParts && partNames(passage.parts), place, relationOf(passage).words]);
-}
-
-function describeBars(passage) {
-  const { first, last, part } = passage;
-  const name = hasParts && part !== null && partName(part);
-  if (!notesOf(passage).length) return [name, "silent"];
-  if (part === null || !data.hasMotifs) return [name];
-  const { motifOfBar, isDoubtful } = layers().parts[part];
-  const [motif, ...others] = unique(range(first, last).map((bar) => motifOfBar.get(bar)));
-  if (others.length) return [name];
-  if (motif) return [name, motif.title + (range(first, last).every(isDoubtful) ? ", doubtful" : "")];
-  return [name, piece.notesIn(first, last).some((note) => note.part === part) ? "in no motif" : "held over"];
-}
-
-/** The mark by which an idea or a section is known everywhere: round, square, or a dark plate. */
-export function badge(/** @type {Partial<Idea & Passage>} */ { layer, kind, label, letter, colour }) {
-  return html(`span.badge.${layer ?? kind}`, { style: { "--colour": colour } }, letter ?? label);
-}

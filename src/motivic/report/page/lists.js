@@ -11,6 +11,7 @@ export const ascending = (a, b) => a - b;
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 export const joined = (phrases, between = " · ") => phrases.filter(Boolean).join(between);
+export const barWords = (ranges) => `${/[–,]/.test(ranges) ? "bars" : "bar"} ${ranges}`;
 export const shiftWords = (shift) =>
   `${counted(Math.abs(shift), "semitone")} ${shift > 0 ? "higher" : "lower"}`;
 

@@ -1,6 +1,6 @@
 // Notes, bars and time, as pages.py sends them. Times are quarter notes unless a name says seconds.
 
-import { bisect, interpolate, intervalAt, least, most, range, runsOf, unique } from "./lists.js";
+import { barWords, bisect, interpolate, intervalAt, least, most, range, runsOf, unique } from "./lists.js";
 
 export const data = await unpack(document.getElementById("data").textContent);
 
@@ -17,7 +17,7 @@ function unpack(text) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-/** A piece, or a few bars of one. A bar is known by its index in playing order, not by its number in the score. */
+/** A piece, or a few bars of one. A bar is known by its index in playing order, not by its number. */
 export class Music {
   constructor({ notes, edges, numbers, innerNumbers = [], firstHeardBars, tempo, engraving }) {
     this.edges = edges;
@@ -101,10 +101,8 @@ export class Music {
       .join(", ");
   }
 
-  /** Such as "bar 9" or "bars 9–12". */
   place(passage) {
-    const ranges = this.barRanges(passage);
-    return `${/[–,]/.test(ranges) ? "bars" : "bar"} ${ranges}`;
+    return barWords(this.barRanges(passage));
   }
 }
 

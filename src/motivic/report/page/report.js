@@ -1,44 +1,21 @@
 // Puts the report together: its toolbar, tabs, keys and handout, and the state in which it opens.
 
-import {
-  choosePart,
-  goToBars,
-  hear,
-  loopHere,
-  playOn,
-  redo,
-  select,
-  stepBar,
-  stepPlace,
-  undo,
-  windowFrom,
-  zoomIn,
-  zoomOut,
-  zoomToFit,
-} from "./actions.js";
+import { actionKeys, choosePart, goToBars, loopHere, playOn, windowFrom } from "./actions.js";
 import { motifCards, patternCards, startCards } from "./cards.js";
 import { comparison, startCompare } from "./compare.js";
 import { startEditor } from "./editor.js";
 import { allOf, button, byId, fill, html, menu, remPixels } from "./elements.js";
-import {
-  bars,
-  chosenIdea,
-  describe,
-  foundLabels,
-  hasParts,
-  layers,
-  listedParts,
-  partOptions,
-  piece,
-} from "./layers.js";
+import { chosenIdea, foundLabels, layers } from "./layers.js";
 import { least, most } from "./lists.js";
 import { data } from "./music.js";
+import { hasParts, listedParts, partOptions, piece } from "./piece.js";
 import { openingWindow, startRoll } from "./roll.js";
 import { save } from "./saving.js";
 import { hasScore, scoreLines, scoreSystems, startScore } from "./score.js";
 import { state, update, view } from "./state.js";
 import { formInWords, startWholePiece, timelineStyle, wholePiece } from "./timeline.js";
 import { startPage } from "./transport.js";
+import { describe } from "./words.js";
 
 const PAPER_REMS = 56;
 const MOST_PRINTED_LINES = 24; // a longer score is left out of the handout
@@ -141,23 +118,7 @@ view("selection labels chosen shelf part correcting width", () => {
   }
 });
 
-const keys = {
-  Enter: () => state.selection && hear(state.selection),
-  ArrowLeft: (event) => stepBar(-1, event.shiftKey),
-  ArrowRight: (event) => stepBar(1, event.shiftKey),
-  Home: () => select(bars(0)),
-  End: () => select(bars(piece.barCount - 1)),
-  n: () => stepPlace(1),
-  p: () => stepPlace(-1),
-  g: () => byId("go-to").focus(),
-  "+": zoomIn,
-  "=": zoomIn,
-  "-": zoomOut,
-  0: zoomToFit,
-  "Ctrl+z": (event) => (event.shiftKey ? redo() : undo()),
-  "Ctrl+y": redo,
-  "Ctrl+s": data.file && save,
-};
+const keys = { ...actionKeys, g: () => byId("go-to").focus(), "Ctrl+s": data.file && save };
 const uncorrected = { labels: foundLabels, saved: foundLabels, past: [], future: [], correcting: false };
 const shown = { shelf: hasPatternShelf ? "pattern" : "motif", tab: hasScore ? "score" : "roll" };
 const stage = { window: openingWindow(), width: byId("stage").clientWidth };

@@ -2,19 +2,10 @@
 
 import { hear, windowFrom, zoom, zoomIn, zoomOut, zoomToFit } from "./actions.js";
 import { byId, fill, html, remPixels, setStyle, svg } from "./elements.js";
-import {
-  bars,
-  chosenIdea,
-  hasParts,
-  layers,
-  motifPart,
-  noteColours,
-  partName,
-  piece,
-  shortened,
-} from "./layers.js";
+import { chosenIdea, layers, motifPart, noteColours } from "./layers.js";
 import { bisect, capitalised, clamp, joined, least, most, range, sum } from "./lists.js";
 import { data, isInPart, notesOf } from "./music.js";
+import { bars, hasParts, partName, piece } from "./piece.js";
 import { state, update, view } from "./state.js";
 import {
   Axis,
@@ -29,6 +20,7 @@ import {
   timeUnder,
   trackWidth,
 } from "./timeline.js";
+import { shortened } from "./words.js";
 
 const BLACK_KEYS = [1, 3, 6, 8, 10];
 const FEWEST_PITCHES = 24;
@@ -100,12 +92,10 @@ function presenceColumns(/** @type {Axis} */ axis, /** @type {Idea} */ motif, na
 const opacityOf = (motif) => (chosenIdea()?.layer === "motif" && motif?.key !== state.chosen ? 0.25 : 1);
 
 function heatMapRow(axis, motif) {
-  const shades = range(0, 10).map(() => []);
+  const [shades, gap] = [range(0, 10).map(() => []), axis.barWidth < 8 ? 0 : 1];
   for (const { left, right, presence } of presenceColumns(axis, motif, 3)) {
     // Squared, so that a faint likeness to many motifs does not drown a strong one.
-    shades[Math.round(10 * presence ** 2)].push(
-      rectangle(left, 0, right - left - Number(axis.barWidth >= 8), 99),
-    );
+    shades[Math.round(10 * presence ** 2)].push(rectangle(left, 0, right - left - gap, 99));
   }
   const paths = shades.map((cells, shade) => svg("path", { d: cells.join(""), opacity: shade / 10 }));
   const row = svg("g", { fill: motif.colour, opacity: opacityOf(motif) }, paths.slice(1));
@@ -239,12 +229,8 @@ export function startRoll() {
       state.tab === "likeness"
         ? [rollRow(axis, 9 * remPixels(), partDrawn), likenessRows(axis, partDrawn)]
         : rollRow(axis, height, state.part);
-    fill(
-      element.querySelector(".rows"),
-      formRows(axis),
-      data.hasMotifs && motifRow(partDrawn, axis, name),
-      plots,
-    );
+    const motifs = data.hasMotifs && motifRow(partDrawn, axis, name);
+    fill(element.querySelector(".rows"), formRows(axis), motifs, plots);
     showChosen(element);
   };
   const drawScatter = () => {

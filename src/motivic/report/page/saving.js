@@ -2,8 +2,9 @@
 // correction outdates is written anew where the page knows it, and is otherwise left out.
 
 import { html } from "./elements.js";
-import { foundSpans, foundUnder, layers, piece, relationOf } from "./layers.js";
+import { foundSpans, foundUnder, layers, relationOf } from "./layers.js";
 import { data } from "./music.js";
+import { piece } from "./piece.js";
 import { state, update } from "./state.js";
 
 function spanEntries(/** @type {Passage[]} */ spans) {

@@ -2,39 +2,24 @@
 
 import { selectByPointer } from "./actions.js";
 import {
-  drawFirst,
-  drawWhenSeen,
   engravedBar,
   engravedBetween,
   engravedIn,
   headsIn,
   headWidthOf,
-  NUMBERS_BAND,
-  newCursor,
-  REM_PER_UNIT,
-  STAFF_GAP,
-  STAFF_HEIGHT,
-  STAFF_SPACE,
-  StaffLine,
   stavesOf,
   stavesOfPart,
   xInBar,
-} from "./drawings.js";
+} from "./cells.js";
+import { drawFirst, drawWhenSeen, newCursor, REM_PER_UNIT } from "./drawings.js";
 import { byId, fill, remPixels, reveal, svg } from "./elements.js";
-import {
-  chosenIdea,
-  hasParts,
-  layers,
-  noteColours,
-  partIndexes,
-  partName,
-  piece,
-  shortened,
-  spanAt,
-} from "./layers.js";
+import { chosenIdea, layers, noteColours, spanAt } from "./layers.js";
+import { NUMBERS_BAND, STAFF_GAP, STAFF_HEIGHT, STAFF_SPACE, StaffLine } from "./lines.js";
 import { clamp, most, runsOf, wrapped } from "./lists.js";
 import { data } from "./music.js";
+import { hasParts, partIndexes, partName, piece } from "./piece.js";
 import { state, view } from "./state.js";
+import { shortened } from "./words.js";
 
 const MOST_STRETCH = 1.22; // a line is widened by this much at most, to end flush with the others
 const NAME_LETTER = 235; // the room for a letter of a part's name

@@ -3,24 +3,12 @@
 import { choosePart, hear, moveStart, select, selectByPointer } from "./actions.js";
 import { roomOf } from "./corrections.js";
 import { button, byId, fill, html, remPixels, setStyle } from "./elements.js";
-import {
-  badge,
-  barFrom,
-  bars,
-  describe,
-  hasParts,
-  layers,
-  listedParts,
-  partIndexes,
-  partName,
-  piece,
-  sectionTitle,
-  shortened,
-  spanAt,
-} from "./layers.js";
+import { barFrom, layers, spanAt } from "./layers.js";
 import { capitalised, clamp, least, most, range, runsOf, unique } from "./lists.js";
 import { data } from "./music.js";
+import { bars, hasParts, listedParts, partIndexes, partName, piece } from "./piece.js";
 import { state, view } from "./state.js";
+import { badge, describe, sectionTitle, shortened } from "./words.js";
 
 const LANES_IN_ALL = 14; // that the parts share for their patterns
 const MOST_LANES = 6;
@@ -182,7 +170,7 @@ function patternRow(part, axis) {
   });
   if (!lanes.length) return null;
   const row = timelineRow("statements", hasParts && partButton(part), marks.reverse(), part);
-  row.style.setProperty("--lanes", lanes.length);
+  row.style.setProperty("--lanes", String(lanes.length));
   return row;
 }
 
@@ -234,11 +222,8 @@ export function wholePiece(width) {
   });
   const key = (name, words) => html("li", html(`i.${name}`), words);
   const isAnyDoubtful = state.labels.motifs.flat().some(({ doubtful }) => doubtful.length);
-  const legend = html(
-    "ul.legend",
-    isAnyDoubtful && key("doubtful", "doubtful"),
-    key("one-off", "in no motif"),
-  );
+  const keys = [isAnyDoubtful && key("doubtful", "doubtful"), key("one-off", "in no motif")];
+  const legend = html("ul.legend", keys);
   return [
     formRows(axis, namesSpanSections() && namesRow(axis)),
     patternRows.length > 0 && [layerHeading("Patterns", html("div.chips", chips)), patternRows],

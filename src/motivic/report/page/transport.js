@@ -34,7 +34,10 @@ function takeOf(passage, /** @type {Playing} */ { inContext, isAlone, passages }
   return { music, start, end, breathSeconds, notes: [...struck.values()].sort(byOnset) };
 }
 
-/** Plays passages in turn, and selects each as it sounds. @type {(passages: Passage[], how?: HowToPlay) => void} */
+/**
+ * Plays passages in turn, and selects each as it sounds.
+ * @type {(passages: Passage[], how?: HowToPlay) => void}
+ */
 export function play(passages, { index = 0, from, inContext, isAlone, isOnward, keepsSelection } = {}) {
   if (!passages.length) return stop();
   const playing = { passages, index, inContext, isAlone, isOnward };
@@ -62,8 +65,8 @@ export function stop(/** @type {Partial<State>} */ changes = {}) {
 export const clear = () => stop({ selection: null, chosen: null, time: null });
 
 /**
- * Sets the toolbar's controls and the keys going, and draws the page in its `opening` state. `playOn` starts the
- * music from the present place, and `keys` maps further keys to what they do.
+ * Sets the toolbar's controls and the keys going, and draws the page in its `opening` state. `playOn` starts
+ * the music from the present place, and `keys` maps further keys to what they do.
  */
 export function startPage(/** @type {Partial<State>} */ opening, { playOn, onLoop = () => {}, keys }) {
   const togglePlaying = () => (state.playing ? stop() : playOn());

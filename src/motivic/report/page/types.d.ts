@@ -106,6 +106,8 @@ interface State extends Record<"loop" | "together" | "correcting" | "printing", 
   words: string;
 }
 
+type ElementOf<Name> = Name extends keyof HTMLElementTagNameMap ? HTMLElementTagNameMap[Name] : HTMLElement;
+
 /** What the scripts hang on their elements. */
 interface Element {
   line?: any;
