@@ -53,7 +53,7 @@ def test_motifs_stay_with_their_bars(music, file):
 @pytest.mark.parametrize(
     ("music", "ends", "last_statements", "caution"),
     [
-        ("song-mend", [8, 16, 24, 32, 36], [33, 34, 35], "other notes in bar 1"),
+        ("song-mend", [8, 16, 24, 32, 36], [33, 34, 35], "start in bar 1 have changed"),
         ("song-cut", [8, 16, 24, 32], [25, 27, 29], "33-36 are gone.*section C.*3 statements of MYTHEME"),
         ("song-ins", [8, 16, 24, 33, 37], [34, 35, 36], "Bar 3[12] is new"),
     ],
@@ -144,6 +144,16 @@ def test_what_depends_on_a_correction_is_worked_out_again():
     analysis = motivic.analyze(song, labels=edited(stored))
     assert [section.semitones for section in analysis.sections] == [0, 2, 4]
     assert [str(each.relation) for each in analysis.patterns[0].statements] == ["exact", "a tone higher"]
+
+
+@pytest.mark.parametrize("file", ["tune.json", "tune.csv", "tune.mid"])
+def test_a_bar_that_is_played_less_often_is_not_gone(file):
+    tune = "X:1\nM:2/4\nL:1/8\nK:C\n|:CEGE|DFAF|EGBG|cBAG:|FAcA|GBdB|cGEC|]\n"
+    Path("labels.csv").write_text("bar,label\n2,A\n6,A\n")
+    motivic.analyze(tune.encode(), labels="labels.csv").save(file)
+    analysis = motivic.analyze(tune.replace("|:", "").replace(":|", "|").encode(), labels=file)
+    assert list(analysis.parts[0].labels) == [None, "A", None, None, None, "A", None]
+    assert "has changed" in analysis.cautions[0] and "gone" not in analysis.cautions[0]
 
 
 def random_bars(random, count):

@@ -5,7 +5,6 @@ stored notes are there. Files of 0.1.0 and 0.2.0 hold few notes or none, so they
 their motifs agree with those that are found there now. The best chain of bars in their old order wins.
 """
 
-import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -105,10 +104,9 @@ class Alignment:
                 yield starts[bars[0]] + offset, ends[bars[-1]] + offset
 
     def moved(self, points: Points) -> Points:
-        """Where some stored notes are now, moved together as most of them are. NaN if all are gone."""
-        bars = _bars_of(points[:, 0], self.edges).tolist()
-        moves = [(self.offsets[bar], self.semitones[bar]) for bar in bars if not np.isnan(self.offsets[bar])]
-        return points + statistics.mode(moves or [(np.nan, np.nan)])
+        """Where some stored notes are now. Those of a bar that is gone are NaN."""
+        bars = _bars_of(points[:, 0], self.edges)
+        return points + np.column_stack([self.offsets[bars], self.semitones[bars]])
 
 
 def _bars_of(onsets: Floats, edges: Floats) -> Ints:
@@ -194,7 +192,9 @@ def _is_same_piece(file: LabelFile, found: Findings, alignment: Alignment, share
         has_patterns = int(np.sum(shares == 1)) > max(_SAME_PIECE * shorter, 2 * _TELLING_NOTES)
         return has_patterns or _has_fingerprint(file.fingerprint, song, alignment)
     # Release 0.1.0 may have read a score's repeats or hidden notes otherwise.
-    is_alike = has_other_order(song, file.bars) or abs((file.note_count or 0) / note_count(song) - 1) <= 0.02
+    has_its_size = len(shares) == len(song.grid) or song.piece.written_bars is not None
+    has_its_size &= abs((file.note_count or 0) / note_count(song) - 1) <= 0.02
+    is_alike = has_its_size or has_other_order(song, file.bars)
     return (is_alike and file.title in (None, song.piece.title)) or has_its_motifs(file, found, alignment)
 
 

@@ -173,21 +173,23 @@ def _overrules_stated_bars(song: Song, own: Song) -> bool:
 def _changes(file: LabelFile, alignment: Alignment, song: Song) -> list[str]:
     if not alignment.has_changed:
         return []
-    offsets, semitones = (
-        np.unique(each[alignment.kept]) for each in (alignment.offsets, alignment.semitones)
-    )
-    higher = Relation(int(semitones[0])) if len(semitones) == 1 else "partly transposed"
-    gone = np.asarray(file.bars.numbers)[np.isnan(alignment.offsets)].tolist()
-    new = song.grid.numbers[alignment.is_new(middles(song.grid.edges))].tolist()
-    remarks = [
-        f"It is {higher}." * bool(semitones.any()),
-        f"The old {_bars(gone)} gone." * bool(gone),
-        f"{_bars(new).capitalize()} new." * bool(new),
-        "The labels have moved with their bars." * bool(offsets.any()),
-        "Check them around the change, as this file keeps few notes."
-        * (len(offsets) > 1 and not file.is_outlined),
-    ]
-    return ["The music has changed.", *filter(None, remarks)] if any(remarks) else []
+    offsets, semitones = np.unique(alignment.offsets[alignment.kept]), alignment.semitones[alignment.kept]
+    remarks = []
+    if semitones.any():
+        remarks.append(
+            "It is partly transposed." if np.ptp(semitones) else f"It is {Relation(int(semitones[0]))}."
+        )
+    # A bar that is only played more or less often is neither new nor gone.
+    old, is_new = np.asarray(file.bars.numbers), alignment.is_new(middles(song.grid.edges))
+    if gone := np.setdiff1d(old, old[alignment.kept]).tolist():
+        remarks.append(f"The old {_bars(gone)} gone.")
+    if new := np.setdiff1d(song.grid.numbers, song.grid.numbers[~is_new]).tolist():
+        remarks.append(f"{_bars(new).capitalize()} new.")
+    if offsets.any():
+        remarks.append("The labels have moved with their bars.")
+    if len(offsets) > 1 and not file.is_outlined:
+        remarks.append("Check them around the change, as this file keeps few notes.")
+    return ["The music has changed.", *remarks] if remarks else []
 
 
 def _bars(numbers: list[int]) -> str:

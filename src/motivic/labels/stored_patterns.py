@@ -4,11 +4,11 @@ import statistics
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from motivic.arrays import NONE, Flags, Ints
+from motivic.arrays import NONE, Flags, Floats, Ints
 from motivic.errors import MotivicError
 from motivic.labels.alignment import Alignment
 from motivic.labels.matching import Entry, unused_letter
@@ -50,15 +50,18 @@ def stored_patterns(
             if "tracks" in song.options and not set(place["parts"]) & {part.name for part in song.parts}:
                 continue
             moved = alignment.moved(old := np.array(points, float).reshape(-1, 2))
-            if not (statement := notes.statement(moved, place, moved[:1, 0].sum() - old[:1, 0].sum())):
+            if not (statement := notes.statement(moved, place, offsets := moved[:, 0] - old[:, 0])):
                 lost[label] += 1
                 continue
             placed[index] = statement
-            if song.notes[statement.line, PITCH].tolist() != moved[:, 1].tolist():
+            if (
+                song.notes[statement.line, PITCH].tolist() != moved[:, 1].tolist()
+                or np.ptp(offsets) > ON_TIME
+            ):
                 changed += statement.bar_numbers[:1]
         if not placed:
             continue
-        if is_as_found and len(placed) == len(stored["statements"]) and not is_new.any():
+        if is_as_found and len(placed) == len(stored["statements"]) and not changed and not is_new.any():
             statements = [_as_stored(placed[index], stored["statements"][index]) for index in placed]
         else:
             figure = _figure(stored, placed)
@@ -67,10 +70,10 @@ def stored_patterns(
     if is_new.any():
         patterns += _new_patterns(found, patterns, is_new)
     losses = ", ".join(f"{counted(count, 'statement')} of {label}" for label, count in lost.items())
-    remarks = [f"Not in the music, and left out: {losses}."] * bool(lost)
-    return patterns, remarks + [f"Statements have other notes in bar {bar_ranges(sorted(changed))}."] * bool(
-        changed
-    )
+    remarks = [f"Not in the music, and left out: {losses}."] if lost else []
+    if changed:
+        remarks.append(f"Statements that start in bar {bar_ranges(sorted(changed))} have changed.")
+    return patterns, remarks
 
 
 def _as_stored(statement: Statement, stored: Entry) -> Statement:
@@ -110,9 +113,12 @@ class _Notes:
         self.onsets, self.pitches = points_of(song.notes).T.tolist()
         self.ends = (song.notes[:, ONSET] + song.notes[:, DURATION]).tolist()
 
-    def statement(self, points: Points, stored: Entry, offset: float) -> Statement | None:
+    def statement(self, points: Points, stored: Entry, offsets: Floats) -> Statement | None:
         """A changed note gives way to the nearest that is struck then. Most must be there as they were."""
-        start, end = stored.get("start", -np.inf) + offset - 1e-3, stored.get("end", np.inf) + offset + 1e-3
+        if np.isnan(offsets).all():
+            return None
+        start = stored.get("start", -np.inf) + np.nanmin(offsets) - 1e-3
+        end = stored.get("end", np.inf) + np.nanmax(offsets) + 1e-3
         parts = set(stored["parts"]) & {part.name for part in self.song.parts}
         line, doublings, exact = [], [], 0
         spans = self.sorted_onsets.searchsorted(points[:, :1] + (-2 * ON_TIME, 2 * ON_TIME)).tolist()
@@ -120,18 +126,9 @@ class _Notes:
             rows = [row for row in self.order[first:stop].tolist() if self.parts[row] in parts or not parts]
             if not (rows := [row for row in rows if row not in line]):
                 continue
-            misses = (
-                (
-                    abs(self.pitches[row] - pitch),
-                    round(abs(self.onsets[row] - onset), 3),
-                    self.ends[row] > end,
-                    row,
-                )
-                for row in rows
-            )
-            interval, _, _, own = min(misses)
+            own = min(rows, key=partial(self._distance, onset, pitch, end))
             line.append(own)
-            exact += interval == 0
+            exact += self.pitches[own] == pitch
             # A doubling that sounds before the statement's start or beyond its end was no part of it.
             doublings += [
                 row
@@ -144,6 +141,14 @@ class _Notes:
         if 2 * exact <= len(points) or len(set(self.song.ticks[line, 0].tolist())) < 2:
             return None
         return self._undescribed(np.array(list(dict.fromkeys(line + doublings))), len(line))
+
+    def _distance(self, onset: float, pitch: float, end: float, row: int) -> tuple[float, ...]:
+        return (
+            abs(self.pitches[row] - pitch),
+            round(abs(self.onsets[row] - onset), 3),
+            self.ends[row] > end,
+            row,
+        )
 
     def further(self, figure: Statement, placed: dict[int, Statement], is_new: Flags) -> Iterator[Statement]:
         """The statements that start in new music. A new repeat brings back only those that the user kept."""
