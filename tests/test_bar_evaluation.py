@@ -1,19 +1,13 @@
-"""Scoring and fitting the bar finder."""
+"""Scoring the bar finder."""
 
 import json
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from barred_music import oom_pah, save, with_upbeat
 
-from motivic.bars.attacks import describe_attacks
-from motivic.bars.tracking import OUTPUTS, WEIGHTS
 from motivic.evaluation.barlines import AS_PUBLISHED, barline_f1, score_forms
-from motivic.evaluation.barlines_data import notated_references, pop909_references
-from motivic.music.notes import as_notes
-from motivic.threads import bundled_network
+from motivic.evaluation.barlines_data import pop909_references
 
 
 def scores(result):
@@ -52,46 +46,3 @@ def test_performances_are_scored_in_seconds(cli, tmp_path):
     (tmp_path / "march_annotations.txt").write_text("\n".join(lines))
     row = scores(cli("evaluate", "bars", "--asap", tmp_path, "--json"))["as published"]
     assert (row["f1"][0], row["sure"][0], row["sure_f1"][0]) == (0.5, 1, 0.5)
-
-
-@pytest.fixture
-def corpora(monkeypatch, tmp_path):
-    pytest.importorskip("torch")
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "training")
-    from bar_corpora import gather
-
-    music = list(notated_references([save(tmp_path / "march.mid", oom_pah([4] * 32), [(0, 4, 4)])]))
-    tracks = [replace(music[0].piece.tracks[0], name=name) for name in ("PIANO", "MELODY")]
-    songs = [replace(music[0], piece=replace(music[0].piece, tracks=tuple(tracks)))]
-    return gather(songs, music, music, music, music, composed=3)
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_the_fitted_downbeat_network_reads_a_piece_alone_as_it_does_in_a_batch(corpora, tmp_path):
-    import bar_downbeats as fitting
-
-    fitting.fit_downbeats(corpora, 3, tmp_path / "fitted.onnx")
-    fitting.export(weights := fitting.initial_weights(), tmp_path / "initial.onnx")
-
-    features, periodicities, owners, inside, *_ = fitting.draw_batch(corpora, np.random.default_rng(0))
-    batched = fitting.batch_forward(weights, features, periodicities, owners, inside[:, None]).detach()
-    second = (owners == 1) & (inside > 0)
-    piece = {"features": features[:, second].numpy(), "periodicity": periodicities[1].numpy()}
-    fitted, initial = (
-        bundled_network(tmp_path / name).run(None, piece)[0] for name in ("fitted.onnx", "initial.onnx")
-    )
-    np.testing.assert_allclose(initial, batched[:, second], atol=1e-3)
-    assert fitted.shape == initial.shape and np.isfinite(fitted).all()
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_fitting_writes_a_beat_network_that_the_tracker_runs(corpora, tmp_path):
-    from bar_beats import fit_beats
-
-    fit_beats(corpora, 1, tmp_path / "beats.onnx")
-    features = describe_attacks(as_notes(oom_pah([3] * 8)), np.empty((0, 2)))[1][:, None]
-    fitted, bundled = (
-        bundled_network(file).run(None, {"attacks": features})[0]
-        for file in (tmp_path / "beats.onnx", WEIGHTS)
-    )
-    assert fitted.shape == bundled.shape == (24, 1, sum(OUTPUTS.values())) and np.isfinite(fitted).all()

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.arrays import Floats
-from motivic.bars.downbeats import SCALES
 from motivic.music.notes import Notes
 
+SCALES = np.array([np.roll([1.3, 0, 1, 0, 1.2, 0.9, 0, 1.2, 0, 1.1, 0, 0.8], key) for key in range(12)])
 CHORD_SECONDS = 0.033  # a note this soon after the one before belongs to the same attack
 _SPANS = (0.25, 0.5, 1.0, 2.0, 4.0)  # seconds of harmony to compare on either side
 _FIGURE_LENGTHS = np.array([2, 3, 4, 6, 8, 12, 16])  # in attacks

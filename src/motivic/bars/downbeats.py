@@ -1,10 +1,9 @@
 """How likely each eighth note is to start a bar, and in which metre.
 
 A small dilated convolutional network reads rhythm, bass, harmony, drums and repetition.
-Nothing here depends on key, tempo or the division into tracks. `training/fit_bar_finder.py` fits the weights.
+Nothing here depends on key, tempo or the division into tracks.
 """
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,17 +12,16 @@ from numpy.typing import NDArray
 from motivic.arrays import Floats, Ints
 from motivic.bars.ensemble import Ensemble, silence_cuts
 from motivic.bars.grid import Metre
+from motivic.models.runner import load_network
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes
-from motivic.threads import bundled_network
+from motivic.music.tonality import find_scale
 
 Rows = NDArray[np.float32]  # one row per feature, one column per step of time
 
-WEIGHTS = Path(__file__).with_name("downbeats.onnx")
 METRES = tuple(map(Metre.parse, ("4/4", "3/4", "2/4", "6/8", "3/8", "9/8", "12/8", "6/4", "5/4", "7/8")))
 _CHORD_SPANS = (1, 2, 3, 4, 6, 8)
 _REPEAT_LAGS = (4, 6, 8, 12, 16, 32)
 _LONGEST_PERIOD = 24
-_PASSAGE, _REPEATS = 32, 12  # the eighths that must recur, and the distances at which they are sought
 _LONG_REST = 72  # in quarters
 _ATTACK_ROWS, _DRUM_ROWS = 18, 5
 
@@ -31,8 +29,6 @@ _ATTACK_ROWS, _DRUM_ROWS = 18, 5
 _DRUM_ROLES = np.full(128, 4)
 for _role, _keys in enumerate(([35, 36], [37, 38, 39, 40], [42, 44, 46, 51, 53, 59], [49, 52, 55, 57])):
     _DRUM_ROLES[_keys] = _role
-
-SCALES = np.array([np.roll([1.3, 0, 1, 0, 1.2, 0.9, 0, 1.2, 0, 1.1, 0, 0.8], key) for key in range(12)])
 
 
 class DownbeatOdds(NamedTuple):
@@ -54,39 +50,16 @@ def estimate_downbeats(music: Ensemble, phase: float) -> DownbeatOdds:
     cuts = silence_cuts(onsets, _LONG_REST)
     shifts = np.outer(cuts[np.searchsorted(onsets, music.onsets)], (1, 0, 0, 0))
     pitched, drums = music.pitched - shifts[: len(music.pitched)], music.drums - shifts[len(music.pitched) :]
-    start, features, periodicity = network_input(pitched, drums, phase)
-    logits = bundled_network(WEIGHTS).run(None, {"features": features, "periodicity": periodicity})[0]
-    eighths = np.arange(logits.shape[1])
+    start, features, periodicity = describe_eighths(pitched, drums, phase)
+    found = load_network("downbeats")(features=features, periodicity=periodicity[None])
+    eighths = np.arange(len(features))
     eighths += 2 * cuts[np.searchsorted(onsets - cuts, start + eighths / 2 + 1) - 1].astype(np.int64)
     downbeats = np.full(eighths[-1] + 1, np.nan)
-    downbeats[eighths] = _shared_among_repeats(logits[0].astype(float), pitched - (start, 0, 0, 0))
-    odds = np.exp(logits[1:] - logits[1:].max(axis=0))
-    return DownbeatOdds(start, downbeats, (odds / odds.sum(axis=0)).mean(axis=1, dtype=float))
+    downbeats[eighths] = found["downbeat_odds"]
+    return DownbeatOdds(start, downbeats, found["metres"].astype(float))
 
 
-def _shared_among_repeats(logits: Floats, notes: Notes) -> Floats:
-    """The same music is barred the same way each time, so each eighth is averaged with its repeats."""
-    eighths, pitches = len(logits), np.rint(notes[:, PITCH] - notes[:1, PITCH]).astype(np.int64)
-    if eighths <= 2 * _PASSAGE:
-        return logits
-    roll = _zeros(12, eighths)
-    roll[pitches % 12, nearest_sixteenth(notes[:, ONSET]) // 2] = 1
-    roll /= np.sqrt(roll.sum(axis=0) + 1e-3)
-    spectra = np.fft.rfft(roll - roll.mean(axis=1, keepdims=True), 2 << eighths.bit_length())
-    recurrence = np.fft.irfft((np.abs(spectra) ** 2).sum(axis=0))[_PASSAGE : eighths - _PASSAGE]
-    struck = np.convolve(roll.any(axis=0), window := np.ones(_PASSAGE), "same")
-    sums, counts = logits.copy(), np.ones(eighths)
-    for lag in _PASSAGE + np.argsort(-recurrence)[:_REPEATS]:
-        alike = np.einsum("ij,ij->j", roll[:, lag:], roll[:, :-lag])
-        share = 2 * alike * np.convolve(alike, window, "same") / (struck[lag:] + struck[:-lag] + 1)
-        weights = share * share * share  # many times quicker than a power
-        for here, there in ((np.s_[lag:], np.s_[:-lag]), (np.s_[:-lag], np.s_[lag:])):
-            sums[here] += weights * logits[there]
-            counts[here] += weights
-    return sums / counts
-
-
-def network_input(pitched: Notes, drums: Notes, phase: float) -> tuple[float, Rows, Rows]:
+def describe_eighths(pitched: Notes, drums: Notes, phase: float) -> tuple[float, Rows, Rows]:
     """The time of the first eighth with a note, each eighth's features, and how they recur at each lag."""
     onsets = np.concatenate([pitched[:1, ONSET], pitched[-1:, ONSET], drums[:1, ONSET], drums[-1:, ONSET]])
     ends = nearest_sixteenth(onsets - phase) // 2
@@ -97,7 +70,7 @@ def network_input(pitched: Notes, drums: Notes, phase: float) -> tuple[float, Ro
     struck = [rows[:, half::2] for rows in (attacks, hits) for half in (0, 1)]
     features = np.concatenate([*struck, harmony, bass, changes, _repetition_rows(pitched, drums, eighths)])
     recurring = (*attacks[:4, ::2], hits[0, ::2] - hits[1, ::2], changes[3])
-    return start, features, np.concatenate([_autocorrelation(row) for row in recurring])
+    return start, features.T, np.concatenate([_autocorrelation(row) for row in recurring])
 
 
 def nearest_sixteenth(quarters: Floats) -> Ints:
@@ -137,7 +110,7 @@ def _pitched_rows(notes: Notes, eighths: int) -> tuple[Rows, Rows, Rows]:
     start = nearest_sixteenth(onset)
     length = np.clip(nearest_sixteenth(notes[:, DURATION]), 1, 31)
     end = np.minimum(start + length, 2 * eighths)
-    key = np.argmax(SCALES @ np.bincount(pitch % 12, length, 12))
+    key = find_scale(np.bincount(pitch % 12, length, 12).astype(float))
     degree = (pitch - key) % 12
 
     first = np.flatnonzero(np.diff(start, prepend=-1))

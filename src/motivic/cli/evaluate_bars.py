@@ -16,8 +16,8 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--pop909", type=_FOLDER, help="Score the songs in this folder.")
 @click.option(
     "--phrases",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="POP909's phrases as CSV, for songs 001-100 against bars aligned by hand. "
+    type=click.Path(exists=True, path_type=Path),
+    help="POP909's phrases, for songs 001-100 against bars aligned by hand: their data set, or a CSV file. "
     "Without it, songs 810-909 are scored against their beat_midi.txt.",
 )
 @click.option("--asap", type=_FOLDER, help="Score the performances in this folder against their downbeats.")
@@ -36,9 +36,12 @@ def command(
     from motivic.evaluation import barlines_data as data
     from motivic.evaluation.barlines import AS_PUBLISHED, POP909_FORMS, SCORE_FORMS, score_forms
 
-    if sum(map(bool, (paths, pop909, asap))) != 1 or (phrases and not pop909):
-        raise UsageError("give one of PATHS, --pop909 DIR (with --phrases FILE) and --asap DIR")
-    if pop909:
+    is_data_set = phrases is not None and phrases.is_dir()
+    if sum(map(bool, (paths, pop909 or is_data_set, asap))) != 1 or (phrases and not (pop909 or is_data_set)):
+        raise UsageError("give one of PATHS, --phrases DIR, --pop909 DIR and --asap DIR")
+    if phrases and is_data_set:
+        scores = score_forms(data.phrase_references(phrases), POP909_FORMS)
+    elif pop909:
         songs = (
             data.pop909_references(pop909, phrases) if phrases else data.pop909_beat_file_references(pop909)
         )

@@ -1,7 +1,7 @@
 """Music whose barlines are known."""
 
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from motivic.bars.beat_files import read_beat_file
 from motivic.bars.grid import COMMON_TIME, Beats, Metre, Span
 from motivic.bars.notation import metre_changes, signature_barlines, written_grid
 from motivic.errors import MotivicError
+from motivic.evaluation.form_data import SONGS, read_annotated
 from motivic.music.notes import ONSET, merge_notes
 from motivic.music.piece import Piece
 from motivic.reading import find_files, read_piece, read_pieces
@@ -53,6 +54,15 @@ def pop909_references(
             yield Reference(piece, barlines, Metre.lasting(bar), is_closed=False, tolerance=0.35)
 
 
+def phrase_references(data: Path, split: str = "test") -> Iterator[Reference]:
+    """The same, from the data set that dataset_builders/pop909_phrases.py makes of the published files."""
+    for song in read_annotated(str(data), SONGS, split):
+        phrases, metre = song.annotations[0].phrases, song.barlines.metre
+        end = max(each.phrases[-1].end for each in song.annotations)
+        barlines = np.arange(phrases[0].start, end - 0.01, metre.quarters)
+        yield Reference(replace(song.piece, source=song.name), barlines, metre, False, tolerance=0.35)
+
+
 def pop909_beat_file_references(folder: Path) -> Iterator[Reference]:
     """Songs 810-909 with the downbeats of Wang et al., which a program found and which often slip."""
     for song in _BEAT_FILE_SONGS:
@@ -85,13 +95,14 @@ def notated_references(paths: Iterable[Path]) -> Iterator[Reference]:
     """Every readable piece with the bars that it states: a score's, or those of a quantised MIDI file."""
     for file in find_files(paths):
         try:
-            references = [_notated(piece) for piece in read_pieces(file, on_error=lambda _: None)]
+            references = [notated_reference(piece) for piece in read_pieces(file, on_error=lambda _: None)]
         except MotivicError:
             continue
         yield from filter(None, references)
 
 
-def _notated(piece: Piece) -> Reference | None:
+def notated_reference(piece: Piece) -> Reference | None:
+    """None for a MIDI file that has no signature, or is not quantised."""
     notes = merge_notes(track.notes for track in piece.tracks)
     span, changes = Span.of(notes), metre_changes(piece)
     if piece.written_bars is not None:

@@ -1,0 +1,1 @@
+"""The model that chooses among ways of barring a piece."""

@@ -1,0 +1,1 @@
+"""The model that finds downbeats in sequenced music."""
