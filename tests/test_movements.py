@@ -12,6 +12,7 @@ import motivic
 from motivic.reading import read_piece, read_pieces
 
 FINAL = "<barline><bar-style>light-heavy</bar-style></barline>"
+DOUBLE = "<barline><bar-style>light-light</bar-style></barline>"
 LYRIC = "<lyric><text>la</text></lyric>"
 
 
@@ -29,6 +30,15 @@ def music(bars, beats=4, first=1, heading="", closing="", after=""):
     return list(enumerate(contents, first))
 
 
+def ending(stretch, last_bar):
+    return [*stretch[:-1], (stretch[-1][0], last_bar)]
+
+
+def with_upbeat(stretch):
+    (number, first), *rest = stretch
+    return [(number, first.partition("</note>")[0] + "</note>"), *rest]
+
+
 def score(*stretches, titles="<work><work-title>Sonata</work-title></work>"):
     (number, first), *rest = (bar for stretch in stretches for bar in stretch)
     opening = (
@@ -40,6 +50,8 @@ def score(*stretches, titles="<work><work-title>Sonata</work-title></work>"):
 
 
 SONATA = score(music(12, heading="Allegro"), music(16, 3, heading="Adagio"), music(14, 2, heading="Presto"))
+REST = "<note><rest/><duration>18</duration></note>"
+MINUET = music(50, 3, first=49, heading="Menuetto")
 VARIATIONS = [music(8, heading=name) for name in ("Thema", "Var. 1", "Var. 2")]
 
 
@@ -49,6 +61,11 @@ VARIATIONS = [music(8, heading=name) for name in ("Thema", "Var. 1", "Var. 2")]
         ([music(12), music(9, 3)], [12, 9]),
         ([music(4, heading="I"), music(4, first=5, heading="II. Lento")], [4, 4]),
         ([music(48), music(50, 3, first=49, heading="Andante")], [48, 50]),
+        ([ending(music(48), note("C", 6) + REST), with_upbeat(MINUET)], [48, 50]),
+        ([ending(music(48), note("G", 6) + REST), with_upbeat(MINUET)], [98]),
+        ([ending(music(48), note("C", 6) + REST + DOUBLE), with_upbeat(MINUET)], [98]),
+        ([ending(music(48), note("C", 6) + REST), MINUET], [98]),
+        ([music(48), music(50, 3, first=49, heading="Tempo I")], [98]),
         ([music(12), music(16, 3, heading="Menuetto"), music(8, 3, heading="Trio")], [12, 24]),
         ([music(16, 3, closing="Fine"), music(8, 2, closing="D.C. al Fine")], [24]),
         ([*VARIATIONS, music(12, 3, heading="Finale")], [36]),
@@ -90,6 +107,18 @@ def test_a_movement_has_its_name_and_what_is_still_in_force(write):
     with pytest.raises(motivic.MotivicError, match=r"holds 3 pieces.*#1 to #3.*#0 for all"):
         motivic.load_song(path)
     assert len(motivic.load_song(f"{path}#0").grid) == 42
+
+
+def test_a_movement_can_be_chosen_from_a_file_in_memory():
+    with pytest.raises(motivic.MotivicError, match=r"holds 3 pieces.*motivic\.reading\.read_pieces"):
+        motivic.analyze(SONATA.encode())
+    assert motivic.analyze(read_pieces(SONATA.encode())[1]).to_dict()["title"] == "Sonata: II. Adagio"
+
+
+def test_a_da_capo_goes_back_past_a_new_metre_at_a_double_barline():
+    scherzo, trio = music(12, 2, first=51, closing="Fine"), music(8, 2, first=63, closing="D.C. al Fine")
+    piece = read_piece(score(ending(music(50, 3), note("G", 18) + DOUBLE), scherzo, trio).encode())
+    assert piece.written_bars.numbers.tolist() == [*range(1, 71), *range(1, 63)]
 
 
 def test_each_movement_has_a_marked_score_of_its_own(cli, write):

@@ -27,6 +27,9 @@ WORDS = {
     "four-times": "play four times",
     "on-ds": "(no repeat on D.S.)",
     "tacet": "tacet on D.C.",
+    "play-dc": "Play D.C. al Fine",
+    "fine-later": "Fine (2nd time)",
+    "to-coda-later": "To Coda (on D.S.)",
     "rall": "rall. al segno",
 }
 OPENING = ("|:", "[1", "[2", "[3", "[1,2", "[1,3", "[2,4", "segno", "coda", "trio")
@@ -128,6 +131,8 @@ SURE = {
     "|: C four-times D :| E": "CDCDCDCDE",
     "segno C on-ds D tacet E rall F": "CDEF",
     "C |: D [1 E dc [2 F": "CDECDF",
+    "C fine-later || D play-dc": "CDC",
+    "C segno D to-coda-later E ds-coda coda F": "CDEDF",
 }
 GUESSED = {
     "|: C D :| [2 E": ("CDCE", "Bar 2 is taken as a first ending"),

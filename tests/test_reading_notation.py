@@ -232,6 +232,13 @@ MUSICXML_BARS = {
         [(0, 3, 60)],
     ),
     "a hidden note by itself": ([note("C", 9) + hidden(note("D", 9))], [(0, 1.5, 60), (1.5, 1.5, 62)]),
+    "a slur's anchor on the other staff": (
+        [
+            note("C", 18) + backup(9)
+            + note("G", 9, after="<stem>none</stem><notehead>none</notehead><staff>2</staff>")
+        ],
+        [(0, 3, 60)],
+    ),
     "a bar-repeat sign over a rest": (
         [
             note("C", 18),

@@ -150,8 +150,10 @@ def read_piece(source: Any, as_one: bool = False) -> Piece:
     file, failures = as_file(source), list[MotivicError]()
     pieces = read_pieces(file, failures.append, as_one)
     if (count := len(pieces) + len(failures)) > 1:
-        advice = f"choose one by adding #1 to #{count} to its name" if isinstance(file, Path) else "give one"
-        if isinstance(file, Path) and pieces and pieces[0].movement_measures:
+        advice = f"choose one by adding #1 to #{count} to its name"
+        if isinstance(file, InMemory):
+            advice = "give one of those that motivic.reading.read_pieces returns"
+        elif pieces and pieces[0].movement_measures:
             advice += f", or #{WHOLE} for all of them as one"
         raise MotivicError(f"{file}: holds {count} pieces; {advice}")
     if failures:

@@ -306,12 +306,10 @@ class _Score:
         doubts: list[str] = []
         if self.orders:
             system = System(measures, self._order(measures, doubts))
+        elif is_written_out:
+            system = System(measures, range(len(measures)))
         else:
-            system = (
-                System(measures, range(len(measures)))
-                if is_written_out
-                else System.by_signs(measures, doubts)
-            )
+            system = System.by_signs(measures, doubts)
         return play_score(source, title, self.staves, [system], doubts, self.names_key)
 
     def _order(self, measures: list[Measure], doubts: list[str]) -> list[int]:

@@ -1,8 +1,8 @@
 """Finds where the movements of a MusicXML score open, which the format has no way to say.
 
 A notation program leaves three traces: a heading such as "II.", bar numbers that start again, and a final
-barline before a new metre or key. Trios, variations, codas and verses leave some of them too, so the
-weaker the trace, the more the music must look like a whole movement.
+barline or a full close before a new metre or key. Trios, variations, codas and verses leave some of them
+too, so the weaker the trace, the more the music must look like a whole movement.
 """
 
 import re
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from motivic.reading.measures import EPSILON, SHORTEST_UNMARKED_MOVEMENT, number_restarts
+from motivic.reading.measures import EPSILON, SHORTEST_UNMARKED_MOVEMENT, WrittenNote, number_restarts
 from motivic.reading.musicxml_part import Draft
 
 _ONES = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
@@ -24,9 +24,11 @@ _HEADING = re.compile(
 )
 _VARIATION = re.compile(r"(?i)\b(?:var(?:iat|iaz|\b|\d)|double\b)")
 _SECTION = re.compile(
-    r"(?i)\W*(?:trio|coda|alternativo|minore?|maggiore|mineur|majeur|couplet|refrain|verse?|strophe)\b"
+    r"(?i)\W*(?:trio|coda|alternativo|minore?|maggiore|mineur|majeur|couplet|refrain|verse?|strophe"
+    r"|tempo (?:i|primo))\b"
 )
 _INTRODUCTION = re.compile(r"(?i)\W*(?:introdu|einleitung)")
+_TONICS = (0, 3)  # of the major and the minor key, in fifths above the signature's C
 _JUMPS = {"da capo", "dal segno"}
 _SHORTEST_NUMBERED = 8  # in bars: of a movement that has numbers of its own but no heading
 
@@ -42,7 +44,7 @@ class _Break:
     """A barline at which the music stops, or the numbers start again."""
 
     index: int  # of the draft after it
-    is_final: bool  # a final barline
+    is_final: bool  # a final barline, or a full close where that was lost
     is_closed: bool  # that, a repeat sign or a jump
     restarts: bool
     changes: bool  # its metre or key
@@ -115,18 +117,30 @@ def _closing(draft: Draft) -> tuple[bool, bool]:
     return is_final, is_final or _has(draft, _JUMPS)
 
 
+def _is_full_close(draft: Draft, signature: int) -> bool:
+    """Whether the music stops on its tonic at a plain barline, as in files that lost their final ones."""
+    measure = draft.measure
+    if not measure.notes or any(offset for offset, _ in draft.barlines):
+        return False
+    has_rest = max(note.offset + note.duration for note in measure.notes) < measure.full_length - EPSILON
+    return has_rest and _last_bass(measure.notes) - signature in _TONICS
+
+
 def _breaks(drafts: list[Draft]) -> Iterator[_Break]:
     closings, key = list(map(_closing, drafts)), None
     restarts = set(number_restarts([draft.measure for draft in drafts], lambda index: closings[index - 1][1]))
     for index, (before, draft) in enumerate(pairwise(drafts), 1):
         key = before.measure.keys[max(before.measure.keys)][0] if before.measure.keys else key
+        is_new_metre = draft.measure.metre != before.measure.metre
+        is_new_key = draft.measure.keys.get(0.0, (key,))[0] != key
+        starts_afresh = is_new_metre and (is_new_key or draft.measure.length < draft.measure.full_length)
+        if starts_afresh and _heading(draft)[1] and _is_full_close(before, key or 0):
+            closings[index - 1] = True, True
         if index in restarts or any(closings[index - 1]):
-            is_new_key = draft.measure.keys.get(0.0, (key,))[0] != key
-            changes = is_new_key or draft.measure.metre != before.measure.metre
             is_inner = _has(draft, {"trio", "coda"}) or any(map(_SECTION.match, draft.words))
             is_inner |= any(barline.find("ending") is not None for at, barline in draft.barlines if not at)
             is_inner |= _has(before, {"fine"}) and _returns_to_before(drafts[index:])
-            yield _Break(index, *closings[index - 1], index in restarts, changes, is_inner)
+            yield _Break(index, *closings[index - 1], index in restarts, is_new_metre or is_new_key, is_inner)
 
 
 def _heading(draft: Draft) -> tuple[int, str]:
@@ -164,10 +178,14 @@ def _ends_on_dominant(drafts: list[Draft], up_to_next: list[Draft]) -> bool:
     notes = next((draft.measure.notes for draft in reversed(drafts) if draft.measure.notes), [])
     if not notes or _has(drafts[-1], _JUMPS):
         return False
-    last_onset = max(note.offset for note in notes)
-    bass = min(
-        (note for note in notes if note.offset + note.duration > last_onset), key=lambda note: note.pitch
-    )
     signatures = [key[0] for draft in up_to_next for key in draft.measure.keys.values()] or [0]
     own = next((key[0] for key in drafts[0].measure.keys.values()), signatures[0])
-    return bass.spelling - own not in (0, 3) and bass.spelling - signatures[-1] in (1, 4)
+    bass = _last_bass(notes)
+    return bass - own not in _TONICS and bass - 1 - signatures[-1] in _TONICS
+
+
+def _last_bass(notes: list[WrittenNote]) -> int:
+    """The spelling of the last chord's lowest note."""
+    last_onset = max(note.offset for note in notes)
+    chord = (note for note in notes if note.offset + note.duration > last_onset)
+    return min(chord, key=lambda note: note.pitch).spelling

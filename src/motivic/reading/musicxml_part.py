@@ -175,7 +175,7 @@ class PartReader:
         self._rounding = 0.0  # by how much the file's durations have differed from ours
         self._known_times = [0.0]
         self._notes: list[WrittenNote] = []
-        self._hidden: list[WrittenNote] = []
+        self._hidden: dict[WrittenNote, float] = {}  # how many semitones away a printed note covers each
         self._touches: dict[int, str] = {}  # by serial: the role of a note in a harmonic
 
     def _note(self, element: Element) -> None:
@@ -254,7 +254,8 @@ class PartReader:
             self.printed_staves.add(key)
             (self._tied_pitches.add if starts_tie else self._tied_pitches.discard)(pitch)
         elif _number(element.get("dynamics"), 1):
-            self._hidden.append(note)
+            is_blank = head == "none" and element.findtext("stem") == "none"
+            self._hidden[note] = math.inf if is_blank else 2
 
     def _duration(self, element: Element, children: dict[str, Element]) -> float:
         """In quarters. A tuplet's duration is often rounded to whole divisions, so its note value decides."""
@@ -435,19 +436,21 @@ def _sounding_harmonics(notes: list[WrittenNote], roles: dict[int, str]) -> list
     return sounding
 
 
-def _not_covered(hidden: list[WrittenNote], printed: list[WrittenNote]) -> list[WrittenNote]:
+def _not_covered(hidden: dict[WrittenNote, float], printed: list[WrittenNote]) -> list[WrittenNote]:
     """The hidden notes that sound by themselves.
 
-    Those under a printed note of their staff, or within a tone of one, spell out an ornament.
+    Those under a printed note of their staff, or within a tone of one, spell out an ornament. One with
+    neither head nor stem, under any printed note, only anchors a slur or a sign.
     """
     if not hidden or not printed:
-        return hidden
+        return list(hidden)
     starts, lengths, pitches = np.array([note[:3] for note in printed]).T
     on_staff = {key: np.array([note.staff == key for note in printed]) for key in {n.staff for n in hidden}}
 
     def is_covered(note: WrittenNote) -> bool:
         overlap = np.minimum(starts + lengths, note.offset + note.duration) - np.maximum(starts, note.offset)
-        return bool(((overlap > EPSILON) & (on_staff[note.staff] | (abs(pitches - note.pitch) <= 2))).any())
+        is_near = on_staff[note.staff] | (abs(pitches - note.pitch) <= hidden[note])
+        return bool((is_near & (overlap > EPSILON)).any())
 
     return [note for note in hidden if not is_covered(note)]
 

@@ -33,18 +33,19 @@ _JUMP_DETAILS: dict[Sign, str] = {
     "al fine": r"fine?\b",
     "with repeats": r"\b(?:con|with|mit|avec) (?:\w+ )?(?:rep|rip|rit|wied)",
 }
+_OCCASION = r"(?:\W+(?:(?:on|after) d\.? ?[cs]|(?:last|2nd|second) (?:time|x))(?:\W+only)?)?"
 _PLACE_WORDS: dict[Sign, str] = {
-    "to coda": r"(?:.* )?(?:to|al|alla|da|à la|zur) ?(?:the )?(?:coda|𝄌)\W*(?:\w{1,3})?",
+    "to coda": r"(?:.* )?(?:to|al|alla|da|à la|zur) ?(?:the )?(?:coda|𝄌)\W*(?:\w{1,3})?" + _OCCASION,
     "coda": r"(?:𝄌 ?)?(?:coda|𝄌)(?: \w{1,3})?",
     "segno": r"segno|𝄋",
-    "fine": r"(?:il )?fine?|ende?",
+    "fine": r"(?:(?:il )?fine?|ende?)" + _OCCASION,
     "trio": r"(?:trio|alternativo|minore|maggiore)\b.{0,20}|(?:menuett?o?|minuett?o?) (?:ii|2)",
 }
 _MUSIC_FONT = str.maketrans("\ue045\ue046\ue047\ue048\ue049\ue04a", "𝄉𝄊𝄋𝄌𝄌𝄋")  # SMuFL's signs as text
 # What stands before or after a sign's name where the words only speak of it, as in "no repeat on D.S.".
 _REMARK_BEFORE = re.compile(
     r"^(?:senza|sans|ohne|without|only|nur)\b"
-    r"|\b(?:no|not|non|don.t|keine?|nicht|pas|tacet|play|omit|skip|take|8va)\b(?!\.? ?\d)"
+    r"|\b(?:no|not|non|don.t|keine?|nicht|pas|tacet|omit|skip|8va|(?:play|take)(?= \w))\b(?!\.? ?\d)"
     r"|\b(?:on|in|at|for|of|with|after|before|during|until|till|bei|beim|im|nach|vor|bis|nel|dopo|au|[sf]ino?)"
     r"(?: the| dem| il)?\W*$"
 )
@@ -174,9 +175,7 @@ def _section_end(measures: Sequence[Measure], index: int) -> int:
     """The measure that words in measure `index` are meant for. Long ones start before their barline."""
     for end in range(index, min(index + _LONGEST_WORDS, len(measures))):
         after = measures[end + 1] if end + 1 < len(measures) else None
-        if after and "coda" in after.signs:
-            return end
-        if not after or are_divided(measures[end], after):
+        if not after or "coda" in after.signs or are_divided(measures[end], after):
             return end
     return index
 
@@ -512,7 +511,7 @@ def _implied_signs(measure: Measure, before: Measure | None) -> Iterator[str]:
         yield "movement"
     elif before.barline == "final" and not measure.may_open_repeat:  # ABC closes any strain with one
         yield "after final"
-    elif measure.metre != before.metre:
+    elif measure.metre != before.metre and before.barline != "double":  # which says that the music goes on
         yield "new metre"
     # Older prints mark the end of a da capo with a fermata at a double bar.
     is_held = any(kind == "fermata" for _, kind in measure.marks)
