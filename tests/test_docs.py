@@ -28,7 +28,7 @@ NEEDS_THE_HUB = r"USER/NAME(?!.*--dry-run)|^motivic publish(?!.*--dry-run)"
 TRAINS = r"^motivic train "
 # data/pop909 has a stand-in, with labelled bars but no songs.
 NEEDS_PUBLIC_DATA = (
-    r"^motivic evaluate (bars|families|form|patterns) |--config synthetic|--data data/(?!pop909)"
+    r"^motivic evaluate (bars|tune|families|form|patterns) |--config synthetic|--data data/(?!pop909)"
 )
 NOT_RUN = re.compile("|".join([NEEDS_THE_HUB, TRAINS, NEEDS_PUBLIC_DATA]))
 

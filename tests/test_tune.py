@@ -68,9 +68,15 @@ def test_a_part_that_is_named_or_sung_has_the_tune(stated, part):
 
 
 def test_a_lone_melody_is_its_own_tune_each_time_it_is_played_and_needs_no_network():
-    song = motivic.load_song(b"X:1\nL:1/4\nM:4/4\nK:C\n|: C E G c | B, d F2 :| C4 |]")
+    song = motivic.load_song(b"X:1\nL:1/4\nM:4/4\nK:C\n|: C E G c | B, d F2 :| [G,C]4 |]")
     with standing_in("tune", lambda **inputs: pytest.fail("the network ran")):
-        assert song.tune.tolist() == list(range(15))
+        assert song.tune.tolist() == [*range(14), 15]
+
+
+def test_a_named_melody_keeps_every_note():
+    song = song_of(PIANO, MELODY, names=("", "Melody"))
+    with standing_in("tune", lambda **inputs: pytest.fail("the network ran")):
+        assert agreement(song, MELODY) == 1
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 9, 60, 400])

@@ -17,7 +17,6 @@ from motivic.music.piece import Part, Piece
 from motivic.song import Song
 from motivic.tunes.neighbours import Method, method_named
 from motivic.tunes.placing import cluster_numbers, find_clusters, likely_families
-from motivic.tunes.tune import top_line
 
 SPLITS = {"mtc-ann": "test", "mtc-fs-inst": "train"}
 SCHEMA = pa.schema({"id": pa.string(), "family": pa.string(), "type": pa.string(), "notes": NOTES_TYPE})
@@ -90,7 +89,7 @@ def score_families(data: str | Path, config: str, method: str, books: bool = Fal
     if np.bincount(families).max() < 2:
         raise MotivicError(f"{data}: no family has two tunes, so there is nothing to find")
     songs = (Song(Piece("", "", ()), [Part("", as_notes(row["notes"]))]) for row in rows)
-    whole = _Book([song.notes[top_line(song, 0)] for song in songs], families, recordings)
+    whole = _Book([song.notes[song.tune] for song in songs], families, recordings)
     types = np.array([row["type"] for row in rows])
     groups = {str(name): types == name for name in np.unique(types)}
     if books:

@@ -51,35 +51,27 @@ def note_graph(starts: Ints, ends: Ints, pitches: Ints, parts: Ints) -> tuple[ND
         ]
     )
     lengths = ends - starts
-    within_part = 0 * notes, starts // (8 * QUARTER), pitches, lengths, steps % 32
-    groups = np.stack(
-        [_firsts(keys) for keys in (*(each * STRIDE + parts for each in within_part), starts, manner)]
+    # A bar is taken for 32 steps. Passages are of two such bars.
+    within_part = parts + STRIDE * np.stack(
+        [0 * notes, starts // (8 * QUARTER), pitches, lengths, steps % 32]
     )
-
-    def mean_over(group: Ints, values: NDArray) -> NDArray:
-        return np.bincount(group, values)[group] / np.bincount(group)[group]
-
+    groups = np.stack([*map(_firsts, (*within_part, starts, manner))])
+    sizes = [np.bincount(group)[group] for group in (*groups, _firsts(starts * STRIDE + lengths // 6))]
     values, heights = np.log2(lengths / QUARTER) / 2, (pitches - pitches.mean()) / 12
     own = [
         heights,
         heights - heights[tops].mean(),
-        heights - mean_over(parts, heights),
+        heights - _mean_over(parts, heights),
         values,
         values - values.mean(),
-        values - mean_over(groups[-2], values),
+        values - _mean_over(groups[-2], values),
         is_top,
         is_own_top,
-        mean_over(parts, is_top),
-        mean_over(parts, is_own_top),
-        np.bincount(parts)[parts] / count,
-        *(
-            np.log(np.bincount(group).clip(1) / np.bincount(group)[group].mean())[group] / 2
-            for group in groups[1:5]
-        ),
-        *(
-            np.log(np.bincount(group)[group])
-            for group in (*groups[5:], _firsts(starts * STRIDE + lengths // 6))
-        ),
+        _mean_over(parts, is_top),
+        _mean_over(parts, is_own_top),
+        sizes[0] / count,
+        *(np.log(size / size.mean()) / 2 for size in sizes[1 : len(within_part)]),
+        *np.log(sizes[len(within_part) :]),
         *likeness,
         *(likeness * (echoes == notes)),
         *(lengths[echoes] == lengths) & (echoes != notes),
@@ -88,21 +80,25 @@ def note_graph(starts: Ints, ends: Ints, pitches: Ints, parts: Ints) -> tuple[ND
         np.exp(-starts / (32 * QUARTER)),
         np.exp((starts - starts[-1]) / (32 * QUARTER)),
     ]
-    near = links[:-ECHOES]
-    intervals = pitches[near] - pitches
+    relations = _relations(links[:-ECHOES], starts, ends, pitches)
+    return np.vstack([*own, *relations], dtype=np.float32).T, links.T, groups.T
+
+
+def _relations(near: Ints, starts: Ints, ends: Ints, pitches: Ints) -> list[NDArray]:
+    """How each note stands to those it is linked to, in pitch and in time. Each item is (links, notes)."""
+    intervals, is_other = pitches[near] - pitches, near != np.arange(len(starts))
     start, end = (times.astype(np.float32) / QUARTER for times in (starts, ends))
     waits = start[near] - start
     rests = np.where(waits > 0, start[near] - end, start - end[near])
     leaps = intervals.astype(np.float32)
-    relations = [
+    return [
         np.tanh(leaps / 12),
-        np.exp(-np.abs(leaps) / 3) * (near != notes),
-        (intervals % 12 == 0) & (near != notes),
+        np.exp(-np.abs(leaps) / 3) * is_other,
+        (intervals % 12 == 0) & is_other,
         np.log1p(4 * np.abs(waits)).clip(max=4) / 2,
         np.tanh(4 * rests),
         np.tanh(2 * (end[near] - end)),
     ]
-    return np.vstack([*own, *relations], dtype=np.float32).T, links.T, groups.T
 
 
 def as_inputs(traits: NDArray, links: Ints, groups: Ints, rows: int = 1) -> dict[str, NDArray]:
@@ -116,8 +112,13 @@ def as_inputs(traits: NDArray, links: Ints, groups: Ints, rows: int = 1) -> dict
 
 
 def _firsts(keys: Ints) -> Ints:
+    """For each note, the first with the same key."""
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
     return firsts[groups]
+
+
+def _mean_over(groups: Ints, values: NDArray) -> NDArray:
+    return np.bincount(groups, values)[groups] / np.bincount(groups)[groups]
 
 
 def _share_of_most(keys: Ints, weights: NDArray) -> NDArray:

@@ -12,6 +12,7 @@ from motivic.models.runner import load_network
 from motivic.music.piece import Track
 
 LEAST_SUNG = 1 / 8  # of a track's notes have lyrics. Fewer are cues or directions
+MOST_OVERLAPS = 0.1  # of the notes of a lone melody, such as its double stops. It needs no network
 LEAST_SHARE = 0.1  # of the attacks are in a tune. Music with less has none, and its top line stands in
 _TUNE_NAME = re.compile(r"\b(melod(?!ic|e[ou]n)|vocal|voice$|vox\b|lead\b(?! guitar)|soprano?s?$|tune\b)")
 _SECOND_PART = re.compile(r"back|harmon|counter|\bbg")
@@ -41,8 +42,9 @@ def find_tune(starts: Ints, ends: Ints, pitches: Ints, parts: Ints) -> Ints:
     """
     order = reading_order(starts, ends, pitches, parts)
     starts, ends, pitches, parts = (each[order] for each in (starts, ends, pitches, parts))
-    if not parts.any() and (2 * np.diff(starts) >= (ends - starts)[:-1]).all():
-        return order  # a lone melody, though a legato player's notes overlap a little
+    overlaps = 2 * np.diff(starts) < (ends - starts)[:-1]  # by more than a legato player's notes do
+    if not np.ptp(parts) and overlaps.sum() <= MOST_OVERLAPS * len(order):
+        return order[top_line(starts, pitches)]
     inputs = as_inputs(*note_graph(starts, ends, pitches, parts))
     log_odds = load_network("tune")(**inputs)["log_odds"][: len(order)]
     best_first = np.lexsort((-log_odds, starts))

@@ -1,6 +1,5 @@
 """A piece's tune, one note at a time, and the passages that two tunes share."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +8,7 @@ import numpy as np
 
 from motivic.arrays import Ints
 from motivic.errors import MotivicError
-from motivic.melody.voices import Voices
-from motivic.music.notes import CHORD_QUARTERS, PITCH, Notes
+from motivic.music.notes import Notes
 from motivic.music.occurrence import Occurrence
 from motivic.reading.sources import split_source
 from motivic.song import Song
@@ -20,7 +18,6 @@ from motivic.tunes.outline import Outline, outline_of
 FEWEST_NOTES, MOST_NOTES = 4, 3000  # aligning takes time by the product of two tunes' lengths
 FEWEST_EQUAL_NOTES = 6
 LONGEST_DEPARTURE = 3  # notes running that may differ within a passage
-_MELODY_NAME = re.compile(r"melod|vocal|voice|\bvox\b|\blead\b(?! guitar)|sopran|\btune\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -63,38 +60,13 @@ class Tune:
 
 
 def make_tune(song: Song) -> Tune:
-    """The top line of the part that is named as the melody or, failing that, sounds most like one."""
-    named = [index for index, part in enumerate(song.parts) if _MELODY_NAME.search(part.name)]
-    lines = {index: top_line(song, index) for index in named or range(len(song.parts))}
-    most = max(map(len, lines.values()))
-
-    def likeness(part: int) -> float:
-        """In semitones: a melody is high, has no chords and no huge range, and is more than a few notes."""
-        pitches = song.notes[lines[part], PITCH]
-        excess_range = max(np.ptp(np.percentile(pitches, [5, 95])) - 18, 0)
-        halvings = max(np.log2(most / len(pitches)) - 1, 0)
-        return pitches.mean() + 24 * len(pitches) / len(song.parts[part].notes) - excess_range - 16 * halvings
-
-    line = lines[max(lines, key=likeness) if len(lines) > 1 else next(iter(lines))]
+    """Raises MotivicError if the song's tune is too short or too long to compare."""
+    line = song.tune
     if not FEWEST_NOTES <= len(line) <= MOST_NOTES:
         raise MotivicError(
             f"a tune has {FEWEST_NOTES} to {MOST_NOTES:,} notes, and this melody has {len(line):,}"
         )
     return Tune(song.piece.source, song, line)
-
-
-def top_line(song: Song, part: int) -> Ints:
-    """A part's top line, less the accompaniment that shows in its rests."""
-    rows = np.flatnonzero(song.note_parts == part)
-    onsets, durations, pitches, _ = song.parts[part].notes.T
-    if (np.diff(onsets) > np.maximum(durations[:-1] / 2, CHORD_QUARTERS)).all():
-        return rows  # one line already, though a legato player's notes overlap a little
-    starts, ends = song.ticks[rows].T
-    texture = Voices(starts, ends - starts, pitches, song.note_parts[rows], rows)
-    line = texture.top_lines
-    if len(line) < 0.8 * len(rows):
-        line = line[texture.pitches[line] >= np.median(texture.pitches[line]) - 12]
-    return texture.rows[line]
 
 
 @dataclass(frozen=True)
