@@ -43,7 +43,7 @@ def agreement(song, melody):
 def test_the_tune_is_found_in_one_part_and_under_a_higher_one():
     assert agreement(song_of(np.vstack([MELODY, PIANO])), MELODY) > 0.9
     descant = [(beat, 4, 88 + beat % 8 * 3 // 4, 80) for beat in range(0, 96, 4)]
-    assert agreement(song_of(descant, PIANO, MELODY), MELODY) > 0.7
+    assert agreement(song_of(descant, PIANO, MELODY), MELODY) > 0.9
 
 
 def test_the_tune_passes_from_part_to_part():
@@ -68,9 +68,9 @@ def test_a_part_that_is_named_or_sung_has_the_tune(stated, part):
 
 
 def test_a_lone_melody_is_its_own_tune_each_time_it_is_played_and_needs_no_network():
-    song = motivic.load_song(b"X:1\nL:1/4\nM:4/4\nK:C\n|: C E G c | B, d F2 :| [G,C]4 |]")
+    song = motivic.load_song(b"X:1\nL:1/4\nM:4/4\nK:C\n|: C E G c | B, d F2 :| E F G A | [G,C]4 |]")
     with standing_in("tune", lambda **inputs: pytest.fail("the network ran")):
-        assert song.tune.tolist() == [*range(14), 15]
+        assert song.tune.tolist() == [*range(18), 19]
 
 
 def test_a_named_melody_keeps_every_note():

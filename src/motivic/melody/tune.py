@@ -9,11 +9,14 @@ from motivic.arrays import Ints
 from motivic.melody.note_graph import as_inputs, note_graph, reading_order
 from motivic.melody.top_line import top_line
 from motivic.models.runner import load_network
+from motivic.music.notes import TICKS_PER_QUARTER
 from motivic.music.piece import Track
 
 LEAST_SUNG = 1 / 8  # of a track's notes have lyrics. Fewer are cues or directions
 MOST_OVERLAPS = 0.1  # of the notes of a lone melody, such as its double stops. It needs no network
-LEAST_SHARE = 0.1  # of the attacks are in a tune. Music with less has none, and its top line stands in
+PASSAGE = 8 * TICKS_PER_QUARTER
+MARGIN = 4  # in log odds: how far a note of the tune may fall short of a usual passage's likeliest
+LOYALTY = 3  # log odds that a note loses for each factor of e by which its part trails the passage's leader
 _TUNE_NAME = re.compile(r"\b(melod(?!ic|e[ou]n)|vocal|voice$|vox\b|lead\b(?! guitar)|soprano?s?$|tune\b)")
 _SECOND_PART = re.compile(r"back|harmon|counter|\bbg")
 
@@ -47,7 +50,12 @@ def find_tune(starts: Ints, ends: Ints, pitches: Ints, parts: Ints) -> Ints:
         return order[top_line(starts, pitches)]
     inputs = as_inputs(*note_graph(starts, ends, pitches, parts))
     log_odds = load_network("tune")(**inputs)["log_odds"][: len(order)]
-    best_first = np.lexsort((-log_odds, starts))
-    best = best_first[np.unique(starts, return_index=True)[1]]
-    tune = best[log_odds[best] > 0]
-    return order[tune if len(tune) > LEAST_SHARE * len(best) else top_line(starts, pitches, ends)]
+    _, firsts, passages = np.unique((starts - starts[0]) // PASSAGE, return_index=True, return_inverse=True)
+    # The network knows sung tunes best. Where it is sure of nothing, the likeliest notes are still the tune.
+    log_odds = log_odds + max(0, MARGIN - np.median(np.maximum.reduceat(log_odds, firsts)))
+    # A part that has little of a passage's tune must be surer of its notes, or a band gives scraps of all.
+    shares = np.full((len(firsts), parts.max() + 1), 1e-6)
+    np.add.at(shares, (passages, parts), (1 + np.tanh(log_odds / 2)) / 2)
+    log_odds += LOYALTY * np.log(shares[passages, parts] / shares.max(1)[passages])
+    best = np.lexsort((-log_odds, starts))[np.unique(starts, return_index=True)[1]]
+    return order[best[log_odds[best] >= min(0, log_odds.max())]]
