@@ -147,7 +147,10 @@ class Shortlist:
 
 
 def find_motifs(voices: Voices, tune_rows: Ints, scorers: Scorers) -> list[list[Match]]:
-    """The statements of each motif, in order of time. The main idea comes first, and then the likeliest."""
+    """The statements of each motif, in order of time. The main idea comes first, and then the likeliest.
+
+    `tune_rows` are the tune's notes, as `voices.rows` names them.
+    """
     subject = find_subject(voices)
     motifs = subject.matches() if subject else []
     candidates, tune = Candidates(voices, scorers.runs), voices.of_rows(tune_rows)
