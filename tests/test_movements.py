@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from test_reading_scores import musicxml, note
+from test_reading_scores import musicxml, note, repeat
 
 import motivic
 from motivic.reading import read_piece, read_pieces
@@ -66,6 +66,7 @@ VARIATIONS = [music(8, heading=name) for name in ("Thema", "Var. 1", "Var. 2")]
         ([ending(music(48), note("C", 6) + REST + DOUBLE), with_upbeat(MINUET)], [98]),
         ([ending(music(48), note("C", 6) + REST), MINUET], [98]),
         ([music(48), music(50, 3, first=49, heading="Tempo I")], [98]),
+        ([ending(music(8), note("C", 24) + repeat("backward")), music(8, first=9, heading="II")], [16]),
         ([music(12), music(16, 3, heading="Menuetto"), music(8, 3, heading="Trio")], [12, 24]),
         ([music(16, 3, closing="Fine"), music(8, 2, closing="D.C. al Fine")], [24]),
         ([*VARIATIONS, music(12, 3, heading="Finale")], [36]),
@@ -92,6 +93,10 @@ def test_a_score_is_divided_into_its_movements_only(stretches, lengths):
         ("<work><work-title>Winterreise</work-title></work><movement-number>13</movement-number>"
          "<movement-title>Die Post</movement-title>", "Winterreise: 13. Die Post"),
         ("<work><work-title>Ave</work-title></work><movement-title>Ave</movement-title>", "Ave"),
+        ("<work><work-title>Ave, D.839</work-title></work><movement-title>Ave</movement-title>",
+         "Ave, D.839"),
+        ("<work><work-title>Prelude and Fugue</work-title></work><movement-title>Fugue</movement-title>",
+         "Prelude and Fugue: Fugue"),
     ],
 )  # fmt: skip
 def test_a_title_names_the_work_and_the_movement(titles, title):
@@ -107,6 +112,12 @@ def test_a_movement_has_its_name_and_what_is_still_in_force(write):
     with pytest.raises(motivic.MotivicError, match=r"holds 3 pieces.*#1 to #3.*#0 for all"):
         motivic.load_song(path)
     assert len(motivic.load_song(f"{path}#0").grid) == 42
+
+
+def test_a_tacet_lends_its_number_to_no_other_movement():
+    tacet = [(1, words("II. Tacet") + REST), (2, REST + FINAL)]
+    pieces = read_pieces(score(music(9, 3, heading="I"), tacet, music(9, heading="III")).encode())
+    assert [piece.title for piece in pieces] == ["Sonata: I", "Sonata: III"]
 
 
 def test_a_movement_can_be_chosen_from_a_file_in_memory():

@@ -131,6 +131,7 @@ SURE = {
     "|: C four-times D :| E": "CDCDCDCDE",
     "segno C on-ds D tacet E rall F": "CDEF",
     "C |: D [1 E dc [2 F": "CDECDF",
+    "C tocoda D dc-fine coda E": "CDCE",
     "C fine-later || D play-dc": "CDC",
     "C segno D to-coda-later E ds-coda coda F": "CDEDF",
 }

@@ -280,6 +280,16 @@ def test_a_hidden_part_or_a_copy_in_tablature_is_no_part(write):
     assert [part.name for part in choose_parts(read(write("t.xml", text)))] == ["Guitar", "Bass"]
 
 
+@pytest.mark.parametrize(
+    ("staff", "tablature", "count"),
+    [("Guitar 1", "Guitar 2", 2), ("Bass Guitar", "Guitar", 2), ("Bass", "TAB", 1), ("Lute", "Lute", 1)],
+)
+def test_tablature_in_unison_is_left_out_only_if_it_is_the_same_player(write, staff, tablature, count):
+    clef = attributes("<clef><sign>TAB</sign></clef>")
+    text = musicxml((staff, [(1, WALTZ + note("C", 18))]), (tablature, [(1, WALTZ + clef + note("C", 18))]))
+    assert len(read(write("t.xml", text)).tracks) == count
+
+
 def test_a_new_movement_is_marked_and_keeps_its_numbers(write):
     bars = [
         (1, WALTZ + note("C", 18)),

@@ -55,10 +55,10 @@ def full_title(work: str, number: str, movement: str) -> str:
     """Such as "Winterreise: 13. Die Post". Any of the three may be empty."""
     if not work or work in movement:
         return movement
-    if movement in work and (movement or not number):
-        return work
     if not movement:
-        return f"{work}: {number}"
+        return f"{work}: {number}" if number else work
+    if work.startswith((f"{movement},", f"{movement} (")):
+        return work
     is_numbered = not number or re.match(
         rf"(?i)(?:n[or]\.? ?)?(?:{re.escape(number)}\b|[\dIVX]+\.)", movement
     )
@@ -84,7 +84,8 @@ def find_movements(drafts: list[Draft], is_sung: bool) -> list[Movement]:
         is_short, shorter = len(before) < SHORTEST_UNMARKED_MOVEMENT, min(len(before), len(after))
         leads_in = _ends_on_dominant(before, drafts[: each.index + 1])
         if number > numbers[-1] and (each.restarts or (number == numbers[-1] + 1 and each.is_closed)):
-            opens: object = each.changes or name or not is_sung
+            # A bare numeral may count a verse, or after a repeat sign show a guitarist's position.
+            opens: object = each.changes or name or (not is_sung and (each.is_final or each.restarts))
         elif each.is_inner or _returns_to_before(after) or not each.is_closed:
             opens = False
         elif each.restarts and not variations_restart:
@@ -93,7 +94,7 @@ def find_movements(drafts: list[Draft], is_sung: bool) -> list[Movement]:
         else:
             is_new = (each.is_final or _has(before[-1], _JUMPS)) and each.changes and name
             opens = is_new and not (is_sung or varies or leads_in) and shorter >= SHORTEST_UNMARKED_MOVEMENT
-        has_notes = all(any(own.measure.notes for own in side) for side in (before, drafts[each.index :]))
+        has_notes = all(any(own.measure.notes for own in side) for side in (before, after))
         if opens and has_notes and not (is_short and any(map(_INTRODUCTION.match, before[0].words))):
             starts.append(each.index)
             numbers.append(number or numbers[-1] + 1)

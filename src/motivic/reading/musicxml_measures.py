@@ -120,9 +120,9 @@ def _unplayed_staves(drafts: list[Draft], parts: list[PartReader]) -> set[Hashab
 
 def _is_same_player(tablature: PartReader, other: PartReader) -> bool:
     """Whether their names or their sounds say so."""
-    own, theirs = (set(re.findall(r"[^\W\d]+", part.name.lower())) for part in (tablature, other))
-    is_called_tab = any(word.startswith("tab") for word in own) and "bass" not in own ^ theirs
-    return own <= theirs or is_called_tab or tablature.program == other.program != 0
+    own, theirs = (set(re.findall(r"\b(?!tab)\w+", part.name.lower())) for part in (tablature, other))
+    is_namesake = (own <= theirs or "tab" in tablature.name.lower()) and "bass" not in own ^ theirs
+    return not own or is_namesake or tablature.program == other.program != 0
 
 
 def with_barlines(drafts: list[Draft], doubts: list[str]) -> list[Measure]:

@@ -484,9 +484,9 @@ class _Jumps:
             index - 1 for index in self._find("coda", target + 1, jump) if codas or "al coda" in signs
         ]
         is_for_later_jump = not codas and self._find("coda", next_jump, len(self.measures))
-        wants_coda = "al coda" in signs or not (
-            "al fine" in signs or is_for_later_jump or (fines and not codas)
-        )
+        # "Al fine" may stand where the score has only a coda, and nothing where it has only a Fine.
+        wants_fine = (fines or not codas) if "al fine" in signs else (fines and not codas)
+        wants_coda = "al coda" in signs or not (wants_fine or is_for_later_jump)
         if exits and wants_coda and jump + 1 < len(self.measures):
             name = self.measures[codas[0]].signs["coda"] if codas else ""
             named = [index for index in exits if self.measures[index].signs.get("to coda") == name != ""]
