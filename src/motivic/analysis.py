@@ -14,8 +14,8 @@ from motivic.errors import MotivicError, UsageError
 from motivic.labels.corrections import LabelSource, find_corrections
 from motivic.labels.midi import label_midi, patterns_midi, section_markers
 from motivic.labels.outline import music_fingerprint, outline
-from motivic.labels.placing import Corrections
-from motivic.labels.stored_analysis import read_analysis
+from motivic.labels.placing import Corrections, place
+from motivic.labels.stored_analysis import music_of, read_analysis, with_stored_figures
 from motivic.labels.table import label_table
 from motivic.layers.findings import LAYERS, Findings
 from motivic.layers.form import Form, Section
@@ -23,6 +23,7 @@ from motivic.layers.motifs import PartAnalysis
 from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
 from motivic.output import PAGE, Format, PlayableResult, json_format, picture_format, with_checksum
 from motivic.reading.folders import PATTERNS_MARKER
+from motivic.reading.sources import naming
 from motivic.report.song_page import render_report
 from motivic.report.summary import summarize_analysis, summarize_patterns
 from motivic.song import FORMAT_VERSION, Song, SongOptions, Source, load_song, open_song
@@ -31,7 +32,7 @@ from motivic.text import csv_bytes
 _METHODS = {
     "linkage": "Bars grouped by average linkage",
     "dbscan": "Bars grouped by DBSCAN",
-    "labels": "Motifs as in your labels",
+    "labels": "Drawn with your labels",
 }
 
 
@@ -83,7 +84,7 @@ class Analysis(PlayableResult):
         song: The piece.
         parts: The motifs of each of its parts. Empty if that layer was not asked for.
         model: The encoder's name.
-        method: How the motifs were found: "linkage", "dbscan", or "labels" where the user gave them.
+        method: How the motifs were found: "linkage", "dbscan", or "labels" where the user gave any layer.
         form: Its sections and phrases, or None if that layer was not asked for.
         patterns: Its melodic patterns, with the main idea first, or None likewise.
         has_too_many_notes: Whether `patterns` is None because the piece is too large for them to be sought.
@@ -222,7 +223,7 @@ def analyze_song(
     patterns = found.patterns if "patterns" in wanted and given.patterns is None else given.patterns
     parts = given.parts() if "motifs" in wanted else []
     is_too_long = "patterns" in wanted and patterns is None
-    method = "labels" if given.motifs else method
+    method = "labels" if given.motifs or not given.is_untouched else method
     return Analysis(song, parts, encoder.name, method, form, patterns, is_too_long, given.cautions)
 
 
@@ -238,8 +239,13 @@ def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
         The analysis as it was stored, on its own bars. The page's likenesses are the bundled encoder's.
         If the music has changed since, the analysis is carried over to it, and `cautions` says how.
     """
-    entry, given, parts = read_analysis(Path(path), music)
-    song = given.found.song
+    with naming(path := Path(path)):
+        song = open_song(music_of(path) if music is None else music)
+        file = read_analysis(path, song)
+        given = place(file, Findings(open_song(song, tracks=file.tracks)), path)
+        entry, song, parts = file.entry, given.found.song, given.parts() if given.motifs else []
+        if not given.has_changed:
+            parts = [with_stored_figures(part, file, song) for part in parts]
     is_too_long = "patterns" in entry and given.patterns is None and len(song.notes) > MAX_NOTES
     made = str(entry.get("model")), str(entry["method"])
     return Analysis(song, parts, *made, given.form, given.patterns, is_too_long, given.cautions)

@@ -6,41 +6,24 @@ their motifs agree with those that are found there now. The best chain of bars i
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
 import numpy as np
 
 from motivic.arrays import NONE, Flags, Floats, Ints
-from motivic.labels.matching import (
-    LabelFile,
-    OtherMusicError,
-    are_own_barlines,
-    has_other_order,
-    middles,
-    part_indexes,
-)
-from motivic.labels.outline import (
-    DIGITS,
-    ON_TIME,
-    Points,
-    are_among,
-    equal_digits,
-    few_of_each,
-    fingerprint,
-    music_fingerprint,
-    note_count,
-    point_keys,
-    points_of,
-    split_keys,
-)
+from motivic.labels import outline
+from motivic.labels.barlines import ROUNDING, has_other_order, middles, on_some_bars, on_stored_bars
+from motivic.labels.label_file import LabelFile, OtherMusicError, part_indexes
+from motivic.labels.outline import ON_TIME, Points, are_among, point_keys, points_of, split_keys
 from motivic.layers.findings import Findings
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import DURATION, ONSET, merge_notes
 from motivic.song import Song
 
 _MOST_MOVES = 200  # that are tried, and also the most bars that propose them
+_REACH = 50  # in bars, of the moves that are tried where no notes propose them
 _TELLING_NOTES = 4  # fewer fit in many places
 _JUMP_COST = 0.75  # of a cut or an insertion, where a bar that fits wholly earns 1
 _SAME_PIECE = 0.75  # more than this share of the shorter version is in the other
@@ -56,20 +39,24 @@ class Alignment:
         edges: The stored barlines.
         offsets: For each stored bar, how many quarter notes later it is now, or NaN if it is gone.
         semitones: How much higher it is.
+        shares: How much of its stored notes is there, or NaN if the file has none of them.
         is_rewritten: Whether it is in its place between its neighbours, but with other notes.
         has_changed: Whether the music differs at all from what the file tells of it.
+        is_doubtful: Whether nothing shows that the file is for this music, and nothing that it is not.
     """
 
     edges: Floats
     offsets: Floats
     semitones: Floats
+    shares: Floats
     is_rewritten: Flags
     has_changed: bool = True
+    is_doubtful: bool = False
 
     @classmethod
     def unmoved(cls, edges: Floats) -> "Alignment":
         zeros = np.zeros(len(edges) - 1)
-        return cls(edges, zeros, zeros, zeros > 0, has_changed=False)
+        return cls(edges, zeros, zeros, zeros + 1, zeros > 0, has_changed=False)
 
     @cached_property
     def kept(self) -> Ints:
@@ -79,11 +66,6 @@ class Alignment:
     def new_bars(self) -> tuple[Floats, Floats]:
         """Where each kept bar starts and ends now."""
         return (self.edges[:-1] + self.offsets)[self.kept], (self.edges[1:] + self.offsets)[self.kept]
-
-    def is_misbarred(self, song: Song) -> bool:
-        """Whether the stored barlines fall within the song's bars. A pickup starts at none."""
-        times = np.intersect1d(*self.new_bars)
-        return bool(len(times)) and not are_own_barlines(song, times)
 
     def bars_at(self, times: Floats) -> Ints:
         """The stored bar that lies at each time of the new music, or NONE."""
@@ -109,6 +91,30 @@ class Alignment:
         return points + np.column_stack([self.offsets[bars], self.semitones[bars]])
 
 
+def align(file: LabelFile, found: Findings) -> tuple[Alignment, Findings]:
+    """Where the file's bars are now, and the song on those bars.
+
+    Raises:
+        OtherMusicError: The song is no version of the file's music.
+    """
+    song, unmoved = found.song, Alignment.unmoved(file.bars.edges)
+    if _is_unchanged(file, song):
+        alignment, placed = unmoved, found.of(on_stored_bars(song, file.bars))
+    else:
+        alignment = _searched(file, found.of(song.ruled()))
+        placed = found.of(on_some_bars(song, *alignment.new_bars).ruled())
+    if _is_its_music(file, placed, alignment):
+        return alignment, placed
+    if not _may_be_its_music(file, song):
+        raise OtherMusicError(f"was made for other music{file.remedy}")
+    if not has_other_order(song, file.bars):
+        alignment, placed = unmoved, found.of(on_stored_bars(song, file.bars))
+    return replace(alignment, is_doubtful=True), placed
+
+
+# Where the bars are
+
+
 def _bars_of(onsets: Floats, edges: Floats) -> Ints:
     return np.searchsorted(edges[1:-1], onsets + ON_TIME / 2)
 
@@ -117,38 +123,32 @@ def _all_keys(song: Song) -> Floats:
     return np.sort(point_keys(points_of(merge_notes(track.notes for track in song.piece.tracks))))
 
 
-def is_unchanged(file: LabelFile, song: Song) -> bool:
+def _is_unchanged(file: LabelFile, song: Song) -> bool:
     """Whether all that the file tells of its music is true of the song."""
-    if file.fingerprint and file.fingerprint != music_fingerprint(song):
+    if file.fingerprint not in (None, outline.music_fingerprint(song)):
         return False
-    if file.note_count and file.note_count != note_count(song):
+    if file.note_count not in (0, outline.note_count(song)):
         return False
     if not are_among(point_keys(file.notes), _all_keys(song)).all():
         return False
     if not file.is_whole or (file.fingerprint and file.note_count):
         return True
-    # With half a quarter to spare, since a spreadsheet may have rounded the times.
     onsets, edges = song.notes[:, ONSET], file.bars.edges
     end = max((onsets + song.notes[:, DURATION]).max(), song.grid.edges[-1] if song.has_bars else 0)
-    return bool(edges[0] - 0.5 <= onsets.min() and onsets.max() < edges[-1] and edges[-2] < end - ON_TIME)
+    return edges[0] - ROUNDING <= onsets.min() and onsets.max() < edges[-1] and edges[-2] < end - ON_TIME
 
 
-def align(file: LabelFile, found: Findings) -> Alignment:
-    """Raises OtherMusicError if the song is no version of the file's music."""
-    song, edges = found.song, file.bars.edges
-    keys, grid = _all_keys(song), song.grid
-    notes = file.notes[few_of_each(_bars_of(file.notes[:, 0], edges))]
+def _searched(file: LabelFile, found: Findings) -> Alignment:
+    edges, grid, keys = file.bars.edges, found.song.grid, _all_keys(found.song)
+    notes = file.notes[outline.few_of_each(_bars_of(file.notes[:, 0], edges))]
     wanted, bars = point_keys(notes), _bars_of(notes[:, 0], edges)
     moves = _likely_moves(wanted, bars, keys)
     if not file.is_outlined:
-        # From each end of the piece, by whole bars.
-        reach = _MOST_MOVES // 4
-        by_bars = [grid.edges[:reach] - edges[0], grid.edges[0] - edges[:reach]]
-        by_bars += [grid.edges[-reach:] - edges[-1], grid.edges[-1] - edges[-reach:]]
-        higher = point_keys(np.array([[0, split_keys(moves)[1][min(1, len(moves) - 1)]]]))
-        moves = np.append(
-            moves, np.unique(np.concatenate(by_bars).round(3)) + np.unique([0, *higher])[:, None]
-        )
+        # By whole bars from each end of the piece, at the old pitch and at the likeliest new one.
+        ends = [(grid.edges, edges), (grid.edges[::-1], edges[::-1])]
+        times = np.concatenate([np.r_[new[:_REACH] - old[0], new[0] - old[:_REACH]] for new, old in ends])
+        pitches = np.unique(moves[:2] - split_keys(moves[:2])[0])
+        moves = np.append(moves, np.add.outer(pitches, np.unique(times.round(3))))
     offsets, semitones = split_keys(moves)
 
     counts = np.bincount(bars, minlength=len(edges) - 1)
@@ -156,11 +156,10 @@ def align(file: LabelFile, found: Findings) -> Alignment:
     scores = np.square(hits / np.maximum(counts, _TELLING_NOTES)[:, None])
     # For each stored bar and each move, the song's bar that it lands on.
     landings = np.searchsorted(grid.edges, middles(edges)[:, None] + offsets) - 1
-    is_inside = (landings >= 0) & (landings < len(grid))
+    scores += np.where((landings >= 0) & (landings < len(grid)), _TIE, -np.inf)
     landings = landings.clip(0, len(grid) - 1)
-    if is_reordered := has_other_order(song, file.bars):
+    if is_reordered := has_other_order(found.song, file.bars):
         scores += grid.numbers[landings] == np.asarray(file.bars.numbers)[:, None]
-    scores = np.where(is_inside, scores + _TIE, -np.inf)
     if file.is_outlined or is_reordered or not file.motifs:
         chain = _best_chain(scores, edges, offsets)
     else:
@@ -171,31 +170,11 @@ def align(file: LabelFile, found: Findings) -> Alignment:
             chain = _best_chain(scores + _motif_scores(file, found, landings, guesses), edges, offsets)
             guesses = [chain]
 
-    is_kept, own = chain != NONE, hits[np.arange(len(chain)), chain]
-    is_rewritten = is_kept & (2 * own < counts) & (counts >= _TELLING_NOTES)
-    result = Alignment(
-        edges, np.where(is_kept, offsets[chain].round(3), np.nan), semitones[chain], is_rewritten
-    )
-    shares = np.divide(own * is_kept, counts, out=np.full(len(counts), np.nan), where=counts > 0)
-    if not (is_kept.any() and _is_same_piece(file, found, result, shares)):
-        raise OtherMusicError(file.refusal)
-    return result
-
-
-def _is_same_piece(file: LabelFile, found: Findings, alignment: Alignment, shares: Floats) -> bool:
-    """By the best evidence that the file has. `shares` are those of each bar's notes that were found."""
-    song, known, matched = found.song, int(np.sum(shares >= 0)), int(np.sum(shares >= 0.5))
-    if file.is_outlined:
-        return matched > _SAME_PIECE * min(known, len(np.unique(song.note_bars)))
-    if file.fingerprint:
-        shorter = known * min(len(song.grid) / len(shares), 1)
-        has_patterns = int(np.sum(shares == 1)) > max(_SAME_PIECE * shorter, 2 * _TELLING_NOTES)
-        return has_patterns or _has_fingerprint(file.fingerprint, song, alignment)
-    # Release 0.1.0 may have read a score's repeats or hidden notes otherwise.
-    has_its_size = len(shares) == len(song.grid) or song.piece.written_bars is not None
-    has_its_size &= abs((file.note_count or 0) / note_count(song) - 1) <= 0.02
-    is_alike = has_its_size or has_other_order(song, file.bars)
-    return (is_alike and file.title in (None, song.piece.title)) or has_its_motifs(file, found, alignment)
+    is_kept = chain != NONE
+    shares = hits[np.arange(len(chain)), chain] * is_kept / np.where(counts, counts, np.nan)
+    is_rewritten = is_kept & (shares < 0.5) & (counts >= _TELLING_NOTES)
+    offsets = np.where(is_kept, offsets[chain].round(3), np.nan)
+    return Alignment(edges, offsets, semitones[chain] * is_kept, shares, is_rewritten)
 
 
 def _likely_moves(wanted: Floats, bars: Ints, keys: Floats) -> Floats:
@@ -216,28 +195,23 @@ def _likely_moves(wanted: Floats, bars: Ints, keys: Floats) -> Floats:
 
 def _best_chain(scores: Floats, edges: Floats, offsets: Floats) -> Ints:
     """A move or NONE for each bar, so that the bars keep their order and earn most. Move 0 stays put."""
-    count, width = scores.shape
-    # New time is cut into cells. `ended` has the best chain that is over by each, and `lasts` its last node.
+    # New time is cut into cells, and `ended` has the earnings of the best chain that is over by each.
     cells = np.rint(2 * (edges[:, None] + offsets)).astype(np.int64)
     cells -= cells.min()
-    ended, lasts = np.zeros(cells.max() + 1), np.full(cells.max() + 1, NONE)
-    before = np.full(scores.shape, NONE)
-    totals = np.where(np.arange(width) == 0, 0, -np.inf)
-    for bar in range(count):
+    ended, totals, stays = np.zeros(cells.max() + 1), scores.copy(), np.zeros(scores.shape, bool)
+    before = np.where(np.arange(len(offsets)) == 0, 0, -np.inf)
+    for bar in range(len(scores)):
         jumps = ended[cells[bar]] - _JUMP_COST
-        stays = totals > jumps + _TIE / 2  # of equal chains, that which jumps later
-        before[bar] = np.where(stays, (bar - 1) * width + np.arange(width), lasts[cells[bar]])
-        totals = np.where(stays, totals, jumps) + scores[bar]
-        order = np.argsort(-totals, kind="stable")
-        ends = np.minimum.accumulate(np.append(len(ended), cells[bar + 1, order]))
-        for rank in np.flatnonzero(np.diff(ends)).tolist():
-            span = slice(ends[rank + 1], ends[rank])
-            is_better = totals[order[rank]] > ended[span]
-            ended[span][is_better], lasts[span][is_better] = totals[order[rank]], bar * width + order[rank]
-    chain, node = np.full(count, NONE), lasts[-1]
-    while node >= 0:
-        bar, chain[bar] = divmod(node, width)
-        node = before.flat[node]
+        stays[bar] = before > jumps + _TIE / 2  # of equal chains, that which jumps later
+        before = totals[bar] = np.where(stays[bar], before, jumps) + scores[bar]
+        np.maximum.at(ended, cells[bar + 1], before)
+        ended = np.maximum.accumulate(ended)
+    chain = np.full(len(scores), NONE)
+    while (chain == NONE).all() or totals.max(initial=0) > 0:
+        last, move = divmod(int(totals.argmax()), len(offsets))
+        first = np.flatnonzero(~stays[: last + 1, move]).max(initial=0)
+        chain[first : last + 1] = move
+        totals = np.where(cells[1 : first + 1] <= cells[first, move], totals[:first], 0)
     return chain
 
 
@@ -247,7 +221,7 @@ def _motif_pairs(file: LabelFile, found: Findings) -> Iterator[tuple[Ints, Ints]
     def numbered(labels: BarLabels) -> Ints:
         return np.unique(["", *(label or "" for label in labels)], return_inverse=True)[1][1:]
 
-    for index, labels in part_indexes(found.song, file.motifs or {}).items():
+    for index, labels in part_indexes(found.song, file.motifs).items():
         yield numbered(labels), numbered(found.motifs[index].labels)
 
 
@@ -264,19 +238,45 @@ def _motif_scores(file: LabelFile, found: Findings, landings: Ints, chains: list
     return np.mean(scores, axis=0)
 
 
+# Whether it is the same piece
+
+
+def _is_its_music(file: LabelFile, found: Findings, alignment: Alignment) -> bool:
+    """By the best evidence that the file has: all its bars' notes, some, a fingerprint, or its motifs."""
+    song, shares = found.song, alignment.shares
+    if not (file.is_outlined or file.fingerprint):
+        return not file.is_whole or _has_its_motifs(file, found, alignment)
+    if not alignment.has_changed:
+        return True
+    known = np.sum(shares >= 0)
+    if file.is_outlined:
+        return np.sum(shares >= 0.5) > _SAME_PIECE * min(known, len(np.unique(song.note_bars)))
+    least = max(_SAME_PIECE * known * min(len(song.grid) / len(shares), 1), 2 * _TELLING_NOTES)
+    return np.sum(shares == 1) > least or _has_fingerprint(str(file.fingerprint), song, alignment)
+
+
+def _may_be_its_music(file: LabelFile, song: Song) -> bool:
+    """For a file that keeps no notes. Release 0.1.0 may have read a score's hidden notes otherwise."""
+    if file.is_outlined or file.fingerprint or file.title not in (None, song.piece.title):
+        return False
+    slack = 0.02 * (song.piece.written_bars is not None)
+    has_its_size = abs(file.note_count / outline.note_count(song) - 1) <= slack
+    return has_its_size or not file.note_count or has_other_order(song, file.bars)
+
+
 def _has_fingerprint(stored: str, song: Song, alignment: Alignment) -> bool:
-    """Whether the notes, moved back to where they were and in any key, give half of the stored digits."""
+    """Whether the notes, moved back to where they were and in any key, are like the stored ones."""
     points = points_of(song.piece.pitched_notes)
     bars = alignment.bars_at(points[:, 0])
     points[:, 0] -= alignment.offsets[bars]
     points = points[bars != NONE]
     return bool(len(points)) and any(
-        equal_digits(stored, fingerprint(np.add(points, (0, up)))) >= DIGITS / 2
+        outline.likeness(stored, outline.fingerprint(np.add(points, (0, up)))) >= outline.ALIKE
         for up in sorted(range(-12, 13), key=abs)
     )
 
 
-def has_its_motifs(file: LabelFile, found: Findings, alignment: Alignment) -> bool:
+def _has_its_motifs(file: LabelFile, found: Findings, alignment: Alignment) -> bool:
     """Whether bars that the file puts together are found together, beyond chance, in the average part."""
     stored_bars = alignment.bars_at(middles(found.song.grid.edges))
     is_kept, shares = stored_bars != NONE, []

@@ -4,8 +4,8 @@ import os
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import product
@@ -16,18 +16,19 @@ from motivic.arrays import NONE
 from motivic.batch import Input, collect
 from motivic.errors import MotivicError, UsageError
 from motivic.labels.alignment import Alignment
-from motivic.labels.matching import OtherMusicError, middles, part_indexes
+from motivic.labels.barlines import middles
+from motivic.labels.label_file import LabelFile, OtherMusicError, part_indexes
 from motivic.labels.merging import merged
 from motivic.labels.midi import read_label_midi, read_label_tracks
 from motivic.labels.placing import Corrections, place
-from motivic.labels.stored_analysis import JSON_SUFFIXES, place_analysis
+from motivic.labels.stored_analysis import JSON_SUFFIXES, read_analysis
 from motivic.labels.table import read_table
 from motivic.layers.findings import Findings
 from motivic.layers.motifs import BarLabels
 from motivic.reading.files import MIDI_SUFFIXES, TABLE_SUFFIXES
 from motivic.reading.folders import find_files
 from motivic.reading.limits import read_bytes
-from motivic.reading.midi import is_midi, read_midi
+from motivic.reading.midi import is_midi
 from motivic.reading.sources import WHOLE, naming, split_source
 from motivic.song import Song, SongOptions, load_song
 
@@ -123,31 +124,27 @@ def _warn(song: Song, cautions: list[str]) -> None:
         warnings.warn(f"{song.piece.source}: {caution}", LabelsWarning, stacklevel=3)
 
 
-@contextmanager
-def _advising_on_movements(song: Song) -> Iterator[None]:
-    """Labels may have been made for all the movements of a score as one piece, as 0.2.0 read them."""
-    try:
-        yield
-    except OtherMusicError as error:
-        if not song.piece.movement_measures:
-            raise
-        whole = f"{split_source(song.piece.source)[0]}#{WHOLE}"
-        raise OtherMusicError(
-            f"was not made for this movement; if it is for all of them together, name the music {whole}"
-        ) from error
-
-
 def _read_corrections(path: Path, found: Findings) -> Corrections:
-    with naming(path), _advising_on_movements(found.song):
-        if path.suffix.lower() in JSON_SUFFIXES:
-            return place_analysis(path, found)
-        data = read_bytes(path)
-        if not (is_midi(data) or path.suffix.lower() in MIDI_SUFFIXES):
-            return place(read_table(data, found.song), found, path)
-        pieces = read_midi(data, str(path))
-        if len(pieces) != 1:
-            raise MotivicError("is not one song; save it as MIDI type 1")
-        return place(read_label_midi(pieces[0], found.song), found, path)
+    piece = found.song.piece
+    with naming(path):
+        try:
+            return place(_read_label_file(path, found.song), found, path)
+        except OtherMusicError as error:
+            if not piece.movement_measures:
+                raise
+            # Release 0.2.0 read all the movements of a score as one piece.
+            whole = f"{split_source(piece.source)[0]}#{WHOLE}"
+            raise OtherMusicError(
+                f"was not made for this movement; if it is for all of them together, name the music {whole}"
+            ) from error
+
+
+def _read_label_file(path: Path, song: Song) -> LabelFile:
+    if path.suffix.lower() in JSON_SUFFIXES:
+        return read_analysis(path, song)
+    data = read_bytes(path)
+    read = read_label_midi if is_midi(data) or path.suffix.lower() in MIDI_SUFFIXES else read_table
+    return read(data, song)
 
 
 def _in_folder(found: Findings, folder: LabelSource) -> Corrections | None:

@@ -12,12 +12,13 @@ from motivic.arrays import Floats, Ints
 from motivic.bars import find_grid
 from motivic.bars.grid import Metre
 from motivic.errors import MotivicError
-from motivic.labels.matching import LabelFile, are_own_barlines, bars_around, on_stored_bars
+from motivic.labels.barlines import on_some_bars
+from motivic.labels.label_file import LabelFile
 from motivic.labels.outline import are_among, point_keys, points_of
 from motivic.layers.form import Section
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
-from motivic.music.piece import KeySignature, Piece, Track, WrittenBars
+from motivic.music.piece import KeySignature, Track, WrittenBars
 from motivic.reading.folders import PATTERNS_MARKER, export_mark
 from motivic.reading.midi import BAR_MARKER, END_MARKER, LABEL_TRACK_PREFIX, read_midi
 from motivic.reading.parts import group_tracks
@@ -184,8 +185,11 @@ def _label_notes(song: Song, name: str, labels: BarLabels) -> Notes:
     return as_notes([(*span, lowest + motifs.index(label), _QUIETEST) for *span, label in rows if label])
 
 
-def read_label_midi(piece: Piece, song: Song) -> LabelFile:
+def read_label_midi(data: bytes, song: Song) -> LabelFile:
     """From a song with label tracks, or a file that holds one and no more."""
+    piece, *others = read_midi(data, "")
+    if others:
+        raise MotivicError("is not one song; save it as MIDI type 1")
     if not piece.label_tracks:
         if len(piece.tracks) != 1 or not _looks_like_labels(piece.tracks[0].notes):
             raise MotivicError("has no label track; name it 'Motif labels: PART', and save as MIDI type 1")
@@ -197,8 +201,8 @@ def read_label_midi(piece: Piece, song: Song) -> LabelFile:
     if not len(notes) or (is_in_place and np.allclose(notes[[0, -1], 0], own[[0, -1], 0], atol=0.5)):
         return read_label_tracks(piece.label_tracks, song)
     file = read_label_tracks(piece.label_tracks, open_song(piece).ruled())
-    refusal = "was made for other music; analyse it by itself, or leave only its label tracks in it"
-    return replace(file, notes=notes, is_outlined=True, is_whole=True, refusal=refusal)
+    remedy = "; analyse it by itself, or leave only its label tracks in it"
+    return replace(file, notes=notes, is_outlined=True, is_whole=True, remedy=remedy)
 
 
 def _looks_like_labels(notes: Notes) -> bool:
@@ -220,10 +224,7 @@ def _on_labelled_bars(song: Song, notes: Notes) -> Song:
     """We write a note for each bar, so ours tell the bars that other options or another release found."""
     ours = notes[notes[:, VELOCITY] == _QUIETEST]
     spans = np.unique(np.cumsum(ours[:, [ONSET, DURATION]], axis=1).round(6), axis=0) - _lead_in(song)
-    if len(spans) < _FEWEST_BARS or song.piece.written_bars is not None or are_own_barlines(song, spans):
-        return song
-    bars = bars_around(song, *spans.T)
-    return on_stored_bars(song, bars) if bars else song
+    return song if len(spans) < _FEWEST_BARS else on_some_bars(song, *spans.T)
 
 
 def _bar_labels(notes: Notes, song: Song) -> BarLabels:

@@ -8,8 +8,9 @@ from motivic.song import Song
 
 Points = Floats  # rows of (onset, pitch)
 
-DIGITS = 24  # of a fingerprint
 ON_TIME = 0.06  # in quarter notes
+ALIKE = 0.5  # the least likeness of the fingerprints of one piece
+_DIGITS = 24  # of a fingerprint
 _NOTES_PER_BAR = 8
 _FAR = 1e7  # quarter notes that keep the keys of two pitches apart
 
@@ -36,7 +37,7 @@ def are_among(wanted: Floats, sorted_keys: Floats) -> Flags:
 def fingerprint(points: Points) -> str:
     """A MinHash: two fingerprints agree in about as many digits as their pieces do in notes."""
     sixteenths = np.floor(4 * points[:, 0] + 0.45)
-    keys = (sixteenths * STRIDE + points[:, 1]).astype(np.int64)[:, None] * DIGITS + np.arange(DIGITS)
+    keys = (sixteenths * STRIDE + points[:, 1]).astype(np.int64)[:, None] * _DIGITS + np.arange(_DIGITS)
     hashes = keys.view(np.uint64)
     for _ in range(2):
         hashes = hashes * np.uint64(0x9E3779B97F4A7C15)
@@ -48,8 +49,9 @@ def music_fingerprint(song: Song) -> str:
     return fingerprint(points_of(song.piece.pitched_notes))
 
 
-def equal_digits(one: str, other: str) -> int:
-    return sum(map(str.__eq__, one[1:], other[1:]))
+def likeness(one: str, other: str) -> float:
+    """The share of two fingerprints' digits that agree."""
+    return sum(map(str.__eq__, one[1:], other[1:])) / _DIGITS
 
 
 def note_count(song: Song) -> int:

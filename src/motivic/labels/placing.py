@@ -1,7 +1,7 @@
 """Lays one label file on a song, which may have changed since, and says what could not be placed."""
 
-from collections import Counter
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,18 +9,9 @@ import numpy as np
 
 from motivic.arrays import NONE
 from motivic.errors import MotivicError
-from motivic.labels.alignment import Alignment, align, has_its_motifs, is_unchanged
-from motivic.labels.matching import (
-    Entry,
-    LabelFile,
-    OtherMusicError,
-    are_own_barlines,
-    bars_around,
-    middles,
-    on_stored_bars,
-    part_indexes,
-    unused_letter,
-)
+from motivic.labels.alignment import Alignment, align
+from motivic.labels.barlines import are_own_bars, middles
+from motivic.labels.label_file import LabelFile, checking_entry, commonest, part_indexes, unused_letter
 from motivic.labels.outline import points_of
 from motivic.labels.stored_form import stored_form
 from motivic.labels.stored_patterns import stored_patterns
@@ -45,8 +36,8 @@ class Corrections:
         found: What Motivic finds in the song, which is on the bars that the labels were made for.
         motifs: Each part's label for each bar.
         cautions: Sentences on what was moved, left out or found anew.
-        entry: The analysis file that they come from, if its music has not changed.
-        are_motifs_untouched: Whether their file is known to have them as Motivic found them.
+        is_untouched: Whether their file is known to be as Motivic found it, and so to correct nothing.
+        has_changed: Whether the music has, since.
     """
 
     found: Findings
@@ -54,8 +45,8 @@ class Corrections:
     form: Form | None = None
     patterns: list[Pattern] | None = None
     cautions: list[str] = field(default_factory=list)
-    entry: Entry | None = None
-    are_motifs_untouched: bool = False
+    is_untouched: bool = True
+    has_changed: bool = False
 
     @property
     def labels(self) -> list[BarLabels] | None:
@@ -66,113 +57,68 @@ class Corrections:
         """The user's motifs, with those that are found in the bars and the parts that they do not cover."""
         if not self.motifs:
             return self.found.motifs
-        parts = []
-        for index, labels in enumerate(self.motifs):
-            if UNKNOWN in labels:
-                fresh = self.found.motifs[index].labels
-                labels, letters = _spread(labels, fresh), dict[str | None, str | None]({None: None})
-                for own in (own for own, label in zip(fresh, labels, strict=True) if label == UNKNOWN):
-                    letters.setdefault(own, unused_letter([*labels, *letters.values()]))
-                labels = [
-                    letters[own] if label == UNKNOWN else label
-                    for own, label in zip(fresh, labels, strict=True)
-                ]
-            parts.append(labels)
-        return self.found.described(parts)
+        return self.found.described(
+            [
+                _completed(own, self.found.motifs[part].labels) if UNKNOWN in own else own
+                for part, own in enumerate(self.motifs)
+            ]
+        )
 
 
+@checking_entry()
 def place(file: LabelFile, found: Findings, path: str | Path) -> Corrections:
     """Raises OtherMusicError if the file was made for another piece."""
-    found, remarks = found.of(_in_its_parts(found.song, file)), []
-    own, alignment = found.song, Alignment.unmoved(file.bars.edges)
-    is_checked = bool(file.fingerprint or file.is_outlined)
-    if is_unchanged(file, own):
-        found = found.of(_on_its_bars(own, file))
-        # Release 0.1.0 kept nothing of the notes but their count.
-        is_doubtful = file.is_whole and not is_checked and not has_its_motifs(file, found, alignment)
-        if is_doubtful and file.title not in (None, own.piece.title):
-            raise OtherMusicError(file.refusal)
-    else:
-        try:
-            alignment, is_doubtful = align(file, found := found.of(own.ruled())), False
-            found = found.of(_on_moved_bars(found.song, alignment))
-        except OtherMusicError:
-            if is_checked or file.entry:
-                raise
-            found, is_doubtful = found.of(_on_its_bars(own, file)), True
-    song, entry = found.song, file.entry or {}
-    if is_doubtful:
-        remarks.append("It keeps none of its notes, and its motifs do not tell that it is for this music.")
-    remarks += _changes(file, alignment, song)
-    if song is not own and entry.get("grid") != "given" and _overrules_stated_bars(song, own):
-        remarks.append("Its bars are used, and not those that the music states; --metre overrules them.")
+    entry, own = file.entry, _in_its_parts(found.song, file)
+    alignment, found = align(file, found.of(own))
+    if entry and found.song is not own and not alignment.has_changed:
+        grid = replace(found.song.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
+        found = found.of(replace(own, fixed_grid=replace(grid, sure=entry.get("bars_sure", True))))
+    song = found.song
+    remarks = _remarks(file, alignment, song, own)
+    is_untouched = has_checksum(entry) and entry["method"] != "labels"
+    is_as_found = is_untouched and not alignment.has_changed
 
     motifs = form = patterns = None
     if file.motifs and "motifs" in found.layers:
         given = part_indexes(song, file.motifs)
         motifs = [_moved_labels(given.get(part), alignment, song, part) for part in range(len(song.parts))]
-        if alignment.is_misbarred(song):
-            remarks.append("Its barlines are not these, so each bar has the motif that lay at its middle.")
-    is_untouched = has_checksum(entry) and entry["method"] != "labels"
-    is_as_found = is_untouched and not alignment.has_changed
     if (entry.get("sections") or entry.get("phrases")) and "form" in found.layers:
         form, more = stored_form(entry, alignment, found, is_as_found)
         remarks += more
     # Release 0.2.0 stored an empty list where it had sought none.
-    were_sought = (
-        entry.get("patterns") is not None and sum(p.get("note_count", 0) for p in entry["parts"]) <= MAX_NOTES
-    )
-    if were_sought and "patterns" in found.layers:
+    is_small = sum(part.get("note_count", 0) for part in entry.get("parts", ())) <= MAX_NOTES
+    if entry.get("patterns") is not None and is_small and "patterns" in found.layers:
         patterns, more = stored_patterns(entry, alignment, found, is_as_found)
         remarks += more
     cautions = [" ".join([f"{Path(path).name}:", *remarks])] * bool(remarks)
-    current = None if alignment.has_changed else file.entry
-    return Corrections(found, motifs, form, patterns, cautions, current, is_untouched)
+    return Corrections(found, motifs, form, patterns, cautions, is_untouched, alignment.has_changed)
 
 
 def _in_its_parts(song: Song, file: LabelFile) -> Song:
     """With the tracks that were chosen for the labels, where they made a part that the song does not have."""
-    names = [part["name"] for part in file.entry["parts"]] if file.entry else list(file.motifs or ())
-    if (
-        "tracks" in song.options
-        or len(names) != 1
-        or names[0].casefold() in map(str.casefold, group_tracks(song.piece))
-    ):
-        return song
-    for tracks in (file.entry or {}).get("chosen_tracks"), names[0].split(" + "):
-        try:
-            if tracks and (chosen := open_song(song, tracks=tracks)).parts[0].name == names[0]:
+    usual = map(str.casefold, group_tracks(song.piece))
+    if file.tracks and "tracks" not in song.options and (name := file.part_names[0]).casefold() not in usual:
+        with suppress(MotivicError):
+            if (chosen := open_song(song, tracks=file.tracks)).parts[0].name == name:
                 return chosen
-        except MotivicError:
-            continue
     return song
 
 
-def _on_its_bars(song: Song, file: LabelFile) -> Song:
-    moved = on_stored_bars(song, file.bars)
-    if moved is song or not (entry := file.entry):
-        return moved
-    grid = replace(moved.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
-    return replace(moved, fixed_grid=replace(grid, sure=entry.get("bars_sure", True)))
-
-
-def _on_moved_bars(song: Song, alignment: Alignment) -> Song:
-    """A score keeps its own bars. So does music whose barlines are where the stored ones have gone."""
-    if song.piece.written_bars is not None or not alignment.is_misbarred(song):
-        return song
-    bars = bars_around(song, *alignment.new_bars)
-    return on_stored_bars(song, bars) if bars else song
-
-
-def _overrules_stated_bars(song: Song, own: Song) -> bool:
-    if not own.has_bars or own.grid.source != "notated":
-        return False
-    return own.grid.metre != song.grid.metre or not are_own_barlines(own, song.grid.edges)
+def _remarks(file: LabelFile, alignment: Alignment, song: Song, own: Song) -> list[str]:
+    """On how the file's bars fit. `own` is the song on the bars that it would have without the file."""
+    remarks = _changes(file, alignment, song) if alignment.has_changed else []
+    if alignment.is_doubtful:
+        remarks.append("It keeps none of its notes, and its motifs do not tell that it is for this music.")
+    is_stated = own.has_bars and own.grid.source == "notated" and file.entry.get("grid") != "given"
+    edges = song.grid.edges
+    if is_stated and (own.grid.metre != song.grid.metre or not are_own_bars(own, edges[:-1], edges[1:])):
+        remarks.append("Its bars are used, and not those that the music states; --metre overrules them.")
+    if file.motifs and not are_own_bars(song, *alignment.new_bars):
+        remarks.append("Its barlines are not these, so each bar has the motif that lay at its middle.")
+    return remarks
 
 
 def _changes(file: LabelFile, alignment: Alignment, song: Song) -> list[str]:
-    if not alignment.has_changed:
-        return []
     offsets, semitones = np.unique(alignment.offsets[alignment.kept]), alignment.semitones[alignment.kept]
     remarks = []
     if semitones.any():
@@ -212,13 +158,17 @@ def _moved_labels(labels: BarLabels | None, alignment: Alignment, song: Song, pa
     return _spread(_spread(known, song.first_heard_bars.tolist()), notes)
 
 
+def _completed(labels: BarLabels, found: BarLabels) -> BarLabels:
+    """An UNKNOWN bar takes the user's label for the motif that is found in it, or else a new letter."""
+    labels, letters = _spread(labels, found), dict[str | None, str | None]({None: None})
+    return [
+        letters.setdefault(own, unused_letter([*labels, *letters.values()])) if label == UNKNOWN else label
+        for own, label in zip(found, labels, strict=True)
+    ]
+
+
 def _spread(labels: BarLabels, groups: Sequence[Hashable]) -> BarLabels:
     """Each UNKNOWN bar takes the commonest label of the others in its group, if it has one."""
-    commonest: dict[Hashable, str | None] = {}
-    for (group, label), _ in Counter(zip(groups, labels, strict=True)).most_common():
-        if group is not None and label != UNKNOWN:
-            commonest.setdefault(group, label)
-    return [
-        commonest.get(group, label) if label == UNKNOWN else label
-        for group, label in zip(groups, labels, strict=True)
-    ]
+    bars = list(zip(groups, labels, strict=True))
+    usual = commonest((group, label) for group, label in bars if group is not None and label != UNKNOWN)
+    return [usual.get(group, label) if label == UNKNOWN else label for group, label in bars]

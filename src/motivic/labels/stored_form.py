@@ -1,13 +1,12 @@
 """The form of an analysis file, in the music as it is now."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from motivic.labels.alignment import Alignment
-from motivic.labels.matching import Entry, unused_letter
+from motivic.labels.label_file import Entry, commonest, unused_letter
 from motivic.labels.stored_spans import Span, check_tiling, found_in_gaps, moved_spans, read_spans, tiled
 from motivic.layers.findings import Findings
 from motivic.layers.form import Form, Section, passages_between
@@ -21,8 +20,8 @@ def stored_form(
 ) -> tuple[Form, list[str]]:
     """The form of an analysis that has one, and a sentence on each thing that could not be kept.
 
-    New music gets the sections and phrases that are found in it. Keys and transpositions are worked out
-    again, unless the file and its music are `is_as_found`.
+    New music gets the sections and phrases that are found in it. Transpositions are worked out again,
+    unless the file and its music are `is_as_found`.
     """
     song, edges = found.song, found.song.grid.edges
     remarks: list[str] = []
@@ -43,12 +42,10 @@ def stored_form(
     phrases = _passages([own for span in spans for own in tiled(every_phrase, *span[:2], edges)], song)
     if not is_as_found:
         phrases = measured(song, found.vectors, phrases, with_keys=False)
-        # The user may have corrected a key, which stands while its section is as long and as high as it was.
+        # The user may have corrected a key, which stands unless the music is transposed.
         sections = [
-            replace(anew, key=given.key) if given.key and _is_intact(anew, span.entry, alignment) else anew
-            for anew, given, span in zip(
-                measured(song, found.vectors, sections), sections, spans, strict=True
-            )
+            replace(anew, key=given.key) if given.key and not alignment.semitones.any() else anew
+            for anew, given in zip(measured(song, found.vectors, sections), sections, strict=True)
         ]
     name = _optional_text(entry.get("form"))
     is_same_plan = [span.entry for span in spans] == entry["sections"]
@@ -66,15 +63,12 @@ def _new_passages(kind: str, placed: list[Span], found: Findings) -> Iterator[Sp
 
     if not (new := list(found_in_gaps(placed, found.song.grid.edges, find))):
         return
-    letters: dict[str, str] = {}
-    pairs = Counter(
+    letters = commonest(
         (own.entry["label"], str(span.entry["label"]))
         for own in find()
         for span in placed
         if span.start < (own.start + own.end) / 2 < span.end
     )
-    for (own, label), _ in pairs.most_common():
-        letters.setdefault(own, label)
     for start, end, entry in new:
         taken = [*letters.values(), *(str(span.entry["label"]) for span in placed)]
         label = letters.setdefault(entry["label"], unused_letter(taken))
@@ -96,13 +90,6 @@ def _passages(spans: list[Span], song: Song) -> list[Section]:
         )
         for (_, _, stored), passage in zip(spans, passages_between(song, starts, ends), strict=True)
     ]
-
-
-def _is_intact(section: Section, stored: Entry, alignment: Alignment) -> bool:
-    if stored.get("bar") is None or stored.get("last_bar") is None or not section.bar_numbers:
-        return False
-    is_as_long = stored["last_bar"] - stored["bar"] == section.bar_numbers[-1] - section.bar_numbers[0]
-    return is_as_long and not alignment.semitones[alignment.kept].any()
 
 
 def _optional_text(value: object) -> str | None:

@@ -8,10 +8,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from motivic.arrays import NONE, Flags, Floats, Ints
+from motivic.arrays import Flags, Floats, Ints
 from motivic.errors import MotivicError
 from motivic.labels.alignment import Alignment
-from motivic.labels.matching import Entry, unused_letter
+from motivic.labels.label_file import Entry, unused_letter
 from motivic.labels.outline import ON_TIME, Points, points_of
 from motivic.layers.findings import Findings
 from motivic.layers.patterns import Pattern, Statement
@@ -33,10 +33,9 @@ def stored_patterns(
     sought. How a statement differs is worked out again, unless the file and its music are `is_as_found`.
     """
     song, notes = found.song, _Notes(found.song)
-    labelled = {part["name"] for part in entry["parts"]}
     is_new = alignment.is_new(song.notes[:, ONSET]) & alignment.has_changed
-    if labelled & set(notes.parts):
-        is_new |= ~np.isin(notes.parts, list(labelled))
+    if (is_labelled := np.isin(notes.parts, [part["name"] for part in entry["parts"]])).any():
+        is_new |= ~is_labelled
     patterns, lost, changed = [], Counter[str](), list[int]()
     for stored in entry["patterns"]:
         label, placed = str(stored["label"]), dict[int, Statement]()
@@ -65,7 +64,10 @@ def stored_patterns(
             statements = [_as_stored(placed[index], stored["statements"][index]) for index in placed]
         else:
             figure = _figure(stored, placed)
-            statements = notes.related(figure, [*placed.values(), *notes.further(figure, placed, is_new)])
+            kept = list(placed.values())
+            statements = notes.related(
+                figure, [*kept, *notes.further(figure, kept, is_new)] if is_new.any() else kept
+            )
         patterns.append(Pattern(label, statements, [points_of(song.notes[each.line]) for each in statements]))
     if is_new.any():
         patterns += _new_patterns(found, patterns, is_new)
@@ -150,14 +152,12 @@ class _Notes:
             row,
         )
 
-    def further(self, figure: Statement, placed: dict[int, Statement], is_new: Flags) -> Iterator[Statement]:
+    def further(self, figure: Statement, kept: list[Statement], is_new: Flags) -> Iterator[Statement]:
         """The statements that start in new music. A new repeat brings back only those that the user kept."""
-        if not is_new.any():
-            return
-        song, taken = self.song, {row for each in placed.values() for row in each.line[:-1].tolist()}
-        candidates = [(song.first_heard[each.notes], len(each.line)) for each in placed.values()]
+        song, taken = self.song, {row for each in kept for row in each.line[:-1].tolist()}
+        candidates = [(song.first_heard[each.notes], len(each.line)) for each in kept]
         for match in find_statements(self._voices, self._figure(figure)):
-            if is_new[match.notes[0]]:
+            if is_new[song.first_heard[match.notes[0]]]:
                 candidates.append((np.concatenate([match.notes, *match.doublings]), len(match.notes)))
         for notes, size in candidates:
             for rows in song.each_time_played(notes):
@@ -175,32 +175,22 @@ class _Notes:
         ]
 
     def _undescribed(self, notes: Ints, size: int) -> Statement:
-        return Statement(
-            **vars(self.song.occurrence_of_notes(notes)), line=notes[:size], relation=Relation(), score=1
-        )
+        place = self.song.occurrence_of_notes(notes)
+        return Statement(**vars(place), line=notes[:size], relation=Relation(), score=1)
 
     @cached_property
     def _voices(self) -> Voices:
-        return self.song.texture.from_the_top()
-
-    @cached_property
-    def _places(self) -> Ints:
-        """Each note's place in the voices, which keep one of the notes that a part strikes twice at once."""
-        song, places = self.song, np.full(len(self.parts), NONE)
-        places[self._voices.rows] = np.arange(len(self._voices))
-        _, kinds = np.unique([song.ticks[:, 0], self.pitches, song.note_parts], axis=1, return_inverse=True)
-        shared = np.full(kinds.max() + 1, NONE)
-        np.maximum.at(shared, kinds, places)
-        return shared[kinds][song.first_heard]
+        """As they are played, since a repeat sign may lie within a statement."""
+        starts, ends = self.song.ticks.T
+        return Voices(starts, ends - starts, np.rint(self.pitches), self.song.note_parts)
 
     def _in_voices(self, statement: Statement) -> Ints:
-        return self._places[statement.line]
+        song, line = self.song, statement.line
+        return self._voices.nearest(
+            song.ticks[line, 0], song.notes[line, PITCH].round().astype(int), song.note_parts[line]
+        )
 
     def _figure(self, statement: Statement) -> Figure:
-        """By the times at which it is played, since a repeat sign may lie within it."""
-        line = statement.line[np.unique(self.song.ticks[statement.line, 0], return_index=True)[1]][
-            :MOST_NOTES
-        ]
-        places, ticks = self._places[line], self._voices.ticks[self._places[line]]
-        ticks = ticks if (np.diff(ticks) > 0).all() else self.song.ticks[line, 0]
-        return Figure(np.rint(self.song.notes[line, PITCH]), ticks, self._voices.lengths[places])
+        voices, line = self._voices, self._in_voices(statement)
+        line = line[np.unique(voices.ticks[line], return_index=True)[1]][:MOST_NOTES]
+        return Figure(voices.pitches[line], voices.ticks[line], voices.lengths[line])

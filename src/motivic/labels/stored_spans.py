@@ -13,7 +13,8 @@ import numpy as np
 from motivic.arrays import Floats
 from motivic.errors import MotivicError
 from motivic.labels.alignment import Alignment
-from motivic.labels.matching import Entry, middles
+from motivic.labels.barlines import middles
+from motivic.labels.label_file import Entry
 
 _SAME_TIME = 1e-3  # in quarter notes
 

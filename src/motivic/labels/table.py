@@ -9,7 +9,8 @@ import numpy as np
 
 from motivic.arrays import Floats, Ints
 from motivic.errors import MotivicError
-from motivic.labels.matching import LabelFile, are_own_barlines, completed_bars
+from motivic.labels.barlines import ROUNDING, are_own_bars, completed_bars
+from motivic.labels.label_file import LabelFile
 from motivic.labels.outline import music_fingerprint, note_count, outline, read_outline
 from motivic.layers.motifs.finding import ONE_OFF, SILENCE, BarLabels
 from motivic.music.piece import InnerNumber, WrittenBars
@@ -84,9 +85,10 @@ def read_table(data: bytes, song: Song) -> LabelFile:
     if not music:
         return LabelFile(stored, motifs, is_whole=is_whole)
     notes, (fingerprint, count, _) = read_outline("".join(each[3] or "" for each in music)), music[0].groups()
-    refusal = "was made for other music; to use it all the same, delete its column 'music'"
-    size = int(count) if count else None
-    return LabelFile(stored, motifs, notes, bool(len(notes)), is_whole, fingerprint, size, refusal=refusal)
+    remedy = "; to use it all the same, delete its column 'music'"
+    return LabelFile(
+        stored, motifs, notes, bool(len(notes)), is_whole, fingerprint, int(count or 0), remedy=remedy
+    )
 
 
 def _listed_bars(song: Song, rows: list[_Row]) -> WrittenBars | None:
@@ -98,8 +100,8 @@ def _listed_bars(song: Song, rows: list[_Row]) -> WrittenBars | None:
     listed = WrittenBars(np.append(starts, ends[-1]), numbers.astype(np.int64))
     if (starts[1:] == ends[:-1]).all() and (starts < ends).all():
         return listed
-    is_own = are_own_barlines(song, listed.edges) and ends[-1] <= song.grid.edges[-1] + 0.5
-    return None if is_own else completed_bars(song, starts, ends, numbers)
+    is_own = are_own_bars(song, starts, ends) and ends[-1] <= song.grid.edges[-1] + ROUNDING
+    return None if is_own else completed_bars(song, starts, ends, listed.numbers)
 
 
 def _bar_labels(rows: list[_Row], bars: WrittenBars) -> BarLabels:
@@ -129,8 +131,7 @@ def _find_bars(row: _Row, numbers: Ints, edges: Floats, inner: Sequence[InnerNum
     if start is None:
         return bars.tolist()
     bar = int(bars[np.abs(edges[bars] - start).argmin()])
-    # A spreadsheet may have rounded the start to a whole number.
-    if abs(edges[bar] - start) > 0.5:
+    if abs(edges[bar] - start) > ROUNDING:
         raise MotivicError(
             f"line {row.line}: bar {row.bar} starts at {row.start}, but at {edges[bar]:g} in the song; "
             "give the --metre, --downbeat or --beats that the table was made with, or delete its start column"
