@@ -24,6 +24,8 @@ PICTURE_MARK = "Drawn by Motivic"  # in a picture's metadata, which tells it fro
 
 # How much of a file is searched for the mark of its format.
 _MARK_BYTES = 8_000_000
+# The name of the music, in each line of an analysis file that was made from the user's labels.
+_LABELLED = re.compile(rb'(?m)^\{"format_version": \d+, "source": "(?:[^"]*/)?([^"]*)".*"method": "labels"')
 # A partial file bears its writer's machine and process, so that one left by a killed run can be told.
 _PARTIAL_PREFIX = f".motivic-{zlib.crc32(platform.node().encode()):08x}-"
 _partial_numbers = itertools.count()
@@ -41,7 +43,7 @@ class Format:
         mark: A regular expression that matches the start of every such file and of no other. It is None where
             people edit the file, which is then replaced only on request.
         has_checksums: Whether each line ends in one. A file that fails them, or is too old to have them, may
-            have been edited.
+            have been edited. One that was made from labels gives way only to another such.
     """
 
     name: str
@@ -63,7 +65,7 @@ class Format:
                 return
             if self.mark and not re.match(self.mark, held):
                 cause = f"is not {self.name} as Motivic wrote it"
-            elif not self.mark or (self.has_checksums and _fails_checksum(path)):
+            elif not self.mark or (self.has_checksums and _would_lose_corrections(path, contents)):
                 cause = "may hold corrections"
             else:
                 return
@@ -101,10 +103,13 @@ def has_checksum(entry: dict[str, Any]) -> bool:
     return with_checksum({name: value for name, value in entry.items() if name != "checksum"}) == entry
 
 
-def _fails_checksum(path: Path) -> bool:
-    with path.open("rb") as file:
-        lines = (line.rstrip().rpartition(b', "checksum": ') for line in file if line.strip())
-        return any(end != b'"%08x"}' % zlib.crc32(start) for start, _, end in lines)
+def _would_lose_corrections(path: Path, contents: bytes | None) -> bool:
+    """Whether a line was edited, or was made from labels while that of its piece in `contents` is not."""
+    held = path.read_bytes()
+    lines = (line.rstrip().rpartition(b', "checksum": ') for line in held.splitlines() if line.strip())
+    if any(end != b'"%08x"}' % zlib.crc32(start) for start, _, end in lines):
+        return True
+    return contents is not None and not set(_LABELLED.findall(held)) <= set(_LABELLED.findall(contents))
 
 
 def picture_format(ending: str, draw: Callable[..., Any]) -> Format:
