@@ -83,6 +83,12 @@ def test_labels_of_other_music_are_refused(file):
         analysed("other-music", FILES / file)
 
 
+def test_a_renamed_section_leaves_the_statements_as_they_were_described():
+    stored = motivic.analyze().to_dict()
+    stored["sections"][0]["name"], stored["patterns"][0]["statements"][1]["score"] = "mine", 0.625
+    assert motivic.analyze(labels=edited(stored)).to_dict()["patterns"] == stored["patterns"]
+
+
 def test_a_form_that_ends_too_soon_is_refused():
     with pytest.raises(motivic.MotivicError, match="no section lies between 96 and 144"):
         analysed("song", FILES / "short-form.json")
@@ -92,6 +98,45 @@ def test_an_analysis_file_without_a_checksum_is_not_replaced(cli):
     shutil.copy(FILES / "old-edited.json", "old.json")
     assert "may hold corrections" in cli("analyze", FILES / "song.mid", "--out", "old.json").stderr
     assert Path("old.json").read_bytes() == (FILES / "old-edited.json").read_bytes()
+
+
+def test_an_analysis_file_made_from_corrections_gives_way_only_to_corrections(cli):
+    for layer in "motifs", "form":
+        arguments = "analyze", FILES / "song.mid", "--layer", layer, "--out", "mine.json"
+        assert cli(*arguments, "--labels", SAVED).exit_code == 0
+        held = Path("mine.json").read_bytes()
+        assert "may hold corrections" in cli(*arguments).stderr
+        assert Path("mine.json").read_bytes() == held
+
+
+def test_a_file_without_notes_is_refused_for_a_namesake_until_the_user_insists():
+    stored = json.loads((FILES / "old-edited.json").read_text())
+    song = shutil.copy(FILES / "other-music.mid", "song.mid")
+    stored["title"] = motivic.load_song(song).piece.title
+    with pytest.raises(motivic.MotivicError, match=r"other music.*delete its `title` and `tracks`"):
+        motivic.analyze(song, labels=edited(stored), layers="motifs")
+    del stored["title"], stored["tracks"]
+    assert (
+        "keeps none of its notes" in motivic.analyze(song, labels=edited(stored), layers="motifs").cautions[0]
+    )
+
+
+def test_a_table_without_notes_outlives_a_removed_pickup():
+    notes = accompaniment(FORM)
+    old = write_midi(Path("old.mid"), {"Piano": [(0, 1, 70, 80), *((at + 1, *note) for at, *note in notes)]})
+    before = motivic.analyze(old, layers="motifs", metre="4/4", downbeat=1)
+    table = before.save("old.csv")
+    table.write_bytes(re.sub(rb"(m[0-9a-f]{24}).*", rb"\1", table.read_bytes()))  # as 0.2.0 wrote it
+    after = motivic.analyze(write_midi(Path("new.mid"), {"Piano": notes}), layers="motifs", labels=table)
+    assert after.song.grid.edges[:2].tolist() == [0, 4]
+    assert after.parts[0].labels == before.parts[0].labels[1:]
+
+
+def test_an_untouched_analysis_does_not_clash_with_the_pages_when_the_music_changes():
+    motivic.analyze(FILES / "song.mid").save("L/song.json")
+    shutil.copy(SAVED, "L")
+    song = shutil.copy(FILES / "song-ins.mid", "song.mid")
+    assert motivic.analyze(song, labels="L").to_dict() == motivic.analyze(song, labels=SAVED).to_dict()
 
 
 def test_an_untouched_table_does_not_hide_the_pages_corrections():

@@ -26,8 +26,10 @@ _MOST_MOVES = 200  # that are tried, and also the most bars that propose them
 _REACH = 50  # in bars, of the moves that are tried where no notes propose them
 _TELLING_NOTES = 4  # fewer fit in many places
 _JUMP_COST = 0.75  # of a cut or an insertion, where a bar that fits wholly earns 1
+_BARLINE_BONUS = 0.1  # motifs alone would not tell a move by a pickup from none
 _SAME_PIECE = 0.75  # more than this share of the shorter version is in the other
-_LEAST_AGREEMENT = 0.6  # of stored and found motifs, where nothing else tells the piece
+_SURE_AGREEMENT = 0.6  # of stored and found motifs, where nothing else tells the piece
+_CHANCE_AGREEMENT = 0.2  # corrections leave more in every part
 _TIE = 1e-4  # a bar is rather kept than dropped, and rather left in place than moved
 
 
@@ -103,10 +105,16 @@ def align(file: LabelFile, found: Findings) -> tuple[Alignment, Findings]:
     else:
         alignment = _searched(file, found.of(song.ruled()))
         placed = found.of(on_some_bars(song, *alignment.new_bars).ruled())
-    if _is_its_music(file, placed, alignment):
+    refusal = OtherMusicError(f"was made for other music{file.remedy}")
+    if file.is_outlined or file.fingerprint or not file.is_whole:
+        if alignment.has_changed and not _has_its_notes(file, placed.song, alignment):
+            raise refusal
         return alignment, placed
-    if not _may_be_its_music(file, song):
-        raise OtherMusicError(f"was made for other music{file.remedy}")
+    agreements = _agreements_of_motifs(file, placed, alignment)
+    if agreements and np.mean(agreements) >= _SURE_AGREEMENT:
+        return alignment, placed
+    if _is_ruled_out(file, song, agreements):
+        raise refusal
     if not has_other_order(song, file.bars):
         alignment, placed = unmoved, found.of(on_stored_bars(song, file.bars))
     return replace(alignment, is_doubtful=True), placed
@@ -163,6 +171,7 @@ def _searched(file: LabelFile, found: Findings) -> Alignment:
     if file.is_outlined or is_reordered or not file.motifs:
         chain = _best_chain(scores, edges, offsets)
     else:
+        scores += _BARLINE_BONUS * are_among(edges[:-1, None] + offsets, grid.edges)
         # Which found motif is which stored one is first guessed from both ends, and then from each chain.
         at_end = np.abs(offsets - grid.edges[-1] + edges[-1]).argmin()
         guesses = [np.full(len(counts), move) for move in (0, at_end)]
@@ -241,43 +250,39 @@ def _motif_scores(file: LabelFile, found: Findings, landings: Ints, chains: list
 # Whether it is the same piece
 
 
-def _is_its_music(file: LabelFile, found: Findings, alignment: Alignment) -> bool:
-    """By the best evidence that the file has: all its bars' notes, some, a fingerprint, or its motifs."""
-    song, shares = found.song, alignment.shares
-    if not (file.is_outlined or file.fingerprint):
-        return not file.is_whole or _has_its_motifs(file, found, alignment)
-    if not alignment.has_changed:
-        return True
-    known = np.sum(shares >= 0)
+def _has_its_notes(file: LabelFile, song: Song, alignment: Alignment) -> bool:
+    """By those of all its bars, or else by those of its statements or by its fingerprint."""
+    shares, known = alignment.shares, int(np.sum(alignment.shares >= 0))
     if file.is_outlined:
-        return np.sum(shares >= 0.5) > _SAME_PIECE * min(known, len(np.unique(song.note_bars)))
-    least = max(_SAME_PIECE * known * min(len(song.grid) / len(shares), 1), 2 * _TELLING_NOTES)
-    return np.sum(shares == 1) > least or _has_fingerprint(str(file.fingerprint), song, alignment)
-
-
-def _may_be_its_music(file: LabelFile, song: Song) -> bool:
-    """For a file that keeps no notes. Release 0.1.0 may have read a score's hidden notes otherwise."""
-    if file.is_outlined or file.fingerprint or file.title not in (None, song.piece.title):
-        return False
-    slack = 0.02 * (song.piece.written_bars is not None)
-    has_its_size = abs(file.note_count / outline.note_count(song) - 1) <= slack
-    return has_its_size or not file.note_count or has_other_order(song, file.bars)
-
-
-def _has_fingerprint(stored: str, song: Song, alignment: Alignment) -> bool:
-    """Whether the notes, moved back to where they were and in any key, are like the stored ones."""
+        return bool(np.sum(shares >= 0.5) > _SAME_PIECE * min(known, len(np.unique(song.note_bars))))
+    if np.sum(shares == 1) > max(
+        _SAME_PIECE * known * min(len(song.grid) / len(shares), 1), 2 * _TELLING_NOTES
+    ):
+        return True
+    # The notes are moved back to where they were, and tried in any key.
     points = points_of(song.piece.pitched_notes)
     bars = alignment.bars_at(points[:, 0])
     points[:, 0] -= alignment.offsets[bars]
     points = points[bars != NONE]
     return bool(len(points)) and any(
-        outline.likeness(stored, outline.fingerprint(np.add(points, (0, up)))) >= outline.ALIKE
+        outline.likeness(str(file.fingerprint), outline.fingerprint(np.add(points, (0, up)))) >= outline.ALIKE
         for up in sorted(range(-12, 13), key=abs)
     )
 
 
-def _has_its_motifs(file: LabelFile, found: Findings, alignment: Alignment) -> bool:
-    """Whether bars that the file puts together are found together, beyond chance, in the average part."""
+def _is_ruled_out(file: LabelFile, song: Song, agreements: list[float]) -> bool:
+    """By a title, a count of notes and motifs. Release 0.1.0 read some jumps and notes otherwise."""
+    if file.title not in (None, song.piece.title):
+        return True
+    if not file.note_count or has_other_order(song, file.bars):
+        return False
+    slack = 0.02 * (song.piece.written_bars is not None)
+    has_other_size = abs(file.note_count / outline.note_count(song) - 1) > slack
+    return has_other_size or min(agreements, default=1) < _CHANCE_AGREEMENT
+
+
+def _agreements_of_motifs(file: LabelFile, found: Findings, alignment: Alignment) -> list[float]:
+    """For each part in which the file puts bars together, how far they are found so: 0 by chance, up to 1."""
     stored_bars = alignment.bars_at(middles(found.song.grid.edges))
     is_kept, shares = stored_bars != NONE, []
 
@@ -292,5 +297,4 @@ def _has_its_motifs(file: LabelFile, found: Findings, alignment: Alignment) -> b
             chance = own * pairs(fresh) / (len(stored) * (len(stored) - 1))
             most = min(own, pairs(fresh))
             shares.append((both - chance) / (most - chance) if most > chance else float(most > 0))
-    is_whole = is_kept.sum() > _SAME_PIECE * min(len(is_kept), len(alignment.offsets))
-    return bool(shares and is_whole and np.mean(shares) >= _LEAST_AGREEMENT)
+    return shares if is_kept.sum() > _SAME_PIECE * min(len(is_kept), len(alignment.offsets)) else [0]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -14,6 +15,7 @@ from motivic.errors import MotivicError
 from motivic.labels.outline import Points
 from motivic.layers.motifs import BarLabels
 from motivic.music.piece import WrittenBars
+from motivic.output import has_checksum
 from motivic.reading.parts import group_tracks, track_title
 from motivic.song import Song
 from motivic.text import letter_label
@@ -50,6 +52,11 @@ class LabelFile:
     title: str | None = None
     entry: Entry = field(default_factory=dict)
     remedy: str = ""
+
+    @cached_property
+    def is_untouched(self) -> bool:
+        """Whether it is known to be as Motivic found it, and so to correct nothing."""
+        return has_checksum(self.entry) and self.entry["method"] != "labels"
 
     @property
     def part_names(self) -> list[str]:

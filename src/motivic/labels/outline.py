@@ -8,7 +8,8 @@ from motivic.song import Song
 
 Points = Floats  # rows of (onset, pitch)
 
-ON_TIME = 0.06  # in quarter notes
+ON_TIME = 0.06  # in quarter notes, of notes that are played together
+SAME_TIME = 1e-3  # of a time and its stored copy
 ALIKE = 0.5  # the least likeness of the fingerprints of one piece
 _DIGITS = 24  # of a fingerprint
 _NOTES_PER_BAR = 8

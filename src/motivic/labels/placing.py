@@ -21,7 +21,6 @@ from motivic.layers.motifs import BarLabels, PartAnalysis
 from motivic.layers.patterns import MAX_NOTES, Pattern
 from motivic.melody import Relation
 from motivic.music.occurrence import bar_ranges
-from motivic.output import has_checksum
 from motivic.reading.parts import group_tracks
 from motivic.song import Song, open_song
 
@@ -36,7 +35,7 @@ class Corrections:
         found: What Motivic finds in the song, which is on the bars that the labels were made for.
         motifs: Each part's label for each bar.
         cautions: Sentences on what was moved, left out or found anew.
-        is_untouched: Whether their file is known to be as Motivic found it, and so to correct nothing.
+        is_untouched: As for their `LabelFile`.
         has_changed: Whether the music has, since.
     """
 
@@ -75,23 +74,21 @@ def place(file: LabelFile, found: Findings, path: str | Path) -> Corrections:
         found = found.of(replace(own, fixed_grid=replace(grid, sure=entry.get("bars_sure", True))))
     song = found.song
     remarks = _remarks(file, alignment, song, own)
-    is_untouched = has_checksum(entry) and entry["method"] != "labels"
-    is_as_found = is_untouched and not alignment.has_changed
 
     motifs = form = patterns = None
     if file.motifs and "motifs" in found.layers:
         given = part_indexes(song, file.motifs)
         motifs = [_moved_labels(given.get(part), alignment, song, part) for part in range(len(song.parts))]
     if (entry.get("sections") or entry.get("phrases")) and "form" in found.layers:
-        form, more = stored_form(entry, alignment, found, is_as_found)
+        form, more = stored_form(file, alignment, found)
         remarks += more
     # Release 0.2.0 stored an empty list where it had sought none.
     is_small = sum(part.get("note_count", 0) for part in entry.get("parts", ())) <= MAX_NOTES
     if entry.get("patterns") is not None and is_small and "patterns" in found.layers:
-        patterns, more = stored_patterns(entry, alignment, found, is_as_found)
+        patterns, more = stored_patterns(entry, alignment, found)
         remarks += more
     cautions = [" ".join([f"{Path(path).name}:", *remarks])] * bool(remarks)
-    return Corrections(found, motifs, form, patterns, cautions, is_untouched, alignment.has_changed)
+    return Corrections(found, motifs, form, patterns, cautions, file.is_untouched, alignment.has_changed)
 
 
 def _in_its_parts(song: Song, file: LabelFile) -> Song:

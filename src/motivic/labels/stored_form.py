@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from motivic.labels.alignment import Alignment
-from motivic.labels.label_file import Entry, commonest, unused_letter
-from motivic.labels.stored_spans import Span, check_tiling, found_in_gaps, moved_spans, read_spans, tiled
+from motivic.labels.label_file import LabelFile, commonest, unused_letter
+from motivic.labels.stored_spans import Span, check_tiling, gaps_between, moved_spans, tiled
 from motivic.layers.findings import Findings
 from motivic.layers.form import Form, Section, passages_between
 from motivic.layers.form.sections import measured
@@ -15,19 +16,20 @@ from motivic.output import has_checksum
 from motivic.song import Song
 
 
-def stored_form(
-    entry: Entry, alignment: Alignment, found: Findings, is_as_found: bool
-) -> tuple[Form, list[str]]:
+def stored_form(file: LabelFile, alignment: Alignment, found: Findings) -> tuple[Form, list[str]]:
     """The form of an analysis that has one, and a sentence on each thing that could not be kept.
 
-    New music gets the sections and phrases that are found in it. Transpositions are worked out again,
-    unless the file and its music are `is_as_found`.
+    New music gets the sections and phrases that are found in it. If the file or its music has changed,
+    transpositions are worked out again.
     """
-    song, edges = found.song, found.song.grid.edges
+    entry, song, edges = file.entry, found.song, found.song.grid.edges
     remarks: list[str] = []
     layers = []
     for kind in "section", "phrase":
-        old = read_spans(kind, entry.get(f"{kind}s") or entry["sections"])
+        old = [
+            Span(float(each["start"]), float(each["end"]), each)
+            for each in entry.get(f"{kind}s") or entry["sections"]
+        ]
         if not has_checksum(entry):  # release 0.2.0 wrote forms that ended too soon
             check_tiling(kind, old, alignment.edges)
         placed = moved_spans(old, alignment, edges)
@@ -40,7 +42,7 @@ def stored_form(
     every_phrase = tiled(layers[1], edges[0], edges[-1], edges)
     sections = _passages(spans, song)
     phrases = _passages([own for span in spans for own in tiled(every_phrase, *span[:2], edges)], song)
-    if not is_as_found:
+    if alignment.has_changed or not file.is_untouched:
         phrases = measured(song, found.vectors, phrases, with_keys=False)
         # The user may have corrected a key, which stands unless the music is transposed.
         sections = [
@@ -56,25 +58,24 @@ def stored_form(
 
 
 def _new_passages(kind: str, placed: list[Span], found: Findings) -> Iterator[Span]:
-    """Each has the letter and the name that the user gave where its found letter also occurs."""
-
-    def find() -> list[Span]:
-        return [Span(each.start, each.end, vars(each)) for each in getattr(found.form, f"{kind}s")]
-
-    if not (new := list(found_in_gaps(placed, found.song.grid.edges, find))):
+    """Those that are found mainly where none is placed, with the user's letters and names if they return."""
+    if not (gaps := gaps_between(placed, found.song.grid.edges)):
         return
+    passages: list[Section] = getattr(found.form, f"{kind}s")
     letters = commonest(
-        (own.entry["label"], str(span.entry["label"]))
-        for own in find()
-        for span in placed
+        (own.label, str(span.entry["label"]))
+        for own, span in product(passages, placed)
         if span.start < (own.start + own.end) / 2 < span.end
     )
-    for start, end, entry in new:
+    for own, gap in product(passages, gaps):
+        start, end = max(own.start, gap[0]), min(own.end, gap[1])
+        if 2 * (end - start) < own.end - own.start:
+            continue
         taken = [*letters.values(), *(str(span.entry["label"]) for span in placed)]
-        label = letters.setdefault(entry["label"], unused_letter(taken))
-        names = {span.entry.get("name") for span in placed if span.entry["label"] == label} or {entry["name"]}
+        label = letters.setdefault(own.label, unused_letter(taken))
+        names = {span.entry.get("name") for span in placed if span.entry["label"] == label} or {own.name}
         name = names.pop() if len(names) == 1 else None
-        yield Span(start, end, {"label": label, "name": name, "varied": entry["varied"]})
+        yield Span(start, end, {"label": label, "name": name, "varied": own.varied})
 
 
 def _passages(spans: list[Span], song: Song) -> list[Section]:

@@ -2,18 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from motivic.arrays import Floats, Ints
 from motivic.errors import MotivicError
 from motivic.labels.barlines import ROUNDING, are_own_bars, completed_bars
 from motivic.labels.label_file import LabelFile
 from motivic.labels.outline import music_fingerprint, note_count, outline, read_outline
 from motivic.layers.motifs.finding import ONE_OFF, SILENCE, BarLabels
-from motivic.music.piece import InnerNumber, WrittenBars
+from motivic.music.piece import WrittenBars
 from motivic.reading.tables import column_name, parse_number, parse_rows
 from motivic.reading.tracks import clean_name
 from motivic.song import Song
@@ -25,13 +23,7 @@ _SYNONYMS = {"motif": "label", "measure": "bar"}
 _MUSIC = re.compile(r"(m[0-9a-f]{24})(?: (\d+)((?: -?\d+(?:\.\d+)?:\d+)*))?")
 _NO_LABEL = ("", "-", ONE_OFF, SILENCE)
 
-
-class _Row(NamedTuple):
-    line: int
-    bar: str
-    start: str
-    end: str
-    label: str
+_Row = Mapping[str, str]  # cells by their column, and the number of the "line"
 
 
 def label_table(song: Song, labels: Sequence[BarLabels]) -> bytes:
@@ -52,7 +44,7 @@ def read_table(data: bytes, song: Song) -> LabelFile:
     """The song's bars stand in for those that the table does not tell."""
     music: list[re.Match[str]] = []
     header: list[str] = []
-    rows = defaultdict(list)
+    rows = defaultdict[str, list[_Row]](list)
     spellings: dict[str, str] = {}
     for line, cells in parse_rows(data).items():
         names = [_SYNONYMS.get(name, name) for name in map(column_name, cells)]
@@ -63,21 +55,20 @@ def read_table(data: bytes, song: Song) -> LabelFile:
         elif header:
             if any(cells[len(header) :]):
                 raise MotivicError(f"line {line} has more cells than the header; quote a label with a comma")
-            row = defaultdict(str, zip(header, map(clean_name, cells), strict=False))
-            part = spellings.setdefault(row["part"].casefold(), row["part"])
-            rows[part].append(_Row(line, row["bar"], row["start"], row["end"], row["label"]))
+            row = defaultdict(str, zip(header, map(clean_name, cells), strict=False), line=str(line))
+            rows[spellings.setdefault(row["part"].casefold(), row["part"])].append(row)
             music += filter(None, [_MUSIC.fullmatch(row["music"])])
     if not header:
         raise MotivicError("has no header row with the columns bar and label")
     if not rows:
         raise MotivicError("has no rows under its header")
     if "" in rows and len(rows) > 1:
-        raise MotivicError(f"line {rows[''][0].line} names no part; fill it in, or delete the row")
+        raise MotivicError(f"line {rows[''][0]['line']} names no part; fill it in, or delete the row")
     stored = _listed_bars(song, [row for part in rows.values() for row in part])
     is_whole = stored is not None and "startseconds" in header
     if not stored:
         numbers = song.grid.numbers
-        last = max(parse_number(row.bar) or 0 for part in rows.values() for row in part)
+        last = max(parse_number(row["bar"]) or 0 for part in rows.values() for row in part)
         stored = WrittenBars(song.grid.edges, numbers, song.grid.inner_numbers)
         if song.piece.replays and last > song.grid.numbered[1].max():  # counted as they are played
             stored = WrittenBars(song.grid.edges, numbers[0] + np.arange(len(numbers)))
@@ -93,7 +84,7 @@ def read_table(data: bytes, song: Song) -> LabelFile:
 
 def _listed_bars(song: Song, rows: list[_Row]) -> WrittenBars | None:
     """The bars that the table was made for, where it tells them and the song's own may not do."""
-    cells = np.array([[parse_number(cell) for cell in (row.start, row.end, row.bar)] for row in rows], float)
+    cells = np.array([[parse_number(row[name]) for name in ("start", "end", "bar")] for row in rows], float)
     if not (np.abs(cells) < 1e9).all():
         return None
     starts, ends, numbers = np.unique(cells, axis=0).T
@@ -105,35 +96,35 @@ def _listed_bars(song: Song, rows: list[_Row]) -> WrittenBars | None:
 
 
 def _bar_labels(rows: list[_Row], bars: WrittenBars) -> BarLabels:
-    assert bars.numbers is not None
-    labels: list[str | None] = [None] * len(bars.numbers)
-    for row in rows:
-        if row.label in _NO_LABEL:
-            continue
-        for bar in _find_bars(row, bars.numbers, bars.edges, bars.inner_numbers):
-            if labels[bar] not in (None, row.label):
-                raise MotivicError(
-                    f"line {row.line}: bar {row.bar} is both '{labels[bar]}' and '{row.label}'"
-                )
-            labels[bar] = row.label
+    labels: list[str | None] = [None] * (len(bars.edges) - 1)
+    for row in (row for row in rows if row["label"] not in _NO_LABEL):
+        for bar in _find_bars(row, bars):
+            if labels[bar] not in (None, row["label"]):
+                both = f"both '{labels[bar]}' and '{row['label']}'"
+                raise MotivicError(f"line {row['line']}: bar {row['bar']} is {both}")
+            labels[bar] = row["label"]
     return labels
 
 
-def _find_bars(row: _Row, numbers: Ints, edges: Floats, inner: Sequence[InnerNumber]) -> list[int]:
+def _find_bars(row: _Row, stored: WrittenBars) -> list[int]:
     """The bar with the row's number. A repeated bar is told by its start, or else labelled each time."""
-    number, start = parse_number(row.bar), parse_number(row.start)
-    if times := [each.start for each in inner if each.number == number]:
+    number, start, numbers, edges = (
+        parse_number(row["bar"]),
+        parse_number(row["start"]),
+        np.asarray(stored.numbers),
+        stored.edges,
+    )
+    if times := [each.start for each in stored.inner_numbers if each.number == number]:
         return (np.searchsorted(edges, times) - 1).tolist()
-    bars = np.flatnonzero(numbers == number)
-    if not len(bars):
+    if not len(bars := np.flatnonzero(numbers == number)):
         span = f"{numbers.min()} to {numbers.max()}"
-        raise MotivicError(f"line {row.line}: '{row.bar}' is not one of the song's bars, {span}")
+        raise MotivicError(f"line {row['line']}: '{row['bar']}' is not one of the song's bars, {span}")
     if start is None:
         return bars.tolist()
     bar = int(bars[np.abs(edges[bars] - start).argmin()])
     if abs(edges[bar] - start) > ROUNDING:
         raise MotivicError(
-            f"line {row.line}: bar {row.bar} starts at {row.start}, but at {edges[bar]:g} in the song; "
+            f"line {row['line']}: bar {row['bar']} starts at {start:g}, but at {edges[bar]:g} in the song; "
             "give the --metre, --downbeat or --beats that the table was made with, or delete its start column"
         )
     return [bar]
