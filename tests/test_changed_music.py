@@ -121,6 +121,14 @@ def test_a_file_without_notes_is_refused_for_a_namesake_until_the_user_insists()
     )
 
 
+def test_rows_that_are_deleted_from_a_table_without_notes_are_not_new_music():
+    header, *rows = (FILES / "both/song.bars.csv").read_bytes().splitlines(keepends=True)
+    Path("half.csv").write_bytes(header + b"".join(row for row in rows if int(row.split(b",")[1]) <= 20))
+    analysis = analysed("song", "half.csv", layers="motifs")
+    assert not analysis.cautions
+    assert analysis.parts[1].form == "A×4 B×3 · A×4 B×3 C D×4 ·×16"
+
+
 def test_a_table_without_notes_outlives_a_removed_pickup():
     notes = accompaniment(FORM)
     old = write_midi(Path("old.mid"), {"Piano": [(0, 1, 70, 80), *((at + 1, *note) for at, *note in notes)]})

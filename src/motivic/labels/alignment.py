@@ -141,7 +141,11 @@ def _is_unchanged(file: LabelFile, song: Song) -> bool:
         return False
     if not file.is_whole or (file.fingerprint and file.note_count):
         return True
-    onsets, edges = song.notes[:, ONSET], file.bars.edges
+    onsets, edges, points = song.notes[:, ONSET], file.bars.edges, points_of(song.piece.pitched_notes)
+    # If its fingerprint needs notes beyond its bars, then rows were deleted, and no music was added.
+    within = points[(edges[0] - ROUNDING <= points[:, 0]) & (points[:, 0] < edges[-1])]
+    if len(within) and file.fingerprint not in (None, outline.fingerprint(within)):
+        return True
     end = max((onsets + song.notes[:, DURATION]).max(), song.grid.edges[-1] if song.has_bars else 0)
     return edges[0] - ROUNDING <= onsets.min() and onsets.max() < edges[-1] and edges[-2] < end - ON_TIME
 

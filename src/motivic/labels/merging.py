@@ -26,12 +26,11 @@ class _Conflict(Exception):
 
 def merged(versions: Mapping[Path, Corrections]) -> Corrections:
     """All that the user changed in any of the files. Changes that clash are an error that names them."""
-    touched = {path: each for path, each in versions.items() if not each.is_untouched}
-    versions = touched or dict([min(versions.items())])
-    first, *others = every = list(versions.values())
+    touched = [each for each in versions.values() if not each.is_untouched]
+    first, *_ = every = touched or list(versions.values())[:1]
     found, song = first.found, first.found.song
     try:
-        for other in (each.found.song for each in others):
+        for other in (each.found.song for each in versions.values()):
             if [part.name for part in other.parts] != [part.name for part in song.parts]:
                 raise _Conflict("their parts")
             edges = other.grid.edges, song.grid.edges
