@@ -85,21 +85,24 @@ def _looked_up(song: Song, line: Points, place: Entry, alignment: Alignment) -> 
     start = place.get("start", -np.inf) + np.nanmin(offsets) - SAME_TIME
     end = place.get("end", np.inf) + np.nanmax(offsets) + SAME_TIME
     parts = [index for index, part in enumerate(song.parts) if part.name in place["parts"]]
-    is_then = np.abs(song.notes[:, ONSET] - points[:, :1]) < 2 * ON_TIME
-    rows = np.flatnonzero(is_then.any(axis=0) & (np.isin(song.note_parts, parts) | (not parts)))
+    times, slack = song.notes[:, ONSET], 2 * ON_TIME
+    rows = np.flatnonzero(
+        (np.nanmin(points[:, 0]) - slack < times) & (times < np.nanmax(points[:, 0]) + slack)
+    )
+    rows = rows[np.isin(song.note_parts[rows], parts) | (not parts)]
     if not len(rows):
         return None, False
     onsets, lengths, pitches = song.notes[rows][:, [ONSET, DURATION, PITCH]].T
     is_within = (start <= onsets) & (onsets + lengths <= end)
     distances = np.abs(pitches - points[:, 1:]) + np.abs(onsets - points[:, :1]) + SAME_TIME * ~is_within
-    distances[~is_then[:, rows]] = np.inf
+    distances[~(np.abs(onsets - points[:, :1]) < slack)] = np.inf
     own = rows[distances.argmin(axis=1)[np.isfinite(distances).any(axis=1)]]
     exact = np.sum(distances.min(axis=1) < 0.5)
     if 2 * exact <= len(points) or len(set(song.ticks[own, 0].tolist())) < 2:
         return None, False
     # Other parts may double it, in any octave.
-    sounds = song.ticks[:, 0] * 12 + song.notes[:, PITCH] % 12
-    doublings = rows[np.isin(sounds[rows], sounds[own]) & is_within & (len(parts) > 1)]
+    sounds, own_sounds = (song.ticks[each, 0] * 12 + song.notes[each, PITCH] % 12 for each in (rows, own))
+    doublings = rows[np.isin(sounds, own_sounds) & is_within & (len(parts) > 1)]
     notes = np.array(list(dict.fromkeys([*own, *doublings])))
     return _undescribed(song, notes, len(set(own))), exact == len(points) and bool(np.ptp(offsets) <= ON_TIME)
 
