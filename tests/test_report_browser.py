@@ -343,7 +343,8 @@ def test_an_upbeat_that_the_score_counts_is_reached_by_its_number(show):
     analysis = motivic.analyze(strains([8, 8]).encode())
     page = show(analysis.to_html())
     go_to(page, "9")
-    expect(page.locator("#status")).to_contain_text("8–9")
+    expect(page.locator("#status")).to_contain_text("Bar 9 ·")
+    expect(page.locator("#go-to")).to_have_attribute("placeholder", "9")
     for section in analysis.sections:
         place = section.place.replace("-", "–")
         expect(page.get_by_role("button", name=f"· {place}").first).to_be_attached()

@@ -75,7 +75,8 @@ export function goToBars(text) {
   const last = numbers.indexOf(high);
   const first = numbers.lastIndexOf(low, last);
   if (first < 0 || last < 0) return false;
-  select(bars(piece.numbered[first].bar, piece.numbered[last].bar));
+  const [{ bar, start }, end] = [piece.numbered[first], piece.numbered[last + 1]?.start ?? piece.end];
+  select({ ...bars(bar, piece.numbered[last].bar), start, end, isReplay: numbers.indexOf(low) < first });
   return true;
 }
 

@@ -48,8 +48,10 @@ function startToolbar() {
   });
   const field = byId("go-to");
   view("time selection", () => {
-    const bar = state.time === null ? state.selection?.first : piece.barAt(state.time);
-    const text = String(piece.numbers[bar] ?? "");
+    const { time, selection } = state;
+    const text = String(
+      (time === null ? selection && piece.numbersOf(selection)[0] : piece.numberAt(time)) ?? "",
+    );
     if (field.placeholder !== text) field.placeholder = text;
   });
   field.oninput = () => field.setCustomValidity("");

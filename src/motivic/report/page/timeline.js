@@ -80,7 +80,10 @@ function rulerRow(/** @type {Axis} */ axis) {
     const fits = x >= -1 && x + room(bar) < axis.width + axis.letterWidth;
     if (fits && shown.every(isClear)) shown.push({ bar, x });
   }
-  const number = ({ bar }) => html("span", { style: { left: axis.box(bars(bar)).left } }, piece.numbers[bar]);
+  const number = ({ bar }) => {
+    const passage = starts.includes(bar) ? spanAt("section", bar) : bars(bar); // a section counts its upbeat
+    return html("span", { style: { left: axis.box(passage).left } }, piece.numbersOf(passage)[0]);
+  };
   return timelineRow("ruler", "Bar", shown.map(number), state.part);
 }
 
@@ -135,7 +138,7 @@ export const formRows = (axis, names = null) => [
 /** By which the start of a section or a phrase is dragged to another barline. */
 function grip({ kind, first, start }, /** @type {Axis} */ axis) {
   const [[earliest, latest], { left }] = [roomOf(state.labels, first), axis.box({ start, end: start })];
-  const label = `Start of the ${kind} at bar ${piece.numbers[first]}`;
+  const label = `Start of the ${kind} at bar ${piece.numbersOf(spanAt(kind, first))[0]}`;
   const handle = html("button.boundary", { tabindex: -1, "aria-label": label, style: { left } });
   let to = first;
   handle.onpointerdown = (event) => handle.setPointerCapture(event.pointerId);
