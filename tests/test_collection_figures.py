@@ -1,6 +1,7 @@
 import csv
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from collection_songs import in_memory, moved, tune, write_tunes
 from composing import write_midi
 
 import motivic
+from motivic.collection.melodies import open_melodies
 from motivic.collection.statements import FEW_PIECES
 
 NAMES = ["C", "Db", "D", "Eb", "E", "F", "F#", "G", "Ab", "A", "Bb", "B"]
@@ -48,6 +50,10 @@ def songs(tmp_path_factory):
 
 def places(hits):
     return [(Path(hit.source).name, hit.part, hit.start) for hit in hits]
+
+
+def described(hits):
+    return [(hit.part, hit.bar, hit.notes.tolist(), hit.score, hit.relation) for hit in hits]
 
 
 @pytest.mark.parametrize(
@@ -126,6 +132,43 @@ def test_an_index_finds_what_its_folder_does_in_any_voice(songs, figure):
     assert relations["varied.mid", "Oboe", 16].stretch == (2 if figure == ABC else 1)
     assert ("unison.mid", "Viola, Cello", 12) in relations
     assert sum(name == "book.abc#2" for name, *_ in places(found)) == 1
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_index_and_its_own_file_give_the_same_hits(tmp_path, seed):
+    """The music is written, or played with some rubato, in one part or in two."""
+    random, notes = np.random.default_rng(seed), np.array(tune(seed, 24), float)
+    notes[:, 0] += seed % 4 * (0.3 * np.sin(notes[:, 0] / 5) + 0.3 + random.uniform(0, 0.04, len(notes)))
+    parts = (
+        {"Flute": notes[notes[:, 2] >= 60], "Tuba": notes[notes[:, 2] < 60]} if seed % 3 else {"Harp": notes}
+    )
+    song = write_midi(tmp_path / "song.mid", parts)
+    motivic.index(song, tmp_path / "index")
+    pitches = notes[notes[:, 2] >= 60, 2].astype(int)[random.integers(30) :][: random.integers(3, 7)]
+    names = " ".join(f"{NAMES[pitch % 12]}{pitch // 12 - 1}" for pitch in pitches)
+    for figure in (names, re.sub(r"\d", "", names), "L:1/4 CDE|", "L:1/8 G2 AG E2 D2|"):
+        indexed, direct = (motivic.search(target, figure=figure) for target in (tmp_path / "index", song))
+        assert described(indexed) == described(direct)
+        assert direct or "|" in figure
+
+
+def test_a_performance_gives_the_same_hits_in_an_index(public_data, tmp_path):
+    [song] = public_data.glob("asap/*/Bach-Fugue-bwv_865.mid")
+    motivic.index(song, tmp_path / "index")
+    indexed, direct = (
+        motivic.search(each, figure="A4 B4 C5 C5 B4 C5 D5") for each in (tmp_path / "index", song)
+    )
+    assert described(indexed) == described(direct) and len(direct) > 20
+
+
+def test_the_tables_for_figures_follow_the_model_that_made_them(songs, tmp_path, monkeypatch):
+    monkeypatch.setattr("motivic.collection.store.BARS_WORTH_KEEPING", 0)
+    for fingerprint in ("first", "first", "second"):
+        monkeypatch.setattr("motivic.collection.melodies.fingerprint", lambda _, own=fingerprint: own)
+        open_melodies.cache_clear()
+        index = shutil.copytree(songs.parent / "index", tmp_path / "index", dirs_exist_ok=True)
+        assert motivic.search(index, figure=TYPED)
+    assert len(list(index.glob("*/melodies-*"))) == 2
 
 
 def test_six_exact_notes_from_anywhere_in_a_tune_find_their_place(tmp_path):

@@ -67,13 +67,12 @@ def test_a_variant_is_found_and_described(words):
     assert second.notes[0] == 8
 
 
-@pytest.mark.parametrize("close_only", [False, True])
 @pytest.mark.parametrize("seed", range(10))
-def test_an_exact_statement_is_never_missed_among_crossing_voices(seed, close_only):
+def test_an_exact_statement_is_never_missed_among_crossing_voices(seed):
     rng = np.random.default_rng(seed)
     theme = moved(THEME, 12 * rng.integers(100), rng.integers(-6, 6))
     notes = np.vstack([theme, *(wandering(seed + 10 * low, 60, low) for low in (50, 56, 62, 68))])
-    found = find_statements(voices_of(notes), FIGURE, close_only)
+    found = find_statements(voices_of(notes), FIGURE)
     assert theme[:, [0, 2]].tolist() in [notes[match.notes][:, [0, 2]].tolist() for match in found]
 
 
@@ -122,7 +121,7 @@ def test_a_close_statement_scores_the_same_in_any_company():
         voices_of(variant),
         voices_of(variant, moved(THEME, 2000), moved(wandering(1, 99, 60), 4000)),
     )
-    assert find_statements(alone, FIGURE, True)[0].score == find_statements(beside, FIGURE, True)[1].score < 1
+    assert find_statements(alone, FIGURE)[0].score == find_statements(beside, FIGURE)[1].score < 1
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -139,7 +138,7 @@ def test_any_notes_give_statements_that_are_lines_of_them(seed):
     figure = Figure(
         rng.choice([0, 60, 62, 127], size), 12 * np.arange(size) if seed % 2 else None, octaves=seed % 3 > 0
     )
-    found = find_statements(voices, figure, seed % 5 == 0)
+    found = find_statements(voices, figure)
     assert [match.score for match in found] == sorted((match.score for match in found), reverse=True)
     for match in found:
         assert 0 <= match.score <= 1

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from motivic.melody import Figure, Relation, Voices
-from motivic.melody.exact import ExactStatements
-from motivic.melody.lookup import Lookup
+from motivic.melody.exact import Lookup
+from motivic.melody.statements import statements_in_collection
 
 TUNE = np.array([72, 79, 76, 74, 81, 71])
 RHYTHM = np.array([0, 48, 120, 144, 160, 192])
@@ -15,7 +15,7 @@ def line(ticks, lengths, pitches):
 
 def statements(figure, *parts):
     notes, numbers = np.vstack(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    return list(ExactStatements(Lookup.of(Voices(*notes.T, numbers)), figure))
+    return statements_in_collection(Lookup.of(Voices(*notes.T, numbers)), figure, 0).of_figures([0])[0]
 
 
 @pytest.mark.parametrize("octaves", [True, False])
@@ -42,7 +42,7 @@ def test_each_voice_of_a_row_of_chords_scores_above_a_path_across_them():
     )
     notes = line(np.repeat(np.arange(5) * 48, 4), 48, chords.ravel())
     scores = [statements(Figure(voice), notes)[0].score for voice in chords.T]
-    (astray,) = statements(Figure(chords[range(5), [2, 2, 1, 1, 1]]), notes)
+    (astray,) = statements(Figure(chords[range(5), [2, 1, 2, 1, 2]]), notes)
     assert min(scores) > astray.score
     assert not statements(Figure(chords[range(5), [0, 2, 1, 3, 1]]), notes)
 
@@ -70,7 +70,8 @@ def test_notes_on_time_are_found_whatever_lies_between_and_wherever_they_stand(s
     placed = [line(start + RHYTHM, 5, TUNE + start % 7) for start in starts]
     notes = np.vstack([*placed, noise])
     found = statements(Figure(TUNE, RHYTHM), notes)
-    assert set(starts) <= {notes[match.notes[0], 0] for match in found if not match.relation.changed_rhythm}
+    ticks = np.array([notes[match.notes[0], 0] for match in found if not match.relation.changed_rhythm])
+    assert abs(starts[:, None] - ticks).min(axis=1).max() <= 1  # a tick is no error
 
 
 @pytest.mark.parametrize("stretch", [0.25, 0.5, 1.5, 2, 4])

@@ -254,12 +254,13 @@ def test_random_notes_have_no_patterns(tmp_path, seed):
     assert len(motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": with_velocity(notes)}))) == 0
 
 
-def test_a_long_tune_is_not_cut_off_before_its_end(tmp_path):
+def test_a_long_tune_that_returns_has_a_pattern_in_each_return(tmp_path):
     rng = np.random.default_rng(0)
     tune = np.column_stack([np.arange(33) / 2, [0.5] * 32 + [4], rng.integers(60, 76, 33)])
     notes = np.vstack([tune + np.array([24 * turn, 0, 0]) for turn in range(3)])
-    found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Flute": with_velocity(notes)}))
-    assert pitches(found) == [[tune[:, 2].tolist()] * 3]
+    path = write_midi(tmp_path / "a.mid", {"Flute": with_velocity(notes)})
+    assert {each.start // 24 for each in motivic.patterns(path)[0].statements} == {0, 1, 2}
+    assert pitches(motivic.patterns(path, "theme"))[0] == [tune[:, 2].tolist()] * 3
 
 
 def test_an_ostinato_is_one_turn(tmp_path):

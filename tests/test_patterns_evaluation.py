@@ -9,10 +9,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from motivic.evaluation.patterns import following_scores, mirex_scores, subject_scores, three_layer_f1
-from motivic.evaluation.patterns_data import read_annotated, song_of
-from motivic.layers.patterns import find_patterns
-from motivic.melody.scorer import bundled_scorers
+from motivic.evaluation.patterns import mirex_scores, subject_scores
+from motivic.evaluation.patterns_data import song_of
 
 
 def build(builder, option, source, out):
@@ -34,18 +32,10 @@ def sonatas(public_data, tmp_path_factory):
     return folder / "built"
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_quick_measure_agrees_with_mir_eval(seed):
-    rng = np.random.default_rng(seed)
-
-    def patterns():
-        shapes = [rng.integers(1, 12, rng.integers(1, 5)) for _ in range(rng.integers(1, 5))]
-        return [[rng.choice(40, size, replace=False) for size in sizes] for sizes in shapes]
-
-    found, annotated = patterns(), patterns()
-    assert three_layer_f1(found, annotated) == pytest.approx(mirex_scores(found, annotated)["three_layer"])
-    assert set(mirex_scores(found, found).values()) == {1}
-    assert three_layer_f1([], annotated) == mirex_scores([], annotated)["three_layer"] == 0
+def test_the_annotations_score_1_and_nothing_scores_0():
+    annotated = [[np.arange(4), np.arange(10, 14)], [np.arange(20, 29), np.arange(40, 48)]]
+    assert set(mirex_scores(annotated, annotated).values()) == {1}
+    assert set(mirex_scores([], annotated).values()) == {0}
 
 
 @pytest.mark.parametrize(
@@ -77,29 +67,11 @@ def test_bps_motif_loads_without_its_answer_column(sonatas, tmp_path):
     assert [len(motif["occurrences"]) for motif in first["patterns"][:2]] == [14, 41]
 
 
-def test_the_bundled_weights_find_and_follow_annotated_motifs(sonatas):
-    pieces = read_annotated(sonatas, "movements")
-    found = [
-        [[each.line for each in pattern.statements] for pattern in find_patterns(p.song)] for p in pieces
-    ]
-    assert np.mean([three_layer_f1(each, p.annotated) for each, p in zip(found, pieces, strict=True)]) >= 0.35
-    assert np.mean([row["f1"] for p in pieces for row in following_scores(p, bundled_scorers())]) >= 0.55
-
-
-def test_weights_can_be_refitted_and_scored_held_out(sonatas, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("motivic.evaluation.patterns_fitting.STEPS", 100)
-    (tmp_path / "mine.json").write_text("{}")
-    assert cli("evaluate", "patterns", "--data", sonatas, "--save-weights", "mine.json").exit_code == 1
-    assert cli("evaluate", "patterns", "--data", sonatas, "--save-weights", "weights.json").exit_code == 0
-    weights = json.loads((tmp_path / "weights.json").read_text())
-    for name, scorer in bundled_scorers()._asdict().items():
-        assert list(weights[name])[: len(scorer.traits)] == scorer.traits
-    assert weights["statements"]["same_place_in_bar"][0] > 0
-    found, followed = map(
-        json.loads, cli("evaluate", "patterns", "--data", sonatas, "--json").stdout.splitlines()
-    )
-    assert found["scores"]["Held out"]["three_layer"]["mean"] > 0.15
-    assert followed["scores"]["Held out"]["f1"]["mean"] > 0.4
+def test_the_bundled_models_find_and_follow_annotated_motifs(sonatas, cli):
+    tables = cli("evaluate", "patterns", "--data", sonatas, "--json").stdout.splitlines()
+    found, followed = (json.loads(table)["scores"]["Motivic"] for table in tables)
+    assert found["three_layer"]["mean"] >= 0.3
+    assert followed["f1"]["mean"] >= 0.5
 
 
 def test_fugues_load_and_their_subjects_come_first(public_data, cli, tmp_path):

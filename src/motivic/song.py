@@ -11,8 +11,8 @@ import numpy as np
 from motivic.arrays import NONE, Floats, Ints, find_sorted
 from motivic.bars import Bars, Grid, cut_bars, find_grid
 from motivic.errors import MotivicError
+from motivic.melody.lines import Voices
 from motivic.melody.tune import find_tune, stated_tracks
-from motivic.melody.voices import Voices
 from motivic.music.notes import DURATION, ONSET, PITCH, STRIDE, TICKS_PER_QUARTER, Notes
 from motivic.music.occurrence import Occurrence
 from motivic.music.piece import Part, Piece
@@ -215,9 +215,7 @@ class Song(Result):
         def in_beats(times: Floats) -> Floats | None:
             return self.grid.beats.to_music(times) if self.has_bars and self.grid.beats else None
 
-        order = np.argsort(self.notes[:, ONSET], kind="stable")
-        ticks = quantise(self.notes[order], self.piece.tempo, in_beats, "beats" in self.options)
-        return ticks[np.argsort(order)]
+        return quantise(self.notes, self.piece.tempo, in_beats, "beats" in self.options)
 
     @cached_property
     def first_heard(self) -> Ints:

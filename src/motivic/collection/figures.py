@@ -9,10 +9,10 @@ from unicodedata import normalize
 import numpy as np
 
 from motivic.arrays import Flags
-from motivic.collection.barred_parts import UNNUMBERED, BarredPart, bar_table
-from motivic.collection.hits import Place
+from motivic.collection.barred_parts import searchable_parts
+from motivic.collection.melodies import ticks_of
 from motivic.errors import MotivicError, UsageError
-from motivic.melody import Figure
+from motivic.melody import Figure, Voices
 from motivic.music.notes import PITCH, TICKS_PER_QUARTER
 from motivic.reading.files import InMemory
 from motivic.reading.sources import split_source
@@ -61,21 +61,12 @@ class Query:
 
     def __str__(self) -> str:
         lacking = ["octave"] * (not self.figure.octaves) + ["rhythm"] * (not self.figure.has_rhythm)
-        manner = f"in any {' and '.join(lacking)}" if lacking else "with its rhythm"
-        return f"{' '.join(self.names)}, {manner}"
+        words = f"in any {' and '.join(lacking)}" if lacking else "with its rhythm"
+        return f"{' '.join(self.names)}, {words}"
 
     def to_dict(self) -> dict[str, Any]:
         onsets = (self.figure.ticks - self.figure.ticks[0]) / TICKS_PER_QUARTER
         return {"notes": self.names, "onsets": onsets.tolist() if self.figure.has_rhythm else None}
-
-    def place(self) -> Place:
-        """The figure as one bar of music, at 120 quarters a minute. Notes without rhythm are quarters."""
-        figure = self.figure
-        unit = TICKS_PER_QUARTER if figure.has_rhythm else 1
-        times = np.array([figure.ticks - figure.ticks[0], figure.lengths]) / unit
-        end, notes = times[:, -1].sum(), np.column_stack([*times, figure.pitches, np.full(len(figure), 80)])
-        bar = bar_table(np.full(1, UNNUMBERED), *np.array([[0, end, 0, end / 2, end]]).T)
-        return Place.of_bars(BarredPart(self.source, "", "", bar, notes, np.array([0, len(notes)])))
 
 
 def is_typed(figure: Any) -> bool:
@@ -149,14 +140,12 @@ def _named_figure(names: list[tuple[str, ...]], text: str) -> Query:
 
 
 def song_figure(song: Song, chosen: Flags | None = None) -> Query:
-    """The top line of a song, or of the notes that are `chosen`."""
+    """The top line of a song, or of the `chosen` notes of some bars, timed as a search times them."""
     rows = np.arange(len(song.notes)) if chosen is None else np.flatnonzero(chosen)
-    (starts, ends), pitches = song.ticks[rows].T, np.rint(song.notes[rows, PITCH]).astype(np.int64)
-    figure = Figure.top_line(starts, ends - starts, pitches)
-    # The figure has only ticks and pitches, and the song knows how its own notes are spelt.
-    row_at = dict(zip(zip(starts.tolist(), pitches.tolist(), strict=True), rows, strict=True))
-    line = [row_at[note] for note in zip(figure.ticks.tolist(), figure.pitches.tolist(), strict=True)]
-    return Query(figure, song.piece.source, song.note_names(np.array(line)))
+    starts, ends = (song.ticks if chosen is None else ticks_of(searchable_parts(song)))[rows].T
+    voices = Voices(starts, ends - starts, np.rint(song.notes[rows, PITCH]), 0 * rows, rows)
+    line = voices.top_lines
+    return Query(Figure.of(voices, line), song.piece.source, song.note_names(voices.rows[line]))
 
 
 def _abc_figure(text: str) -> Query:

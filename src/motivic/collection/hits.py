@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any, Self, overload
 import numpy as np
 
 from motivic.arrays import Ints
-from motivic.collection.barred_parts import BarredPart, bar_numbers, joined_bars
+from motivic.collection.barred_parts import UNNUMBERED, BarredPart, bar_numbers, bar_table, joined_bars
+from motivic.collection.figures import Query
+from motivic.melody import Relation
+from motivic.music.notes import TICKS_PER_QUARTER
 from motivic.music.occurrence import Occurrence, bar_ranges
 from motivic.music.piece import TempoMap
 from motivic.output import PAGE, Format, PlayableResult, json_format
 from motivic.text import aligned, clock_time, counted, csv_bytes, printable
 
 if TYPE_CHECKING:
-    from motivic.collection.figures import Query
-    from motivic.melody import Relation
     from motivic.report.hits import Passage
 
 FORMAT_VERSION = 1
@@ -49,6 +50,16 @@ class Place(Occurrence):
             **fields,
         )
 
+    @classmethod
+    def of_figure(cls, query: Query) -> Self:
+        """A figure as one bar of music, at 120 quarters a minute. Notes without rhythm are quarters."""
+        figure = query.figure
+        unit = TICKS_PER_QUARTER if figure.has_rhythm else 1
+        times = np.array([figure.ticks - figure.ticks[0], figure.lengths]) / unit
+        end, notes = times[:, -1].sum(), np.column_stack([*times, figure.pitches, np.full(len(figure), 80)])
+        bar = bar_table(np.full(1, UNNUMBERED), *np.array([[0, end, 0, end / 2, end]]).T)
+        return cls.of_bars(BarredPart(query.source, "", "", bar, notes, np.array([0, len(notes)])))
+
     def __str__(self) -> str:
         return f"{self.source}, {self.part}, {self.place}"
 
@@ -74,7 +85,7 @@ class Hit(Place):
     repeats: list[int]
     file: str
     title: str
-    relation: "Relation | None" = None
+    relation: Relation | None = None
 
     def to_dict(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in Hit.__annotations__}
@@ -132,7 +143,7 @@ class Hits(PlayableResult, Sequence[Hit]):
     query: Place
     hits: Sequence[Hit]
     model: str | None
-    figure: "Query | None" = None
+    figure: Query | None = None
     failures: list[str] = field(default_factory=list)
 
     formats = (

@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from motivic.arrays import Floats, Ints
-from motivic.collection.barred_parts import BarredPart, searchable_parts
+from motivic.collection.barred_parts import BarredPart
 from motivic.collection.hits import Hit
 from motivic.collection.tables import Tables
 from motivic.melody import Match
@@ -15,11 +15,9 @@ from motivic.reading.sources import split_source
 from motivic.song import Song
 
 
-def song_hits(song: Song, matches: list[Match]) -> list[Hit]:
+def song_hits(song: Song, parts: list[BarredPart], matches: list[Match]) -> list[Hit]:
     """For matches whose notes are rows of the song's."""
-    if not matches:
-        return []  # without seeking the song's bars
-    parts, file, hits = searchable_parts(song), split_source(song.piece.source)[0], []
+    file, hits = split_source(song.piece.source)[0], []
     path = os.path.realpath(file) if os.path.isfile(file) else ""  # noqa: PTH113
     for match in matches:
         # Its last note may lie in another part.

@@ -10,7 +10,7 @@ from typing import Unpack
 
 import numpy as np
 
-from motivic.batch import collect, find_inputs, input_name, warn_of
+from motivic.batch import collect, find_inputs, warn_of
 from motivic.collection import store
 from motivic.collection.barred_parts import MOST_PASSAGE_BARS, BarredPart, barred_parts
 from motivic.collection.figures import Query, is_typed, song_figure, typed_figure
@@ -79,15 +79,15 @@ def search(
     if figure is not None and folder and store.is_index(folder):
         sought = _read_figure(figure, numbers, options)
         found = hits_in_index(store.open_index(folder)[1], sought.figure, top, per_piece, exact, progress)
-        return Hits(sought.place(), found, None, sought)
+        return Hits(Place.of_figure(sought), found, None, sought)
     if figure is not None:
         sought, inputs = _read_figure(figure, numbers, {}), find_inputs(target)
-        work = partial(hits_in_song, sought.figure, input_name(inputs[0]) if len(inputs) == 1 else None)
+        work = partial(hits_in_song, sought.figure)
         pieces, failures = collect(work, inputs, options, workers, progress)
         if failures and not pieces:
             raise MotivicError(failures[0])
         warn_of(failures)
-        return Hits(sought.place(), ranked_hits(pieces, per_piece)[:top], None, sought, failures)
+        return Hits(Place.of_figure(sought), ranked_hits(pieces, per_piece)[:top], None, sought, failures)
     if not folder:
         raise UsageError("a passage is sought in an index: build one first, or search for a figure")
     manifest, tables = store.open_index(folder)

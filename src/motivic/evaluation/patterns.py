@@ -1,8 +1,7 @@
 """Scores patterns: discovery by the MIREX measures, following a figure, and finding a fugue's subject."""
 
-from collections.abc import Callable, Mapping, Sequence
-from itertools import chain, product
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,15 +21,10 @@ from motivic.evaluation.patterns_data import (
     read_annotated,
     song_of,
 )
-from motivic.evaluation.patterns_fitting import fit_scorers, lessons_of
 from motivic.evaluation.score_table import Score, ScoreTable
 from motivic.layers.patterns import find_patterns
-from motivic.layers.patterns.ranking import find_motifs
-from motivic.layers.patterns.themes import Themes, ThemeSettings, coincidence
-from motivic.melody import Figure, Match, find_statements
+from motivic.melody import Figure, find_statements
 from motivic.melody.figure import MOST_NOTES
-from motivic.melody.scorer import Scorers, bundled_scorers
-from motivic.output import Format
 from motivic.song import Song
 
 MIREX_MEASURES = {
@@ -39,82 +33,29 @@ MIREX_MEASURES = {
     "three_layer": "Three-layer F1",
 }
 HIT_MEASURES = {"precision": "Precision", "recall": "Recall", "f1": "F1"}
-THEME_SETTINGS = [ThemeSettings(*values) for values in product((4, 6), (1, 2, 3), (0.6, 0.7))]
-FOLDS = 4
 COMPLETE_ENTRIES = ("S", "S-inv", "S-aug")
-WEIGHTS_FILE = Format("fitted weights", (".json",), Scorers.to_json, rb'\{\s+"(statements|shortlist)": ')
 
 Found = list[Occurrences]
 Rows = list[list[dict[str, float]]]  # for each piece, the measures of each thing that is scored in it
 
 
 def motif_tables(data: str) -> list[ScoreTable]:
-    """Discovery, and following a figure. Held out, each fold has scorers that were fitted on the others."""
+    """Discovery at the motif level, and following a figure."""
     pieces = read_annotated(data, MOTIF_CONFIG)
-    lessons, folds = [lessons_of(piece) for piece in pieces], min(FOLDS, len(pieces))
-    fitted = [
-        fit_scorers([each for i, own in enumerate(lessons) if i % folds != fold for each in own])
-        for fold in range(folds)
-    ]
-    methods = {"Held out": fitted * len(pieces), "Bundled": [bundled_scorers()] * len(pieces)}
-
-    def scored(measure: Callable[[AnnotatedPiece, Scorers], list[dict[str, float]]]) -> dict[str, Rows]:
-        return {method: list(map(measure, pieces, scorers)) for method, scorers in methods.items()}
-
-    found = scored(
-        lambda piece, scorers: [
-            _discovery_scores(piece, find_motifs(piece.song.texture, piece.song.texture_tune, scorers))
-        ]
-    )
+    followed = {"Motivic": list(map(following_scores, pieces))}
     return [
-        _table("pattern-discovery", "The motif level", "bps-motif", MOTIF_CONFIG, MIREX_MEASURES, found),
-        _table(
-            "figure-following",
-            "Following a figure",
-            "bps-motif",
-            MOTIF_CONFIG,
-            HIT_MEASURES,
-            scored(following_scores),
-        ),
+        _discovery_table(pieces, "motif", "bps-motif", MOTIF_CONFIG),
+        _table("figure-following", "Following a figure", "bps-motif", MOTIF_CONFIG, HIT_MEASURES, followed),
     ]
 
 
 def theme_tables(data: str) -> list[ScoreTable]:
-    """Held out, each piece has the settings that are best on the polyphonic versions of the others."""
-    themes = {
-        config: [
-            (piece, Themes(piece.song.texture, piece.song.texture_tune, bundled_scorers()))
-            for piece in read_annotated(data, config)
-        ]
-        for config in THEME_CONFIGS
-    }
-    merits = {
-        piece.name: [
-            three_layer_f1(_played(piece.song, found.choose(each)), piece.annotated)
-            for each in THEME_SETTINGS
-        ]
-        for piece, found in themes[THEME_CONFIGS[0]]
-    }
-
-    def best_without(piece: AnnotatedPiece) -> ThemeSettings:
-        return THEME_SETTINGS[np.sum([row for name, row in merits.items() if name != piece.name], 0).argmax()]
-
-    tables = []
-    for config, pieces in themes.items():
-        methods = {
-            "Held out": [
-                [_discovery_scores(piece, found.choose(best_without(piece)))] for piece, found in pieces
-            ],
-            "Bundled": [[_discovery_scores(piece, found.choose(ThemeSettings()))] for piece, found in pieces],
-        }
-        tables.append(
-            _table("pattern-discovery", "The theme level", "jkupdd", config, MIREX_MEASURES, methods)
-        )
-    return tables
+    """Discovery at the theme level, with and without the accompaniment."""
+    return [_discovery_table(read_annotated(data, each), "theme", "jkupdd", each) for each in THEME_CONFIGS]
 
 
 def fugue_tables(data: str) -> list[ScoreTable]:
-    """The first pattern against the entries of the subject. Nothing is fitted on fugues."""
+    """The first pattern against the entries of the subject."""
     fugues = read_split(data, FUGUE_CONFIG, SPLIT).to_pylist()
     layouts = {
         "A part for each voice": [fugue["voices"] for fugue in fugues],
@@ -129,14 +70,7 @@ def fugue_tables(data: str) -> list[ScoreTable]:
     return [_table("fugue-subjects", "The first pattern", "wtc-fugues", FUGUE_CONFIG, HIT_MEASURES, methods)]
 
 
-def save_fitted_weights(data: str, path: Path) -> None:
-    """Fits the scorers on every piece of a data set like BPS-Motif."""
-    WEIGHTS_FILE.check_replaceable(path)
-    lessons = [each for piece in read_annotated(data, MOTIF_CONFIG) for each in lessons_of(piece)]
-    WEIGHTS_FILE.save(fit_scorers(lessons), path)
-
-
-def following_scores(piece: AnnotatedPiece, scorers: Scorers) -> list[dict[str, float]]:
+def following_scores(piece: AnnotatedPiece) -> list[dict[str, float]]:
     """For each motif whose first statement has three notes or more: how well a search for it finds the rest.
 
     A hit is right if it starts within a quarter of the query's length of one. The query does not count.
@@ -149,7 +83,11 @@ def following_scores(piece: AnnotatedPiece, scorers: Scorers) -> list[dict[str, 
             continue
         query = query[starts[query] <= np.unique(starts[query])[:MOST_NOTES][-1]]
         figure = Figure.top_line(starts[query], (ends - starts)[query], song.notes[query, 2])
-        [hits] = _played(song, [find_statements(song.texture, figure, scorer=scorers.statements)])
+        hits = [
+            rows
+            for each in find_statements(song.texture, figure)
+            for rows in song.each_time_played(each.notes)
+        ]
         tolerance = (ends[query].max() - starts[query].min()) / 4
         found, wanted = (np.array([starts[notes].min() for notes in side]) for side in (hits, others))
         found = found[np.abs(found - starts[query].min()) > tolerance]
@@ -187,21 +125,14 @@ def mirex_scores(found: Found, annotated: Found) -> dict[str, float]:
     }
 
 
-def three_layer_f1(found: Found, annotated: Found) -> float:
-    """As in mir_eval, but quick enough for choosing settings."""
-    second_layer = coincidence(found, annotated)
-    if not second_layer.any():
-        return 0.0
-    precision, recall = second_layer.max(axis=1).mean(), second_layer.max(axis=0).mean()
-    return float(2 * precision * recall / (precision + recall))
-
-
-def _discovery_scores(piece: AnnotatedPiece, found: Sequence[Sequence[Match]]) -> dict[str, float]:
-    return mirex_scores(_played(piece.song, found), piece.annotated)
-
-
-def _played(song: Song, found: Sequence[Sequence[Match]]) -> Found:
-    return [[rows for match in matches for rows in song.each_time_played(match.notes)] for matches in found]
+def _discovery_table(pieces: Sequence[AnnotatedPiece], level: str, dataset: str, config: str) -> ScoreTable:
+    rows = []
+    for piece in pieces:
+        found = [[each.line for each in pattern.statements] for pattern in find_patterns(piece.song, level)]
+        rows.append([mirex_scores(found, piece.annotated)])
+    return _table(
+        "pattern-discovery", f"The {level} level", dataset, config, MIREX_MEASURES, {"Motivic": rows}
+    )
 
 
 def _matched(fits: Flags) -> Flags:

@@ -2,8 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -72,26 +71,9 @@ class AnnotatedPiece:
     song: Song
     annotated: list[Occurrences]  # a note that the song lacks has a row beyond its end
 
-    def without_repeat_signs(self) -> "AnnotatedPiece":
-        """The same notes as a MIDI file would hold them, with every repeat written out."""
-        return replace(self, song=replace(self.song, piece=replace(self.song.piece, replays=())))
-
-    @cached_property
-    def in_texture(self) -> list[Occurrences]:
-        """The annotations as notes of the song's texture, which lacks what a repeat sign plays again."""
-        rows = self.song.texture.rows
-        return [
-            kept
-            for pattern in self.annotated
-            if (kept := [notes for each in pattern if len(notes := np.flatnonzero(np.isin(rows, each)))])
-        ]
-
 
 def read_annotated(data: str, config: str) -> list[AnnotatedPiece]:
-    pieces = [_annotated_piece(row) for row in read_split(data, config, SPLIT).to_pylist()]
-    if len(pieces) < 2:
-        raise MotivicError(f"{data}: holding pieces out needs at least two of them")
-    return pieces
+    return [_annotated_piece(row) for row in read_split(data, config, SPLIT).to_pylist()]
 
 
 def song_of(row: Mapping[str, Any], parts: Sequence[Floats]) -> Song:

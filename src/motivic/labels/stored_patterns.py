@@ -16,7 +16,7 @@ from motivic.layers.findings import Findings
 from motivic.layers.patterns import Pattern, Statement
 from motivic.melody import Figure, Relation, Voices, find_statements
 from motivic.melody.figure import MOST_NOTES
-from motivic.melody.relating import relate
+from motivic.melody.statements import relate
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.music.occurrence import bar_ranges
 from motivic.song import Song

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from motivic.arrays import Ints
 from motivic.errors import UsageError
-from motivic.melody.voices import Voices
+from motivic.melody.lines import Voices
 from motivic.text import counted
 
 MOST_NOTES = 64

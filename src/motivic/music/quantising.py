@@ -16,12 +16,15 @@ CHORD_SECONDS = 0.05  # played notes this close are struck together
 
 
 def quantise(
-    notes: Notes, tempo: TempoMap, in_beats: Callable[[Floats], Floats | None], beats_first: bool
+    notes: Notes,
+    tempo: TempoMap,
+    in_beats: Callable[[Floats], Floats | None] = lambda _: None,
+    beats_first: bool = False,
 ) -> Ints:
     """Round notes to ticks. Written times are kept, and played ones go to a grid that follows the player.
 
     Args:
-        notes: In order of onset.
+        notes: In any order.
         tempo: That of their file.
         in_beats: Converts the file's quarter notes to those of the piece's beats, or to None without any.
             It may be slow, so it is called only for notes that do not keep to the file's own quarters.
@@ -30,7 +33,8 @@ def quantise(
     Returns:
         (notes, 2): each note's start and end, in ticks from the first onset.
     """
-    times = np.stack([notes[:, ONSET], notes[:, ONSET] + notes[:, DURATION]])
+    order = np.argsort(notes[:, ONSET], kind="stable")
+    times = np.stack([notes[:, ONSET], notes[:, ONSET] + notes[:, DURATION]])[:, order]
     seconds = tempo.seconds(times)
     chords = np.cumsum(np.diff(seconds[0], prepend=seconds[0, 0]) > CHORD_SECONDS)
 
@@ -46,7 +50,7 @@ def quantise(
     if ticks is None:
         ticks = _by_gaps(seconds, chords)
     starts, ends = ticks - ticks[0].min()
-    return np.column_stack([starts, _legato(starts, np.maximum(ends, starts + 1))])
+    return np.column_stack([starts, _legato(starts, np.maximum(ends, starts + 1))])[np.argsort(order)]
 
 
 def _as_written(times: Floats) -> Ints | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from motivic.arrays import Flags, Floats, Ints
 from motivic.melody.alignment import scale_steps
-from motivic.melody.voices import LONGEST_REST, Voices
+from motivic.melody.lines import LONGEST_REST, Voices
 from motivic.music.notes import TICKS_PER_QUARTER as QUARTER
 
 SHORTEST_RUN, LONGEST_RUN = 3, 24  # notes
@@ -23,19 +23,19 @@ HASH = 0x1E3779B97F4A7C15  # odd, so that multiplying by it loses nothing
 NEVER = 1 << 31
 
 
-class Lines:
-    """Every voice and top line, end to end. Each array has an entry for each place along them."""
+class VoiceChain:
+    """Every voice and then the tune, end to end. Each array has an entry for each place along them."""
 
-    def __init__(self, voices: Voices) -> None:
+    def __init__(self, voices: Voices, tune: Ints) -> None:
         self.voices = voices
-        lines = voices.by_voice, voices.top_lines[~voices.is_solo[voices.top_lines]]
-        self.notes = np.concatenate(lines)
-        self.is_top_line = np.arange(len(self.notes)) >= len(voices)
+        self.notes = np.append(voices.by_voice, tune)
+        self.is_in_tune = np.isin(self.notes, tune)
+        self.is_after_voices = np.arange(len(self.notes)) >= len(voices)
         after = np.roll(self.notes, -1)
         self.ticks, self.pitches = voices.ticks[self.notes], voices.pitches[self.notes]
         lengths, gaps = voices.lengths[self.notes], voices.ticks[after] - self.ticks
         is_voiced = voices.following[self.notes] == after
-        self.goes_on = np.where(self.is_top_line, voices.following_on_top[self.notes] == after, is_voiced)
+        self.goes_on = is_voiced | self.is_after_voices
         self.goes_on &= gaps - lengths <= LONGEST_REST_WITHIN
         self.goes_on[[len(voices) - 1, -1]] = False
         self.strays = self.goes_on & ~is_voiced
@@ -58,9 +58,9 @@ class Lines:
 
 @dataclass(frozen=True)
 class Runs:
-    """Stretches of the lines. Each array has an entry for each run."""
+    """Stretches of the chain. Each array has an entry for each run."""
 
-    lines: Lines
+    chain: VoiceChain
     places: Ints  # of the first note
     sizes: Ints
     families: Ints
@@ -73,7 +73,7 @@ class Runs:
         return len(self.places)
 
     def take(self, rows: Ints) -> "Runs":
-        return Runs(self.lines, *(getattr(self, column.name)[rows] for column in fields(self)[1:]))
+        return Runs(self.chain, *(getattr(self, column.name)[rows] for column in fields(self)[1:]))
 
     @cached_property
     def lasts(self) -> Ints:
@@ -81,12 +81,12 @@ class Runs:
 
     @cached_property
     def ticks(self) -> Ints:
-        return self.lines.ticks[self.places]
+        return self.chain.ticks[self.places]
 
     @cached_property
     def spans(self) -> Ints:
         """Ticks from the first onset to the last."""
-        return self.lines.ticks[self.lasts] - self.ticks
+        return self.chain.ticks[self.lasts] - self.ticks
 
     def over_steps(self, values: Floats | Flags) -> Floats:
         """The sum of a value of each place, over each run but for its last note."""
@@ -95,8 +95,8 @@ class Runs:
 
     def traits(self) -> dict[str, Floats | Flags]:
         """What tells a motif from any other run that recurs: its shape, its setting and its returns."""
-        lines, voices, places, lasts = self.lines, self.lines.voices, self.places, self.lasts
-        pitches, gaps, steps = lines.pitches, lines.gaps, self.sizes - 1
+        chain, voices, places, lasts = self.chain, self.chain.voices, self.places, self.lasts
+        pitches, gaps, steps = chain.pitches, chain.gaps, self.sizes - 1
 
         def share(flags: Flags) -> Floats:
             return self.over_steps(flags) / steps
@@ -118,40 +118,42 @@ class Runs:
             return np.bincount(self.families, flags & has_earlier)[self.families] / returns
 
         is_steady = gaps == np.roll(gaps, -1)
-        opens = np.roll(~lines.goes_on, 1)
+        opens = np.roll(~chain.goes_on, 1)
         log_gaps = np.log2(gaps)
         log_before = np.where(opens, np.log2(2 * LONGEST_REST), np.roll(log_gaps, 1))
         longest, span = np.log2(self.longest), np.log(spans / USUAL_TICKS)
-        onsets = voices.onset_numbers[lines.notes]
-        before, after = lines.family_codes[places - 1], lines.family_codes[lasts]
-        next_alike, log_counts = lines.openings
+        onsets = voices.onset_numbers[chain.notes]
+        before, after = chain.family_codes[places - 1], chain.family_codes[lasts]
+        next_alike, log_counts = chain.openings
         own = {
-            "stray": share(lines.strays),
-            "rest_before": np.where(opens, 1, np.roll(lines.rests, 1))[places],
+            "stray": share(chain.strays),
+            "rest_before": np.where(opens, 1, np.roll(chain.rests, 1))[places],
             "first_gap": np.clip(log_gaps - log_before, -2, 2)[places],
             "gap_before": np.clip(log_before[places] - longest, -2, 2),
             "overlaps_itself": nearest < spans,
         }
         covered, gap_after = (
-            share(voices.is_in_background[lines.notes]),
+            share(voices.is_covered[chain.notes]),
             np.clip(log_gaps[lasts] - longest, -2, 2),
         )
         return {
             **own,
             **{f"{name}_in_kind": mean(self.kinds, values) for name, values in own.items()},
             "covered": covered,
+            "in_tune": share(chain.is_in_tune),
+            "in_tune_in_family": mean(self.families, share(chain.is_in_tune)),
             "covered_in_family": mean(self.families, covered),
             "gap_after": gap_after,
             "gap_after_in_family": mean(self.families, gap_after),
-            "inner": share(voices.is_inner[lines.notes]),
+            "inner": share(voices.is_inner[chain.notes]),
             "oscillates": share(is_steady & (pitches == np.roll(pitches, -2))),
             "broken_chord": share(
                 is_steady & ((pitches == np.roll(pitches, -3)) | (pitches == np.roll(pitches, -4)))
             ),
-            "stepwise": share(np.abs(lines.steps) == 1),
+            "stepwise": share(np.abs(chain.steps) == 1),
             "changes_of_pace": share(np.roll(~is_steady, 1)),
             "range_of_pace": np.minimum(longest - np.log2(self.shortest), 3),
-            "rests_within": np.minimum(self.over_steps(lines.rests), 2),
+            "rests_within": np.minimum(self.over_steps(chain.rests), 2),
             "slower_than_the_rest": np.log((onsets[lasts] - onsets[places] + 1) / self.sizes),
             "span": span,
             "unusual_span": span**2,
@@ -169,36 +171,38 @@ class Runs:
             "commoner_tail": log_counts[lasts - 2] - np.log(returns + 1),
             "commoner_before": log_counts[places - 1] - log_counts[places],
             "commoner_after": log_counts[lasts - 1] - log_counts[lasts - 2],
-            "rest_after_in_family": mean(self.families, lines.rests[lasts] > 0),
+            "rest_after_in_family": mean(self.families, chain.rests[lasts] > 0),
             "last_gap_in_family": mean(self.families, np.clip(log_gaps - log_before, -2, 2)[lasts]),
-            "leap_after_in_family": mean(self.families, np.minimum(np.abs(lines.steps), 7)[lasts]),
-            "rests": np.minimum(self.over_steps(lines.rests > 0), 3),
+            "leap_after_in_family": mean(self.families, np.minimum(np.abs(chain.steps), 7)[lasts]),
+            "rests": np.minimum(self.over_steps(chain.rests > 0), 3),
         }
 
 
-def recurring_runs(lines: Lines) -> Iterator[Runs]:
+def recurring_runs(chain: VoiceChain) -> Iterator[Runs]:
     """The runs whose family has another, in batches. Each batch holds all the runs of some sizes."""
-    places = np.flatnonzero(lines.goes_on)
-    codes = np.stack([lines.gaps, lines.family_codes, lines.kind_codes])
-    hashes, longest, shortest = codes[:, places], lines.gaps[places], lines.gaps[places]
-    strays, batch = np.cumsum(lines.strays) - lines.strays, []
+    # Of the parts that play a run together, the first in this order stands for all.
+    places = np.flatnonzero(chain.goes_on)
+    places = places[np.lexsort((-chain.pitches[places], ~chain.is_in_tune[places]))]
+    codes = np.stack([chain.gaps, chain.family_codes, chain.kind_codes])
+    hashes, longest, shortest = codes[:, places], chain.gaps[places], chain.gaps[places]
+    strays, batch = np.cumsum(chain.strays) - chain.strays, []
     for size in range(SHORTEST_RUN, LONGEST_RUN + 1):
         step = places + size - 2
         rhythms, families, kinds = hashes = hashes * HASH + codes[:, step]
-        longest, shortest = np.maximum(longest, lines.gaps[step]), np.minimum(shortest, lines.gaps[step])
-        # A top line's run that keeps to one voice is there already, and so is one that a part doubles.
-        is_new = ~lines.is_top_line[places] | (strays[step] + lines.strays[step] > strays[places])
-        rows = np.flatnonzero(is_new & lines.goes_on[step])
-        rows = rows[np.unique(kinds[rows] * HASH + lines.ticks[places[rows]], return_index=True)[1]]
+        longest, shortest = np.maximum(longest, chain.gaps[step]), np.minimum(shortest, chain.gaps[step])
+        # The tune's run that keeps to one voice is there already, and so is one that a part doubles.
+        is_new = ~chain.is_after_voices[places] | (strays[step] + chain.strays[step] > strays[places])
+        rows = np.flatnonzero(is_new & chain.goes_on[step])
+        rows = rows[np.unique(kinds[rows] * HASH + chain.ticks[places[rows]], return_index=True)[1]]
         columns = places, np.full_like(places, size), families, kinds, longest, shortest
         found = np.stack([*(column[rows] for column in columns), _counts(rhythms[rows])])
         batch.append(found[:, _counts(families[rows]) >= 2])
-        kept = np.flatnonzero(lines.goes_on[step])
+        kept = np.flatnonzero(chain.goes_on[step])
         places, hashes, longest, shortest = places[kept], hashes[:, kept], longest[kept], shortest[kept]
         if size == LONGEST_RUN or sum(each.shape[1] for each in batch) >= BATCH:
             found, batch = np.hstack(batch), []
             found[2:4] = numbered(found[2]), numbered(found[3])
-            yield Runs(lines, *found)
+            yield Runs(chain, *found)
 
 
 def _counts(values: Ints) -> Ints:

@@ -7,7 +7,7 @@ and each interval as often as the piece does after the last interval, or else fr
 import numpy as np
 
 from motivic.arrays import Floats, Ints
-from motivic.layers.patterns.candidates import NEVER, Lines, Runs, numbered, recurring_runs
+from motivic.layers.patterns.candidates import NEVER, Runs, VoiceChain, numbered, recurring_runs
 
 LEAST_RARITY = 0.4  # nats for one interval: a habit that is followed without fail is an ostinato
 MOST_RARITY = 4.0  # nats for one gap or interval, so that a few odd leaps prove nothing
@@ -19,21 +19,21 @@ BEYOND_CHANCE = 3.0  # nats, after allowing for the number of places at which a 
 OPENING = 4.0  # nats that a run is spared if it opens the piece, since only one place does
 
 
-def runs_beyond_chance(lines: Lines) -> list[Runs]:
+def runs_beyond_chance(chain: VoiceChain) -> list[Runs]:
     """The runs whose kind or family is too common for chance, in batches.
 
     A rhythm that returns makes many contours return with it. So there are none at all unless some kind is too
     common even for the places that have its rhythm: until then the piece has a metre, but no melody.
     """
-    always, ways = np.zeros_like(lines.steps), np.sign(lines.steps)
-    gaps = _rarity(lines, lines.gaps, GAP_CHOICES, always)
+    always, ways = np.zeros_like(chain.steps), np.sign(chain.steps)
+    gaps = _rarity(chain, chain.gaps, GAP_CHOICES, always)
     steps, contour = (
-        [_rarity(lines, moves, choices, given) for given in (np.roll(lines.steps, 1), lines.pitches)]
-        for moves, choices in ((lines.steps, INTERVAL_CHOICES), (ways, DIRECTIONS))
+        [_rarity(chain, moves, choices, given) for given in (np.roll(chain.steps, 1), chain.pitches)]
+        for moves, choices in ((chain.steps, INTERVAL_CHOICES), (ways, DIRECTIONS))
     )
     batches, has_melody = [], False
-    for runs in recurring_runs(lines):
-        in_rhythm = len(lines.voices) * np.exp(-runs.over_steps(gaps))
+    for runs in recurring_runs(chain):
+        in_rhythm = len(chain.voices) * np.exp(-runs.over_steps(gaps))
         of_kind, of_family = _odds(runs, runs.kinds, steps), _odds(runs, runs.families, contour)
         if not has_melody:
             others = runs.in_rhythm - np.bincount(runs.kinds)[runs.kinds]
@@ -47,14 +47,14 @@ def runs_beyond_chance(lines: Lines) -> list[Runs]:
     return [runs for runs in batches if len(runs) and has_melody]
 
 
-def _rarity(lines: Lines, values: Ints, choices: int, given: Ints) -> Floats:
+def _rarity(chain: VoiceChain, values: Ints, choices: int, given: Ints) -> Floats:
     """In nats, how rare the value at each place is, among the other places with the same `given`."""
 
     def others(labels: Ints) -> Floats:
         groups = numbered(labels)
-        return np.bincount(groups, lines.goes_on)[groups] - lines.goes_on
+        return np.bincount(groups, chain.goes_on)[groups] - chain.goes_on
 
-    overall = (others(values) + PRIOR_STEPS / choices) / (lines.goes_on.sum() + PRIOR_STEPS)
+    overall = (others(values) + PRIOR_STEPS / choices) / (chain.goes_on.sum() + PRIOR_STEPS)
     rarity = np.log((others(given) + PRIOR_STEPS) / (others(values * NEVER + given) + PRIOR_STEPS * overall))
     return np.minimum(rarity, MOST_RARITY)
 
@@ -76,6 +76,6 @@ def _surprise(runs: Runs, groups: Ints, expected: Floats) -> Floats:
     returns = np.bincount(turns // NEVER, np.diff(turns, prepend=-1) != 0)[groups] - 1
     excess = np.log(np.maximum(returns, 1e-9) / expected)
     chernoff = returns * (excess - 1) + expected  # a bound on the tail of a Poisson count
-    voices = runs.lines.voices
+    voices = runs.chain.voices
     tries = np.log(len(voices)) - OPENING * (firsts[groups] == voices.ticks[0])
     return np.where(excess > LEAST_EXCESS, chernoff - np.maximum(tries, 0), 0)

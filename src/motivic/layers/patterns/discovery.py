@@ -8,9 +8,8 @@ import numpy as np
 
 from motivic.arrays import Floats, Ints
 from motivic.errors import MotivicError, UsageError
-from motivic.layers.patterns.ranking import find_motifs
+from motivic.layers.patterns.ranking import find_figures
 from motivic.melody import Match, Relation
-from motivic.melody.scorer import bundled_scorers
 from motivic.music.notes import ONSET, PITCH
 from motivic.music.occurrence import Occurrence
 from motivic.song import Song
@@ -66,7 +65,7 @@ class Pattern:
     @property
     def figure(self) -> Statement:
         """The statement that the others are compared with. An earlier one may be a variant of it."""
-        return max(self.statements, key=lambda each: (each.relation == Relation(), each.score))
+        return max(self.statements, key=lambda each: 2 if each.relation == Relation() else each.score)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -93,11 +92,12 @@ def find_patterns(song: Song, level: str = "motif") -> list[Pattern]:
             "for patterns; choose a track, or split it"
         )
     voices = song.texture.from_the_top()
+    figures = find_figures(voices, voices.of_rows(song.texture_tune))
     if level == "motif":
-        return _as_patterns(song, find_motifs(voices, song.texture_tune, bundled_scorers()))
-    from motivic.layers.patterns.themes import Themes, ThemeSettings  # which `analyze` need not wait for
+        return _as_patterns(song, figures)
+    from motivic.layers.patterns.themes import Themes  # which `analyze` need not wait for
 
-    return _as_patterns(song, Themes(voices, song.texture_tune, bundled_scorers()).choose(ThemeSettings()))
+    return _as_patterns(song, Themes(voices).choose(figures[:1]))
 
 
 def _as_patterns(song: Song, found: Sequence[Sequence[Match]]) -> list[Pattern]:

@@ -2,46 +2,41 @@
 
 import numpy as np
 
-from motivic.arrays import NONE, Flags, Floats, Ints, expand_ranges, find_sorted
-from motivic.layers.patterns.endings import UPBEAT, are_jumps
+from motivic.arrays import NONE, Floats, Ints, expand_ranges, find_sorted
 from motivic.melody import Voices
-from motivic.melody.matching import Statements
+from motivic.melody.alignment import LIKE
+from motivic.melody.statements import Statements
 from motivic.music.notes import STRIDE
 
 OUTSIDE_THE_TUNE = 0.2  # what a statement outside the tune counts for
 OPENS_THE_TUNE, OPENS_A_RETURN = 9.0, 3.0  # how many times more that makes a figure count
 NOTES_BEFORE, NOTES_AFTER = 8, 40  # of the tune, which are compared around two statements
-SCRAP, UNSINGABLE = 0.8, 0.5  # what is left of the merit of only three notes, and of a jump between voices
 TIE_BREAK = 0.15  # the power of how much a figure is heard, in choosing its length
 
 
-def main_idea(statements: Statements, is_like: Flags, merits: Floats, tune: Ints) -> int:
+def main_idea(voices: Voices, statements: Statements, merits: Floats, tune: Ints) -> int:
     """The number of the figure. Of those that the tune starts on one note, it is the best.
 
     Args:
+        voices: The piece.
         statements: Those of each figure.
-        is_like: Which of them are plainly like their figure.
         merits: How likely each figure is to be a motif.
         tune: Its notes in the voices, in order.
     """
-    compared, voices, found = statements.compared, statements.compared.voices, statements.compared.found
-    is_inside = found.models - compared.figures.firsts[found.figures[found.owners]] > UPBEAT
-    has_jump = found.total(are_jumps(voices, compared.sources, found.notes) & is_inside) > 0
-    merits = merits * np.where(compared.figures.sizes > 3, 1, SCRAP)
-    merits *= UNSINGABLE ** (statements.total(has_jump) / statements.total(1).clip(1))
-    starts, spans = compared.starts, voices.ticks[compared.ends] - voices.ticks[compared.starts]
+    found = statements.found
+    starts, spans = found.notes[found.firsts], found.ticks[found.lasts] - found.ticks[found.firsts]
     is_in_tune = found.total(np.isin(found.notes, tune)) >= found.counts / 2
-    heard = statements.total(compared.scores**2 * np.sqrt(spans) * np.where(is_in_tune, 1, OUTSIDE_THE_TUNE))
+    heard = statements.total(found.scores**2 * np.sqrt(spans) * np.where(is_in_tune, 1, OUTSIDE_THE_TUNE))
 
-    rows = np.flatnonzero(is_like & is_in_tune)
+    rows = np.flatnonzero((found.scores >= LIKE) & is_in_tune)
     figures, starts = found.figures[rows], starts[rows]
     entries, bonuses = np.full(len(merits), NONE), np.zeros(len(merits))
     entries[figures[::-1]] = starts[::-1]  # each figure's first note in the tune
     delays = voices.ticks[entries[figures]] - voices.ticks[tune[0]]
-    is_opening = delays <= np.maximum(spans[rows] / 2, voices.period)
+    is_opening = delays <= np.maximum(spans[rows], voices.period)
     returns = _opens_a_return(voices, tune, entries[figures], starts)
     np.maximum.at(bonuses, figures, OPENS_THE_TUNE * is_opening + OPENS_A_RETURN * returns)
-    idea = np.argmax(heard * merits**2 * (1 + bonuses))
+    idea = np.argmax(heard * merits * (1 + bonuses))
     if entries[idea] != NONE:
         idea = np.argmax(merits * heard**TIE_BREAK * (entries == entries[idea]))
     return int(idea)

@@ -1,26 +1,26 @@
 """The subject of an imitative piece: what one voice announces alone, and the next to enter takes up."""
 
-from itertools import product
-
 import numpy as np
 
-from motivic.arrays import NONE, Ints
-from motivic.layers.patterns.endings import AGREED, step_gains, worth_of_endings
+from motivic.arrays import NONE, Floats, Ints
 from motivic.melody import Figure, Voices
+from motivic.melody.alignment import Alignments, Figures
 from motivic.melody.figure import MOST_NOTES
-from motivic.melody.matching import CLOSE_LOSS, STRETCHES, Statements, compare_figures
+from motivic.melody.statements import Statements, candidates
+from motivic.melody.varied import varied
 
-FEWEST_NOTES, FEWEST_ENTRIES = 4, 3
+FEWEST_NOTES = 4
 ANSWER_NOTES, ANSWER_LIKENESS = 12, 0.55  # of the opening, by which the answer is known
 SHORTEST, LONGEST = 0.6, 1.1  # a subject's length, as a share of the time until the answer
 SHORT_SUBJECT = 8  # notes; a subject that is answered sooner may go on under the answer
-AGREED_UNDER_ANSWER = 0.8  # what a note must earn in the average entry, once the answer has begun
-HEAD, HEAD_LOSS = 0.75, 0.14  # a share of the subject's time, and what each step in it may lose
-LOSS_PER_STEP, LOSS_WITHHELD = 0.25, 0.6  # what an entry may lose: this for each step, less a fixed amount
+SURE = 0.9  # what each step earns, in the entries that decide where the subject ends
+# A note belongs to the subject if it earns this in the average entry, before and after the answer begins.
+AGREED, AGREED_UNDER_ANSWER = 0.7, 0.8
+CLOSING_BONUS = 0.3  # for ending on a long note, or before a rest
 
 
-def find_subject(voices: Voices) -> Statements | None:
-    """The entries of the subject in order of time, or None if the piece does not open in imitation."""
+def find_subject(voices: Voices) -> Ints | None:
+    """The notes of the subject, or None if the piece does not open in imitation."""
     is_alone = np.diff(voices.ticks) >= np.maximum(voices.lengths[:-1] * 0.6, 1)
     is_alone &= np.diff(voices.parts) == 0
     solo = int(is_alone.argmin()) + 1 if len(voices) > 2 * FEWEST_NOTES else 0  # notes before a second voice
@@ -28,18 +28,7 @@ def find_subject(voices: Voices) -> Statements | None:
         solo -= 1
     if solo < FEWEST_NOTES - 1 or (answer := _answer(voices, solo)) is None:
         return None
-    figure = Figure.of(voices, _subject(voices, _first_voice(voices, solo, answer[0]), answer[1]))
-    compared = compare_figures(voices, [figure], list(product((1, -1), STRETCHES[:3])), exact=True)
-    gains, weights = step_gains(compared)
-    steps = weights.sum()
-    allowed = max(LOSS_PER_STEP * steps - LOSS_WITHHELD, CLOSE_LOSS * (steps - 0.5))
-    is_entry = (1 - gains) @ weights <= allowed - np.where(compared.is_plain, 0, LOSS_PER_STEP)
-    # An entry may also break off, or go its own way, near the end.
-    times = (figure.ticks - figure.ticks[0]) / np.ptp(figure.ticks)
-    head = weights * ((times <= HEAD) | (np.arange(len(figure)) < SHORT_SUBJECT))
-    is_entry |= compared.is_plain & ((1 - gains) @ head <= HEAD_LOSS * head.sum())
-    entries = Statements.kept_apart(compared, compared.scores * (is_entry | compared.is_exact))
-    return entries if entries.leads.sum() >= FEWEST_ENTRIES else None
+    return _subject(voices, _first_voice(voices, solo, answer[0]), answer[1])
 
 
 def _first_voice(voices: Voices, solo: int, answer: Ints) -> Ints:
@@ -67,13 +56,12 @@ def _answer(voices: Voices, solo: int) -> tuple[Ints, int] | None:
     ]
     if len(opening) < FEWEST_NOTES:
         return None
-    figure = Figure.of(voices, opening)
-    compared = compare_figures(voices, [figure], [(1, 1.0), (-1, 1.0)], exact=True)
-    gains, weights = step_gains(compared)
-    likeness, origins, found = gains @ weights / weights.sum(), compared.origins, compared.found
+    found = candidates(voices, [Figure.of(voices, opening)], [(1, 1.0), (-1, 1.0)])
+    gains, weights = _step_gains(found)
+    likeness, origins, starts = gains @ weights / weights.sum(), found.origins, found.notes[found.firsts]
     # Where the voices share a track, the answer may begin in a rest of the first, and seem to be its own.
-    is_answer = (compared.starts <= solo + 3) & (compared.ends > solo) & (origins > ticks[2])
-    is_answer &= (voices.pitches[compared.starts] != figure.pitches[compared.head]) & (
+    is_answer = (starts <= solo + 3) & (found.notes[found.lasts] > solo) & (origins > ticks[2])
+    is_answer &= (found.pitches != found.sought.pitches[found.models])[found.firsts] & (
         likeness >= ANSWER_LIKENESS
     )
     if not is_answer.any():
@@ -88,8 +76,29 @@ def _subject(voices: Voices, opening: Ints, answer: int) -> Ints:
     least = min(max(int(np.sum(times < SHORTEST)), FEWEST_NOTES), len(opening))
     most = max(np.sum(times <= LONGEST), min(SHORT_SUBJECT + 2, np.sum(times <= 3)), least)
     known = max(least, min(SHORT_SUBJECT, int(np.sum(times <= 1)), most))
+    notes = opening[:most]
+    found = varied(voices, Figures([Figure.of(voices, notes)]), [(1, 1.0)])
+    gains, weights = _step_gains(found)
+    likeness = gains[:, :known] @ weights[:known] / weights[:known].sum()
+    is_other = ~np.isin(found.notes[found.firsts], notes[:3])
+    gains = gains[Statements.kept_apart(found, likeness * (likeness >= SURE) * is_other).rows]
     # The notes under the answer are usually a countersubject, which returns too, and so need more agreement.
-    worth = worth_of_endings(
-        voices, opening[:most], known, np.where(times[:most] <= 1, AGREED, AGREED_UNDER_ANSWER)
+    surplus = (gains.mean(axis=0) if len(gains) else 1) - np.where(
+        times[:most] <= 1, AGREED, AGREED_UNDER_ANSWER
     )
-    return opening[: least + worth[least - 1 :].argmax()]
+    worth = np.cumsum(surplus * weights) + CLOSING_BONUS * np.maximum(voices.closing[notes], 0)
+    return notes[: least + worth[least - 1 :].argmax()]
+
+
+def _step_gains(found: Alignments) -> tuple[Floats, Floats]:
+    """(alignments, notes): what the step to each note of the figure earns; and how much each counts.
+
+    Long notes count for more than a flourish. The first and last steps are often altered, and count half. So
+    does the length of the first note.
+    """
+    gaps = np.diff(found.sought.ticks)
+    gains = np.zeros((len(found), len(gaps) + 1))
+    gains[found.owners, found.models] = found.gains + found.lateness * (found.models == 1) / 2
+    weights = np.sqrt(gaps) / np.sqrt(gaps).mean()
+    weights[[0, -1]] = np.minimum(weights[[0, -1]], 1) / 2
+    return gains, np.append(0, weights)

@@ -5,15 +5,13 @@ time and pitch, and a stretch in which most notes have a counterpart under one m
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.arrays import NONE, Floats, Ints, expand_ranges, find_sorted
-from motivic.layers.patterns.ranking import find_motifs
+from motivic.arrays import NONE, Floats, Ints, find_sorted
 from motivic.melody import Match, Relation, Voices
-from motivic.melody.scorer import Scorers
 from motivic.music.notes import STRIDE, TICKS_PER_QUARTER
 from motivic.song import SEAM
 from motivic.symchm import SymCHMConfig
@@ -35,36 +33,28 @@ LIKENESS = 0.65  # the share of notes that an occurrence has in common with the 
 SECTION_SHARE, SECTION_NOTES = 0.04, 150  # a section has this share of the piece's notes, or this many
 SAME_ACCOMPANIMENT = 0.6  # the share of it that a statement has in common with the likest other
 STATEMENTS_COMPARED = 32
-
-
-@dataclass(frozen=True)
-class ThemeSettings:
-    most_sections: int = 6
-    most_melodies: int = 1  # the main idea
-    same_pattern: float = 0.7  # of two patterns that coincide this far, only the better stays
+MOST_SECTIONS = 6
+SAME_THEME = 0.7  # of two themes that coincide this far, only the better stays
 
 
 class Themes:
-    """A piece's repeated passages and melodies, from which its themes are chosen."""
+    """A piece's repeated passages, from which, with some melodies, its themes are chosen."""
 
-    def __init__(self, voices: Voices, tune_rows: Ints, scorers: Scorers) -> None:
+    def __init__(self, voices: Voices) -> None:
         self.voices = voices
         # Passages are compared by the distinct notes that sound, whatever part plays them.
         self.keys, self.notes = np.unique(voices.ticks * STRIDE + voices.pitches, return_index=True)
         self.ticks = voices.ticks[self.notes]
         self.seams = np.cumsum(np.diff(self.ticks, prepend=self.ticks[0]) >= SEAM)  # how many lie before each
         self.passages = self._repeated_passages()
-        self.melodies = find_motifs(voices, tune_rows, scorers)
 
-    def choose(self, settings: ThemeSettings) -> list[list[Match]]:
+    def choose(self, melodies: Sequence[list[Match]]) -> list[list[Match]]:
         """The statements of each theme. Those that account for the most notes come first."""
         smallest = min(SECTION_SHARE * len(self.keys), SECTION_NOTES)
         large = [found for found in self.passages if len(found[0].notes) >= smallest]
-        sections = _distinct(sorted(large, key=_notes_saved, reverse=True), settings)[
-            : settings.most_sections
-        ]
-        melodies = map(self._with_accompaniment, self.melodies[: settings.most_melodies])
-        return sorted(_distinct([*sections, *melodies], settings), key=_notes_saved, reverse=True)
+        sections = _distinct(sorted(large, key=_notes_saved, reverse=True))[:MOST_SECTIONS]
+        themes = [*sections, *map(self._with_accompaniment, melodies)]
+        return sorted(_distinct(themes), key=_notes_saved, reverse=True)
 
     def _repeated_passages(self) -> list[list[Match]]:
         """The longest first. A statement is every note in its time span."""
@@ -202,40 +192,17 @@ def _notes_saved(pattern: list[Match]) -> int:
     return sum(sizes) - max(sizes)
 
 
-def _distinct(patterns: Sequence[list[Match]], settings: ThemeSettings) -> list[list[Match]]:
-    notes, kept = [[match.notes for match in pattern] for pattern in patterns], list[int]()
-    for index, pattern in enumerate(notes):
-        if coincidence([pattern], [notes[other] for other in kept]).max(initial=0) < settings.same_pattern:
+def _distinct(themes: Sequence[list[Match]]) -> list[list[Match]]:
+    """Those that coincide with none before them."""
+    notes, kept = [[set(match.notes.tolist()) for match in theme] for theme in themes], list[int]()
+    for index, own in enumerate(notes):
+        if all(_coincidence(own, notes[other]) < SAME_THEME for other in kept):
             kept.append(index)
-    return [patterns[index] for index in kept]
+    return [themes[index] for index in kept]
 
 
-def coincidence(patterns: Sequence[Sequence[Ints]], others: Sequence[Sequence[Ints]]) -> Floats:
-    """(patterns, others): the second layer of the three-layer F1, from 0 to 1."""
-    if not patterns or not others:
-        return np.zeros((len(patterns), len(others)))
-    notes, holders, sizes, owners = _flat(patterns)
-    other_notes, other_holders, other_sizes, other_owners = _flat(others)
-    mine, theirs = expand_ranges(*(np.searchsorted(other_notes, notes, side) for side in ("left", "right")))
-    pairs, shared = np.unique(holders[mine] * len(other_sizes) + other_holders[theirs], return_counts=True)
-    mine, theirs = np.divmod(pairs, len(other_sizes))
-    likeness = 2 * shared / (sizes[mine] + other_sizes[theirs])
-    precision = _mean_best(mine, other_owners[theirs], likeness, owners, len(others))
-    recall = _mean_best(theirs, owners[mine], likeness, other_owners, len(patterns)).T
-    return 2 * precision * recall / np.maximum(precision + recall, 1e-12)
-
-
-def _flat(patterns: Sequence[Sequence[Ints]]) -> tuple[Ints, Ints, Ints, Ints]:
-    """All notes in order and the occurrence that holds each; each occurrence's size and its pattern."""
-    occurrences = [occurrence for pattern in patterns for occurrence in pattern]
-    notes, sizes = np.concatenate(occurrences), np.array([len(occurrence) for occurrence in occurrences])
-    order, owners = np.argsort(notes), np.repeat(np.arange(len(patterns)), [len(p) for p in patterns])
-    return notes[order], np.repeat(np.arange(len(sizes)), sizes)[order], sizes, owners
-
-
-def _mean_best(occurrences: Ints, rivals: Ints, likeness: Floats, owners: Ints, rival_count: int) -> Floats:
-    """(patterns, rivals): the mean, over a pattern's occurrences, of their best likeness in each rival."""
-    best = np.zeros((len(owners), rival_count))
-    np.maximum.at(best, (occurrences, rivals), likeness)
-    counts = np.bincount(owners)
-    return np.add.reduceat(best, np.cumsum(counts) - counts) / counts[:, None]
+def _coincidence(theme: list[set[int]], other: list[set[int]]) -> float:
+    """From 0 to 1, how well the statements of each are matched by the other's: MIREX's second layer."""
+    likeness = np.array([[2 * len(a & b) / (len(a) + len(b)) for b in other] for a in theme])
+    precision, recall = likeness.max(axis=0).mean(), likeness.max(axis=1).mean()
+    return float(2 * precision * recall / max(precision + recall, 1e-12))

@@ -1,20 +1,42 @@
-"""Joins notes into voices, and says how well each note would start or end a figure."""
+"""Links note to note, and joins the links into voices.
 
+The voices model gives each link a *cost*, which is below 0 if a melody may well take it. A link's
+*excess* is how far that exceeds the least cost of leaving its first note, or of reaching its second. So a
+lone melody has no excess however it leaps, and nor has the plainest way through a row of chords. No division
+into voices is right everywhere, so a figure may also be sought along every link of small excess.
+"""
+
+from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from motivic.arrays import NONE, Flags, Floats, Ints, expand_ranges, find_sorted
+from motivic.arrays import NONE, Flags, Floats, Ints, find_sorted
 from motivic.melody.top_line import top_line
+from motivic.models.runner import load_network
 from motivic.music.notes import STRIDE
 from motivic.music.notes import TICKS_PER_QUARTER as QUARTER
 
+OCTAVE = 12
 LONGEST_REST = 2 * QUARTER  # a longer one ends a voice, unless its part has only that voice
-LONGEST_SILENCE = 16 * QUARTER  # a longer one ends any melody
-MOST_SUCCESSORS = 24  # notes looked at from each note, which bounds the time in thick music
-WORST_LINK = 20  # in semitones; the other costs of a link are counted in them too
+LONGEST_GAP = 32 * QUARTER  # no line joins onsets that lie this far apart
+MOST_SPAN, SPANS = 32, 256  # a link arrives up to so many notes later, or in the top line under so many
+LINK_TRAITS = 12
+# Costs are small integers, which numpy adds quickest.
+COST_OF_A_NAT, COST_OF_AN_EXCESS, IMPOSSIBLE = 32, 6, 8192
+NO_LINK, SLIGHT = 24, 2  # excesses: one that no link reaches, and that of a long rest or a jump on top
 PART_STRIDE = 256
+
+
+class Links(NamedTuple):
+    """The plausible links. A note is known by its place in `Voices.by_part`."""
+
+    sources: Ints
+    spans: Ints  # how many notes later each arrives
+    costs: NDArray[np.int16]
+    excesses: NDArray[np.int16]
 
 
 class Voices:
@@ -84,32 +106,108 @@ class Voices:
             for line in np.split(notes, np.flatnonzero(np.diff(owners[notes])) + 1)
         ]
 
-    def are_linked(self, a: Ints, b: Ints) -> Flags:
-        """Whether b comes straight after a, in its voice or in the top line of its part."""
-        return (self.following[a] == b) | (self.following_on_top[a] == b)
+    def excesses(self, notes: Ints, later: Ints) -> Ints:
+        """That of the link between each two notes, or NO_LINK."""
+        keys, excesses = self._sorted_links
+        sources, targets = self._place_in_part[notes], self._place_in_part[later]
+        return excesses[find_sorted(keys, sources * SPANS + (targets - sources).clip(0, SPANS) % SPANS)]
 
-    @property
-    def next_notes(self) -> tuple[Ints, Ints]:
-        """The two readings of how a melody goes on."""
-        return self.following, self.following_on_top
+    def link_traits(self) -> Iterator[tuple[dict[str, NDArray], Flags]]:
+        """What the voices model reads of the link from each note of `by_part`, and whether it is possible.
+
+        It yields the links to the next note, then those to the next but one, and so on. Each pass takes all
+        notes at once, in small integers and without branches.
+        """
+        order, count = self.by_part, len(self)
+
+        def padded(values: ArrayLike, padding: int = 0) -> NDArray[np.int16]:
+            return np.append(values, np.full(MOST_SPAN + 1, padding)).astype(np.int16)
+
+        waits = padded(np.append(LONGEST_GAP, np.diff(self.clock)), LONGEST_GAP)
+        is_lowest, is_highest = padded(waits > 0), padded(waits[1:] > 0)
+        held = self.lengths[order].clip(max=LONGEST_GAP).astype(np.int16)
+        pitches, tops = padded(self.pitches[order]), padded(~self.is_hidden[order])
+        values, mostly_held = padded(np.rint(np.log2(held / QUARTER))), held - held // 4
+        has_company = padded((waits[1:][:count] < mostly_held) | (waits[:count] == 0))
+        gaps, onsets, is_accompanied = np.zeros((3, count), np.int16)
+        # How near the nearest pitch lies, of the notes passed so far, and of those struck before this onset.
+        nearest, room = np.full((2, count), OCTAVE + 1, np.int16)
+        for span in range(1, MOST_SPAN + 1):
+            later = slice(span, span + count)
+            gaps = np.minimum(gaps + waits[later], LONGEST_GAP)
+            leaps, is_soon = np.abs(pitches[later] - pitches[:count]), gaps < LONGEST_GAP
+            onsets += is_lowest[later]
+            room -= (room - nearest) * is_lowest[later]
+            nearest -= np.maximum(nearest - leaps, 0) * (gaps > 0)
+            is_accompanied |= has_company[span - 1 :][:count]
+            crowding, has_rest = np.maximum(OCTAVE * 2 // 3 - room, 0), gaps > held
+            traits = {
+                "semitones": leaps,
+                "crowding": crowding,
+                "crowding in a rest": crowding * has_rest,
+                "onsets passed": onsets,
+                "rest": has_rest,
+                "sixteenths of rest": np.minimum(gaps - held, LONGEST_REST) // (QUARTER // 4) * has_rest,
+                "overlap": gaps < mostly_held,
+                "leaves or joins the top line": tops[later] ^ tops[:count],
+                "both highest in their chords": is_highest[later] & is_highest[:count],
+                "both lowest in their chords": is_lowest[later] & is_lowest[:count],
+                "note value": values[:count],
+                "same note value": values[later] == values[:count],
+            }
+            # Where one note sounds at a time, a melody passes over none within an octave.
+            yield traits, ((is_accompanied > 0) | (room > OCTAVE)) & (gaps > 0) & is_soon
+            if not (has_company.any() or (is_soon & (nearest > OCTAVE)).any()):
+                return
+
+    @cached_property
+    def links(self) -> Links:
+        """Those whose excess is under NO_LINK."""
+        count, rows, excuses, weights = len(self), [], [], _link_weights()
+        reaching = np.full(count + MOST_SPAN, IMPOSSIBLE // 4, np.int16)
+        for span, (traits, is_possible) in enumerate(self.link_traits(), 1):
+            costs = np.int16(IMPOSSIBLE) * ~is_possible + weights[-1]
+            for weight, values in zip(weights, traits.values(), strict=False):
+                costs += weight * values
+            np.minimum(reaching[span:][:count], costs, out=reaching[span:][:count])
+            rows.append(costs)
+            excuses.append(np.minimum(traits["semitones"], OCTAVE) * 2 // 3)
+        leaving = np.min(rows, axis=0).clip(max=IMPOSSIBLE // 4)
+        least = np.int16(SLIGHT) * (np.diff(self.clock, append=0) - self.lengths[self.by_part] > LONGEST_REST)
+        tops, top_spans = self._links_on_top()
+        found: list[tuple[NDArray, ...]] = []
+        for span, (costs, excuse) in enumerate(zip(rows, excuses, strict=True), 1):
+            # A leap is partly excused, since a figure with leaps turns up less often by chance.
+            excesses = (costs - (leaving + reaching[span:][:count]) // 2) // COST_OF_AN_EXCESS - excuse
+            on_top = tops[top_spans == span]
+            excesses[on_top] = np.minimum(excesses[on_top], SLIGHT)
+            kept = np.flatnonzero(excesses < NO_LINK)
+            found.append(
+                (kept, np.full(len(kept), span), costs[kept], np.maximum(excesses[kept], least[kept]))
+            )
+        far = np.flatnonzero(top_spans > len(rows))
+        found.append((tops[far], top_spans[far], *np.full((len(far), 2), (IMPOSSIBLE, SLIGHT), np.int16).T))
+        return Links(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _links_on_top(self) -> tuple[Ints, Ints]:
+        """Sources and spans: to the top line's next note, and to its first once the source has ended."""
+        tops = self._place_in_part[self.top_lines]
+        clock, nexts = self.clock[tops], np.arange(1, len(tops) + 1)
+        laters = clock.searchsorted(clock + self.lengths[self.top_lines])
+        sources, targets = np.append(tops, tops[laters != nexts]), np.append(nexts, laters[laters != nexts])
+        sources, targets = sources[targets < len(tops)], tops[targets[targets < len(tops)]]
+        is_near = (self.clock[targets] - self.clock[sources] < LONGEST_GAP) & (targets - sources < SPANS)
+        return sources[is_near], (targets - sources)[is_near]
 
     @cached_property
     def following(self) -> Ints:
-        """The next note of each note's voice, or NONE. The closest links are made first."""
-        order, clock, lengths = self._by_part, self._part_clock, self.lengths
-        starts = clock.searchsorted(clock + np.maximum(lengths[order] // 2, 1))
-        stops = clock.searchsorted(clock + lengths[order] + LONGEST_REST, "right")
-        is_given = self.is_solo & self._is_top_of_part
-        stops = np.where(is_given[order], starts, np.minimum(stops, starts + MOST_SUCCESSORS))
-        a, b = (order[places] for places in expand_ranges(starts, stops))
-        leaps = np.abs(self.pitches[a] - self.pitches[b])
-        rests = (self.ticks[b] - self.ticks[a] - lengths[a]) / QUARTER
-        costs = leaps + np.where(rests > 0, 4 * (rests > 0.1) + 6 * rests, -16 * rests * QUARTER / lengths[a])
-        near = np.flatnonzero((costs < WORST_LINK + 2) & ~is_given[b])
-        a, b, is_top = a[near], b[near], self._is_top_of_part
-        costs = costs[near] + 3 * (self.is_inner[a] != self.is_inner[b])
-        costs += 2 * (is_top[a] != is_top[b]) - 2 * (is_top[a] & is_top[b])
-        best = np.argsort(costs, kind="stable")[: np.count_nonzero(costs < WORST_LINK)]
+        """The next note of each note's voice, or NONE. The cheapest links are made first."""
+        sources, spans, costs, _ = self.links
+        a, b, is_given = self.by_part[sources], self.by_part[sources + spans], self.is_solo & ~self.is_hidden
+        gaps, lengths = self.ticks[b] - self.ticks[a], self.lengths[a]
+        is_open = (costs < 0) & (2 * gaps >= lengths) & (gaps - lengths <= LONGEST_REST)
+        best = np.flatnonzero(is_open & ~is_given[a] & ~is_given[b])
+        best = best[np.argsort(costs[best], kind="stable")]
         a, b, following = a[best], b[best], np.where(is_given, self.following_on_top, NONE)
         while len(a):
             # A link that is the best of both its notes is made, and their other links are dropped.
@@ -126,8 +224,8 @@ class Voices:
     def following_on_top(self) -> Ints:
         """The next note of the part's top line, for a note of that line, or NONE."""
         tops, following = self.top_lines, np.full(len(self), NONE)
-        is_soon = np.diff(self.ticks[tops]) - self.lengths[tops[:-1]] <= LONGEST_SILENCE
-        following[tops[:-1]] = np.where(is_soon & (np.diff(self.parts[tops]) == 0), tops[1:], NONE)
+        is_soon = np.diff(self.clock[self._place_in_part[tops]]) < LONGEST_GAP
+        following[tops[:-1]] = np.where(is_soon, tops[1:], NONE)
         return following
 
     @cached_property
@@ -153,8 +251,8 @@ class Voices:
     @cached_property
     def top_lines(self) -> Ints:
         """The top line of one part after another."""
-        order, clock = self._by_part, self._part_clock
-        return order[top_line(clock, self.pitches[order], clock + self.lengths[order])]
+        order, clock = self.by_part, self.clock
+        return order[top_line(clock, self.pitches[order], clock + self.lengths[order].clip(max=LONGEST_GAP))]
 
     @cached_property
     def onset_numbers(self) -> Ints:
@@ -171,20 +269,9 @@ class Voices:
     @cached_property
     def is_covered(self) -> Flags:
         """Whether a higher note hides it. A part that plays one note at a time is heard under the others."""
-        return np.where(self.is_solo, self.is_hidden, self.is_under_another)
-
-    @cached_property
-    def is_in_background(self) -> Flags:
-        """As `is_covered`, but a low part is less likely to have the tune even if it is heard."""
-        heights = np.bincount(self.parts, self.pitches - self.pitches.mean())
-        return self.is_covered | self.is_under_another & (heights[self.parts] < 0)
-
-    @cached_property
-    def is_under_another(self) -> Flags:
-        """Whether a higher note of any part sounds."""
         places = self.ticks * STRIDE + self.pitches
         tops = top_line(self.ticks, self.pitches, self.ticks + self.lengths)
-        return find_sorted(places[tops], places) == NONE
+        return np.where(self.is_solo, self.is_hidden, find_sorted(places[tops], places) == NONE)
 
     @cached_property
     def period(self) -> int:
@@ -200,13 +287,13 @@ class Voices:
     @cached_property
     def is_hidden(self) -> Flags:
         """Whether a higher note of its own part sounds."""
-        return ~self._is_top_of_part
+        return np.bincount(self.top_lines, minlength=len(self)) == 0
 
     @cached_property
     def is_inner(self) -> Flags:
         """Whether the note lies under another of its own chord."""
-        order, inner = self._by_part, np.zeros(len(self), bool)
-        is_together = (np.diff(self._part_clock) == 0) & (np.diff(self.lengths[order]) == 0)
+        order, inner = self.by_part, np.zeros(len(self), bool)
+        is_together = (np.diff(self.clock) == 0) & (np.diff(self.lengths[order]) == 0)
         inner[order[:-1]] = is_together & (np.diff(self.pitches[order]) <= 12)
         return inner
 
@@ -267,25 +354,42 @@ class Voices:
         return np.log([(np.bincount(given)[given] + 2) / np.bincount(both)[both] for given, both in pairs])
 
     @cached_property
-    def _by_part(self) -> Ints:
+    def by_part(self) -> Ints:
+        """The notes of one part after another."""
         return np.argsort(self.parts, kind="stable")
 
     @cached_property
-    def _part_clock(self) -> Ints:
-        """The onsets in order of part, with the parts laid far apart."""
-        span = np.ptp(self.ticks) + self.lengths.max() + 2 * LONGEST_REST if len(self) else 0
-        return (self.parts * span + self.ticks)[self._by_part]
+    def clock(self) -> Ints:
+        """The onsets of `by_part`. It runs on from part to part, and no wait is over LONGEST_GAP."""
+        ticks, parts = self.ticks[self.by_part], self.parts[self.by_part]
+        waits = np.diff(ticks, prepend=ticks[:1]).clip(max=LONGEST_GAP)
+        return np.cumsum(np.where(np.diff(parts, prepend=parts[:1]), LONGEST_GAP, waits))
 
     @cached_property
-    def _is_top_of_part(self) -> Flags:
-        return np.bincount(self.top_lines, minlength=len(self)) > 0
+    def _place_in_part(self) -> Ints:
+        return np.argsort(self.by_part, kind="stable")
+
+    @cached_property
+    def _sorted_links(self) -> tuple[Ints, Ints]:
+        keys = self.links.sources * SPANS + self.links.spans
+        order = np.argsort(keys, kind="stable")
+        return keys[order], np.append(self.links.excesses[order], NO_LINK)
 
     @cached_property
     def is_solo(self) -> Flags:
         """Whether the note's part mostly plays one note at a time, so that its top line is its voice."""
-        order = self._by_part
-        overlaps = np.append(np.diff(self._part_clock) < 0.75 * self.lengths[order[:-1]], False)[: len(self)]
+        order = self.by_part
+        overlaps = np.append(np.diff(self.clock) < 0.75 * self.lengths[order[:-1]], False)[: len(self)]
         return (np.bincount(self.parts[order], overlaps) <= 0.15 * np.bincount(self.parts))[self.parts]
+
+
+def _link_weights() -> NDArray[np.int16]:
+    """What each trait adds to a cost, and last the cost without any.
+
+    The model is linear, so it is asked once, and not for each of the billion links of a large index.
+    """
+    *with_one, without = -load_network("voices")(traits=np.eye(LINK_TRAITS + 1, LINK_TRAITS))["log_odds"]
+    return np.rint(COST_OF_A_NAT * np.append(with_one - without, without)).astype(np.int16)
 
 
 def _keys(ticks: Ints, pitches: Ints, parts: Ints) -> Ints:

@@ -1,0 +1,1 @@
+"""The model that judges statements and motifs."""

@@ -1,0 +1,1 @@
+"""The model that links note to note."""
