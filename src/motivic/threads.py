@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -17,16 +15,3 @@ def one_blas_thread() -> Iterator[None]:
     """A context, or a decorator."""
     with _controller().limit(limits=1, user_api="blas"):
         yield
-
-
-@cache
-def bundled_network(file: Path) -> Any:
-    """The session of one of Motivic's own small networks, on one thread."""
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(
-        file, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
-    )

@@ -5,13 +5,14 @@ from numpy.typing import NDArray
 
 from motivic.arrays import Floats
 from motivic.music.notes import Notes
+from motivic.music.tonality import find_scale
 
-SCALES = np.array([np.roll([1.3, 0, 1, 0, 1.2, 0.9, 0, 1.2, 0, 1.1, 0, 0.8], key) for key in range(12)])
 CHORD_SECONDS = 0.033  # a note this soon after the one before belongs to the same attack
 _SPANS = (0.25, 0.5, 1.0, 2.0, 4.0)  # seconds of harmony to compare on either side
 _FIGURE_LENGTHS = np.array([2, 3, 4, 6, 8, 12, 16])  # in attacks
 _NEIGHBOURS, _BLOCK = 48, 8  # attacks that each is compared with, and that share one tempogram
-_LAG_BINS, _SHORTEST_LAG, _LAG_RATIO = 40, 0.18, 1.1
+# Lags, beats and bars share their classes of length: the seconds in the first, and from each to the next.
+LENGTHS, SHORTEST_CLASS, CLASS_RATIO = 36, 0.18, 1.125
 
 
 def describe_attacks(notes: Notes, pedal: Floats) -> tuple[Floats, NDArray[np.float32]]:
@@ -57,6 +58,10 @@ def describe_attacks(notes: Notes, pedal: Floats) -> tuple[Floats, NDArray[np.fl
     return times, np.clip(features, -4, 4)
 
 
+def length_class(seconds: Floats) -> Floats:
+    return np.log(seconds / SHORTEST_CLASS) / np.log(CLASS_RATIO)
+
+
 def running_sums(rows: Floats) -> Floats:
     """The sum of no rows, of the first, of the first two, and so on."""
     return np.cumsum(np.concatenate([0 * rows[:1], rows]), axis=0)
@@ -90,7 +95,7 @@ def _prominence(values: Floats) -> list[Floats]:
 
 def _harmony(times: Floats, chroma: Floats) -> list[Floats]:
     """The degrees struck in the local key, and how the notes before each attack differ from those after."""
-    sums, key = running_sums(chroma), np.argmax(_nearby(chroma, 32) @ SCALES.T, axis=1)
+    sums, key = running_sums(chroma), find_scale(_nearby(chroma, 32))
     rows = list(np.take_along_axis(chroma > 0, (key[:, None] + np.arange(12)) % 12, axis=1).T)
     for span in _SPANS:
         past = sums[:-1] - sums[np.searchsorted(times, times - span)]
@@ -114,15 +119,15 @@ def _pedalling(times: Floats, pedal: Floats) -> list[Floats]:
 def _tempogram(times: Floats, accent: Floats, alike: NDArray[np.float32]) -> NDArray[np.float32]:
     """Around each attack, how strongly attacks, accents and figures recur after each lag."""
     lags = np.nan_to_num(_following(times) - times[:, None], nan=99)
-    bins = np.clip(np.log(np.maximum(lags, 0.01) / _SHORTEST_LAG) / np.log(_LAG_RATIO) + 1, 0, _LAG_BINS + 1)
+    bins = np.clip(length_class(np.maximum(lags, 0.01)) + 1.5, 0, LENGTHS + 1)
     blocks = np.arange(len(times)) // _BLOCK
-    cells = (bins.astype(np.int64) + (_LAG_BINS + 2) * blocks[:, None]).ravel()
+    cells = (bins.astype(np.int64) + (LENGTHS + 2) * blocks[:, None]).ravel()
     scaled = 2 * accent / (_nearby(accent**2, 24) + 0.1)
     accents = np.nan_to_num(_following(accent) * scaled[:, None]).ravel()
     figures = 8 * (alike - alike.mean(axis=1, keepdims=True)).ravel()
-    sums = (np.bincount(cells, each, (_LAG_BINS + 2) * (blocks[-1] + 1)) for each in (None, accents, figures))
-    tables = (each.astype(float).reshape(-1, _LAG_BINS + 2) for each in sums)
+    sums = (np.bincount(cells, each, (LENGTHS + 2) * (blocks[-1] + 1)) for each in (None, accents, figures))
+    tables = (each.astype(float).reshape(-1, LENGTHS + 2) for each in sums)
     count, accents, figures = (_nearby(table, 3)[:, 1:-1] for table in tables)
-    density = count / _LAG_RATIO ** np.arange(_LAG_BINS)
+    density = count / CLASS_RATIO ** np.arange(LENGTHS)
     density = np.sqrt(density / (density.mean(axis=1, keepdims=True) + 0.01)) - 1
     return np.hstack([density, accents / (count + 3), figures / (count + 3)], dtype=np.float32)[blocks]

@@ -4,35 +4,29 @@ A recurrent network says of each attack where it may fall in the beat and the ba
 One Viterbi search then decides beats, tempo and metre together.
 """
 
-from pathlib import Path
-
 import numpy as np
 
 from motivic.arrays import Floats, Ints, expand_ranges
-from motivic.bars.attacks import describe_attacks, running_sums
+from motivic.bars.attacks import CLASS_RATIO, SHORTEST_CLASS, describe_attacks, running_sums
 from motivic.bars.barlines import choose_barlines
 from motivic.bars.ensemble import Ensemble, silence_cuts
 from motivic.bars.grid import Barlines, Beats, Metre
 from motivic.compiled import compiled
+from motivic.models.runner import load_network
 from motivic.music.notes import DURATION, ONSET, merge_notes
 from motivic.music.piece import Piece
-from motivic.threads import bundled_network
 
-WEIGHTS = Path(__file__).with_name("beats.onnx")
 # A count is a beat's place in a bar of two, three or four.
 BEATS_PER_BAR, BEAT_IN_BAR = np.array([(size, beat) for size in (2, 3, 4) for beat in range(size)]).T.copy()
-# The network's classes: the count, off and on the beat; twelfths of the beat; and two lengths.
-OUTPUTS = {"count": 2 * len(BEATS_PER_BAR), "phase": 12, "beat": 36, "bar": 36}
-SHORTEST_CLASS, CLASS_RATIO = 0.18, 1.125  # seconds in the first class of length, and from each to the next
 
 _SHORTEST_BEAT, _LONGEST_BEAT, _LONG_REST, _LONGEST_SEARCH = 0.15, 4.6, 6.0, 900.0
-_USUAL_QUARTER, _USUAL_BAR = 0.66, 2.0
+_USUAL_QUARTER = 0.66
 _COUNT_WEIGHT, _DOWNBEAT_WEIGHT, _PHASE_WEIGHT, _BAR_WEIGHT = 0.5, 2.0, 0.5, 0.25  # of log probabilities
 _FREE_TEMPO_COST = 5.0  # times the log ratio of two neighbouring beats, beyond a tenth or so
 _SILENT_BEAT_COST, _ODD_BAR_COST, _NEW_METRE_COST, _BEAM = 3.0, 15.0, 100.0, 20.0
 _STEADY = 0.03  # the most rubato of steady playing
-_LEAST_PULSE = 0.7  # the expected F1 of the beats plus the share of even gaps; random notes stay under it
-_SURE = 0.476  # the mean probability of each attack's likeliest count
+_LEAST_PULSE = 0.95  # the expected F1 of the beats plus twice the share of even gaps; random notes have less
+_SURE = 0.58  # the mean probability of each attack's likeliest count
 
 
 def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlines | None:
@@ -42,8 +36,8 @@ def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlin
     cuts, pedal = silence_cuts(starts, _LONG_REST), piece.tempo.seconds(piece.pedal)
     kept, pedal = starts - cuts, pedal - np.interp(pedal, starts, cuts)
     times, features = describe_attacks(np.column_stack([kept, ends - starts, notes[:, 2:]]), pedal)
-    chances = bundled_network(WEIGHTS).run(None, {"attacks": features[:, None]})[0][:, 0].astype(float)
-    count, phase, _, bar = np.split(chances, np.cumsum(list(OUTPUTS.values()))[:-1], axis=1)
+    logs = load_network("beats")(attacks=features[:, None])
+    count, phase, bar = (np.exp(logs[name][:, 0], dtype=float) for name in ("count", "phase", "bar"))
     count = count.reshape(len(times), -1, 2)
 
     size = metre.beats if metre and metre.beats in BEATS_PER_BAR else 0
@@ -57,7 +51,7 @@ def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlin
     numbers, is_struck = np.arange(len(seconds), dtype=float), np.isin(seconds, times)
     expected_f1 = 2 * on_beat[np.isin(times, seconds)].sum() / (on_beat.sum() + len(seconds))
     evenness = np.mean(np.abs(np.diff(np.log(np.diff(times)))) < 0.15) if len(times) > 2 else 0
-    if (expected_f1 + evenness < _LEAST_PULSE and rubato > 2 * _STEADY) or is_struck.sum() < 2:
+    if (expected_f1 + 2 * evenness < _LEAST_PULSE and rubato > 2 * _STEADY) or is_struck.sum() < 2:
         return None
     seconds = Beats(seconds[is_struck], numbers[is_struck]).to_file(numbers)  # silent beats fall evenly
 
@@ -91,7 +85,6 @@ def _decode(times: Floats, count: Floats, phase: Floats, bar: Floats, size: int)
     blur = np.exp(-0.5 * (((np.arange(49) + 0.5) / 48 - np.arange(1, 12)[:, None] / 12) / 0.05) ** 2)
     phases = _PHASE_WEIGHT * np.log(phase[:, 1:] @ blur / (1 - phase[:, :1] + 1e-6) + 0.03)
     lengths = _BAR_WEIGHT * np.log(bar / 2 + (np.roll(bar, 1, axis=1) + np.roll(bar, -1, axis=1)) / 4 + 0.003)
-    lengths -= 0.1 * np.log2(SHORTEST_CLASS * CLASS_RATIO ** np.arange(bar.shape[1]) / _USUAL_BAR) ** 2
 
     is_same = np.equal.outer(BEATS_PER_BAR, BEATS_PER_BAR)
     costs = np.where(BEAT_IN_BAR == 0, np.where(is_same, _ODD_BAR_COST, _NEW_METRE_COST), np.inf)

@@ -10,9 +10,18 @@ from motivic.bars.downbeats import nearest_sixteenth
 from motivic.bars.grid import COMMON_TIME, EARLY, Metre
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
 
-# Other metres made from 4/4: the old eighth that each new one takes, or a dash for none.
-_REBARRINGS = "3/4:012345 3/4:012367 3/4:012367 3/4:014567 6/8:012456 6/8:023467 9/8:0-12-36-7"
-_REBARRINGS += " 12/8:0-12-34-56-7 5/4:0123234567 7/8:0123456"
+# Other metres made from 4/4: the old eighth that each new one takes, or -1 for none.
+_REBARRINGS = [
+    ("3/4", [0, 1, 2, 3, 4, 5]),
+    *[("3/4", [0, 1, 2, 3, 6, 7])] * 2,
+    ("3/4", [0, 1, 4, 5, 6, 7]),
+    ("6/8", [0, 1, 2, 4, 5, 6]),
+    ("6/8", [0, 2, 3, 4, 6, 7]),
+    ("9/8", [0, -1, 1, 2, -1, 3, 6, -1, 7]),
+    ("12/8", [0, -1, 1, 2, -1, 3, 4, -1, 5, 6, -1, 7]),
+    ("5/4", [0, 1, 2, 3, 2, 3, 4, 5, 6, 7]),
+    ("7/8", [0, 1, 2, 3, 4, 5, 6]),
+]
 # The same music in other note values: the factor, and the metre that it is then written in.
 _RESCALINGS: dict[str, list[tuple[float, str]]] = {
     "2/4": [(2, "4/4"), (1, "4/4")],
@@ -73,9 +82,10 @@ def rebar(music: Excerpt, random: Generator) -> Excerpt:
     """From 4/4 into another metre."""
     if music.metre != COMMON_TIME:
         return music
-    metre, pattern = random.choice(_REBARRINGS.split()).split(":")
-    eighths = np.array(["01234567".find(each) for each in pattern])
-    music = music.spliced(np.where(eighths < 0, -1, 8 * np.arange(music.bars)[:, None] + eighths).ravel())
+    metre, eighths = _REBARRINGS[random.integers(len(_REBARRINGS))]
+    music = music.spliced(
+        np.where(np.less(eighths, 0), -1, 8 * np.arange(music.bars)[:, None] + eighths).ravel()
+    )
     music.pitched[music.pitched[:, DURATION] > 1.1, DURATION] *= len(eighths) / 8
     return music._replace(metre=Metre.parse(metre))
 

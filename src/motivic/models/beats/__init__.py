@@ -1,0 +1,1 @@
+"""The model that finds beats in a performance."""
