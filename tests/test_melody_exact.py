@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from motivic.melody import Figure, Relation, Voices
+from motivic.melody.alignment import Figures
 from motivic.melody.exact import Lookup
 from motivic.melody.statements import statements_in_collection
 
@@ -101,8 +102,10 @@ def test_in_any_notes_statements_have_the_intervals_and_do_not_overlap(seed):
     found = statements(figure, notes)
     for match in found:
         assert 0 < match.score <= 1 and (np.diff(notes[match.notes, 0]) > 0).all()
-        assert not figure.interval(
-            notes[match.notes, 2] - figure.pitches - match.relation.transposition
-        ).any()
+        assert (
+            not Figures([figure])
+            .interval(notes[match.notes, 2] - figure.pitches - match.relation.transposition)
+            .any()
+        )
     claimed = [note for match in found for note in match.notes[:-1]]
     assert len(claimed) == len(set(claimed))

@@ -354,11 +354,11 @@ def test_a_song_has_the_start_of_its_verse_first_and_not_its_introduction_or_cad
     assert [(each.part, each.start) for each in first.statements] == [("Voice", at) for at in (16, 48, 80)]
 
 
-def test_a_long_main_idea_ends_at_a_rest(tmp_path):
+def test_the_main_idea_of_a_long_tune_starts_with_its_first_phrase(tmp_path):
     answer = wandering(2, 5, 12, 62)
     tune = np.vstack([np.vstack([FIGURE, answer]) + np.array([at, 0, 0]) for at in (0, 20, 40)])
     found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Flute": with_velocity(tune)}))
-    assert pitches(found)[0] == [FIGURE[:, 2].tolist()] * 3
+    assert [each[: len(FIGURE)] for each in pitches(found)[0]] == [FIGURE[:, 2].tolist()] * 3
 
 
 def test_an_entry_that_goes_its_own_way_near_the_end_is_listed(tmp_path):

@@ -180,7 +180,10 @@ class Alignments:
     @cached_property
     def scores(self) -> Floats:
         """From 0 to 1, which is an exact statement in a plain line. What surrounds it does not count."""
-        shares = self.earned / (self.sizes - 1) - OTHER_LENGTHS * self.total(self.other_lengths) / self.counts
+        # A repeated note is its own inversion, so it makes up for none of an inversion's losses.
+        steps, repeats = self.sizes - 1, (self.total(self.wanted == 0) - 1) * (self.signs < 0)
+        shares = (self.earned - repeats) / np.maximum(steps - repeats, 1)
+        shares -= OTHER_LENGTHS * self.total(self.other_lengths) / self.counts
         shares *= np.where(self.signs < 0, INVERTED, 1) * np.where(self.stretches != 1, STRETCHED, 1)
         return np.maximum(shares, 0).round(4)
 

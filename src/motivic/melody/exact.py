@@ -241,7 +241,7 @@ def excess_allowed(leaps: Ints, octaves: bool) -> Ints:
 
     A figure turns up less often by chance if it leaps, and if its octaves are known.
     """
-    return SLIGHT * (1 + octaves) + np.abs((leaps + OCTAVE // 2) % OCTAVE - OCTAVE // 2)
+    return 1 + SLIGHT * (1 + octaves) + np.abs((leaps + OCTAVE // 2) % OCTAVE - OCTAVE // 2)
 
 
 def _kinds(leaps: ArrayLike) -> Ints:

@@ -54,10 +54,6 @@ class Figure:
     def __len__(self) -> int:
         return len(self.pitches)
 
-    def interval(self, semitones: Ints) -> Ints:
-        """Without octaves, an interval is taken the shortest way round."""
-        return semitones if self.octaves else (semitones + 6) % 12 - 6
-
     @classmethod
     def of(cls, voices: Voices, notes: Ints) -> "Figure":
         """Some notes of `voices`, which follow one another."""

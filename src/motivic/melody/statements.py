@@ -160,13 +160,15 @@ def believed(found: Alignments, in_context: bool = True) -> Statements:
     chances = np.where(is_exact, 1, judge("statements", traits))
     beliefs = (is_close | (chances >= LEAST_CHANCE)) * (chances + is_exact * found.scores)
     likely = Statements.kept_apart(found, beliefs)
+    chances, is_close, figures = chances[likely.rows], is_close[likely.rows], likely.found.figures
+    # Unsure ones are variants only of a figure that the piece holds.
+    is_kept = is_held = (likely.total(is_close | (chances > 1 / 2)) > 0)[figures]
     # The expected F1 is highest with a threshold of half that F1. So a figure that has clear statements is
     # given fewer unsure ones. One statement is discounted, as it may be the figure itself.
-    chances, is_kept = chances[likely.rows], np.ones(len(likely.rows), bool)
     for _ in range(3):
         right, count = likely.total(is_kept * chances) - 1, likely.total(is_kept + chances) - 1
         thresholds = UNDERESTIMATE * right / np.maximum(count, 1)
-        is_kept = (is_close[likely.rows] | (chances >= thresholds[likely.found.figures]))[likely.leaders]
+        is_kept = is_held & (is_close | (chances >= thresholds[figures]))[likely.leaders]
     kept, leaders = np.flatnonzero(is_kept), (np.cumsum(is_kept) - 1)[likely.leaders]
     return Statements(likely.found.take(kept), likely.rows[kept], leaders[kept])
 

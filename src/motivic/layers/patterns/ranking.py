@@ -15,6 +15,7 @@ SHORTLIST, LOOKED_AT = 28, 2000
 MOST_SHARED = 0.25  # of a shortlisted run's onsets with better runs
 OPENING_NOTES = 3  # so many runs that start on so many of the tune's first notes are shortlisted too
 MOST_PATTERNS = 12
+FEWEST_ENTRIES = 3  # of a subject, whose merit is infinite
 LEAST_MERIT = 0.1  # as a share of the best figure's; below this a figure is filler
 MOST_TOGETHER = 0.5  # the share of a figure's onsets that it may have in common with better figures
 LEAST_SCORE = 0.5  # of a statement: search can offer a looser likeness, but a pattern should be plain to hear
@@ -29,8 +30,8 @@ def find_figures(voices: Voices, tune: Ints) -> list[list[Match]]:
         return []
     found = candidates(voices, [Figure.of(voices, line) for line in lines], TRANSFORMATIONS)
     statements = believed(found.take(np.flatnonzero(found.scores >= LEAST_SCORE)))
-    merits = np.where(statements.total(1) >= 2, merits, 0)
-    if subject is None and merits.any():
+    merits = np.where(statements.total(1) >= np.where(merits == np.inf, FEWEST_ENTRIES, 2), merits, 0)
+    if 0 < merits.max() < np.inf:
         merits[main_idea(voices, statements, merits, tune)] = np.inf
     return statements.of_figures(_distinct(statements, merits)[:MOST_PATTERNS])
 
