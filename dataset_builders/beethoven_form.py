@@ -82,7 +82,7 @@ def annotation(rows: list[list[str]], end: float) -> Annotation:
 def main(phrases: Path, bps_motif: Path, out: Path) -> None:
     """Build the data set of Beethoven's form from local copies."""
     table = sonatas_table(phrases, bps_motif)
-    write_dataset(out, {SONATAS: {"train": table}}, CARD.read_text("utf-8"))
+    write_dataset(out, {SONATAS: {"test": table}}, CARD.read_text("utf-8"))
     click.echo(f"Wrote {out}: {len(table)} movements")
 
 

@@ -148,17 +148,12 @@ def test_a_repeat_is_found_even_where_its_upbeat_puts_it_out_of_step_with_the_ba
     )
 
 
-def test_a_hymn_without_fermatas_is_phrased_by_its_cadences(tmp_path):
-    chords = {"I": (48, 55, 64, 72), "i": (52, 55, 67, 72), "4": (53, 57, 65, 72), "2": (53, 57, 62, 74)}
-    chords |= {"5": (43, 55, 62, 71), "6": (45, 57, 64, 72)}
-    lines, rows, at = ["Ii4625I", "6i25I", "I64i6425I", "4i6i25I"], [], 0
-    for line in lines:
-        for place, chord in enumerate(line, 1):
-            length = 1 + (place == len(line))
-            rows += [(at, length, pitch, 80) for pitch in chords[chord]]
-            at += length
-    form = form_of(load_song(write_midi(tmp_path / "hymn.mid", {"Organ": rows}), metre="4/4", downbeat=0))
-    assert [phrase.start for phrase in form.phrases] == [0, 8, 14, 24]
+def test_a_chorale_without_its_fermatas_is_phrased_by_its_cadences():
+    from music21 import corpus
+
+    song = load_song(corpus.getWork("bach/bwv126.6"))  # held out, with lines of uneven length
+    form = form_of(Song(replace(song.piece, marks=()), song.parts, song.grid))
+    assert [phrase.start for phrase in form.phrases] == [0, 8, 16, 24, 32, 40, 51, 60, 67, 81, 89, 96]
 
 
 def test_one_figure_throughout_has_one_letter(tmp_path):
@@ -186,12 +181,12 @@ def song_tracks():
     }
 
 
-def test_a_songs_sections_are_named_whatever_its_tracks_are_called(tmp_path):
+def test_a_songs_sections_are_named_whether_or_not_a_track_is_named_as_the_tune(tmp_path):
     voice, piano = song_tracks().values()
     expected = "intro verse verse chorus interlude verse chorus chorus outro"
     for name, tracks in {
         "plain": {"Voice": voice, "Piano": piano},
-        "odd": {"Melody": piano, "Bass": voice},
+        "odd": {"Flute": piano, "Bass": voice},
     }.items():
         form = form_of(write_midi(tmp_path / f"{name}.mid", tracks))
         assert " ".join(str(section.name) for section in form.sections) == expected

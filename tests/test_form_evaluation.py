@@ -1,24 +1,36 @@
 import json
-import runpy
+import shutil
 from pathlib import Path
 
 import beethoven_form
+import beethoven_movements
+import chorale_phrases
 import datasets
+import music21
 import numpy as np
 import pop909_phrases
 import pytest
 import tune_strains
-import yaml
 from click.testing import CliRunner
 from composing import write_midi
 from test_form import REEL, in_turn, song_tracks, strain
 
-from motivic.encoder.runtime import load_encoder
-from motivic.evaluation.form import boundary_f1, letters_f1, score_dataset
-from motivic.evaluation.form_data import Passage
-from motivic.layers.form.network import bundled_weights, load_weights
+from motivic.evaluation.form import boundary_f1, letters_f1
+from motivic.evaluation.form_data import Passage, read_annotated
+from motivic.training.loop import run_recipe
+from motivic.training.recipe import read_recipe
 
-TRAINING = Path(__file__).parents[1] / "training"
+RECIPE = Path(__file__).parents[1] / "training" / "recipes" / "form.yaml"
+# Bars 1-16 are repeated, and 25-32 are equal to 1-8. Bar 9 starts with an upbeat.
+ANALYSIS = """1,1,A,Period,Antecedent
+5,1,,,Consequent
+9,-1,,Sentence,Presentation
+13,1,,,Continuation
+Repeat: 1-16,,,,
+17,1,B,X,X
+21,1,,,X
+25-32=1-8,,,,
+"""
 
 
 def passages(labels, edges):
@@ -46,7 +58,7 @@ def data(tmp_path_factory):
     folder = tmp_path_factory.mktemp("form")
     for song in ("001", "101", "102", "103"):
         write_annotated_song(folder / "POP909" / song, in_step=song != "103")
-    build(pop909_phrases, "--phrases", folder, "--pop909", folder, "--out", folder / "songs")
+    build(pop909_phrases, "--phrases", folder, "--pop909", folder, "--out", folder / "pop909-phrases")
 
     (folder / "csv_notes").mkdir()
     rows = [",".join(beethoven_form.COLUMNS)]
@@ -65,14 +77,28 @@ def data(tmp_path_factory):
         "--bps-motif",
         folder,
         "--out",
-        folder / "sonatas",
+        folder / "beethoven-form",
     )
 
     unrepeated = REEL.replace("|:Bd", "Bd").replace("B2G2 G2:|", "B2G2 G2|]")
     for book in ("oneills1850", "ryansMammoth"):
         (folder / book).mkdir()
         (folder / book / "tunes.abc").write_text("\n".join([REEL, unrepeated, REEL.replace("K:G", "K:D")]))
-    build(tune_strains, "--corpus", folder, "--out", folder / "tunes")
+    build(tune_strains, "--corpus", folder, "--out", folder / "tune-strains")
+
+    bars = [
+        f"={bar}{':|!' * (bar == 17)}\n2{'cdefg'[bar % 5]}\n4{'gab'[bar % 3]}\n4c" for bar in range(1, 33)
+    ]
+    for name in ("sonata01-1", "sonata01-2"):
+        (folder / f"{name}.krn").write_text("\n".join(["**kern", "*M4/4", *bars, "==", "*-"]))
+        (folder / f"{name}.csv").write_text(ANALYSIS)
+    out = folder / "beethoven-movements"
+    build(beethoven_movements, "--taking-form", folder, "--kern", folder, "--out", out)
+
+    (folder / "bach").mkdir()
+    for name in ("bwv269", "bwv66.6"):
+        shutil.copy(Path(music21.__file__).with_name("corpus") / "bach" / f"{name}.mxl", folder / "bach")
+    build(chorale_phrases, "--corpus", folder, "--out", folder / "chorale-phrases")
     return folder
 
 
@@ -93,7 +119,7 @@ def test_pairwise_f1_counts_pairs_of_quarters_and_ignores_what_the_letters_are()
 def test_the_data_sets_load_with_their_splits_labels_and_names(data, tmp_path):
     songs, sonatas, tunes = (
         datasets.load_dataset(str(data / name), cache_dir=str(tmp_path))
-        for name in ("songs", "sonatas", "tunes")
+        for name in ("pop909-phrases", "beethoven-form", "tune-strains")
     )
     assert (list(songs["test"]["piece"]), list(songs["train"]["piece"])) == (["001"], ["101", "102"])
     phrases = songs["test"][0]["annotations"][0]["phrases"]
@@ -102,11 +128,26 @@ def test_the_data_sets_load_with_their_splits_labels_and_names(data, tmp_path):
         ("x4", "interlude"),
         ("o", "outro"),
     ]
-    movement = sonatas["train"][0]
+    movement = sonatas["test"][0]
     assert b"secret" not in movement["file"]
     assert [each["name"][0] for each in movement["annotations"][0]["sections"]] == list("eeeedrr")
     assert len(tunes["test"]) == 2, "a tune with an unrepeated strain is left out"
     assert [each["start"] for each in tunes["test"][0]["annotations"][0]["sections"]] == [1, 33, 65, 97]
+
+
+def test_an_analysis_in_levels_gives_a_finer_and_a_coarser_reading_of_the_music_as_played(data):
+    (movement,) = read_annotated(data / "beethoven-movements", "sonatas", "train")
+    fine, coarse = movement.annotations
+    assert movement.name == "01-2", "first movements are held out"
+    assert [each.start for each in fine.phrases] == [0, 16, 31, 48, 64, 80, 95, 112, 128, 144, 160, 176]
+    assert [each.start for each in coarse.phrases] == [0, 31, 64, 95, 128, 160]
+    assert [(each.start, each.label) for each in coarse.sections] == [(0, "a"), (64, "a"), (128, "b")]
+
+
+def test_a_chorales_phrases_start_after_its_fermatas(data):
+    (chorale,) = read_annotated(data / "chorale-phrases", "chorales", "train")
+    assert [phrase.start for phrase in chorale.annotations[0].phrases] == [0, 4, 8, 12, 20, 29]
+    assert not chorale.piece.marks
 
 
 def test_a_folder_without_phrases_is_refused(data, tmp_path):
@@ -115,30 +156,20 @@ def test_a_folder_without_phrases_is_refused(data, tmp_path):
 
 
 def test_evaluate_form_scores_each_data_set(cli, data):
-    result = cli(
-        "evaluate", "form", "--json", *(f"--data={data / name}" for name in ("songs", "sonatas", "tunes"))
-    )
-    songs, sonatas, tunes = map(json.loads, result.stdout.splitlines())
+    names = ("pop909-phrases", "beethoven-form", "tune-strains", "chorale-phrases")
+    result = cli("evaluate", "form", "--json", *(f"--data={data / name}" for name in names))
+    songs, sonatas, tunes, chorales = map(json.loads, result.stdout.splitlines())
     assert list(songs["scores"]) == ["From the file", "Tracks unnamed and shuffled", "Bars given"]
     assert songs["scores"]["From the file"] == songs["scores"]["Tracks unnamed and shuffled"]
     assert songs["scores"]["Bars given"]["names_right"]["mean"] > 0.8
-    assert "flatter" in sonatas["caption"]
+    assert sonatas["scores"]["From the file"]["sections"]["mean"] > 0.5
+    assert chorales["scores"]["From the file"]["boundaries"]["mean"] > 0.6
     assert tunes["scores"]["Bars given"]["exact"]["mean"] == 1
 
 
-def test_the_recipe_fits_weights_that_can_stand_in_for_the_bundled_ones(data, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(TRAINING)
-    recipe = yaml.safe_load((TRAINING / "form.yaml").read_text())
-    recipe |= {"epochs": 10, "letter_steps": 40, "sonata_steps": 40, "batch_bars": 100}
-    recipe["pieces_per_epoch"] = dict.fromkeys(recipe["pieces_per_epoch"], 2)
-    (tmp_path / "quick.yaml").write_text(yaml.safe_dump(recipe))
-    options = [f"--{name}={data / name}" for name in ("songs", "sonatas", "tunes")]
-    options += [f"--recipe={tmp_path / 'quick.yaml'}", f"--out={tmp_path / 'weights.npz'}"]
-    CliRunner().invoke(runpy.run_path(str(TRAINING / "fit_form.py"))["main"], options, catch_exceptions=False)
-
-    weights = load_weights(tmp_path / "weights.npz")
-    assert {name: np.shape(each) for name, each in weights.items()} == {
-        name: np.shape(each) for name, each in bundled_weights().items()
-    }
-    table = score_dataset(str(data / "songs"), "train", load_encoder(), weights)
-    assert table.scores["Bars given"]["boundaries"].mean > 0.6
+def test_the_recipe_teaches_a_new_model_the_phrases_of_a_song(data, tmp_path):
+    recipe = read_recipe(RECIPE)
+    corpora = {name: each.model_dump() | {"held_out": 0} for name, each in recipe.corpora.items()}
+    corpora["pop909-phrases"]["held_out"] = 1
+    result = run_recipe(recipe.with_steps(60, corpora=corpora, batch_size=4, onnx=False), data, tmp_path)
+    assert result.before["songs boundaries"] < 0.7 < result.after["songs boundaries"]

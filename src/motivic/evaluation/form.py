@@ -1,34 +1,33 @@
 """Scores the form against annotated phrases and sections. docs/form.md defines the measures."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from motivic.corpus.folder import dataset_title, list_splits
 from motivic.encoder.runtime import Encoder
-from motivic.errors import MotivicError
 from motivic.evaluation.form_data import (
-    SONATAS,
+    CHORALES,
     SONGS,
     TUNES,
     AnnotatedPiece,
     Annotation,
     Passage,
+    config_of,
     read_annotated,
 )
 from motivic.evaluation.grouping import pairwise_f1
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.score_table import Score, ScoreTable
 from motivic.layers.form import Form, Section, find_form
-from motivic.layers.form.network import Weights
 from motivic.layers.motifs import embed_parts
 
 Passages = Sequence[Passage] | Sequence[Section]
 Scores = dict[str, float]  # by measure; NaN where one does not apply to a piece
 
-SONG_TOLERANCE = 2.0  # quarters
+TOLERANCES = {SONGS: 2.0, CHORALES: 0.5}  # in quarters. Other music has half a bar
 SONG_NAMES = ("intro", "interlude", "outro")
 MEASURES = {
     "boundaries": "Phrase boundary F1",
@@ -41,7 +40,7 @@ MEASURES = {
     "names_found": "Time with a name that gets it",
 }
 FROM_FILE, SHUFFLED, BARS_GIVEN = "From the file", "Tracks unnamed and shuffled", "Bars given"
-CONDITIONS = {SONGS: (FROM_FILE, SHUFFLED, BARS_GIVEN), SONATAS: (FROM_FILE,), TUNES: (FROM_FILE, BARS_GIVEN)}
+CONDITIONS = {SONGS: (FROM_FILE, SHUFFLED, BARS_GIVEN), TUNES: (FROM_FILE, BARS_GIVEN)}
 
 
 def boundary_f1(truth: Passages, found: Passages, tolerance: float) -> float:
@@ -70,12 +69,14 @@ def _each_quarter(truth: Passages, passages: Passages, attribute: str) -> np.nda
 
 def score_form(form: Form, reading: Annotation, config: str, bar_quarters: float) -> Scores:
     """The measures of one config, for one piece and one annotator."""
+    tolerance = TOLERANCES.get(config, bar_quarters / 2)
+    scores = {"boundaries": boundary_f1(reading.phrases, form.phrases, tolerance)}
+    if config == CHORALES:
+        return scores
     if config == SONGS:
-        return {
-            "boundaries": boundary_f1(reading.phrases, form.phrases, SONG_TOLERANCE),
-            "letters": letters_f1(reading.phrases, form.phrases),
-        } | _name_scores(reading.phrases, form.sections, SONG_NAMES)
-    sections = boundary_f1(reading.sections, form.sections, bar_quarters / 2)
+        scores["letters"] = letters_f1(reading.phrases, form.phrases)
+        return scores | _name_scores(reading.phrases, form.sections, SONG_NAMES)
+    sections = boundary_f1(reading.sections, form.sections, tolerance)
     if config == TUNES:
         letters = [[section.label for section in each] for each in (reading.sections, form.sections)]
         return {"exact": sections == 1 and letters[0] == letters[1], "sections": sections}
@@ -87,12 +88,15 @@ def score_form(form: Form, reading: Annotation, config: str, bar_quarters: float
             section.label == first.label and abs(section.start - starts["recapitulation"]) <= 2 * bar_quarters
             for section in form.sections
         )
-    return {
-        "boundaries": boundary_f1(reading.phrases, form.phrases, bar_quarters / 2),
-        "sections": sections,
-        "recapitulation": recapitulation,
-        "sonata_form": (form.name == "sonata form") == ("recapitulation" in starts),
-    } | _name_scores(reading.sections, form.sections, ("exposition", "development", "recapitulation"))
+    return (
+        scores
+        | {
+            "sections": sections,
+            "recapitulation": recapitulation,
+            "sonata_form": (form.name == "sonata form") == ("recapitulation" in starts),
+        }
+        | _name_scores(reading.sections, form.sections, ("exposition", "development", "recapitulation"))
+    )
 
 
 def _name_scores(truth: Passages, found: Passages, names: Sequence[str]) -> Scores:
@@ -102,9 +106,7 @@ def _name_scores(truth: Passages, found: Passages, names: Sequence[str]) -> Scor
     return dict(zip(("names_right", "names_found"), shares, strict=True))
 
 
-def score_piece(
-    piece: AnnotatedPiece, config: str, condition: str, encoder: Encoder, weights: Weights | None
-) -> Scores:
+def score_piece(piece: AnnotatedPiece, config: str, condition: str, encoder: Encoder) -> Scores:
     """Find a piece's form under one of the CONDITIONS, and average its scores over the annotators."""
     if condition == SHUFFLED:
         order = np.random.default_rng(list(piece.name.encode())).permutation(len(piece.piece.tracks))
@@ -112,7 +114,7 @@ def score_piece(
         piece = replace(piece, piece=replace(piece.piece, tracks=tuple(tracks)))
     # Music in which no bars are found is cut into bars of four quarters.
     song = piece.song(bars_given=condition == BARS_GIVEN).ruled()
-    form = find_form(song, embed_parts(song, encoder), weights)
+    form = find_form(song, embed_parts(song, encoder))
     scores = [score_form(form, each, config, piece.barlines.metre.quarters) for each in piece.annotations]
     return {measure: _mean([each[measure] for each in scores]) for measure in scores[0]}
 
@@ -122,43 +124,22 @@ def _mean(values: Iterable[float]) -> float:
     return float(np.mean(known)) if known else np.nan
 
 
-def form_table(
-    data: str, config: str, split: str, caption: str, rows: Mapping[str, list[Scores]]
-) -> ScoreTable:
-    """The means of each condition's pieces, with 95% intervals."""
-    scores: dict[str, dict[str, Score]] = defaultdict(dict)
-    for condition, pieces in rows.items():
-        for measure in pieces[0]:
-            if not np.isnan((interval := bootstrap_interval([each[measure] for each in pieces]))[0]):
-                scores[condition][measure] = Score(*interval)
-    measures = {measure: MEASURES[measure] for measure in next(iter(scores.values()))}
-    return ScoreTable("form", dataset_title(data), config, split, caption, measures, dict(scores))
-
-
-def score_dataset(
-    data: str, split: str | None, encoder: Encoder, weights: Weights | None = None
-) -> ScoreTable:
-    """Score every piece of a data set that one of the form's builders wrote.
+def score_dataset(data: str, split: str | None, encoder: Encoder) -> ScoreTable:
+    """The mean scores, with 95% intervals, of a data set that one of the form's builders wrote.
 
     Args:
         data: Its folder or Hub id.
         split: By default "test", or "train" where there is no other.
         encoder: The one that makes the bar vectors.
-        weights: In place of the bundled ones.
     """
-    splits = list_splits(data)
-    config = next((name for name in CONDITIONS if name in splits), None)
-    if config is None:
-        raise MotivicError(
-            f"{data} holds no annotated form: build it with one of the builders in docs/form.md"
-        )
-    split = split or ("test" if "test" in splits[config] else "train")
-    pieces = read_annotated(data, config, split)
-    rows = {
-        condition: [score_piece(piece, config, condition, encoder, weights) for piece in pieces]
-        for condition in CONDITIONS[config]
-    }
+    config = config_of(data)
+    split = split or ("test" if "test" in list_splits(data)[config] else "train")
+    pieces, scores = read_annotated(data, config, split), defaultdict[str, dict[str, Score]](dict)
+    for condition in CONDITIONS.get(config, [FROM_FILE]):
+        rows = [score_piece(piece, config, condition, encoder) for piece in pieces]
+        for measure in rows[0]:
+            if not np.isnan((interval := bootstrap_interval([row[measure] for row in rows]))[0]):
+                scores[condition][measure] = Score(*interval)
+    measures = {measure: MEASURES[measure] for measure in scores[FROM_FILE]}
     caption = f"Form of {len(pieces)} {config} ({split})."
-    if split == "train" and weights is None:
-        caption += " The bundled weights were fitted on these, so the figures flatter them."
-    return form_table(data, config, split, caption, rows)
+    return ScoreTable("form", dataset_title(data), config, split, caption, measures, dict(scores))

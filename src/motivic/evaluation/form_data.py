@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,15 @@ import pyarrow as pa
 
 from motivic.bars import Grid, Metre
 from motivic.bars.grid import Barlines, Span, make_grid
-from motivic.corpus.folder import read_split
+from motivic.corpus.folder import list_splits, read_split
+from motivic.errors import MotivicError
 from motivic.music.notes import merge_notes
 from motivic.music.piece import Piece
 from motivic.reading import choose_parts, read_piece
 from motivic.song import Song
 
-SONGS, SONATAS, TUNES = "songs", "sonatas", "tunes"  # each data set has one of these configs
+# Each data set has one of these configs.
+SONGS, SONATAS, TUNES, CHORALES = "songs", "sonatas", "tunes", "chorales"
 
 _PASSAGES = pa.list_(
     pa.struct({"start": pa.float64(), "end": pa.float64(), "label": pa.string(), "name": pa.string()})
@@ -44,8 +47,8 @@ class Passage(NamedTuple):
 class Annotation(NamedTuple):
     """One person's reading. A level that they did not mark is empty."""
 
-    phrases: Sequence[Passage]
-    sections: Sequence[Passage]
+    phrases: list[Passage]
+    sections: list[Passage]
 
 
 def piece_row(
@@ -75,7 +78,14 @@ class AnnotatedPiece:
         return Song(self.piece, choose_parts(self.piece), self.given_grid if bars_given else None)
 
 
-def read_annotated(data: str, config: str, split: str) -> list[AnnotatedPiece]:
+def config_of(data: str | Path) -> str:
+    """The kind of music in a data set that one of the form's builders wrote."""
+    if not (configs := list_splits(data).keys() & {SONGS, SONATAS, TUNES, CHORALES}):
+        raise MotivicError(f"{data} holds no annotated form: use one of the builders in docs/form.md")
+    return min(configs)
+
+
+def read_annotated(data: str | Path, config: str, split: str) -> list[AnnotatedPiece]:
     return [
         AnnotatedPiece(
             row["piece"],

@@ -1,30 +1,19 @@
 """Divides bars into phrases and sections, and gives one letter to those that are the same music."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from motivic.arrays import Flags, Floats, Ints, average_linkage
-from motivic.layers.form.bar_features import ACCOMPANIMENT
-from motivic.layers.form.network import (
-    Weights,
-    network_scores,
-    same_letter_chances,
-    sonata_likeness,
-    sonata_scores,
-    span_probabilities,
-)
-from motivic.layers.form.similarity import LONGEST, SUMMARIES, Similarity
+from motivic.arrays import Flags, Floats, Ints, average_linkage, logistic
+from motivic.layers.form.similarity import LONGEST, Similarity
+from motivic.layers.form.upbeats import PLACES
+from motivic.models.runner import load_network
 
-PHRASES, SECTIONS = 0, 1  # the levels, as they index every array
-CERTAIN, LIKELY = 20.0, 4.0  # log odds, for hints
-SONATA_SHARE = 0.35  # the most that the linear scores count, beside the network's
-BOUNDARY_THRESHOLDS = (0.67, 0.58)  # times the F1 to be expected
-WHOLE_SPANS = 0.3  # how much a span's own probability counts, beside that of its start
-LETTER_THRESHOLD = 0.45
-EXACT = 0.8  # the least likeness of a return that is divided just as it was before
+PHRASES, SECTIONS = range(2)  # the levels, as they index every array
+CERTAIN, UNLIKELY = 20.0, -8.0  # log odds, for hints
+SHORTEST = 2, 3  # bars at each level, unless signs say otherwise
 
 
 class Division(NamedTuple):
@@ -34,107 +23,75 @@ class Division(NamedTuple):
     letters: Ints  # equal for passages that are the same music
 
 
-def divide(similarity: Similarity, hints: Floats, first_heard: Ints, weights: Weights) -> list[Division]:
-    """The phrases and the sections.
+def divide(similarity: Similarity, hints: Floats, origins: Ints) -> tuple[Division, Division, Floats]:
+    """The phrases, the sections, and for each bar the time at which a phrase would start there.
 
     Args:
         similarity: That of the bars to divide.
         hints: As in `Signs`.
-        first_heard: For each bar, its own index, or that of the earlier bar which it restates.
-        weights: Those of the networks.
+        origins: For each bar, its own index, or that of the earlier bar which it restates.
     """
-    chances = span_chances(similarity, hints, weights)
-    is_certain = hints >= CERTAIN
-    costs = _short_section_costs(similarity)
-    edges = _boundaries(chances[..., SECTIONS], costs, is_certain[:, SECTIONS], first_heard, SECTIONS)
-    sections = Division(edges, _letters(similarity, edges, SECTIONS, weights))
-    is_certain[edges] = True
-    first_heard = _with_exact_returns(similarity, sections, first_heard)
-    edges = _boundaries(chances[..., PHRASES], 0, is_certain[:, PHRASES], first_heard, PHRASES)
-    return [Division(edges, _letters(similarity, edges, PHRASES, weights)), sections]
+    network, inputs, none = load_network("form"), similarity.barline_inputs(), np.arange(0)
+    found = network(**inputs, passages=similarity.passage_inputs(np.arange(2), none, none))
+    share = logistic(found["sonata_odds"][0]) / 2
+    scores = (1 - share) * found["span_scores"] + share * found["sonata_scores"]
+
+    def division(level: int, hints: Floats, shortest: int) -> Division:
+        """Its letters come by average linkage, on the probability that two passages are the same music."""
+        chances = span_probabilities(scores[..., [level]] + hints[:, None, None]).sum((1, 2))
+        edges = _boundaries(chances, hints >= CERTAIN, origins, shortest)
+        first, second = np.triu_indices(len(edges) - 1, 1)
+        no_barlines = {name: rows[none] for name, rows in inputs.items()}
+        odds = network(**no_barlines, passages=similarity.passage_inputs(edges, first, second))["letter_odds"]
+        likeness = np.zeros((len(edges) - 1, len(edges) - 1))
+        likeness[first, second] = logistic(odds[:, level])
+        return Division(edges, average_linkage(likeness, 0.6))
+
+    # A long piece has long sections. In a lone tune, four bars and their answer are one strain.
+    is_lone_tune = similarity.count >= 16 and similarity.bars.accompaniment.mean() < 0.1
+    shortest = max(SHORTEST[SECTIONS], min(similarity.count // 50, 8), 5 * is_lone_tune)
+    sections = division(SECTIONS, hints[:, SECTIONS], shortest)
+    is_section = np.isin(range(len(hints)), sections.edges)
+    phrases = division(PHRASES, np.where(is_section, CERTAIN, hints[:, PHRASES]), SHORTEST[PHRASES])
+    # A phrase starts on its barline unless one other place is likelier than all the rest together.
+    chances = found["place_log_chances"][origins]
+    places = np.where(chances.max(1) > np.log(0.5), chances.argmax(1), PLACES // 2)
+    return phrases, sections, similarity.bars.start_times[np.arange(similarity.count), places]
 
 
-def span_chances(similarity: Similarity, hints: Floats, weights: Weights) -> Floats:
-    """The probability that each span is a phrase and that it is a section, as (barlines, LONGEST, 2)."""
-    barlines, inputs = np.arange(similarity.count + 1), similarity.boundary_inputs()
-
-    def shifted(bars: int | Ints) -> Ints:
-        return np.add.outer(barlines, bars).clip(0, similarity.count)
-
-    def probabilities(scores: NDArray) -> Floats:
-        return span_probabilities(scores + hints[:, None])
-
-    chances = probabilities(network_scores(weights, inputs, shifted))
-    if not similarity.bars.is_song and (likeness := sonata_likeness(weights, similarity.whole_piece)) > 0.05:
-        chances += likeness * SONATA_SHARE * (probabilities(sonata_scores(weights, inputs)) - chances)
-    return chances
-
-
-def _short_section_costs(similarity: Similarity) -> Floats:
-    """What each span gives up as a section, since one of a few bars is seldom more than a phrase."""
-    costs = np.tile(np.pad([1, 0.3, 0.1], (0, LONGEST - 3)), (similarity.count + 1, 1))
-    if similarity.count >= 16 and similarity.bars.traits[:, ACCOMPANIMENT].mean() < 0.1:
-        # In a lone tune, four bars and their answer are one strain, unless the answer is the same four bars.
-        starts = np.arange(similarity.count + 1)
-        is_repeated = similarity.stripe(starts, starts + 4, 4) @ similarity.weights_of("all notes") > 0.95
-        costs[:, :5] = 1
-        costs[is_repeated | np.roll(is_repeated, 4), 3] = 0
-    return costs
-
-
-def _boundaries(
-    chances: Floats, costs: Floats | int, is_certain: Flags, first_heard: Ints, level: int
-) -> Ints:
+def _boundaries(chances: Floats, is_certain: Flags, origins: Ints, shortest: int) -> Ints:
     """The edges that are expected to agree best with an annotator's."""
     # The barline after a bar that is heard again is judged together with the first, unless either is certain.
-    origins = np.append(0, first_heard + 1)
+    origins = np.append(0, origins + 1)
     origins = np.where(is_certain | is_certain[origins], np.arange(len(origins)), origins)
-    starts = (np.bincount(origins, chances.sum(1)) / np.bincount(origins).clip(1))[origins]
-    # The best threshold for F1 is in proportion to the F1 to be expected, so it is lower in doubtful music.
-    ranked = np.sort((starts * (~is_certain if level == SECTIONS else 1))[1:])[::-1]
+    chances = (np.bincount(origins, chances) / np.bincount(origins).clip(1))[origins]
+    # The best threshold for F1 is half of the F1 to be expected, so it is lower in doubtful music.
+    ranked = np.sort(chances[1:])[::-1]
     expected = np.max(2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum()))
-    gains = starts - max(BOUNDARY_THRESHOLDS[level] * expected, 0.15) + CERTAIN * is_certain
-    found = _best_tiling(gains, WHOLE_SPANS * chances - costs)
-    return np.append(np.flatnonzero(np.isin(origins[:-1], found[:-1])), len(first_heard))
+    # Of two that lie closer than a passage is long, only the likelier can be right.
+    rivals = sliding_window_view(np.pad(chances, shortest - 1), 2 * shortest - 1)
+    is_found = (chances > max(expected / 2, 0.15)) & (rivals.argmax(1) == shortest - 1)
+    return np.union1d(np.flatnonzero(is_certain | is_found[origins]), [0, len(ranked)])
 
 
-def _with_exact_returns(similarity: Similarity, sections: Division, first_heard: Ints) -> Ints:
-    """`first_heard`, as if a repeat sign brought back each section that returns almost note for note."""
-    first_heard, notes = first_heard.copy(), similarity.weights_of("all notes", "top line")
-    firsts: dict[tuple[int, int], Ints] = {}
-    for (start, stop), letter in zip(pairwise(sections.edges), sections.letters.tolist(), strict=True):
-        first = firsts.setdefault((letter, stop - start), start)
-        if similarity.stripe(first, start, stop - start) @ notes > EXACT:
-            first_heard[start:stop] = first_heard[first : first + stop - start]
-    return first_heard
+def span_probabilities(scores: NDArray) -> Floats:
+    """The chance of each span, over all ways to tile the piece, by the forward-backward algorithm.
 
+    Args:
+        scores: (barlines, LONGEST, levels), for one piece. A tiling scores the sum of its spans.
 
-def _best_tiling(start_gains: Floats, span_gains: Floats) -> Ints:
-    """The edges with the greatest sum of gains. Spans longer than LONGEST are allowed, and gain nothing."""
-    count = len(start_gains) - 1
-    onward, following = np.zeros(count + 1), np.full(count + 1, count)
+    Returns:
+        An array of the same shape.
+    """
+    count, lengths = len(scores) - 1, np.arange(LONGEST)
+    scores = scores.astype(np.float64)
+    # Both directions run in one loop: the forward pass is the backward pass of the mirrored piece.
+    mirrored = scores[(count - np.arange(count + 1)[:, None] - lengths - 1).clip(0), lengths]
+    both = np.concatenate([scores, mirrored], axis=2)
+    onward = np.full((count + 1 + LONGEST, both.shape[2]), -np.inf)
+    onward[count] = 0
     for start in range(count - 1, -1, -1):
-        ways = onward[start + 1 :].copy()
-        ways[:LONGEST] += span_gains[start, : len(ways)]
-        best = ways.argmax()
-        onward[start], following[start] = start_gains[start] + ways[best], start + 1 + best
-    edges = [0]
-    while edges[-1] < count:
-        edges.append(following[edges[-1]])
-    return np.array(edges)
-
-
-def _letters(similarity: Similarity, edges: Ints, level: int, weights: Weights) -> Ints:
-    """Average linkage on the probability that two passages are the same music."""
-    if len(edges) < 3:
-        return np.zeros(1, dtype=np.int64)
-    first, second = np.triu_indices(len(edges) - 1, 1)
-    chances = same_letter_chances(weights, similarity.passage_inputs(edges, first, second))[:, level]
-    if level == SECTIONS:
-        # A long strain that only ends like a short one, as in rounded binary form, is not a return of it.
-        shorter, longer = np.sort(np.diff(edges)[[first, second]], axis=0)
-        openings = similarity.stripe(edges[first], edges[second], np.minimum(shorter, 4)) @ SUMMARIES[0]
-        chances[(longer >= 1.5 * shorter) & (openings < 0.45)] /= 3
-    likeness = np.zeros((len(edges) - 1, len(edges) - 1))
-    likeness[first, second] = chances
-    return average_linkage(likeness, LETTER_THRESHOLD)
+        onward[start] = np.logaddexp.reduce(both[start] + onward[start + 1 : start + 1 + LONGEST])
+    after, before = np.split(onward, 2, axis=1)
+    ends = np.arange(count + 1)[:, None] + lengths + 1
+    return np.exp(before[count::-1, None] + scores + after[ends] - after[0])

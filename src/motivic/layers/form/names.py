@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motivic.arrays import Flags, Floats, Ints
-from motivic.layers.form.bar_features import BarFeatures, Rows
+from motivic.arrays import Flags, Floats, Ints, cheapest_path
 from motivic.layers.form.division import Division
-from motivic.layers.form.similarity import Similarity
+from motivic.layers.form.profiles import Profiles, Rows
+from motivic.layers.form.similarity import IN_ANY_KEY, Similarity
 from motivic.text import letter_label
 
 Names = list[str | None]
@@ -23,8 +23,7 @@ BLUES_ROOTS = ([0], [0, 5], [0], [0], [5], [5], [0], [0, 9, 4], [7, 2], [5, 7], 
 # How far a recapitulation moves the second theme: from the dominant, or from the third or sixth degree.
 HOMEWARD = (5, 8, 9, 3)
 SHORTEST_THEME = 12  # bars
-IN_ANY_KEY = ("melody intervals", "chord changes", "rhythm of each part")
-RESTATED, LEAP_COST = 0.55, 1.0  # the least likeness of a restated bar, and what a cut or an insertion costs
+RESTATED = 0.55  # the least likeness of a restated bar
 
 
 class Plan(NamedTuple):
@@ -50,7 +49,7 @@ def transposed_likeness(first: Rows, second: Rows) -> Floats:
 # The twelve-bar blues
 
 
-def blues_plan(bars: BarFeatures) -> Plan | None:
+def blues_plan(bars: Profiles) -> Plan | None:
     """Choruses whose bass and chords follow the twelve-bar scheme, if they fill half of the piece."""
     for size in (1, 2):  # its bars may be written as pairs
         starts = _blues_choruses(bars, size)
@@ -62,13 +61,13 @@ def blues_plan(bars: BarFeatures) -> Plan | None:
     return None
 
 
-def _blues_choruses(bars: BarFeatures, size: int) -> list[int]:
+def _blues_choruses(bars: Profiles, size: int) -> list[int]:
     length = 12 * size
     if len(bars) < length:
         return []
     chroma = bars.chroma / (bars.chroma.sum(1, keepdims=True) + 1e-6)
     chord = chroma + 0.6 * (np.roll(chroma, -4, 1) + np.roll(chroma, -7, 1)) + 0.3 * np.roll(chroma, -3, 1)
-    roots = chord + 0.12 * bars.bass + 0.1 * bars.aspect("bass")[:, :12]
+    roots = chord + 0.12 * bars.bass + 0.1 * bars.aspects["bass"][:, :12]
     roots = np.mean([np.roll(roots, -bar, 0) for bar in range(size)], axis=0)
     # fits[bar, tonic]: whether each degree is the best of the likely roots in that bar.
     degrees = {degree: np.roll(roots, -degree, 1) for degree in (0, 2, 4, 5, 7, 9)}
@@ -127,10 +126,10 @@ def sonata_plan(similarity: Similarity) -> Plan | None:
 
 def _returns_of_opening(similarity: Similarity, opening: int, earliest: int) -> list[int]:
     """The first few places, well into the piece, where the opening is heard again in its own key."""
-    count, notes = similarity.count, similarity.bars.aspect("all notes")
+    count, notes = similarity.count, similarity.bars.aspects["all notes"]
     places = np.arange(max(earliest, opening + (count - opening) * 2 // 5), count - 12)
     stripes = np.mean([similarity.stripe(opening, places, length) for length in (2, 4, 8)], axis=0)
-    likeness = stripes @ similarity.weights_of("top line", "all notes", "chords", "melody intervals")
+    likeness = stripes @ similarity.mean_of("top line", "all notes", "chords", "top intervals")
     is_good = (likeness >= max(0.3, 0.75 * likeness.max(initial=0))) & (likeness >= np.roll(likeness, -1))
     return [
         place
@@ -141,7 +140,7 @@ def _returns_of_opening(similarity: Similarity, opening: int, earliest: int) -> 
 
 def _repeated_exposition(similarity: Similarity) -> tuple[int, int]:
     """The start and length of a long passage near the beginning that is played twice, or (0, 0)."""
-    count, notes = similarity.count, similarity.weights_of("all notes")
+    count, notes = similarity.count, similarity.mean_of("all notes")
     starts, lengths = np.meshgrid(
         np.arange(min(count // 5, 40) + 1), np.arange(SHORTEST_THEME, count // 2), indexing="ij"
     )
@@ -159,7 +158,7 @@ def _replayed(similarity: Similarity, start: int, back: int) -> int:
     """How many bars later everything from `start` to `back` and a little beyond is played again, or 0."""
     length = back - start + 4
     lags = np.arange(length, similarity.count - start - length)
-    same = similarity.stripe(start, start + lags, length) @ similarity.weights_of("all notes")
+    same = similarity.stripe(start, start + lags, length) @ similarity.mean_of("all notes")
     return int(lags[same.argmax()]) if same.max(initial=0) > 0.85 else 0
 
 
@@ -169,11 +168,11 @@ def _brought_home(similarity: Similarity, exposition: range, recapitulation: ran
     moved = np.zeros((12, len(exposition)), dtype=bool)
     if early.size:
         stripes = similarity.stripe(early, late, 4)
-        alike = stripes @ similarity.weights_of(*IN_ANY_KEY)
+        alike = stripes @ similarity.mean_of(*IN_ANY_KEY)
         # The recapitulation keeps roughly to the exposition's order and pace.
         done = early - exposition.start
         alike[np.abs(late - recapitulation.start - done) > 8 + done / 2] = 0
-        notes = similarity.bars.aspect("all notes")
+        notes = similarity.bars.aspects["all notes"]
         for bar in np.flatnonzero(alike.max(1) > 0.6).tolist():
             here, there = exposition[bar], recapitulation[alike[bar].argmax()]
             moved[transposed_likeness(notes[here:][:4], notes[there:][:4]).argmax(), bar : bar + 4] = True
@@ -183,27 +182,22 @@ def _brought_home(similarity: Similarity, exposition: range, recapitulation: ran
 def _restated(similarity: Similarity, exposition: range, recapitulation: range) -> Ints:
     """The bar that each of the recapitulation restates, or itself, by Viterbi's algorithm."""
     late, early = np.meshgrid(np.array(recapitulation), np.array(exposition), indexing="ij")
-    alike = similarity.stripe(early, late, 1) @ similarity.weights_of(*IN_ANY_KEY)
-    # The last column stands for new music. Going on to the next bar is free, and any other step costs.
-    totals = np.pad(alike - RESTATED, ((0, 0), (0, 1)))
-    onward = np.array([*range(-1, len(exposition) - 1), -1])
-    totals[0, 1:] -= LEAP_COST
-    for bar in range(1, len(totals)):
-        totals[bar] += np.maximum(totals[bar - 1, onward], totals[bar - 1].max() - LEAP_COST)
-    path = [int(totals[-1].argmax())]
-    for row in totals[-2::-1]:
-        path.append(onward[path[-1]] if row[onward[path[-1]]] >= row.max() - LEAP_COST else row.argmax())
-    places = np.array(path[::-1]) % totals.shape[1]
+    alike = similarity.stripe(early, late, 1) @ similarity.mean_of(*IN_ANY_KEY)
+    # The last state stands for new music. Going on to the next bar is free, and any other step costs 1.
+    costs, moves = np.pad(RESTATED - alike, ((0, 0), (0, 1))), 1 - np.eye(len(exposition) + 1, k=-1)
+    costs[0, 1:] += 1
+    moves[-1, -1] = 0
+    places = cheapest_path(costs.astype(np.float64), moves)
     return np.where(places < len(exposition), exposition.start + places, recapitulation)
 
 
 # Forms that the sections show
 
 
-def song_names(bars: BarFeatures, sections: Division) -> Names:
+def song_names(bars: Profiles, sections: Division) -> Names:
     """Name the sections of a piece whose melody rests while others play, as a song's voice does."""
     starts, lengths = sections.edges[:-1], np.diff(sections.edges)
-    has_melody = ~np.isnan(bars.melody_pitch)
+    has_melody = ~np.isnan(bars.tune_pitch)
     melody_bars = np.add.reduceat(has_melody, starts, dtype=float)
     # A bar of upbeat or of overhang does not make a section sung.
     is_sung = (melody_bars > lengths / 2) | (melody_bars > 4)
@@ -216,7 +210,7 @@ def song_names(bars: BarFeatures, sections: Division) -> Names:
     for index in np.flatnonzero(~is_sung & is_played).tolist():
         names[index] = "intro" if index < sung[0] else "outro" if index > sung[-1] else "interlude"
     if any(names):
-        pitches = np.add.reduceat(np.nan_to_num(bars.melody_pitch), starts)[sung] / melody_bars[sung]
+        pitches = np.add.reduceat(np.nan_to_num(bars.tune_pitch), starts)[sung] / melody_bars[sung]
         roles = _sung_roles(np.where(is_sung, sections.letters, -1), sung, pitches, lengths[sung])
         for index in sung.tolist():
             names[index] = roles.get(sections.letters[index])

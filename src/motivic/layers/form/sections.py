@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from motivic.arrays import Floats, Ints
+from motivic.bars.grid import EARLY, intended_onsets
 from motivic.encoder.runtime import Vectors
-from motivic.layers.form.bar_features import BarFeatures, describe_bars, stray_upbeats
-from motivic.layers.form.division import CERTAIN, LIKELY, PHRASES, SECTIONS, Division, divide
+from motivic.layers.form.division import CERTAIN, PHRASES, SECTIONS, UNLIKELY, Division, divide
 from motivic.layers.form.names import (
     Names,
     Plan,
@@ -20,12 +20,12 @@ from motivic.layers.form.names import (
     song_names,
     transposed_likeness,
 )
-from motivic.layers.form.network import Weights, bundled_weights
-from motivic.layers.form.signs import EARLY, read_signs, upbeats
+from motivic.layers.form.profiles import Profiles, profile_bars, stray_upbeats
+from motivic.layers.form.signs import read_signs
 from motivic.layers.form.similarity import Similarity
 from motivic.music.notes import ONSET
 from motivic.music.occurrence import Occurrence
-from motivic.music.tonality import Key, find_key
+from motivic.music.tonality import find_key
 from motivic.song import Song
 from motivic.text import letter_label
 from motivic.threads import one_blas_thread
@@ -78,39 +78,29 @@ class Form:
 
 
 @one_blas_thread()
-def find_form(song: Song, vectors: Sequence[Vectors], weights: Weights | None = None) -> Form:
+def find_form(song: Song, vectors: Sequence[Vectors]) -> Form:
     """Find the sections and phrases of a piece.
 
     Args:
         song: The piece, with its bars.
         vectors: Each part's bar vectors as (bars, size), from any encoder.
-        weights: As training/fit_form.py writes them, in place of the bundled ones.
     """
-    weights = weights or bundled_weights()
-    bars = describe_bars(song, vectors)
-    compared = bars.without(weights["without"].tolist())
+    bars = profile_bars(song, vectors)
     hints, sign_times, first_heard = read_signs(song, bars)
-
-    plan, origins = None, first_heard
-    if len(bars) > STRETCH:
-        phrases, sections = _divide_long(compared, hints, first_heard, weights)
-    else:
-        similarity = Similarity(compared)
-        if plan := (None if bars.is_song else sonata_plan(similarity)) or blues_plan(bars):
-            _follow_plan(plan, hints)
-            origins = first_heard if plan.origins is None else plan.origins[first_heard]
-        phrases, sections = divide(similarity, hints, origins, weights)
+    similarity, plan, origins = Similarity(bars[:STRETCH]), None, first_heard
+    if len(bars) <= STRETCH and (plan := (not bars.is_song and sonata_plan(similarity)) or blues_plan(bars)):
+        _follow_plan(plan, hints)
+        origins = first_heard if plan.origins is None else plan.origins[first_heard]
+    phrases, sections, starts = _divide_in_stretches(bars, similarity, hints, origins)
     phrases, sections = (_with_repeats_alike(bars, level, origins) for level in (phrases, sections))
-
     sections, names, name = _named(bars, sections, plan)
 
     # Bars that were left out belong to the passage before them, or else to the first.
-    barlines = np.array([0, *bars.indexes[1:], len(song.grid)])
-    times = song.grid.edges[barlines]
-    inner = phrases.edges[1:-1]
-    heard = times[inner] - (0 if bars.is_song else upbeats(song, bars, barlines[inner]))
+    times, inner = song.grid.edges[[0, *bars.indexes[1:], len(song.grid)]], phrases.edges[1:-1]
+    heard = (times if bars.is_song else starts)[inner]
     # A sign within a bar shows the very place, but one on a barline may follow the upbeat.
-    times[inner] = np.where(np.abs(sign_times[inner] - times[inner]) > EARLY, sign_times[inner], heard)
+    is_within = np.abs(sign_times[inner] - times[inner]) > EARLY
+    times[inner] = np.where(is_within, sign_times[inner], heard)
     return Form(
         list(_passages(song, bars, sections, first_heard, times, names)),
         list(_passages(song, bars, phrases, first_heard, times, None)),
@@ -124,51 +114,45 @@ def _follow_plan(plan: Plan, hints: Floats) -> None:
         hints[start : start + plan.chorus_bars, SECTIONS] = -CERTAIN
         hints[start : start + plan.chorus_bars : plan.chorus_bars // 3, PHRASES] = CERTAIN
     for start in {*plan.names, *plan.returns}:
-        # Where an exposition ends is known only roughly, for its two endings may differ in length.
-        if plan.names.get(start) == "development":
-            if hints[max(start - 6, 0) : start + 7, SECTIONS].max() < CERTAIN:
-                hints[start - 3 : start + 3, SECTIONS] += LIKELY / 2
-                hints[start] += LIKELY / 2
-        else:
+        if plan.names.get(start) != "development":
             hints[max(start - 1, 0) : start + 2, SECTIONS] = -CERTAIN
             hints[start] = CERTAIN
+        # Where an exposition ends is known only roughly, for its two endings may differ in length.
+        elif hints[max(start - 6, 0) : start + 7, SECTIONS].max() < CERTAIN:
+            hints[start - 3 : start + 3, SECTIONS] -= UNLIKELY / 4
 
 
-def _divide_long(bars: BarFeatures, hints: Floats, first_heard: Ints, weights: Weights) -> list[Division]:
-    """Divide one stretch after another, each from a section that the one before it left unfinished."""
-    edges: list[list[Ints]] = [[], []]
-    letters: list[list[Ints]] = [[], []]
-    start = 0
-    while start < len(bars):
-        stop = min(start + STRETCH, len(bars))
-        own = (
-            np.where(first_heard[start:stop] < start, np.arange(start, stop), first_heard[start:stop]) - start
+def _divide_in_stretches(
+    bars: Profiles, similarity: Similarity, hints: Floats, origins: Ints
+) -> tuple[Division, Division, Floats]:
+    """`divide` for the first stretch, and then for the rest, from the section that was left unfinished."""
+    phrases, sections, starts = divide(similarity, hints[: STRETCH + 1], origins[:STRETCH])
+    if len(bars) <= STRETCH:
+        return phrases, sections, starts
+    done = sections.edges[-2] if sections.edges[-2] > STRETCH // 2 else STRETCH
+    rest, origins = bars[done:], np.where(origins < done, np.arange(len(bars)), origins)[done:] - done
+    *later, later_starts = _divide_in_stretches(rest, Similarity(rest[:STRETCH]), hints[done:], origins)
+    phrases, sections = (
+        Division(
+            np.append(edges[edges < done], more.edges + done),
+            np.append(letters[edges[:-1] < done], more.letters + done),
         )
-        levels = divide(Similarity(bars[start:stop]), hints[start : stop + 1], own, weights)
-        last = levels[SECTIONS].edges[-2]
-        done = last if stop < len(bars) and last > STRETCH // 2 else stop - start
-        for level, division in enumerate(levels):
-            kept = division.edges[:-1] < done
-            edges[level].append(division.edges[:-1][kept] + start)
-            letters[level].append(division.letters[kept] + start)
-        start += done
-    return [
-        Division(np.concatenate([*edges[level], [len(bars)]]), np.concatenate(letters[level]))
-        for level in (PHRASES, SECTIONS)
-    ]
+        for (edges, letters), more in zip((phrases, sections), later, strict=True)
+    )
+    return phrases, sections, np.append(starts[:done], later_starts)
 
 
-def _with_repeats_alike(bars: BarFeatures, division: Division, origins: Ints) -> Division:
+def _with_repeats_alike(bars: Profiles, division: Division, origins: Ints) -> Division:
     """Whatever the network thinks, a restated passage keeps its letter, as does one of the very same bars."""
     edges, letters = division.edges, division.letters.copy()
-    notes, firsts = [hash(bar.tobytes()) for bar in bars.aspect("all notes")], dict[frozenset[int], int]()
+    notes, firsts = [hash(bar.tobytes()) for bar in bars.aspects["all notes"]], dict[frozenset[int], int]()
     for index, (start, stop) in enumerate(pairwise(edges.tolist())):
         replayed = np.searchsorted(edges, origins[(start + stop - 1) // 2], "right") - 1
         letters[index] = letters[min(replayed, firsts.setdefault(frozenset(notes[start:stop]), index))]
     return Division(edges, letters)
 
 
-def _named(bars: BarFeatures, sections: Division, plan: Plan | None) -> tuple[Division, Names, str | None]:
+def _named(bars: Profiles, sections: Division, plan: Plan | None) -> tuple[Division, Names, str | None]:
     """The sections, the name of each, and that of the form."""
     edges, letters = sections
     if plan:
@@ -193,8 +177,8 @@ def _named(bars: BarFeatures, sections: Division, plan: Plan | None) -> tuple[Di
 def passages_between(song: Song, starts: Floats, ends: Floats) -> Iterator[Occurrence]:
     """All that starts in each span of quarter notes. An upbeat's bar is not among a passage's bars."""
     times, edges = np.stack([starts, ends]), song.grid.edges
-    order = np.argsort(song.notes[:, ONSET], kind="stable")
-    rows = np.searchsorted(song.notes[order, ONSET] + EARLY, times, "right")
+    order = np.argsort(onsets := intended_onsets(song.notes), kind="stable")
+    rows = np.searchsorted(onsets[order], times, "right")
     rows[0, starts <= edges[0]] = 0  # the first note may be played well ahead of its barline
     bars = np.searchsorted(edges[:-1] + 0.499 * np.diff(edges), times)  # a bar goes with its first half
     bars[0] += np.append(stray_upbeats(song), False)[bars[0]]
@@ -207,22 +191,22 @@ def passages_between(song: Song, starts: Floats, ends: Floats) -> Iterator[Occur
 
 
 def _passages(
-    song: Song, bars: BarFeatures, division: Division, first_heard: Ints, times: Floats, names: Names | None
+    song: Song, bars: Profiles, division: Division, first_heard: Ints, times: Floats, names: Names | None
 ) -> Iterator[Section]:
     """The sections, which have `names` and keys, or else the phrases."""
     edges = division.edges.tolist()
-    apparent = find_key(song.notes, song.spellings, home=song.key) if names and song.key_sure else None
+    passages = list(passages_between(song, times[edges[:-1]], times[edges[1:]]))
+    keys = _keys(song, passages, wanted=bool(names))
     firsts: dict[int, tuple[str, slice]] = {}
     returns: dict[int, tuple[bool, int]] = {}  # by first bar, so that a replay is described as it was before
-    for index, passage in enumerate(passages_between(song, times[edges[:-1]], times[edges[1:]])):
+    for index, passage in enumerate(passages):
         start, stop = edges[index : index + 2]
         label, first = firsts.setdefault(
             division.letters[index], (letter_label(len(firsts)), slice(start, stop))
         )
         returns[start] = returns.get(first_heard[start]) or _compare(bars, first, slice(start, stop))
         varied, semitones = returns[start]
-        name = names[index] if names else None
-        key = _key(song, passage.notes, apparent) if apparent and len(passage.notes) else None
+        name, key = names[index] if names else None, keys[index]
         yield Section(**vars(passage), label=label, varied=varied, name=name, key=key, semitones=semitones)
 
 
@@ -230,40 +214,44 @@ def measured(
     song: Song, vectors: Sequence[Vectors], passages: Sequence[Section], with_keys: bool = True
 ) -> list[Section]:
     """Sections or phrases that the user gave, with the `semitones` and the `key` that their music has."""
-    bars, edges = describe_bars(song, vectors), song.grid.edges
+    bars, edges = profile_bars(song, vectors), song.grid.edges
     middles = (edges[:-1] + 0.499 * np.diff(edges))[bars.indexes]
-    apparent = find_key(song.notes, song.spellings, home=song.key) if with_keys and song.key_sure else None
     firsts, result = dict[str, slice](), []
-    for passage in passages:
+    for passage, key in zip(passages, _keys(song, passages, with_keys), strict=True):
         start, stop = np.searchsorted(middles, [passage.start, passage.end]).tolist()
         own = slice(start, stop)
         semitones = _compare(bars, firsts.setdefault(passage.label, own), own)[1] if start < stop else 0
-        key = _key(song, passage.notes, apparent) if apparent and len(passage.notes) else None
         result.append(replace(passage, key=key, semitones=semitones))
     return result
 
 
-def _compare(bars: BarFeatures, first: slice, later: slice) -> tuple[bool, int]:
+def _compare(bars: Profiles, first: slice, later: slice) -> tuple[bool, int]:
     """Whether a return is varied, and by how many semitones it is moved."""
     if first == later:
         return False, 0
     shorter, longer = sorted([first.stop - first.start, later.stop - later.start])
     likeness = np.zeros(12)
-    for aspect, weight in (("melody notes", 2), ("top line", 0.5), ("all notes", 1)):
-        a, b = bars.aspect(aspect)[first][:shorter], bars.aspect(aspect)[later][:shorter]
+    for aspect, weight in (("tune notes", 2), ("top line", 0.5), ("all notes", 1)):
+        a, b = bars.aspects[aspect][first][:shorter], bars.aspects[aspect][later][:shorter]
         # A bar in which both rest is the same bar.
         likeness += weight / 3.5 * (transposed_likeness(a, b) + np.mean(~a.any(1) & ~b.any(1)))
     move = int(np.argmax(likeness + 0.15 * (np.arange(12) == 0)))
     return bool(likeness[move] < UNVARIED or longer - shorter > max(1, longer // 8)), (move + 5) % 12 - 5
 
 
-def _key(song: Song, notes: Ints, apparent: Key) -> str:
-    """`apparent` is the key that the whole piece would be given if it were a passage."""
-    middle = np.median(song.notes[notes, ONSET])
-    stated = [each for each in song.piece.keys if each.start <= middle]
-    changed = stated[-1] if stated and stated[-1].fifths != stated[0].fifths else None
-    key, home = find_key(song.notes[notes], song.spellings[notes], changed, song.key), song.key
+def _keys(song: Song, sections: Sequence[Occurrence], wanted: bool) -> list[str | None]:
+    """The key of each section, where it has one."""
+    if not (wanted and song.key_sure):
+        return [None] * len(sections)
     # The finder knows only major and minor. They stand for a modal piece's mode, and minor for the blues.
+    home, apparent = song.key, find_key(song.notes, song.spellings, home=song.key)
     is_modal = home.mode not in ("major", "minor")
-    is_home = (key == apparent or is_modal) and key.tonic == home.tonic
-    return str(home if is_home or (is_modal and key.signature == home.signature) else key)
+
+    def key_of(notes: Ints) -> str:
+        stated = [each for each in song.piece.keys if each.start <= np.median(song.notes[notes, ONSET])]
+        changed = stated[-1] if stated and stated[-1].fifths != stated[0].fifths else None
+        key = find_key(song.notes[notes], song.spellings[notes], changed, home)
+        is_home = (key == apparent or is_modal) and key.tonic == home.tonic
+        return str(home if is_home or (is_modal and key.signature == home.signature) else key)
+
+    return [key_of(section.notes) if len(section.notes) else None for section in sections]

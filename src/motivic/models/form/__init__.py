@@ -1,0 +1,1 @@
+"""The model that divides a piece into phrases and sections."""
