@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 STRETCHES = (1.0, 2.0, 1 / 2, 4.0, 1 / 4, 3 / 2, 2 / 3, 3.0, 1 / 3, 4 / 3, 3 / 4, 8.0, 1 / 8)
 # A step from note to note earns up to 1 for its interval, less these costs.
-EXCESS, ORNAMENT = 0.006, 0.25  # for each unit of its link's excess, and for notes in between
+EXCESS, ORNAMENT = 0.004, 0.25  # for each unit of its link's excess, and for notes in between
 OTHER_RHYTHM = 0.7  # for a note at least twice or half as long as it should be
 MISSING = 0.5  # a note that is not there earns nothing, and costs this
 RETURN = 0.9  # earned by a step back into the key, after one wrong note

@@ -26,7 +26,7 @@ MOST_SPAN, SPANS = 32, 256  # a link arrives up to so many notes later, or in th
 LINK_TRAITS = 12
 # Costs are small integers, which numpy adds quickest.
 COST_OF_A_NAT, COST_OF_AN_EXCESS, IMPOSSIBLE = 32, 6, 8192
-NO_LINK, SLIGHT = 24, 2  # excesses: one that no link reaches, and that of a long rest or a jump on top
+NO_LINK, SLIGHT = 36, 2  # excesses: one that no link reaches, and that of a long rest or a jump on top
 PART_STRIDE = 256
 
 

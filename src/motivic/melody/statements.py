@@ -22,8 +22,6 @@ DISTINCTIVE_NOTES = 6  # a shorter figure turns up by chance: inverted, in anoth
 FEWEST_TO_RESUME = 8  # notes; chance would often piece fewer together across a rest
 CLOSE_LOSS = 0.17  # a close statement loses no more than this for each step of the figure, beyond the first
 LEAST_CHANCE = 0.06  # of being a statement
-# The model never learns of a composer's own loose variants, so its chances are too low by about this factor.
-UNDERESTIMATE = 0.6
 UNISON = 0.75  # the share of its notes that a doubling has in common with the statement
 
 
@@ -147,8 +145,11 @@ def candidates(voices: Voices, figures: Sequence[Figure], forms: Sequence[Form])
     return found.take(np.flatnonzero(np.isin(found.stretches, [stretch for _, stretch in forms])))
 
 
-def believed(found: Alignments, in_context: bool = True) -> Statements:
-    """The exact and the close alignments and, `in_context` of one piece, the likely looser ones."""
+def believed(found: Alignments, in_context: bool = True, caution: float = 1) -> Statements:
+    """The exact and the close alignments and, `in_context` of one piece, the likely looser ones.
+
+    `caution` is a factor on the chance that those need.
+    """
     is_exact, is_close = _exact_and_close(found)
     if not in_context:
         return Statements.kept_apart(found, (is_exact | is_close) * (is_exact + found.scores))
@@ -167,7 +168,7 @@ def believed(found: Alignments, in_context: bool = True) -> Statements:
     # given fewer unsure ones. One statement is discounted, as it may be the figure itself.
     for _ in range(3):
         right, count = likely.total(is_kept * chances) - 1, likely.total(is_kept + chances) - 1
-        thresholds = UNDERESTIMATE * right / np.maximum(count, 1)
+        thresholds = caution * right / np.maximum(count, 1)
         is_kept = is_held & (is_close | (chances >= thresholds[figures]))[likely.leaders]
     kept, leaders = np.flatnonzero(is_kept), (np.cumsum(is_kept) - 1)[likely.leaders]
     return Statements(likely.found.take(kept), likely.rows[kept], leaders[kept])

@@ -22,7 +22,7 @@ from motivic.melody.alignment import (
 )
 from motivic.melody.lines import NO_LINK, Voices
 
-OTHER_PART = 100  # the excess of a step from one part into another
+OTHER_PART = 150  # the excess of a step from one part into another
 COMPLETION = 0.5  # earned for reaching an end of the figure
 GIVE_UP = 1.4  # an alignment stops growing once it has lost this much
 LEAST_SHARE = 0.3  # of what an exact statement earns

@@ -19,6 +19,7 @@ FEWEST_ENTRIES = 3  # of a subject, whose merit is infinite
 LEAST_MERIT = 0.1  # as a share of the best figure's; below this a figure is filler
 MOST_TOGETHER = 0.5  # the share of a figure's onsets that it may have in common with better figures
 LEAST_SCORE = 0.5  # of a statement: search can offer a looser likeness, but a pattern should be plain to hear
+CAUTION = 0.6  # less than a search has, since LEAST_SCORE has kept out the loosest likenesses
 
 
 def find_figures(voices: Voices, tune: Ints) -> list[list[Match]]:
@@ -29,7 +30,7 @@ def find_figures(voices: Voices, tune: Ints) -> list[list[Match]]:
     if not lines:
         return []
     found = candidates(voices, [Figure.of(voices, line) for line in lines], TRANSFORMATIONS)
-    statements = believed(found.take(np.flatnonzero(found.scores >= LEAST_SCORE)))
+    statements = believed(found.take(np.flatnonzero(found.scores >= LEAST_SCORE)), caution=CAUTION)
     merits = np.where(statements.total(1) >= np.where(merits == np.inf, FEWEST_ENTRIES, 2), merits, 0)
     if 0 < merits.max() < np.inf:
         merits[main_idea(voices, statements, merits, tune)] = np.inf
