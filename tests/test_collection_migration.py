@@ -96,7 +96,8 @@ def test_a_read_only_index_is_embedded_once_into_the_cache(monkeypatch):
 
 
 def test_a_figure_waits_for_no_vectors_and_its_tables_are_kept_for_a_read_only_index(monkeypatch):
-    make_indexes(write_tunes(Path("songs"), range(4), bars=store.BARS_WORTH_KEEPING // 4))
+    # An index of a few pieces needs no tables.
+    make_indexes(write_tunes(Path("songs"), range(20), bars=store.BARS_WORTH_KEEPING // 20))
     before, expected = files_of("old"), motivic.search("new", figure="C E G")[:]
     monkeypatch.setattr(os, "access", lambda path, mode, **_: mode != os.W_OK)
     assert expected and motivic.search("old", figure="C E G")[:] == expected and files_of("old") == before

@@ -52,7 +52,12 @@ def test_libraries_that_were_imported_first_are_told_before_they_are_used(tmp_pa
 
     calls = []
     monkeypatch.setattr(onnxruntime, "disable_telemetry_events", lambda: calls.append("off"))
-    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *_, **options: calls.append("session"))
+    session = onnxruntime.InferenceSession
+    monkeypatch.setattr(
+        onnxruntime,
+        "InferenceSession",
+        lambda *given, **named: calls.append("session") or session(*given, **named),
+    )
     load_encoder(shutil.copytree(motivic.DEFAULT_MODEL, tmp_path / "copy"))
     assert calls == ["off", "session"]
     monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", False)
