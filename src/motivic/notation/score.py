@@ -85,7 +85,8 @@ def can_notate(song: Song) -> bool:
         return True
     places = onsets - edges[np.searchsorted(edges, onsets).clip(max=len(edges) - 1)]
     steadiness = max(np.abs(np.exp(2j * np.pi * count * places).mean()) for count in (2, 3, 4, 6, 8, 12))
-    return bool(steadiness > (_STEADY_IF_TRACKED if grid.source == "tracked" else _STEADY))
+    is_tracked = grid.beats and "beats" not in song.options  # also under a given metre or downbeat
+    return bool(steadiness > (_STEADY_IF_TRACKED if is_tracked else _STEADY))
 
 
 def make_score(song: Song) -> Score:
