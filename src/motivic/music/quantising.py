@@ -13,6 +13,7 @@ DIVISIONS = (4, 3, 6, 8)  # of the quarter, to which played notes are rounded
 NEIGHBOURS = 49  # attacks that decide where the grid lies around each one
 STEADY = 0.4  # how well attacks must keep to a grid, from 0 (by chance) to 1
 CHORD_SECONDS = 0.05  # played notes this close are struck together
+CLEAN_SHARE, CLEAN_ERROR = 0.95, 0.2  # so many gaps, this near their note values in log ratio, need no beats
 
 
 def quantise(
@@ -28,7 +29,7 @@ def quantise(
         tempo: That of their file.
         in_beats: Converts the file's quarter notes to those of the piece's beats, or to None without any.
             It may be slow, so it is called only for notes that do not keep to the file's own quarters.
-        beats_first: Use the beats even for notes that do.
+        beats_first: The beats are certain. Use them even for notes that do, or whose gaps round cleanly.
 
     Returns:
         (notes, 2): each note's start and end, in ticks from the first onset.
@@ -46,9 +47,13 @@ def quantise(
 
     ticks = None if beats_first else rounded(times)
     if ticks is None:
-        ticks = rounded(in_beats(times))
-    if ticks is None:
-        ticks = _by_gaps(seconds, chords)
+        ticks, (by_gaps, is_clean) = rounded(in_beats(times)), _by_gaps(seconds, chords)
+        if ticks is None:
+            ticks = by_gaps
+        elif is_clean and not beats_first:
+            # A tracker may bend the tempo around a syncopation, so its beats give only the note values' size.
+            doublings = np.rint(np.log2((np.ptp(ticks[0]) + 1) / (np.ptp(by_gaps[0]) + 1)))
+            ticks = np.rint(by_gaps * 2**doublings).astype(np.int64)
     starts, ends = ticks - ticks[0].min()
     return np.column_stack([starts, _legato(starts, np.maximum(ends, starts + 1))])[np.argsort(order)]
 
@@ -87,8 +92,8 @@ def _on_grid(times: Floats, chords: Ints) -> Ints | None:
     return np.stack([starts, np.maximum(ends, starts + 1)]).astype(np.int64) * (TICKS_PER_QUARTER // division)
 
 
-def _by_gaps(seconds: Floats, chords: Ints) -> Ints:
-    """Without any pulse, the usual gap between attacks is an eighth, and each gap is rounded by itself."""
+def _by_gaps(seconds: Floats, chords: Ints) -> tuple[Ints, bool]:
+    """Rounds each gap between attacks by itself, the usual one to an eighth. Says whether they fit well."""
     attacks = np.bincount(chords, seconds[0]) / np.bincount(chords)
     gaps = np.diff(attacks)
     eighth = np.median(gaps) if len(gaps) else 0.25
@@ -97,7 +102,8 @@ def _by_gaps(seconds: Floats, chords: Ints) -> Ints:
     ends = np.interp(
         seconds[1], [*attacks, attacks[-1] + 8 * eighth], [*ticks, ticks[-1] + 4 * TICKS_PER_QUARTER]
     )
-    return np.stack([ticks[chords], np.rint(ends)]).astype(np.int64)
+    is_clean = np.sum(np.abs(np.log(gaps / eighth / eighths)) < CLEAN_ERROR) >= CLEAN_SHARE * len(gaps)
+    return np.stack([ticks[chords], np.rint(ends)]).astype(np.int64), bool(is_clean)
 
 
 def _legato(starts: Ints, ends: Ints) -> Ints:
