@@ -152,6 +152,17 @@ def test_an_index_and_its_own_file_give_the_same_hits(tmp_path, seed):
         assert direct or "|" in figure
 
 
+@pytest.mark.parametrize("figure", [TYPED, ABC])
+def test_a_large_index_gives_a_rare_figure_the_hits_of_each_file_that_it_lists(songs, tmp_path, figure):
+    song = write_midi(
+        tmp_path / "song.mid", {"Oboe": FIGURE + moved(FIGURE[:-1], 2, 3) + moved(FIGURE, 0, 6)}
+    )
+    motivic.index([song, *songs.glob("[0-9]*.mid")], tmp_path / "index")
+    indexed = [hit for hit in motivic.search(tmp_path / "index", figure=figure) if hit.source == str(song)]
+    assert described(indexed) == described(motivic.search(song, figure=figure)) and len(indexed) == 3
+    assert not motivic.search(tmp_path / "index", figure="C2 F#5 C3 B5 D2 G#5 E2")
+
+
 def test_a_performance_gives_the_same_hits_in_an_index(public_data, tmp_path):
     [song] = public_data.glob("asap/*/Bach-Fugue-bwv_865.mid")
     motivic.index(song, tmp_path / "index")

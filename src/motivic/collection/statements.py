@@ -16,7 +16,7 @@ from motivic.melody import Figure
 from motivic.melody.statements import Statements, ranks_of, statements_in_collection, statements_in_piece
 from motivic.song import Song
 
-FEW_PIECES = 16  # an index of up to this many is searched as their files would be
+FEW_PIECES = 16  # up to this many are searched one by one, as their files would be
 MOST_VARIANTS = 4000  # lines with a contour like the figure's, which are compared with it in a larger one
 
 
@@ -39,17 +39,23 @@ def ranked_hits(pieces: list[list[Hit]], per_piece: int | None) -> list[Hit]:
 def hits_in_index(
     tables: Tables, figure: Figure, top: int | None, per_piece: int | None, exact: bool, progress: bool
 ) -> Sequence[Hit]:
-    """A hit for each statement, best first. With `exact`, every piece is searched as its file would be."""
-    if not (pieces := range(len(tables.piece_notes) - 1)):
-        return []
-    if exact or len(pieces) <= FEW_PIECES:
-        searched = with_progress(pieces, "Searching", progress)
-        found = [_in_piece(parts_of(tables, piece), figure, tables.piece_notes[piece]) for piece in searched]
-    else:
+    """A hit for each statement, best first. With `exact`, every piece is searched as its file would be.
+
+    Otherwise a large index looks the figure up, and searches the pieces that hold it if they are few.
+    """
+    pieces: Sequence[int] = range(len(tables.piece_notes) - 1)
+    if not exact and len(pieces) > FEW_PIECES:
         melodies = open_melodies(tables, progress)
         most = MOST_VARIANTS // len(melodies.lookups) + 1
         blocks = (statements_in_collection(lookup, figure, most) for lookup in melodies.lookups)
         found = [(each, _first_times(each, melodies.first_heard)) for each in blocks]
+        rows = np.concatenate([each.first_rows[leads] for each, leads in found])
+        pieces = np.flatnonzero(np.bincount(tables.piece_notes.searchsorted(rows, "right") - 1)).tolist()
+    if not pieces:
+        return []
+    if exact or len(pieces) <= FEW_PIECES:
+        searched = with_progress(pieces, "Searching", progress)
+        found = [_in_piece(parts_of(tables, piece), figure, tables.piece_notes[piece]) for piece in searched]
     columns = (
         (each.found.scores[leads], each.found.transpositions[leads], each.first_rows[leads])
         for each, leads in found
