@@ -263,8 +263,18 @@ def test_a_long_tune_that_returns_has_a_pattern_in_each_return(tmp_path):
     assert pitches(motivic.patterns(path, "theme"))[0] == [tune[:, 2].tolist()] * 3
 
 
-def test_an_ostinato_is_one_turn(tmp_path):
-    turn = [60, 62, 64, 65, 67]
+@pytest.mark.parametrize(
+    ("tune", "opening"),
+    [("CDEF GABc|z8|CDEF GABc|", 8), ("CDEC CDEC|EFG2 EFG2|G/A/G/F/EC G/A/G/F/EC|CG,C2 CG,C2|", 3)],
+    ids=["a scale", "Frere Jacques"],
+)
+def test_a_short_tune_that_repeats_its_opening_has_that_as_its_first_pattern(tune, opening):
+    first = motivic.patterns(f"X:1\nL:1/8\nM:4/4\nK:C\n{tune}".encode())[0].statements[0]
+    assert first.line[:opening].tolist() == [*range(opening)]
+
+
+@pytest.mark.parametrize("turn", [[60, 62, 64, 65, 67], [48, 55, 52, 57]])
+def test_an_ostinato_is_one_turn(tmp_path, turn):
     notes = [(i / 2, 0.5, pitch, 80) for i, pitch in enumerate(turn * 16)]
     found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Bass": notes}))
     assert pitches(found) == [[turn] * 16]

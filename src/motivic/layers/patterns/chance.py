@@ -49,12 +49,14 @@ def runs_beyond_chance(chain: VoiceChain) -> list[Runs]:
 
 def _rarity(chain: VoiceChain, values: Ints, choices: int, given: Ints) -> Floats:
     """In nats, how rare the value at each place is, among the other places with the same `given`."""
+    # A step of the tune that a voice takes too is counted once, or it would pass for a habit.
+    is_counted = np.where(chain.is_after_voices, chain.strays, chain.goes_on)
 
     def others(labels: Ints) -> Floats:
         groups = numbered(labels)
-        return np.bincount(groups, chain.goes_on)[groups] - chain.goes_on
+        return (np.bincount(groups, is_counted)[groups] - chain.goes_on).clip(0)
 
-    overall = (others(values) + PRIOR_STEPS / choices) / (chain.goes_on.sum() + PRIOR_STEPS)
+    overall = (others(values) + PRIOR_STEPS / choices) / (is_counted.sum() + PRIOR_STEPS)
     rarity = np.log((others(given) + PRIOR_STEPS) / (others(values * NEVER + given) + PRIOR_STEPS * overall))
     return np.minimum(rarity, MOST_RARITY)
 

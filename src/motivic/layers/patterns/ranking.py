@@ -64,17 +64,20 @@ def _shortlist(voices: Voices, tune: Ints) -> tuple[list[Ints], Floats]:
     openings = np.flatnonzero(np.isin(chain.notes[places], tune[:OPENING_NOTES]))
     openings = openings[np.argsort(-(merits * np.sqrt(returns))[openings], kind="stable")[:OPENING_NOTES]]
     chosen += openings[~np.isin(openings, chosen)].tolist()
-    lines = [_one_turn(voices, chain.notes[places[run] : places[run] + sizes[run]]) for run in chosen]
+    lines = [_one_turn(chain, places[run], sizes[run]) for run in chosen]
     return lines, best[kinds[chosen]]
 
 
-def _one_turn(voices: Voices, notes: Ints) -> Ints:
-    """An ostinato is its first turn. The model cannot tell, since any stretch of it recurs alike."""
-    steps = np.diff([voices.ticks[notes], voices.pitches[notes]]).T.tolist()
-    for size in range(SHORTEST_RUN + 1, len(notes) // 2 + 1):
-        if steps[size:] == steps[:-size] and voices.pitches[notes[size]] == voices.pitches[notes[0]]:
-            return notes[:size]
-    return notes
+def _one_turn(chain: VoiceChain, place: int, size: int) -> Ints:
+    """A run's notes, or the first turn of an ostinato. To the model, any stretch of that recurs alike."""
+    notes, gaps, pitches = (
+        each[place : place + 2 * size].tolist() for each in (chain.notes, chain.gaps, chain.pitches)
+    )
+    for turn in range(SHORTEST_RUN + 1, size):
+        stop = max(size, 2 * turn)
+        if pitches[turn:stop] == pitches[: stop - turn] and gaps[turn : stop - 1] == gaps[: stop - 1 - turn]:
+            return np.array(notes[:turn])
+    return np.array(notes[:size])
 
 
 def _distinct(statements: Statements, merits: Floats) -> list[int]:
