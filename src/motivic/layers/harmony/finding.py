@@ -1,0 +1,175 @@
+"""Runs the harmony model on a song, and names what it hears."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motivic.arrays import Floats, Ints, logistic
+from motivic.layers.harmony.decoding import Stretches, decode, peaks, softmax
+from motivic.layers.harmony.naming import chord_symbol, roman_numeral, spell_key, spell_root
+from motivic.layers.harmony.results import Cadence, Chord, Harmony, LocalKey
+from motivic.models.harmony.steps import Steps, find_steps, pitched_notes
+from motivic.models.runner import load_network
+from motivic.music.chords import CADENCES, KEY_MODES, QUALITIES, pitch_class
+from motivic.music.notes import ONSET
+from motivic.music.tonality import MODES, Key, is_atonal
+from motivic.song import Song
+
+LEAST_CADENCE, CADENCE_REACH = 0.45, 1.0  # a probability, within so many quarters
+STATED_MODE_BONUS = 4.0  # in log odds, for a key such as D dorian that the file names
+FRAME_BONUS = 0.25  # the first key and the last each count for this share of the piece in choosing its home
+PULL_OF_HOME = 0.6  # on the spelling of other keys, against that of having few accidentals
+
+
+def find_harmony(song: Song) -> Harmony:
+    """The keys, chords and cadences of a whole piece, whichever of its tracks were chosen."""
+    song = song.ruled()
+    steps = find_steps(song)
+    return read_outputs(song, steps, load_network("harmony")(**steps.inputs))
+
+
+def read_outputs(song: Song, steps: Steps, outputs: dict[str, NDArray]) -> Harmony:
+    """The harmony that the model's `outputs` stand for, given the `steps` of a song with bars."""
+    outputs = {name: each[0] for name, each in outputs.items()}
+    phrases = steps.edges[:-1], logistic(outputs["phrase_starts"][:, 0]), logistic(outputs["phrase_ends"][:, 0])
+    if not len(song.piece.pitched_notes) or is_atonal(song.piece.pitched_notes):
+        return Harmony(None, (), (), (), *phrases)
+    reading = _Reading(song, steps, outputs)
+    return Harmony(reading.home, *map(tuple, (reading.keys(), reading.chords(), reading.cadences())), *phrases)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    song: Song
+    steps: Steps
+    outputs: dict[str, NDArray]
+
+    @cached_property
+    def key_chances(self) -> Floats:
+        logits, signatures = self.outputs["keys"].copy(), self.song.piece.keys
+        # Major and minor are often a program's default, or stay on through a modulation.
+        for each, stop in zip(signatures, [*(key.start for key in signatures[1:]), np.inf], strict=False):
+            if each.mode in KEY_MODES[2:]:
+                first, last = self.steps.edges.searchsorted([each.start, stop])
+                tonic = pitch_class(each.fifths + MODES[each.mode])
+                logits[first:last, tonic, KEY_MODES.index(each.mode)] += STATED_MODE_BONUS
+        return softmax(logits)
+
+    @cached_property
+    def chord_chances(self) -> Floats:
+        return softmax(self.outputs["chords"])
+
+    @cached_property
+    def cadence_peaks(self) -> tuple[Ints, Floats]:
+        chances = 1 - softmax(self.outputs["cadences"])[:, 0]
+        return peaks(self.steps.quarters.cumsum() - self.steps.quarters, chances, CADENCE_REACH, LEAST_CADENCE)
+
+    @cached_property
+    def is_silent(self) -> NDArray[np.bool_]:
+        return ~self.steps.classes[..., :3].any(axis=(1, 2))
+
+    @cached_property
+    def stretches(self) -> Stretches:
+        breaks = np.append(self.cadence_peaks[0], 1 + np.flatnonzero(np.diff(self.is_silent)))
+        return decode(self.key_chances, self.chord_chances, self.outputs, breaks)
+
+    def each_step(self, values: Ints) -> Ints:
+        return np.repeat(values, np.diff(self.stretches.firsts, append=len(self.steps)))
+
+    @cached_property
+    def step_keys(self) -> Ints:
+        return self.each_step(self.stretches.keys)
+
+    @cached_property
+    def step_chords(self) -> Ints:
+        return self.each_step(self.stretches.chords)
+
+    @cached_property
+    def home(self) -> Key:
+        shares = np.bincount(self.step_keys, self.steps.quarters) / self.steps.quarters.sum()
+        np.add.at(shares, self.step_keys[[0, -1]], FRAME_BONUS)
+        stated = self.song.piece.keys[0].fifths if self.song.piece.keys else 0
+        # Flats win a tie.
+        return self.spelt(int(shares.argmax()), self.step_keys == shares.argmax(), stated - 0.1)
+
+    def spelt(self, key: int, among: NDArray[np.bool_], signature: float) -> Key:
+        """As the score writes the notes in some steps, or else near to a signature."""
+        (notes, spellings), (tonic, mode) = self.written, divmod(key, len(KEY_MODES))
+        if spellings is not None and (inside := among[notes]).any():
+            signature = spellings[inside].mean() - 2
+        return spell_key(tonic, KEY_MODES[mode], signature)
+
+    @cached_property
+    def written(self) -> tuple[Ints, Ints | None]:
+        """Each note's step and spelling."""
+        notes, spellings = pitched_notes(self.song)
+        return self.steps.at(notes[:, ONSET]), spellings
+
+    @cached_property
+    def key_names(self) -> list[Key]:
+        """For each step."""
+        names, steps = [], np.arange(len(self.steps))
+        for first, stop in _runs(self.step_keys):
+            near = self.home.signature * PULL_OF_HOME / (1 + PULL_OF_HOME)
+            names += [self.spelt(int(self.step_keys[first]), (first <= steps) & (steps < stop), near)] * (stop - first)
+        return names
+
+    @cached_property
+    def _places(self) -> tuple[list[int], list[float], list[float]]:
+        edges, (starts, numbers) = self.steps.edges, self.song.grid.numbered
+        bars = numbers[starts[1:-1].searchsorted(edges + 1e-6)]
+        return bars.tolist(), edges.tolist(), self.song.piece.tempo.seconds(edges).tolist()
+
+    def place(self, first: int, stop: int | None, confidence: float) -> dict[str, Any]:
+        bars, edges, seconds = self._places
+        start = {"bar": bars[first], "start": edges[first], "start_seconds": seconds[first]}
+        end = {} if stop is None else {"end": edges[stop], "end_seconds": seconds[stop]}
+        return start | {"confidence": round(float(confidence), 2)} | end
+
+    def spans(self, labels: Ints, chances: Floats, choices: Ints) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The first step and the place of each run of `labels`, with the mean chance of its choice."""
+        lengths = self.steps.quarters
+        totals = np.append(0, np.cumsum(chances[np.arange(len(choices)), choices] * lengths)).tolist()
+        times = np.append(0, lengths.cumsum()).tolist()
+        for first, stop in _runs(labels):
+            yield first, self.place(first, stop, (totals[stop] - totals[first]) / (times[stop] - times[first]))
+
+    def keys(self) -> Iterator[LocalKey]:
+        for first, place in self.spans(self.step_keys, self.key_chances, self.step_keys):
+            yield LocalKey(**place, key=self.key_names[first])
+
+    def chords(self) -> list[Chord]:
+        inversions = self.each_step(self.stretches.inversions)
+        labels = np.column_stack([self.step_keys, self.step_chords, inversions, self.is_silent])
+        found, following, qualities = list[Chord](), None, list(QUALITIES)
+        for first, place in reversed(list(self.spans(labels, self.chord_chances, self.step_chords))):
+            if self.is_silent[first]:
+                continue
+            root, quality = divmod(int(self.step_chords[first]), len(qualities))
+            if found and found[-1].root != root:
+                following = found[-1].root, found[-1].quality
+            chord, key = (root, qualities[quality], int(inversions[first])), self.key_names[first]
+            names = chord_symbol(*chord, key), roman_numeral(*chord, key, following)
+            found.append(Chord(*place.values(), *names, *chord))
+        return found[::-1]
+
+    def cadences(self) -> Iterator[Cadence]:
+        for step, confidence in zip(*self.cadence_peaks, strict=True):
+            kind = CADENCES[self.outputs["cadences"][step, 1:].argmax()]
+            key, (root, quality) = self.key_names[step], divmod(int(self.step_chords[step]), len(QUALITIES))
+            # A phrase may close in a key that is over too soon to be listed.
+            name = list(QUALITIES)[quality]
+            if kind in ("PAC", "IAC") and root != pitch_class(key.tonic) and name in ("major", "minor"):
+                key = Key(spell_root(root, name, key), name)
+            yield Cadence(**self.place(step, None, confidence), type=kind, key=key)
+
+
+def _runs(labels: Ints) -> Iterator[tuple[int, int]]:
+    """The first step and the stop of each run of equal rows."""
+    changes = np.flatnonzero(np.diff(labels.reshape(len(labels), -1), axis=0).any(axis=1)) + 1
+    return pairwise([0, *changes.tolist(), len(labels)])

@@ -1,0 +1,1 @@
+"""The harmony model's code beside its bundled weights: this folder is `motivic.HARMONY_MODEL`."""

@@ -1,0 +1,97 @@
+"""The sources and the loss of the harmony model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+
+from motivic.evaluation.form_data import read_annotated
+from motivic.evaluation.harmony_data import LabelledPiece, read_labelled
+from motivic.models.harmony.modeling_harmony import HarmonyModel
+from motivic.music.chords import QUALITIES
+from motivic.training.recipe import Recipe
+from motivic.training.task import Scores, Task
+from motivic.training.tasks.harmony.examples import UNKNOWN, Pool, in_other_mode, melody_of
+
+COMPOSED, POP_PHRASES = "composed", "pop909-phrases"
+
+
+class Source(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    data: str  # a data set and its config, as in "when-in-rome/songs"; or "composed"
+    share: PositiveFloat  # of the excerpts, in proportion to the others
+    version: Literal["whole", "melody", "other mode"] = "whole"
+    most: PositiveInt | None = None  # pieces
+    without: tuple[Literal["cadences", "phrase_starts", "phrase_ends"], ...] = ()
+
+
+class HarmonyRecipe(Recipe):
+    sources: list[Source]
+    excerpt_steps: PositiveInt = 162
+    loss_weights: dict[str, float] = {}  # by the model's outputs; any other has 1
+
+
+class HarmonyTask(Task):
+    model_class, recipe_class = HarmonyModel, HarmonyRecipe
+
+    def prepare(self) -> None:
+        self.pools = [self.pool(source) for source in self.recipe.sources]
+
+    def pool(self, source: Source) -> Pool:
+        random = np.random.default_rng(self.recipe.seed)
+        pieces = self.pieces(source, random)
+        if source.version == "melody":
+            pieces = map(melody_of, pieces)
+        elif source.version == "other mode":
+            pieces = (in_other_mode(piece, random) for piece in pieces)
+        return Pool(replace(piece, **dict.fromkeys(source.without)) for piece in pieces)
+
+    def pieces(self, source: Source, random: Generator) -> Iterator[LabelledPiece]:
+        name, _, config = source.data.partition("/")
+        if name == COMPOSED:
+            from motivic.training.tasks.harmony.composing import compose
+
+            return (compose(random) for _ in range(source.most or 1))
+        if name == POP_PHRASES:
+            return (
+                LabelledPiece.of(
+                    each.name,
+                    each.song(bars_given=True),
+                    phrase_starts=[phrase.start for phrase in each.annotations[0].phrases],
+                )
+                for each in read_annotated(str(self.dataset(name)), config, "train")[: source.most]
+            )
+        pieces = list(read_labelled(self.dataset(name), config, "train"))
+        return (pieces[index] for index in random.permutation(len(pieces))[: source.most])
+
+    def examples(self, random: Generator, count: int) -> dict[str, Any]:
+        # Evenly spaced draws give every batch nearly the same mixture.
+        shares = np.cumsum([source.share for source in self.recipe.sources])
+        drawn = np.searchsorted(shares, (np.arange(count) + random.random()) / count * shares[-1])
+        excerpts = [self.pools[each].excerpt(random, self.recipe.excerpt_steps) for each in drawn]
+        return {name: np.stack([each[name] for each in excerpts]) for name in excerpts[0]}
+
+    def loss(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        outputs = self.predict(classes=batch["classes"], rhythm=batch["rhythm"])
+        roots = batch["chords"].clamp(min=0) // len(QUALITIES)
+        outputs["inversions"] = outputs["inversions"].take_along_dim(roots[..., None, None], 2)
+        terms = {}
+        for name, output in outputs.items():
+            logits, right = output.flatten(2).flatten(0, 1), batch[name].flatten()
+            if logits.shape[1] > 1:
+                terms[name] = cross_entropy(logits, right, ignore_index=UNKNOWN, reduction="none").mean()
+            else:
+                terms[name] = binary_cross_entropy_with_logits(logits[:, 0], right.float(), right != UNKNOWN)
+        weighted = [self.recipe.loss_weights.get(name, 1) * term for name, term in terms.items()]
+        return terms | {"loss": torch.stack(weighted).sum()}
+
+    def validate(self) -> Scores:
+        return {}
