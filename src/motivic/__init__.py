@@ -37,10 +37,12 @@ _HOMES = {
     "SymCHM": "motivic.symchm",
 }
 
-__all__ = ["DEFAULT_MODEL", "EXAMPLE", "MotivicError", *_HOMES]
+__all__ = ["DEFAULT_MODEL", "EXAMPLE", "HARMONY_MODEL", "MotivicError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "HARMONY_MODEL":  # it follows MOTIVIC_HARMONY
+        return str(import_module("motivic.models.identity").bundled_folder("harmony"))
     if name not in _HOMES:
         raise AttributeError(f"module 'motivic' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -1,21 +1,25 @@
-# The default harmony model, which is not for commercial use.
+# The default harmony model, which is not for commercial use: the open twin, trained on with dilemmadata.
 task: harmony
+start_from: harmony-open
 sources:
-  - {data: dilemmadata/DLC, share: 58}
-  - {data: dilemmadata/DLC, share: 3, version: melody, most: 200}
-  - {data: dilemmadata/AN, share: 4}
-  - {data: when-in-rome/songs, share: 3, without: [cadences, phrase_starts, phrase_ends]}
-  - {data: when-in-rome/chorales, share: 3}
-  - {data: pop909-chords/songs, share: 14}
-  - {data: pop909-phrases/songs, share: 3, most: 200}
-  - {data: tune-keys/tunes, share: 4}
-  - {data: tune-keys/tunes, share: 3, version: other mode, most: 1000}
-loss_weights: {keys: 1, inversions: 0.6, cadences: 5, phrase_starts: 5, phrase_ends: 3}
-steps: 700
+  - {data: dilemmadata/DLC, share: 57}
+  - {data: dilemmadata/DLC, share: 2, version: melody, most: 200}
+  - {data: dilemmadata/AN, share: 3}
+  - {data: when-in-rome/songs, share: 2, without: [cadences, phrase_starts, phrase_ends]}
+  - {data: when-in-rome/chorales, share: 2.5}
+  - {data: pop909-chords/songs, share: 22}
+  - {data: pop909-chords/songs, share: 1, version: melody, most: 200}
+  - {data: pop909-phrases/songs, share: 2.5, most: 200}
+  - {data: tune-keys/tunes, share: 3}
+  - {data: tune-keys/tunes, share: 3.5, version: other mode}
+  - {data: composed, share: 1.5, most: 400}
+validate_on: [dilemmadata/DLC, when-in-rome/chorales, pop909-chords/songs, tune-keys/tunes]
+loss_weights: {keys: 0.8, inversions: 0.6, cadences: 5, phrase_starts: 4, phrase_ends: 2}
+steps: 6000
 batch_size: 12
 optimizer: muon
-learning_rate: 0.006
+learning_rate: 0.005
 warmup_steps: 40
-weight_decay: 0.05
+weight_decay: 0.1
 max_grad_norm: 2
-validate_every: 100000
+validate_every: 2000

@@ -4,7 +4,7 @@ import click
 
 from motivic.cli.script import Commands
 
-TASKS = ("encoder", "bars", "tune", "form", "patterns", "families")
+TASKS = ("encoder", "bars", "tune", "form", "harmony", "patterns", "families")
 
 
 class Tasks(Commands):
@@ -18,4 +18,4 @@ class Tasks(Commands):
 
 @click.group("evaluate", cls=Tasks, sources={task: f"evaluate_{task}:command" for task in TASKS})
 def command() -> None:
-    """Score an encoder (the default), bar finding, the tune, form, patterns or tune families."""
+    """Score an encoder (the default), bar finding, the tune, form, harmony, patterns or tune families."""

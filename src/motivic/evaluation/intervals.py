@@ -6,8 +6,10 @@ from numpy.typing import ArrayLike
 RESAMPLES, BATCH = 2000, 100
 
 
-def bootstrap_interval(values: ArrayLike, groups: ArrayLike | None = None) -> tuple[float, float, float]:
-    """The mean of `values`, and the ends of its 95% percentile bootstrap interval.
+def bootstrap_interval(
+    values: ArrayLike, groups: ArrayLike | None = None, weights: ArrayLike = 1
+) -> tuple[float, float, float]:
+    """The mean of `values` by their `weights`, and the ends of its 95% percentile bootstrap interval.
 
     Values that share a group (a song, a tune family) are resampled together. NaN marks a value to skip.
     The resampling is seeded, so the same values always give the same interval.
@@ -18,8 +20,9 @@ def bootstrap_interval(values: ArrayLike, groups: ArrayLike | None = None) -> tu
         return np.nan, np.nan, np.nan
     groups = np.arange(len(values)) if groups is None else np.asarray(groups)
     group = np.unique(groups[kept], return_inverse=True)[1]
-    sums, sizes = np.bincount(group, values[kept]), np.bincount(group)
+    weights = np.broadcast_to(weights, values.shape)[kept]
+    sums, sizes = np.bincount(group, weights * values[kept]), np.bincount(group, weights)
     random = np.random.default_rng(0)
     draws = (random.integers(len(sums), size=(BATCH, len(sums))) for _ in range(RESAMPLES // BATCH))
     low, high = np.percentile([sums[draw].sum(1) / sizes[draw].sum(1) for draw in draws], [2.5, 97.5])
-    return float(values[kept].mean()), float(low), float(high)
+    return float(np.average(values[kept], weights=weights)), float(low), float(high)

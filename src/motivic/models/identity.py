@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,14 @@ _BOOKKEEPING = {
     "transformers_version",
     "use_cache",
 }
+
+
+def bundled_folder(name: str) -> Path:
+    """That of one of Motivic's models. MOTIVIC_HARMONY=open chooses the harmony model's open twin."""
+    choice = os.environ.get("MOTIVIC_HARMONY", "").strip().lower() if name == "harmony" else ""
+    if choice not in ("", "default", "open"):
+        raise MotivicError(f"MOTIVIC_HARMONY is {choice!r}: set it to open or default")
+    return BUNDLED / name / "open" if choice == "open" else BUNDLED / name
 
 
 def fingerprint(folder: Path, own_code: bool = False) -> str:

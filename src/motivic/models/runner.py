@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.errors import MotivicError, first_line
-from motivic.models.identity import BUNDLED, ONNX_FILE, export_is_current, read_config
+from motivic.models.identity import BUNDLED, ONNX_FILE, bundled_folder, export_is_current, read_config
 
 # From the arguments of a model's `forward`, by name, to its results by name.
 Network = Callable[..., dict[str, NDArray]]
@@ -26,22 +26,22 @@ _stand_ins: ContextVar[Mapping[str, Network]] = ContextVar("stand_ins")
 
 def load_network(name: str) -> Network:
     """One of Motivic's own models, such as "tune", on one thread. It is loaded only once."""
-    return _stand_ins.get({}).get(name) or _load(name, os.environ.get("MOTIVIC_MODELS"))
+    return _stand_ins.get({}).get(name) or _load(bundled_folder(name), name, os.environ.get("MOTIVIC_MODELS"))
 
 
 @cache
-def _load(name: str, own_models: str | None) -> Network:
+def _load(bundled: Path, name: str, own_models: str | None) -> Network:
     return run_export(network_folder(name), threads=1)
 
 
 def network_folder(name: str) -> Path:
     """The folder of that name in MOTIVIC_MODELS, where the user has one, and else the bundled one."""
     if not (own_models := os.environ.get("MOTIVIC_MODELS")):
-        return BUNDLED / name
+        return bundled_folder(name)
     if not Path(own_models).is_dir():
         raise MotivicError(f"MOTIVIC_MODELS: {own_models} is not a folder")
     if not (folder := Path(own_models, name)).exists():
-        return BUNDLED / name
+        return bundled_folder(name)
     theirs, ours = read_config(folder), read_config(BUNDLED / name)
     if any(theirs.get(key) != ours[key] for key in ("model_type", "format_version")):
         raise MotivicError(f"{folder} is not a {ours['model_type']} model of format {ours['format_version']}")

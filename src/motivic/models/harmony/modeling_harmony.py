@@ -16,7 +16,7 @@ POOLING = 3  # steps of one level in each step of the next
 
 class HarmonyConfig(NetworkConfig):
     model_type = "motivic-harmony"
-    widths: list[int] | tuple[int, ...] = (48, 64, 80)  # of each level, from the finest
+    widths: list[int] | tuple[int, ...] = (64, 64, 80)  # of each level, from the finest
     shared_width: int = 8  # what each root tells the others
     step_width: int = 64
 
@@ -74,7 +74,7 @@ class Level(nn.Module):
         features = self.before(features)
         if self.inner:
             steps = torch.arange(features.shape[1], device=features.device)
-            pooled = functional.pad(features, (0, 0, 0, 0, 0, POOLING - 1))
+            pooled = torch.cat([features, *[features[:, -1:]] * (POOLING - 1)], 1)
             pooled = functional.avg_pool2d(pooled.permute(0, 3, 1, 2), (POOLING, 1)).permute(0, 2, 3, 1)
             features = features + self.up(self.inner(self.down(pooled))).index_select(1, steps // POOLING)
         return self.after(features)

@@ -16,6 +16,7 @@ Features = NDArray[np.float32]
 
 # The last two of a pitch class's features are what the file writes, and are zero where it does not.
 CLASS_FEATURES, STEP_FEATURES, SPELLING, SIGNATURE = 18, 30, -2, -1
+CONTEXT = slice(-7, -2)  # those before them, which sum up the piece
 EIGHTH = 0.5
 SLACK = 0.2  # a note may be played this share of an eighth before or after its place
 NEARBY, OPENING, CLOSE = 48, 16, 6  # in steps

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from motivic.arrays import Ints
 from motivic.evaluation.harmony_data import LabelledPiece, labels_at
-from motivic.models.harmony.steps import EIGHTH, SIGNATURE, SPELLING, Steps, find_steps
+from motivic.models.harmony.steps import CONTEXT, EIGHTH, SIGNATURE, SPELLING, Steps, find_steps
 from motivic.music.chords import CADENCES, KEY_MODES, QUALITIES
 from motivic.music.notes import DURATION, ONSET, PITCH
 
 UNKNOWN = -1
 WRITTEN_SHARE = 0.3  # of excerpts keep their spelling, and as many their key signatures
 WRONG_SIGNATURES = 0.15  # of those
+HIDDEN_CONTEXT = 0.15  # or the model could know a piece by its summary, and learn its keys by heart
 # The semitones above the tonic that move to turn a tune into another mode, and by how much.
 MODE_CHANGES = {
     ("major", "mixolydian"): {11: -1},
@@ -75,8 +76,17 @@ def melody_of(piece: LabelledPiece) -> LabelledPiece:
             height, until = pitch, onset + duration
     notes = piece.notes[kept]
     notes[:-1, DURATION] = np.minimum(notes[:-1, DURATION], np.diff(notes[:, ONSET]))
-    spellings = None if piece.spellings is None else piece.spellings[kept]
-    return replace(piece, notes=notes, staves=piece.staves[kept], spellings=spellings)
+    return replace(_only(piece, kept), notes=notes)
+
+
+def accompaniment_of(piece: LabelledPiece) -> LabelledPiece:
+    """A song without its singer, which sounds like piano music."""
+    return _only(piece, piece.staves > piece.staves.min())
+
+
+def _only(piece: LabelledPiece, rows: Any) -> LabelledPiece:
+    spellings = None if piece.spellings is None else piece.spellings[rows]
+    return replace(piece, notes=piece.notes[rows], staves=piece.staves[rows], spellings=spellings)
 
 
 def in_other_mode(tune: LabelledPiece, random: Generator) -> LabelledPiece:
@@ -119,6 +129,7 @@ class Pool:
         classes = excerpt["classes"]
         if random.random() < WRONG_SIGNATURES:
             classes[..., SIGNATURE] = np.roll(classes[..., SIGNATURE], random.integers(12), axis=1)
+        classes[..., CONTEXT] *= random.random(CONTEXT.stop - CONTEXT.start) > HIDDEN_CONTEXT
         for feature in (SPELLING, SIGNATURE):
             if random.random() > WRITTEN_SHARE:
                 classes[..., feature] = 0

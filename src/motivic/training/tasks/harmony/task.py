@@ -1,8 +1,9 @@
 """The sources and the loss of the harmony model."""
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -13,14 +14,20 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from motivic.evaluation.form_data import read_annotated
+from motivic.evaluation.harmony import score_pieces
 from motivic.evaluation.harmony_data import LabelledPiece, read_labelled
 from motivic.models.harmony.modeling_harmony import HarmonyModel
+from motivic.models.harmony import pipeline_harmony
+from motivic.models.harmony.feature_extraction_harmony import HarmonyFeatureExtractor
+from motivic.models.saving import write_model_folder
 from motivic.music.chords import QUALITIES
 from motivic.training.recipe import Recipe
 from motivic.training.task import Scores, Task
-from motivic.training.tasks.harmony.examples import UNKNOWN, Pool, in_other_mode, melody_of
+from motivic.training.tasks.harmony.composing import compose
+from motivic.training.tasks.harmony.examples import UNKNOWN, Pool, accompaniment_of, in_other_mode, melody_of
 
 COMPOSED, POP_PHRASES = "composed", "pop909-phrases"
+VALIDATED = ("keys", "chords", "numerals", "cadences", "phrase_starts", "modal_tonic")
 
 
 class Source(BaseModel):
@@ -28,13 +35,14 @@ class Source(BaseModel):
 
     data: str  # a data set and its config, as in "when-in-rome/songs"; or "composed"
     share: PositiveFloat  # of the excerpts, in proportion to the others
-    version: Literal["whole", "melody", "other mode"] = "whole"
+    version: Literal["whole", "melody", "accompaniment", "other mode"] = "whole"
     most: PositiveInt | None = None  # pieces
     without: tuple[Literal["cadences", "phrase_starts", "phrase_ends"], ...] = ()
 
 
 class HarmonyRecipe(Recipe):
     sources: list[Source]
+    validate_on: list[str] = []  # named as a source's data is
     excerpt_steps: PositiveInt = 162
     loss_weights: dict[str, float] = {}  # by the model's outputs; any other has 1
 
@@ -50,6 +58,8 @@ class HarmonyTask(Task):
         pieces = self.pieces(source, random)
         if source.version == "melody":
             pieces = map(melody_of, pieces)
+        elif source.version == "accompaniment":
+            pieces = map(accompaniment_of, pieces)
         elif source.version == "other mode":
             pieces = (in_other_mode(piece, random) for piece in pieces)
         return Pool(replace(piece, **dict.fromkeys(source.without)) for piece in pieces)
@@ -57,8 +67,6 @@ class HarmonyTask(Task):
     def pieces(self, source: Source, random: Generator) -> Iterator[LabelledPiece]:
         name, _, config = source.data.partition("/")
         if name == COMPOSED:
-            from motivic.training.tasks.harmony.composing import compose
-
             return (compose(random) for _ in range(source.most or 1))
         if name == POP_PHRASES:
             return (
@@ -94,4 +102,15 @@ class HarmonyTask(Task):
         return terms | {"loss": torch.stack(weighted).sum()}
 
     def validate(self) -> Scores:
-        return {}
+        scores = {}
+        for data in self.recipe.validate_on:
+            name, _, config = data.partition("/")
+            found = score_pieces(read_labelled(self.dataset(name), config, "validation"))
+            scores |= {f"{data} {each}": found[each].mean for each in VALIDATED if each in found}
+        return scores
+
+    def save(self, folder: Path, onnx: bool) -> None:
+        self.model.config.custom_pipelines = pipeline_harmony.PIPELINES
+        HarmonyFeatureExtractor.register_for_auto_class()
+        write_model_folder(self.model, folder, self.model if onnx else None, [HarmonyFeatureExtractor()])
+        shutil.copy(pipeline_harmony.__file__, folder)
