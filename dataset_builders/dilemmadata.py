@@ -45,7 +45,10 @@ COLUMNS = {
     | {name: name for name in ("root_tpc", "localkey_tpc", "localkey_is_minor", "cadence_type", "phraseend")},
     "AN": SHARED
     | {"s_offset_frac": "onset", "s_isOnset": "struck", "s_duration_frac": "duration", "s_midi": "pitch"}
-    | {name: name for name in ("mn_onset", "s_note", "s_part_id", "a_pcset", "a_root", "a_bass", "a_localKey")},
+    | {
+        name: name
+        for name in ("mn_onset", "s_note", "s_part_id", "a_pcset", "a_root", "a_bass", "a_localKey")
+    },
 }
 VELOCITY = 80
 

@@ -63,7 +63,9 @@ def read_song(name: str, file: bytes) -> LabelledPiece | None:
         np.ones(len(notes), int),
         None,
         str(max(stretches, key=lambda each: each[1] - each[0])[2]),
-        np.concatenate([np.arange(start, stop - 0.01, metre.quarters) for start, stop, metre, _ in stretches]),
+        np.concatenate(
+            [np.arange(start, stop - 0.01, metre.quarters) for start, stop, metre, _ in stretches]
+        ),
         signatures,
         [KeyLabel(*each) for each in spans([each.start for each in signatures], keys, end)] or None,
         chord_labels(chords),

@@ -99,7 +99,10 @@ def played_labels(song: Song, bars: dict[int, Bar]) -> tuple[list[KeyLabel], lis
 
 
 def fit(notes: Notes, chords: list[ChordLabel]) -> float:
-    tones = [{(c.root + step) % 12 for step in QUALITIES.get(c.quality, QUALITIES["major"]).semitones} for c in chords]
+    tones = [
+        {(c.root + step) % 12 for step in QUALITIES.get(c.quality, QUALITIES["major"]).semitones}
+        for c in chords
+    ]
     under = np.searchsorted([chord.start for chord in chords], notes[:, ONSET] + 0.01) - 1
     fits = [pitch % 12 in tones[chord] for pitch, chord in zip(notes[:, PITCH], under, strict=True)]
     return float(np.average(fits, weights=notes[:, DURATION]))

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +24,8 @@ from motivic.song import Song
 
 # Songs among the 100 test pieces that other corpora hold too, in any of their ways of naming them.
 _TEST_SONGS = re.compile(
-    r"ich.stand.in.dunklen|der.mond.kommt.still|stille.lotosblume|geheimes.fl|nun.will.die.sonn|oft.denk", re.I
+    r"ich.stand.in.dunklen|der.mond.kommt.still|stille.lotosblume|geheimes.fl|nun.will.die.sonn|oft.denk",
+    re.I,
 )
 _VALIDATION_SHARE = 14  # one piece in so many
 
@@ -117,7 +119,9 @@ def labelled_tables(splits: Mapping[str, Sequence[LabelledPiece]]) -> dict[str, 
 
     names = [each.name for each in fields(LabelledPiece)]
     return {
-        split: pa.table({name: [cell(name, getattr(each, name)) for each in pieces] for name in names}, SCHEMA)
+        split: pa.table(
+            {name: [cell(name, getattr(each, name)) for each in pieces] for name in names}, SCHEMA
+        )
         for split, pieces in splits.items()
     }
 
@@ -149,7 +153,7 @@ def spans(times: Sequence[float], labels: Sequence[Any], end: float) -> list[tup
 def with_six_fours(chords: Sequence[ChordLabel]) -> list[ChordLabel]:
     """Reads a tonic six-four before its dominant as part of that dominant, as the largest corpus does."""
     read = list(chords)
-    for place, (chord, following) in enumerate(zip(chords, chords[1:], strict=False)):
+    for place, (chord, following) in enumerate(pairwise(chords)):
         is_six_four = chord.inversion == 2 and chord.quality in ("major", "minor")
         is_dominant = following.quality in ("major", "dominant seventh") and not following.inversion
         if is_six_four and is_dominant and following.root == (chord.root + 7) % 12:

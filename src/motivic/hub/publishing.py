@@ -72,7 +72,11 @@ def list_contents(folder: Path, card: Path | None = None) -> Contents:
             f"{card_file} has the results of other weights or settings: run motivic evaluate --write-card"
         )
     exported = export_is_current(folder) or export_is_current(folder, own_code=True)
-    names += [EXTRACTOR_FILE] * (kind == "motivic" or (folder / EXTRACTOR_FILE).is_file()) + code_files(folder) + [ONNX_FILE] * exported
+    names += (
+        [EXTRACTOR_FILE] * (kind == "motivic" or (folder / EXTRACTOR_FILE).is_file())
+        + code_files(folder)
+        + [ONNX_FILE] * exported
+    )
     return _contents(kind, folder, names, card_text)
 
 

@@ -1,4 +1,4 @@
-"""The kinds of chord, key and cadence that Motivic tells apart. The harmony model's outputs are in this order."""
+"""The kinds of chord, key and cadence that Motivic tells apart, in the order of the model's outputs."""
 
 from typing import NamedTuple
 

@@ -36,11 +36,17 @@ def find_harmony(song: Song) -> Harmony:
 def read_outputs(song: Song, steps: Steps, outputs: dict[str, NDArray]) -> Harmony:
     """The harmony that the model's `outputs` stand for, given the `steps` of a song with bars."""
     outputs = {name: each[0] for name, each in outputs.items()}
-    phrases = steps.edges[:-1], logistic(outputs["phrase_starts"][:, 0]), logistic(outputs["phrase_ends"][:, 0])
+    phrases = (
+        steps.edges[:-1],
+        logistic(outputs["phrase_starts"][:, 0]),
+        logistic(outputs["phrase_ends"][:, 0]),
+    )
     if not len(song.piece.pitched_notes) or is_atonal(song.piece.pitched_notes):
         return Harmony(None, (), (), (), *phrases)
     reading = _Reading(song, steps, outputs)
-    return Harmony(reading.home, *map(tuple, (reading.keys(), reading.chords(), reading.cadences())), *phrases)
+    return Harmony(
+        reading.home, *map(tuple, (reading.keys(), reading.chords(), reading.cadences())), *phrases
+    )
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,9 @@ class _Reading:
     @cached_property
     def cadence_peaks(self) -> tuple[Ints, Floats]:
         chances = 1 - softmax(self.outputs["cadences"])[:, 0]
-        return peaks(self.steps.quarters.cumsum() - self.steps.quarters, chances, CADENCE_REACH, LEAST_CADENCE)
+        return peaks(
+            self.steps.quarters.cumsum() - self.steps.quarters, chances, CADENCE_REACH, LEAST_CADENCE
+        )
 
     @cached_property
     def is_silent(self) -> NDArray[np.bool_]:
@@ -116,7 +124,9 @@ class _Reading:
         names, steps = [], np.arange(len(self.steps))
         for first, stop in _runs(self.step_keys):
             near = self.home.signature * PULL_OF_HOME / (1 + PULL_OF_HOME)
-            names += [self.spelt(int(self.step_keys[first]), (first <= steps) & (steps < stop), near)] * (stop - first)
+            names += [self.spelt(int(self.step_keys[first]), (first <= steps) & (steps < stop), near)] * (
+                stop - first
+            )
         return names
 
     @cached_property
@@ -137,7 +147,10 @@ class _Reading:
         totals = np.append(0, np.cumsum(chances[np.arange(len(choices)), choices] * lengths)).tolist()
         times = np.append(0, lengths.cumsum()).tolist()
         for first, stop in _runs(labels):
-            yield first, self.place(first, stop, (totals[stop] - totals[first]) / (times[stop] - times[first]))
+            yield (
+                first,
+                self.place(first, stop, (totals[stop] - totals[first]) / (times[stop] - times[first])),
+            )
 
     def keys(self) -> Iterator[LocalKey]:
         for first, place in self.spans(self.step_keys, self.key_chances, self.step_keys):

@@ -77,7 +77,11 @@ def _degree(root: int, is_minor: bool, key: Key) -> str:
 
 def _goal(root: int, quality: str, key: Key, following: tuple[int, str] | None) -> int | None:
     """The root of the chord to which this one is applied, if it is."""
-    if quality not in APPLIED or (goal := root - APPLIED[quality]) == key.tonic or goal not in _scale(key)[:-1]:
+    if (
+        quality not in APPLIED
+        or (goal := root - APPLIED[quality]) == key.tonic
+        or goal not in _scale(key)[:-1]
+    ):
         return None
     resolves = following is not None and following[0] == pitch_class(goal)
     if all(root + tone in _scale(key) for tone in QUALITIES[quality].tones):

@@ -1,4 +1,4 @@
-"""What `find_harmony` returns. Times are in the file's quarter notes, and a `bar` is a number as in a score."""
+"""What `find_harmony` returns. Times are the file's quarter notes, and a `bar` is numbered as in a score."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -89,4 +89,6 @@ class Harmony:
 
     def to_dict(self) -> dict[str, Any]:
         """The `keys`, `chords` and `cadences` of an analysis file."""
-        return {name: [each.to_dict() for each in getattr(self, name)] for name in ("keys", "chords", "cadences")}
+        return {
+            name: [each.to_dict() for each in getattr(self, name)] for name in ("keys", "chords", "cadences")
+        }

@@ -11,6 +11,7 @@ from motivic.music.chords import CADENCES, KEY_MODES, QUALITIES, SIX_FOUR
 # What is said of each root, and of each step as a whole, with the number of outputs for it.
 ROOT_OUTPUTS = {"keys": len(KEY_MODES), "chords": len(QUALITIES), "inversions": SIX_FOUR + 1}
 STEP_OUTPUTS = {"cadences": 1 + len(CADENCES), "phrase_starts": 1, "phrase_ends": 1, "chord_changes": 1}
+CHORD_WIDTH = 16
 POOLING = 3  # steps of one level in each step of the next
 
 
@@ -62,7 +63,7 @@ class Level(nn.Module):
         super().__init__()
         width, *coarser = widths
         self.before = nn.Sequential(Block(width, 1, shared))
-        self.after = nn.Sequential(Block(width, 2), Block(width, 1, shared))
+        self.after = Block(width, 2, shared)
         self.inner = None
         if coarser:
             self.down, self.up = nn.Linear(width, coarser[0]), nn.Linear(coarser[0], width)
@@ -80,6 +81,36 @@ class Level(nn.Module):
         return self.after(features)
 
 
+class WithinChords(nn.Module):
+    """Guesses where the chords change, and tells each step what the rest of its chord holds."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.read, self.out = nn.Linear(width, 2 * CHORD_WIDTH), nn.Linear(2 * CHORD_WIDTH, width)
+        self.change = nn.Linear(CHORD_WIDTH + STEP_FEATURES, 1)
+
+    def forward(self, features: Tensor, rhythm: Tensor) -> tuple[Tensor, Tensor]:
+        signs, held = self.read(features).relu().chunk(2, -1)
+        changes = self.change(torch.cat([signs.sum(2, keepdim=True), rhythm], -1))
+        goes_on, sums = (-changes).sigmoid(), []
+        for direction, links in ((1, goes_on), (-1, _moved(goes_on, -1))):
+            total = held / 4
+            # Each round doubles the reach of a sum that stops at a change.
+            for reach in (1, 2, 4):
+                total = total + links * _moved(total, direction * reach)
+                links = links * _moved(links, direction * reach)
+            sums.append(total)
+        return features + self.out(torch.cat(sums, -1)), changes.squeeze(2)
+
+
+def _moved(features: Tensor, steps: int) -> Tensor:
+    """Later by so many steps, with zeros coming in."""
+    zeros = torch.cat([features[:, :1] * 0] * abs(steps), 1)
+    if steps > 0:
+        return torch.cat([zeros, features], 1)[:, :-steps]
+    return torch.cat([features, zeros], 1)[:, -steps:]
+
+
 class HarmonyModel(NetworkModel):
     """Hears the keys, chords, cadences and phrases in a piece's notes.
 
@@ -93,8 +124,12 @@ class HarmonyModel(NetworkModel):
     def __init__(self, config: HarmonyConfig) -> None:
         super().__init__(config)
         width, step_width = config.widths[0], config.step_width
-        self.read_classes, self.read_rhythm = AcrossRoots(CLASS_FEATURES, width), nn.Linear(STEP_FEATURES, width)
+        self.read_classes, self.read_rhythm = (
+            AcrossRoots(CLASS_FEATURES, width),
+            nn.Linear(STEP_FEATURES, width),
+        )
         self.levels = Level(list(config.widths), config.shared_width)
+        self.within_chords, self.last = WithinChords(width), Block(width, 1, config.shared_width)
         self.of_roots = nn.Linear(width, sum(ROOT_OUTPUTS.values()))
         self.of_steps = nn.Sequential(
             nn.Linear(2 * width + STEP_FEATURES, step_width),
@@ -109,14 +144,18 @@ class HarmonyModel(NetworkModel):
         Returns:
             `keys` and `chords`, each (pieces, steps, 12, modes or qualities) and one choice over the last two
             axes; `inversions` for each root; `cadences`, of which the first is none; and the log odds of
-            `phrase_starts`, `phrase_ends` and `chord_changes`, with a last axis of one.
+            `phrase_starts`, `phrase_ends` and `chord_changes`, with a last axis of one. `guessed_changes` is
+            the first guess at the last of these.
         """
         rhythm = rhythm.unsqueeze(2)
         features = self.levels(self.read_classes(classes) + self.read_rhythm(rhythm))
+        features, guessed_changes = self.within_chords(features, rhythm)
+        features = self.last(features)
         pooled = [features.max(2, keepdim=True).values, features.mean(2, keepdim=True), rhythm]
         of_roots = self.of_roots(features).split(list(ROOT_OUTPUTS.values()), -1)
         of_steps = self.of_steps(torch.cat(pooled, -1)).squeeze(2).split(list(STEP_OUTPUTS.values()), -1)
-        return dict(zip(ROOT_OUTPUTS | STEP_OUTPUTS, (*of_roots, *of_steps), strict=True))
+        outputs = dict(zip(ROOT_OUTPUTS | STEP_OUTPUTS, (*of_roots, *of_steps), strict=True))
+        return outputs | {"guessed_changes": guessed_changes}
 
     def example_inputs(self, count: int) -> dict[str, Tensor]:
         return {

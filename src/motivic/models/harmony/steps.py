@@ -15,7 +15,7 @@ from motivic.song import Song
 Features = NDArray[np.float32]
 
 # The last two of a pitch class's features are what the file writes, and are zero where it does not.
-CLASS_FEATURES, STEP_FEATURES, SPELLING, SIGNATURE = 18, 30, -2, -1
+CLASS_FEATURES, STEP_FEATURES, SPELLING, SIGNATURE = 20, 30, -2, -1
 CONTEXT = slice(-7, -2)  # those before them, which sum up the piece
 EIGHTH = 0.5
 SLACK = 0.2  # a note may be played this share of an eighth before or after its place
@@ -78,8 +78,11 @@ def find_steps(song: Song) -> Steps:
     played, texture = _played(notes, spellings, edges, bars)
     sounding, bass = played[0], played[4]
     signatures = _signatures(song.piece, spellings is not None, file_edges[:-1])
-    classes = np.stack([*played[:-1], *_context(sounding, bass), played[-1], signatures], -1, dtype=np.float32)
-    lengths = np.diff(edges)
+    lengths, metre = np.diff(edges), Metre.parse(grid.metre)
+    parts = np.floor(places / grid.quarters[bars] * (3 if metre.beats % 3 == 0 else 2))
+    in_bars = [_throughout(groups, sounding, lengths) for groups in (bars, 3 * bars + parts)]
+    planes = [*played[:-1], *in_bars, *_context(sounding, bass), played[-1], signatures]
+    classes = np.stack(planes, -1, dtype=np.float32)
     rhythm = [*_metre(grid, bars, places, lengths), *texture, *_repeats(played[1], texture, lengths)]
     return Steps(file_edges, lengths, classes, np.stack(rhythm, -1, dtype=np.float32))
 
@@ -163,6 +166,13 @@ def _nearby(values: NDArray) -> Floats:
     return totals[np.minimum(steps + NEARBY + 1, len(values))] - totals[np.maximum(steps - NEARBY, 0)]
 
 
+def _throughout(groups: NDArray, sounding: Floats, lengths: Floats) -> Floats:
+    """How much each pitch class sounds in the group of each step, such as its bar."""
+    _, firsts, which = np.unique(groups, return_index=True, return_inverse=True)
+    totals = np.add.reduceat(sounding * lengths[:, None], firsts)
+    return np.sqrt(totals / np.add.reduceat(lengths, firsts)[:, None])[which]
+
+
 def _context(sounding: Floats, bass: Floats) -> list[Floats]:
     """How much each pitch class sounds nearby, in the whole piece and at its opening, and the last bass."""
     steps = np.arange(len(sounding))
@@ -175,7 +185,8 @@ def _context(sounding: Floats, bass: Floats) -> list[Floats]:
         bass[last],
     ]
     return [
-        np.broadcast_to(each / each.max(axis=-1, keepdims=True).clip(1e-6), sounding.shape) for each in amounts
+        np.broadcast_to(each / each.max(axis=-1, keepdims=True).clip(1e-6), sounding.shape)
+        for each in amounts
     ]
 
 

@@ -51,7 +51,9 @@ def compose(random: Generator) -> LabelledPiece:
         notes[:, 0] += (notes[:, 0] % 1 == 0.5) / 6
     barlines = BAR * np.arange(len(bars) + 1)
     key = KeyLabel(0, barlines[-1], 0, mode)
-    return LabelledPiece("composed", notes, np.ones(len(notes), int), None, "4/4", barlines, (), [key], chords)
+    return LabelledPiece(
+        "composed", notes, np.ones(len(notes), int), None, "4/4", barlines, (), [key], chords
+    )
 
 
 def _bass(chords: list[ChordLabel], random: Generator) -> Iterator[Note]:

@@ -113,7 +113,9 @@ class Pool:
         for piece in pieces:
             steps = find_steps(piece.song(written=True))
             inputs = {name: each[0].astype(np.float16) for name, each in steps.inputs.items()}
-            rows.append(inputs | {name: each.astype(np.int16) for name, each in answers(piece, steps).items()})
+            rows.append(
+                inputs | {name: each.astype(np.int16) for name, each in answers(piece, steps).items()}
+            )
         self.lengths = np.array([len(row["keys"]) for row in rows])
         # Long pieces repeat themselves, so they count for less than their length. Cadences are scarce.
         weights = np.sqrt(self.lengths) * [1 + (row["cadences"][0] != UNKNOWN) for row in rows]
@@ -123,7 +125,9 @@ class Pool:
     def excerpt(self, random: Generator, length: int) -> dict[str, NDArray]:
         piece = random.choice(len(self.chances), p=self.chances)
         room = max(self.lengths[piece] - length, 0)
-        start = self.lengths[:piece].sum() + np.clip(random.integers(-length // 3, room + length // 3), 0, room)
+        start = self.lengths[:piece].sum() + np.clip(
+            random.integers(-length // 3, room + length // 3), 0, room
+        )
         rows = np.arange(start, start + length)
         excerpt = {name: column.take(rows, axis=0, mode="wrap") for name, column in self.columns.items()}
         classes = excerpt["classes"]

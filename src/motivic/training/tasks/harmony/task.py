@@ -16,9 +16,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from motivic.evaluation.form_data import read_annotated
 from motivic.evaluation.harmony import score_pieces
 from motivic.evaluation.harmony_data import LabelledPiece, read_labelled
-from motivic.models.harmony.modeling_harmony import HarmonyModel
 from motivic.models.harmony import pipeline_harmony
 from motivic.models.harmony.feature_extraction_harmony import HarmonyFeatureExtractor
+from motivic.models.harmony.modeling_harmony import HarmonyModel
 from motivic.models.saving import write_model_folder
 from motivic.music.chords import QUALITIES
 from motivic.training.recipe import Recipe
@@ -91,7 +91,7 @@ class HarmonyTask(Task):
         outputs = self.predict(classes=batch["classes"], rhythm=batch["rhythm"])
         roots = batch["chords"].clamp(min=0) // len(QUALITIES)
         outputs["inversions"] = outputs["inversions"].take_along_dim(roots[..., None, None], 2)
-        terms = {}
+        terms, batch = {}, batch | {"guessed_changes": batch["chord_changes"]}
         for name, output in outputs.items():
             logits, right = output.flatten(2).flatten(0, 1), batch[name].flatten()
             if logits.shape[1] > 1:
