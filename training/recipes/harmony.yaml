@@ -15,7 +15,7 @@ sources:
   - {data: composed, share: 1.5, most: 400}
 validate_on: [dilemmadata/DLC, when-in-rome/chorales, pop909-chords/songs, tune-keys/tunes]
 loss_weights: {keys: 0.8, inversions: 0.6, cadences: 5, phrase_starts: 4, phrase_ends: 2}
-steps: 6000
+steps: 5200
 batch_size: 12
 optimizer: muon
 learning_rate: 0.005

@@ -23,6 +23,7 @@ from motivic.song import Song
 LEAST_CADENCE, CADENCE_REACH = 0.45, 1.0  # a probability, within so many quarters
 STATED_MODE_BONUS = 4.0  # in log odds, for a key such as D dorian that the file names
 FRAME_BONUS = 0.25  # the first key and the last each count for this share of the piece in choosing its home
+MAIN_MODE = 0.6  # the first mode on the home tonic wins, if it lasts so long beside the longest
 PULL_OF_HOME = 0.6  # on the spelling of other keys, against that of having few accidentals
 
 
@@ -43,10 +44,26 @@ def read_outputs(song: Song, steps: Steps, outputs: dict[str, NDArray]) -> Harmo
     )
     if not len(song.piece.pitched_notes) or is_atonal(song.piece.pitched_notes):
         return Harmony(None, (), (), (), *phrases)
-    reading = _Reading(song, steps, outputs)
+    reading = _Reading(song, steps, _alike_in_repeats(song, steps, outputs))
     return Harmony(
         reading.home, *map(tuple, (reading.keys(), reading.chords(), reading.cadences())), *phrases
     )
+
+
+def _alike_in_repeats(song: Song, steps: Steps, outputs: dict[str, NDArray]) -> dict[str, NDArray]:
+    """A bar that a repeat sign plays again is written once, so all its playings get their mean logits."""
+    if not song.piece.replays:
+        return outputs
+    first_heard = np.arange(len(steps))
+    for start, end, first_start in song.piece.replays:
+        again = np.arange(*steps.edges[:-1].searchsorted([start - 1e-6, end - 1e-6]))
+        first_heard[again] = steps.at(steps.edges[again] - start + first_start)
+    order = np.argsort(first_heard, kind="stable")
+    _, which, counts = np.unique(first_heard, return_inverse=True, return_counts=True)
+    firsts, shares = counts.cumsum() - counts, (1 / counts).astype(np.float32)
+    return {
+        name: (np.add.reduceat(each[order], firsts).T * shares).T[which] for name, each in outputs.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -99,11 +116,19 @@ class _Reading:
 
     @cached_property
     def home(self) -> Key:
-        shares = np.bincount(self.step_keys, self.steps.quarters) / self.steps.quarters.sum()
+        shares = np.bincount(
+            self.step_keys, self.steps.quarters / self.steps.quarters.sum(), 12 * len(KEY_MODES)
+        )
         np.add.at(shares, self.step_keys[[0, -1]], FRAME_BONUS)
+        shares = shares.reshape(12, -1)
+        tonic = shares.sum(axis=1).argmax()
+        # A piece that starts in the minor and ends in the major is in the minor.
+        is_main = np.zeros_like(shares, bool)
+        is_main[tonic] = shares[tonic] >= MAIN_MODE * shares[tonic].max()
+        home = int(self.step_keys[is_main.ravel()[self.step_keys].argmax()])
         stated = self.song.piece.keys[0].fifths if self.song.piece.keys else 0
         # Flats win a tie.
-        return self.spelt(int(shares.argmax()), self.step_keys == shares.argmax(), stated - 0.1)
+        return self.spelt(home, self.step_keys == home, stated - 0.1)
 
     def spelt(self, key: int, among: NDArray[np.bool_], signature: float) -> Key:
         """As the score writes the notes in some steps, or else near to a signature."""

@@ -1,17 +1,22 @@
 """The harmony model's network. Its features have the shape (pieces, steps, 12 roots, channels)."""
 
+import shutil
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from motivic.models.base import NetworkConfig, NetworkModel
 from motivic.models.harmony.steps import CLASS_FEATURES, STEP_FEATURES
+from motivic.models.identity import BUNDLED
 from motivic.music.chords import CADENCES, KEY_MODES, QUALITIES, SIX_FOUR
 
 # What is said of each root, and of each step as a whole, with the number of outputs for it.
 ROOT_OUTPUTS = {"keys": len(KEY_MODES), "chords": len(QUALITIES), "inversions": SIX_FOUR + 1}
 STEP_OUTPUTS = {"cadences": 1 + len(CADENCES), "phrase_starts": 1, "phrase_ends": 1, "chord_changes": 1}
-CHORD_WIDTH = 16
+INTERVALS = [[(note - root) % 12 for root in range(12)] for note in range(12)]
+CHORD_WIDTH = 16  # what the steps of one chord tell each other
 POOLING = 3  # steps of one level in each step of the next
 
 
@@ -30,8 +35,8 @@ class AcrossRoots(nn.Module):
         self.weight = nn.Parameter(torch.randn(12 * inputs, outputs) / (12 * inputs) ** 0.5)
 
     def forward(self, features: Tensor) -> Tensor:
-        by_interval, roots = self.weight.unflatten(0, (12, -1)), torch.arange(12, device=features.device)
-        whole = by_interval[(roots[:, None] - roots) % 12].transpose(1, 2).flatten(2).flatten(0, 1)
+        by_interval, intervals = self.weight.unflatten(0, (12, -1)), torch.tensor(INTERVALS)
+        whole = by_interval[intervals].transpose(1, 2).flatten(2).flatten(0, 1)
         return (features.flatten(2) @ whole).unflatten(2, (12, -1))
 
 
@@ -74,9 +79,9 @@ class Level(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         features = self.before(features)
         if self.inner:
-            steps = torch.arange(features.shape[1], device=features.device)
             pooled = torch.cat([features, *[features[:, -1:]] * (POOLING - 1)], 1)
             pooled = functional.avg_pool2d(pooled.permute(0, 3, 1, 2), (POOLING, 1)).permute(0, 2, 3, 1)
+            steps = torch.arange(features.shape[1], device=features.device)
             features = features + self.up(self.inner(self.down(pooled))).index_select(1, steps // POOLING)
         return self.after(features)
 
@@ -156,6 +161,13 @@ class HarmonyModel(NetworkModel):
         of_steps = self.of_steps(torch.cat(pooled, -1)).squeeze(2).split(list(STEP_OUTPUTS.values()), -1)
         outputs = dict(zip(ROOT_OUTPUTS | STEP_OUTPUTS, (*of_roots, *of_steps), strict=True))
         return outputs | {"guessed_changes": guessed_changes}
+
+    def save_pretrained(self, save_directory: Any, *arguments: Any, **options: Any) -> None:
+        """Save the model with its pipeline, which goes under the same task as the encoder's."""
+        pipeline = {"impl": "pipeline_harmony.HarmonyPipeline", "pt": ["AutoModel"]}
+        self.config.custom_pipelines = {"feature-extraction": pipeline}
+        super().save_pretrained(save_directory, *arguments, **options)
+        shutil.copy(BUNDLED / "harmony" / "pipeline_harmony.py", save_directory)
 
     def example_inputs(self, count: int) -> dict[str, Tensor]:
         return {

@@ -8,9 +8,6 @@ from motivic.layers.harmony.finding import read_outputs
 from motivic.models.harmony.steps import find_steps
 from motivic.song import open_song
 
-# For `custom_pipelines` in config.json, under the same task as the encoder's.
-PIPELINES = {"feature-extraction": {"impl": "pipeline_harmony.HarmonyPipeline", "pt": ["AutoModel"]}}
-
 
 class HarmonyPipeline(Pipeline):
     """Takes a piece, or a list of them, with the options of `motivic.load_song`.

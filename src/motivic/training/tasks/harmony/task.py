@@ -1,6 +1,5 @@
 """The sources and the loss of the harmony model."""
 
-import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from motivic.evaluation.form_data import read_annotated
 from motivic.evaluation.harmony import score_pieces
 from motivic.evaluation.harmony_data import LabelledPiece, read_labelled
-from motivic.models.harmony import pipeline_harmony
 from motivic.models.harmony.feature_extraction_harmony import HarmonyFeatureExtractor
 from motivic.models.harmony.modeling_harmony import HarmonyModel
 from motivic.models.saving import write_model_folder
@@ -110,7 +108,5 @@ class HarmonyTask(Task):
         return scores
 
     def save(self, folder: Path, onnx: bool) -> None:
-        self.model.config.custom_pipelines = pipeline_harmony.PIPELINES
         HarmonyFeatureExtractor.register_for_auto_class()
         write_model_folder(self.model, folder, self.model if onnx else None, [HarmonyFeatureExtractor()])
-        shutil.copy(pipeline_harmony.__file__, folder)
