@@ -136,7 +136,8 @@ def read_table(file: Path, config: str, name: str) -> LabelledPiece:
     return LabelledPiece(
         name,
         notes,
-        *(table[column].to_numpy()[rows].astype(int) for column in ("staff", "tpc")),
+        table["staff"].to_numpy()[rows].astype(int),
+        table["tpc"].to_numpy()[rows].astype(int),
         moments["metre"].mode()[0],
         barlines(moments),
         [KeySignature(start, fifths) for start, _, fifths in signatures],

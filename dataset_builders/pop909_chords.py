@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -42,7 +43,7 @@ def chord_labels(notes: np.ndarray) -> list[ChordLabel]:
 
 def read_song(name: str, file: bytes) -> LabelledPiece | None:
     """None for the few files that lack a track."""
-    score = symusic.Score.from_midi(file, "quarter")
+    score: Any = symusic.Score.from_midi(file, "quarter")
     if len(score.tracks) != 2:
         return None
     notes, chords = (

@@ -144,7 +144,8 @@ def cadences(last_notes: Notes, keys: list[KeyLabel], chords: list[ChordLabel]) 
 
 
 def read_folder(folder: Path, name: str) -> LabelledPiece:
-    if not (score := folder / "score.mxl").exists():
+    score: Any = folder / "score.mxl"
+    if not score.exists():
         score = corpus.getWork(f"bach/bwv{chorale_numbers()[int(folder.name)]['bwv']}")
     song = load_song(score[0] if isinstance(score, list) else score)
     keys, chords = played_labels(song, read_analysis((folder / "analysis.txt").read_text("utf-8", "replace")))

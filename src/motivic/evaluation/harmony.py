@@ -15,7 +15,7 @@ from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.score_table import Score, ScoreTable
 from motivic.layers.harmony import Harmony, find_harmony
 from motivic.layers.harmony.decoding import peaks
-from motivic.music.chords import SIX_FOUR, pitch_class
+from motivic.music.chords import CADENCES, SIX_FOUR, pitch_class
 
 # By measure, a piece's figure and its weight among the pieces.
 Scores = dict[str, tuple[float, float]]
@@ -38,6 +38,12 @@ MEASURES = {
 CONDITIONS = {"Notes alone": False, "With spelling and signatures": True}
 CONFIGS = ("DLC", "songs", "chorales", "tunes")
 CADENCE_TOLERANCE = 1.0  # quarters
+# Cadences match only within one group of types.
+CADENCE_GROUPS: dict[str, list[Sequence[str]]] = {
+    "cadences": [CADENCES],
+    "typed_cadences": [[kind] for kind in CADENCES],
+    "perfect_cadences": [["PAC"]],
+}
 LEAST_PHRASE_START = 0.45
 
 
@@ -57,17 +63,11 @@ def score_harmony(harmony: Harmony, piece: LabelledPiece) -> Scores:
     """The measures for which a piece has labels."""
     scores = dict(_shares_of_time(harmony, piece))
     if piece.cadences is not None:
-        for measure, groups in {
-            "cadences": [None],
-            "typed_cadences": list({each.type for each in (*piece.cadences, *harmony.cadences)}),
-            "perfect_cadences": ["PAC"],
-        }.items():
+        sides: list[Sequence[Any]] = [piece.cadences, harmony.cadences]
+        for measure, groups in CADENCE_GROUPS.items():
             hits = count = 0
-            for kind in groups:
-                wanted, offered = (
-                    [each.start for each in side if kind in (None, each.type)]  # type: ignore[attr-defined]
-                    for side in (piece.cadences, harmony.cadences)
-                )
+            for kinds in groups:
+                wanted, offered = ([each.start for each in side if each.type in kinds] for side in sides)
                 hits += matches(wanted, offered, CADENCE_TOLERANCE)
                 count += len(wanted) + len(offered)
             # Weighted so, the mean is the F1 of all the pieces together.

@@ -45,9 +45,8 @@ def read_outputs(song: Song, steps: Steps, outputs: dict[str, NDArray]) -> Harmo
     if not len(song.piece.pitched_notes) or is_atonal(song.piece.pitched_notes):
         return Harmony(None, (), (), (), *phrases)
     reading = _Reading(song, steps, _alike_in_repeats(song, steps, outputs))
-    return Harmony(
-        reading.home, *map(tuple, (reading.keys(), reading.chords(), reading.cadences())), *phrases
-    )
+    keys, chords, cadences = tuple(reading.keys()), tuple(reading.chords()), tuple(reading.cadences())
+    return Harmony(reading.home, keys, chords, cadences, *phrases)
 
 
 def _alike_in_repeats(song: Song, steps: Steps, outputs: dict[str, NDArray]) -> dict[str, NDArray]:
@@ -96,7 +95,7 @@ class _Reading:
 
     @cached_property
     def is_silent(self) -> NDArray[np.bool_]:
-        return ~self.steps.classes[..., :3].any(axis=(1, 2))
+        return np.asarray(~self.steps.classes[..., :3].any(axis=(1, 2)))
 
     @cached_property
     def stretches(self) -> Stretches:
@@ -192,8 +191,8 @@ class _Reading:
             if found and found[-1].root != root:
                 following = found[-1].root, found[-1].quality
             chord, key = (root, qualities[quality], int(inversions[first])), self.key_names[first]
-            names = chord_symbol(*chord, key), roman_numeral(*chord, key, following)
-            found.append(Chord(*place.values(), *names, *chord))
+            place |= {"symbol": chord_symbol(*chord, key), "numeral": roman_numeral(*chord, key, following)}
+            found.append(Chord(**place, root=root, quality=chord[1], inversion=chord[2]))
         return found[::-1]
 
     def cadences(self) -> Iterator[Cadence]:

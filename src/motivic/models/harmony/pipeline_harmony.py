@@ -17,6 +17,7 @@ class HarmonyPipeline(Pipeline):
 
     _load_feature_extractor = _load_tokenizer = _load_processor = False  # type: ignore[assignment]
     _load_image_processor = _load_video_processor = False  # type: ignore[assignment]
+    model: Any
 
     def _sanitize_parameters(self, **song_options: Any) -> Any:
         return song_options, {}, {}

@@ -95,7 +95,7 @@ def _eighths(grid: Grid, barlines: Floats) -> tuple[Ints, Floats]:
     skipped[0] = max(grid.quarters[0] - lengths[0], 0) * bool(grid.pickup)
     firsts, stops = np.floor(skipped / size + SLACK), np.ceil((skipped + lengths) / size - SLACK)
     bars, counts = expand_ranges(firsts.astype(int), np.maximum(stops, firsts + 1).astype(int))
-    return bars, counts * size
+    return bars, size * counts.astype(float)
 
 
 def _played(
@@ -149,10 +149,10 @@ def _played(
         spelt,
     ]
     is_heard = top >= 0
-    counts = [np.bincount(steps, each, count) for each in (is_struck & is_there, ~is_there, ~is_struck)]
+    kinds = [np.bincount(steps, each, count) for each in (is_struck & is_there, ~is_there, ~is_struck)]
     texture = [
         np.diff(top, prepend=top[0]).clip(-12, 12) / 6 * (is_heard & np.append(False, is_heard[:-1])),
-        *(np.log1p(each) / 2 for each in counts),
+        *(np.log1p(each) / 2 for each in kinds),
         (top - bass) / 24 * is_heard,
         (top - np.median(top)).clip(-24, 24) / 12 * is_heard,
         1 - played[0].max(axis=1),

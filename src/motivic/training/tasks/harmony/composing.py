@@ -49,7 +49,7 @@ def compose(random: Generator) -> LabelledPiece:
     notes = np.array([(*note, VELOCITY) for part in parts for note in part])
     if random.random() < 0.5:  # swing
         notes[:, 0] += (notes[:, 0] % 1 == 0.5) / 6
-    barlines = BAR * np.arange(len(bars) + 1)
+    barlines = BAR * np.arange(len(bars) + 1, dtype=np.float64)
     key = KeyLabel(0, barlines[-1], 0, mode)
     return LabelledPiece(
         "composed", notes, np.ones(len(notes), int), None, "4/4", barlines, (), [key], chords
@@ -74,7 +74,7 @@ def _bass(chords: list[ChordLabel], random: Generator) -> Iterator[Note]:
 
 def _chords(chords: list[ChordLabel], random: Generator) -> Iterator[Note]:
     rhythm, length = CHORD_RHYTHMS[random.integers(len(CHORD_RHYTHMS))], random.choice([0.4, 0.9, 4])
-    lowest, voicing = random.integers(50, 60), random.choice(["full", "full", "no root", "ninth"])
+    lowest, voicing = int(random.integers(50, 60)), random.choice(["full", "full", "no root", "ninth"])
     for chord in chords:
         tones = QUALITIES[chord.quality].semitones
         if len(tones) == 4 and voicing != "full":

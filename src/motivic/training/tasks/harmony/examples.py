@@ -53,7 +53,7 @@ def answers(piece: LabelledPiece, steps: Steps) -> dict[str, Ints]:
     inversions = held(known, [chord.inversion for chord in known])
     changes = (np.diff(chords, prepend=UNKNOWN) != 0) | (np.diff(inversions, prepend=UNKNOWN) != 0)
     keys = [key.tonic * len(KEY_MODES) + KEY_MODES.index(key.mode) for key in piece.keys or []]
-    cadences = piece.cadences and [each.start for each in piece.cadences]
+    cadences = None if piece.cadences is None else [each.start for each in piece.cadences]
     return {
         "keys": held(piece.keys, keys),
         "chords": chords,

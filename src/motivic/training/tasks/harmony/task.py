@@ -60,7 +60,8 @@ class HarmonyTask(Task):
             pieces = map(accompaniment_of, pieces)
         elif source.version == "other mode":
             pieces = (in_other_mode(piece, random) for piece in pieces)
-        return Pool(replace(piece, **dict.fromkeys(source.without)) for piece in pieces)
+        ignored: Any = dict.fromkeys(source.without)
+        return Pool(replace(piece, **ignored) for piece in pieces)
 
     def pieces(self, source: Source, random: Generator) -> Iterator[LabelledPiece]:
         name, _, config = source.data.partition("/")
@@ -100,7 +101,7 @@ class HarmonyTask(Task):
         return terms | {"loss": torch.stack(weighted).sum()}
 
     def validate(self) -> Scores:
-        scores = {}
+        scores: Scores = {}
         for data in self.recipe.validate_on:
             name, _, config = data.partition("/")
             found = score_pieces(read_labelled(self.dataset(name), config, "validation"))
