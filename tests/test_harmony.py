@@ -106,6 +106,12 @@ def test_a_modal_tune_has_its_tonic_from_its_notes_alone(write, song_of, checkpo
     assert str(find_harmony(song_of(bare)).key) == "E dorian"
 
 
+@pytest.mark.parametrize(("stated", "key"), [("Amix", "A mixolydian"), ("D", "E dorian")])
+def test_a_stated_mode_holds_but_a_bare_signature_does_not(write, stated, key):
+    tune = motivic.load_song(write("tune.abc", f"X:1\nM:4/4\nL:1/8\nK:{stated}\n{DORIAN}\n"))
+    assert [str(each.key) for each in find_harmony(tune).keys] == [key]
+
+
 @pytest.mark.parametrize("key", ["F#", "Gb"])
 def test_a_key_is_spelt_as_the_score_has_it(write, key):
     scale = (

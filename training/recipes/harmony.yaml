@@ -11,7 +11,9 @@ sources:
   - {data: pop909-chords/songs, share: 1, version: melody, most: 200}
   - {data: pop909-phrases/songs, share: 2.5, most: 200}
   - {data: tune-keys/tunes, share: 3}
-  - {data: tune-keys/tunes, share: 3.5, version: other mode}
+  - {data: tune-keys/tunes, share: 2.5, modes: [dorian, mixolydian, phrygian, lydian]}
+  - {data: tune-keys/tunes, share: 1, modes: [minor]}
+  - {data: tune-keys/tunes, share: 2, version: other mode}
   - {data: composed, share: 1.5, most: 400}
 validate_on: [dilemmadata/DLC, when-in-rome/chorales, pop909-chords/songs, tune-keys/tunes]
 loss_weights: {keys: 0.8, inversions: 0.6, cadences: 5, phrase_starts: 4, phrase_ends: 2}

@@ -6,10 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.arrays import Floats, Ints, cheapest_path, logistic
-from motivic.music.chords import QUALITIES, SIX_FOUR
+from motivic.music.chords import KEY_MODES, QUALITIES, SIX_FOUR
+from motivic.music.tonality import MODES
 
 LEAST_CHANGE = 0.3  # a chord can change only at a step where that is at least so likely
 KEY_CHANGE_COST = 2.0  # in steps that are surely in the wrong key
+# For each key, twice its tonic, and one more if its third is minor.
+_TRIADS = np.array([2 * tonic + (MODES[mode] > 1) for tonic in range(12) for mode in KEY_MODES])
 # The inversions that each quality has.
 _INVERSIONS = np.array(
     [
@@ -51,11 +54,19 @@ def decode(keys: Floats, chords: Floats, outputs: dict[str, NDArray], breaks: In
     steps = np.arange(len(chords))
     inversions = softmax(outputs["inversions"][steps, roots[firsts.searchsorted(steps, "right") - 1]])
     inversions = np.add.reduceat(inversions, firsts) * _INVERSIONS[qualities]
-    # Only keys that lead somewhere are worth following.
-    votes = np.add.reduceat(keys, firsts)
-    choices = np.unique(votes.argmax(axis=1))
-    path = cheapest_path(-votes[:, choices].astype(float), KEY_CHANGE_COST * (1 - np.eye(len(choices))))
-    return Stretches(firsts, choices[path], best, inversions.argmax(axis=1))
+    return Stretches(firsts, _follow_keys(np.add.reduceat(keys, firsts)), best, inversions.argmax(axis=1))
+
+
+def _follow_keys(votes: Floats) -> Ints:
+    """Follows the tonic triad, and then gives each run one mode, so that minor and dorian are no rivals."""
+    by_triad = votes @ (_TRIADS[:, None] == np.arange(24))
+    choices = np.unique(by_triad.argmax(axis=1))  # only those that lead somewhere are worth following
+    triads = choices[
+        cheapest_path(-by_triad[:, choices].astype(float), KEY_CHANGE_COST * (1 - np.eye(len(choices))))
+    ]
+    firsts = np.flatnonzero(np.diff(triads, prepend=-1))
+    keys = np.where(triads[firsts, None] == _TRIADS, np.add.reduceat(votes, firsts), -1).argmax(axis=1)
+    return np.repeat(keys, np.diff(firsts, append=len(triads)))
 
 
 def peaks(times: Floats, chances: Floats, reach: float, least: float) -> tuple[Ints, Floats]:

@@ -21,7 +21,7 @@ from motivic.music.tonality import MODES, Key, is_atonal
 from motivic.song import Song
 
 LEAST_CADENCE, CADENCE_REACH = 0.45, 1.0  # a probability, within so many quarters
-STATED_MODE_BONUS = 4.0  # in log odds, for a key such as D dorian that the file names
+STATED_MODE_BONUS, STATED_MINOR_BONUS = 12.0, 4.0  # in log odds, for a key that the file names
 FRAME_BONUS = 0.25  # the first key and the last each count for this share of the piece in choosing its home
 MAIN_MODE = 0.6  # the first mode on the home tonic wins, if it lasts so long beside the longest
 PULL_OF_HOME = 0.6  # on the spelling of other keys, against that of having few accidentals
@@ -72,14 +72,24 @@ class _Reading:
     outputs: dict[str, NDArray]
 
     @cached_property
+    def stated_keys(self) -> list[tuple[slice, int]]:
+        """The steps and the key of each signature that names a mode. Major is a program's default."""
+        signatures = self.song.piece.keys
+        edges = self.steps.edges.searchsorted([-np.inf, *(each.start for each in signatures[1:]), np.inf])
+        return [
+            (slice(*steps), pitch_class(fifths + MODES[mode]) * len(KEY_MODES) + KEY_MODES.index(mode))
+            for steps, (_, fifths, mode) in zip(pairwise(edges), signatures, strict=False)
+            if mode is not None and mode in KEY_MODES[1:]
+        ]
+
+    @cached_property
     def key_chances(self) -> Floats:
-        logits, signatures = self.outputs["keys"].copy(), self.song.piece.keys
-        # Major and minor are often a program's default, or stay on through a modulation.
-        for each, stop in zip(signatures, [*(key.start for key in signatures[1:]), np.inf], strict=False):
-            if each.mode in KEY_MODES[2:]:
-                first, last = self.steps.edges.searchsorted([each.start, stop])
-                tonic = pitch_class(each.fifths + MODES[each.mode])
-                logits[first:last, tonic, KEY_MODES.index(each.mode)] += STATED_MODE_BONUS
+        logits = self.outputs["keys"].reshape(len(self.steps), -1).copy()
+        for steps, key in self.stated_keys:
+            if KEY_MODES[key % len(KEY_MODES)] != "minor":
+                logits[steps, key] += STATED_MODE_BONUS
+            elif key not in logits[steps].argmax(axis=1):  # otherwise the rest are modulations
+                logits[steps, key] += STATED_MINOR_BONUS
         return softmax(logits)
 
     @cached_property
@@ -119,6 +129,8 @@ class _Reading:
             self.step_keys, self.steps.quarters / self.steps.quarters.sum(), 12 * len(KEY_MODES)
         )
         np.add.at(shares, self.step_keys[[0, -1]], FRAME_BONUS)
+        for _, key in self.stated_keys[:1]:
+            shares[key] += key in self.step_keys
         shares = shares.reshape(12, -1)
         tonic = shares.sum(axis=1).argmax()
         # A piece that starts in the minor and ends in the major is in the minor.
@@ -146,11 +158,16 @@ class _Reading:
     def key_names(self) -> list[Key]:
         """For each step."""
         names, steps = [], np.arange(len(self.steps))
+        near = self.home.signature * PULL_OF_HOME / (1 + PULL_OF_HOME)
         for first, stop in _runs(self.step_keys):
-            near = self.home.signature * PULL_OF_HOME / (1 + PULL_OF_HOME)
-            names += [self.spelt(int(self.step_keys[first]), (first <= steps) & (steps < stop), near)] * (
-                stop - first
-            )
+            key = self.spelt(int(self.step_keys[first]), (first <= steps) & (steps < stop), near)
+            if (
+                self.written[1] is None
+                and (key.tonic - self.home.tonic) % 12 == 0
+                and key.mode == self.home.mode
+            ):
+                key = self.home
+            names += [key] * (stop - first)
         return names
 
     @cached_property

@@ -34,6 +34,7 @@ class Source(BaseModel):
     data: str  # a data set and its config, as in "when-in-rome/songs"; or "composed"
     share: PositiveFloat  # of the excerpts, in proportion to the others
     version: Literal["whole", "melody", "accompaniment", "other mode"] = "whole"
+    modes: tuple[str, ...] = ()  # only pieces that start in one of these
     most: PositiveInt | None = None  # pieces
     without: tuple[Literal["cadences", "phrase_starts", "phrase_ends"], ...] = ()
 
@@ -77,6 +78,8 @@ class HarmonyTask(Task):
                 for each in read_annotated(str(self.dataset(name)), config, "train")[: source.most]
             )
         pieces = list(read_labelled(self.dataset(name), config, "train"))
+        if source.modes:
+            pieces = [piece for piece in pieces if piece.keys and piece.keys[0].mode in source.modes]
         return (pieces[index] for index in random.permutation(len(pieces))[: source.most])
 
     def examples(self, random: Generator, count: int) -> dict[str, Any]:
