@@ -1,6 +1,7 @@
 # The default harmony model, which is not for commercial use: the open twin, trained on with dilemmadata.
 task: harmony
 start_from: harmony-open
+keep_of_start: 0.15
 sources:
   - {data: dilemmadata/DLC, share: 57}
   - {data: dilemmadata/DLC, share: 2, version: melody, most: 200}

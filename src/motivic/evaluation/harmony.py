@@ -44,7 +44,7 @@ CADENCE_GROUPS: dict[str, list[Sequence[str]]] = {
     "typed_cadences": [[kind] for kind in CADENCES],
     "perfect_cadences": [["PAC"]],
 }
-LEAST_PHRASE_START = 0.45
+LEAST_PHRASE_START = 0.25
 
 
 def matches(wanted: Sequence[float], offered: Sequence[float], tolerance: float) -> int:

@@ -9,8 +9,8 @@ from motivic.arrays import Floats, Ints, cheapest_path, logistic
 from motivic.music.chords import KEY_MODES, QUALITIES, SIX_FOUR
 from motivic.music.tonality import MODES
 
-LEAST_CHANGE = 0.3  # a chord can change only at a step where that is at least so likely
-KEY_CHANGE_COST = 2.0  # in steps that are surely in the wrong key
+LEAST_CHANGE = 0.2  # a chord can change only at a step where that is at least so likely
+KEY_CHANGE_COST = 1.5  # in steps that are surely in the wrong key
 # For each key, twice its tonic, and one more if its third is minor.
 _TRIADS = np.array([2 * tonic + (MODES[mode] > 1) for tonic in range(12) for mode in KEY_MODES])
 # The inversions that each quality has.

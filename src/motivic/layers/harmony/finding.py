@@ -20,7 +20,8 @@ from motivic.music.notes import ONSET
 from motivic.music.tonality import MODES, Key, is_atonal
 from motivic.song import Song
 
-LEAST_CADENCE, CADENCE_REACH = 0.45, 1.0  # a probability, within so many quarters
+LEAST_CADENCE, CADENCE_REACH = 0.35, 1.0  # a probability, within so many quarters
+KEY_TEMPERATURE = 1.25  # so that, on the validation pieces, keys are right as often as their confidence says
 STATED_MODE_BONUS, STATED_MINOR_BONUS = 12.0, 4.0  # in log odds, for a key that the file names
 FRAME_BONUS = 0.25  # the first key and the last each count for this share of the piece in choosing its home
 MAIN_MODE = 0.6  # the first mode on the home tonic wins, if it lasts so long beside the longest
@@ -84,7 +85,7 @@ class _Reading:
 
     @cached_property
     def key_chances(self) -> Floats:
-        logits = self.outputs["keys"].reshape(len(self.steps), -1).copy()
+        logits = self.outputs["keys"].reshape(len(self.steps), -1) / KEY_TEMPERATURE
         for steps, key in self.stated_keys:
             if KEY_MODES[key % len(KEY_MODES)] != "minor":
                 logits[steps, key] += STATED_MODE_BONUS
@@ -220,6 +221,10 @@ class _Reading:
             name = list(QUALITIES)[quality]
             if kind in ("PAC", "IAC") and root != pitch_class(key.tonic) and name in ("major", "minor"):
                 key = Key(spell_root(root, name, key), name)
+            if kind == "HC" and root == pitch_class(key.tonic):  # the dominant stays on as the new tonic
+                key = next(
+                    (each for each in self.key_names[step::-1] if pitch_class(each.tonic + 1) == root), key
+                )
             yield Cadence(**self.place(step, None, confidence), type=kind, key=key)
 
 

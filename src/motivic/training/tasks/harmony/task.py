@@ -1,5 +1,6 @@
 """The sources and the loss of the harmony model."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from numpy.random import Generator
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
@@ -43,6 +44,8 @@ class HarmonyRecipe(Recipe):
     sources: list[Source]
     validate_on: list[str] = []  # named as a source's data is
     excerpt_steps: PositiveInt = 162
+    # The saved weights keep this share of those at the start, which undoes some learning by heart.
+    keep_of_start: float = Field(0, ge=0, lt=1)
     loss_weights: dict[str, float] = {}  # by the model's outputs; any other has 1
 
 
@@ -50,6 +53,7 @@ class HarmonyTask(Task):
     model_class, recipe_class = HarmonyModel, HarmonyRecipe
 
     def prepare(self) -> None:
+        self.start_weights = copy.deepcopy(self.model.state_dict())
         self.pools = [self.pool(source) for source in self.recipe.sources]
 
     def pool(self, source: Source) -> Pool:
@@ -112,5 +116,7 @@ class HarmonyTask(Task):
         return scores
 
     def save(self, folder: Path, onnx: bool) -> None:
+        for name, weights in self.model.state_dict().items():
+            weights.lerp_(self.start_weights[name].to(weights.device), self.recipe.keep_of_start)
         HarmonyFeatureExtractor.register_for_auto_class()
         write_model_folder(self.model, folder, self.model if onnx else None, [HarmonyFeatureExtractor()])
