@@ -19,6 +19,7 @@ from motivic.labels.stored_analysis import music_of, read_analysis, with_stored_
 from motivic.labels.table import label_table
 from motivic.layers.findings import LAYERS, Findings
 from motivic.layers.form import Form, Section
+from motivic.layers.harmony import Cadence, Chord, Harmony, LocalKey
 from motivic.layers.motifs import PartAnalysis
 from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
 from motivic.output import PAGE, Format, PlayableResult, json_format, picture_format, with_checksum
@@ -89,6 +90,7 @@ class Analysis(PlayableResult):
         patterns: Its melodic patterns, with the main idea first, or None likewise.
         has_too_many_notes: Whether `patterns` is None because the piece is too large for them to be sought.
         label_cautions: What became of labels that did not fit the music as they stood.
+        harmony: Its keys, chords and cadences, or None if that layer was not asked for.
     """
 
     song: Song
@@ -99,6 +101,7 @@ class Analysis(PlayableResult):
     patterns: list[Pattern] | None = None
     has_too_many_notes: bool = False
     label_cautions: Sequence[str] = ()
+    harmony: Harmony | None = None
 
     formats = (PAGE, ANALYSIS_JSON, LABEL_TABLE, LABEL_MIDI, MARKED_SCORE)
 
@@ -109,6 +112,18 @@ class Analysis(PlayableResult):
     @property
     def phrases(self) -> list[Section]:
         return self.form.phrases if self.form else []
+
+    @property
+    def keys(self) -> list[LocalKey]:
+        return list(self.harmony.keys) if self.harmony else []
+
+    @property
+    def chords(self) -> list[Chord]:
+        return list(self.harmony.chords) if self.harmony else []
+
+    @property
+    def cadences(self) -> list[Cadence]:
+        return list(self.harmony.cadences) if self.harmony else []
 
     @property
     def form_name(self) -> str | None:
@@ -139,6 +154,8 @@ class Analysis(PlayableResult):
             result["form"] = self.form.name
             result["sections"] = [section.to_dict() for section in self.sections]
             result["phrases"] = [phrase.to_dict() for phrase in self.phrases]
+        if self.harmony:
+            result |= self.harmony.to_dict()
         if self.patterns is not None:
             result["patterns"] = [pattern.to_dict() for pattern in self.patterns]
         elif self.has_too_many_notes:
@@ -185,11 +202,11 @@ def analyze(
     trust_remote_code: bool = False,
     **options: Unpack[SongOptions],
 ) -> Analysis:
-    """Find the form of a piece, its melodic patterns, and the motifs of each of its parts.
+    """Find the form and harmony of a piece, its melodic patterns, and the motifs of each of its parts.
 
     Args:
         path: The piece, of any kind that `load_song` takes. By default, a bundled example.
-        layers: Some of "form", "patterns" and "motifs". The others cost no time.
+        layers: Some of "form", "harmony", "patterns" and "motifs". The others cost no time.
         method: How bars are grouped: "linkage", or the "dbscan" of Wu (2023).
         detail: From 0, for a few broad motifs, to 1, for many strict ones.
         labels: Your own motifs, as `motivic.labels.find_labels` takes them. An analysis file gives the form
@@ -220,11 +237,12 @@ def analyze_song(
     given = given or Corrections(found)
     found, song = given.found, load_song(given.found.song)
     form = (given.form or found.form) if "form" in wanted else None
+    harmony = found.harmony if "harmony" in wanted else None
     patterns = found.patterns if "patterns" in wanted and given.patterns is None else given.patterns
     parts = given.parts() if "motifs" in wanted else []
     is_too_long = "patterns" in wanted and patterns is None
     method = "labels" if given.motifs or not given.is_untouched else method
-    return Analysis(song, parts, encoder.name, method, form, patterns, is_too_long, given.cautions)
+    return Analysis(song, parts, encoder.name, method, form, patterns, is_too_long, given.cautions, harmony)
 
 
 def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
@@ -248,7 +266,9 @@ def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
             parts = [with_stored_figures(part, file, song) for part in parts]
     is_too_long = "patterns" in entry and given.patterns is None and len(song.notes) > MAX_NOTES
     made = str(entry.get("model")), str(entry["method"])
-    return Analysis(song, parts, *made, given.form, given.patterns, is_too_long, given.cautions)
+    return Analysis(
+        song, parts, *made, given.form, given.patterns, is_too_long, given.cautions, given.found.harmony
+    )
 
 
 def _mirex(found: "Patterns") -> bytes:

@@ -28,7 +28,7 @@ Output = tuple[Format, Callable[[str], Path] | Path]
     "--layer",
     "layers",
     multiple=True,
-    type=click.Choice(["form", "patterns", "motifs"]),
+    type=click.Choice(["form", "harmony", "patterns", "motifs"]),
     help="Find only this layer. May be repeated.",
 )
 @click.option("--full", is_flag=True, help="List every section, statement and motif, not one screen of them.")
@@ -64,7 +64,7 @@ Output = tuple[Format, Callable[[str], Path] | Path]
     help="Let --midi, --csv and --musicxml replace files that may hold corrections.",
 )
 def analyze(paths: tuple[Path, ...], labels: Path | None, method: str, detail: float, **given: Any) -> None:
-    """Find each file's form, patterns and motifs, print a summary and write a report.
+    """Find each file's form, harmony, patterns and motifs, print a summary and write a report.
 
     With no PATHS, an example piece is analysed.
     """

@@ -7,12 +7,13 @@ from functools import cached_property
 from motivic.encoder.runtime import Encoder, Model, Vectors, load_encoder
 from motivic.errors import UsageError
 from motivic.layers.form import Form, find_form
+from motivic.layers.harmony import Harmony, find_harmony
 from motivic.layers.motifs import BarLabels, PartAnalysis, embed_parts, find_motifs
 from motivic.layers.motifs.finding import check_grouping
 from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
 from motivic.song import Song
 
-LAYERS = ("form", "patterns", "motifs")
+LAYERS = ("form", "harmony", "patterns", "motifs")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Findings:
     @cached_property
     def form(self) -> Form:
         return find_form(self.song, self.vectors)
+
+    @cached_property
+    def harmony(self) -> Harmony:
+        return find_harmony(self.song)
 
     @cached_property
     def patterns(self) -> list[Pattern] | None:
