@@ -78,11 +78,11 @@ def test_the_json_has_all_three_layers_and_the_patterns_of_the_patterns_command(
     assert all(part["motifs"] for part in found["parts"])
 
 
-@pytest.mark.parametrize("layer", ["form", "patterns", "motifs"])
+@pytest.mark.parametrize("layer", ["form", "harmony", "patterns", "motifs"])
 def test_a_layer_can_be_asked_for_alone(cli, layer):
     whole = motivic.analyze().to_dict()
     found = json.loads(cli("analyze", "--layer", layer, "--json", "--out", "report.html").stdout)
-    keys = {"form": "sections", "patterns": "patterns", "motifs": "parts"}
+    keys = {"form": "sections", "harmony": "chords", "patterns": "patterns", "motifs": "parts"}
     assert [found.get(key) == whole[key] for key in keys.values()] == [name == layer for name in keys]
 
 

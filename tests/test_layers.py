@@ -10,7 +10,7 @@ LAYERS = [
     "errors arrays text output fetching threads compiled music",
     "reading models",
     "bars melody",
-    "song",
+    "song models.harmony.steps layers.harmony",  # a song's key is the one that the harmony model hears
     "batch destinations",
     "models.bar_encoder models.harmony encoder symchm",
     "layers tunes",

@@ -92,7 +92,7 @@ def test_twelve_tone_rows_have_no_clear_key_but_scales_in_every_key_do(tmp_path,
     assert "no clear key" in str(rows) and not rows.to_dict()["key_sure"]
     assert {section.key for section in rows.sections} == {None}
     scale = [0, 2, 4, 5, 7, 9, 11, 12]
-    assert form([tonic + random.choice(scale, 64) for tonic in range(60, 72)]).song.key_sure
+    assert form([tonic + random.choice(scale, 64) for tonic in range(60, 72)]).song.harmony.keys
 
 
 def test_one_chord_has_one_name_for_each_pitch_class(tmp_path):

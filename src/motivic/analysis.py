@@ -16,12 +16,14 @@ from motivic.labels.midi import label_midi, patterns_midi, section_markers
 from motivic.labels.outline import music_fingerprint, outline
 from motivic.labels.placing import Corrections, place
 from motivic.labels.stored_analysis import music_of, read_analysis, with_stored_figures
+from motivic.labels.stored_harmony import digest, harmony_entries
 from motivic.labels.table import label_table
 from motivic.layers.findings import LAYERS, Findings
 from motivic.layers.form import Form, Section
 from motivic.layers.harmony import Cadence, Chord, Harmony, LocalKey
 from motivic.layers.motifs import PartAnalysis
 from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
+from motivic.music.tonality import Key
 from motivic.output import PAGE, Format, PlayableResult, json_format, picture_format, with_checksum
 from motivic.reading.folders import PATTERNS_MARKER
 from motivic.reading.sources import naming
@@ -52,7 +54,9 @@ def _marked_score(analysis: "Analysis") -> bytes:
     from motivic.labels.musicxml import marked_score
 
     patterns = [(pattern.label, pattern.statements) for pattern in analysis.patterns or ()]
-    return marked_score(analysis.song, section_markers(analysis.song, analysis.sections), patterns)
+    return marked_score(
+        analysis.song, section_markers(analysis.song, analysis.sections), patterns, analysis.harmony
+    )
 
 
 def _plots(analysis: "Analysis", ending: str) -> dict[str, bytes]:
@@ -79,7 +83,7 @@ class Analysis(PlayableResult):
     """What `analyze` finds in a piece.
 
     It saves as a report (.html), as the analysis file (.json), and as a table (.csv) or a MIDI file (.mid) in
-    which its motifs can be corrected. A score (.musicxml) has its patterns and sections marked.
+    which its motifs can be corrected. A score (.musicxml) has its patterns, sections and harmony.
 
     Attributes:
         song: The piece.
@@ -114,6 +118,11 @@ class Analysis(PlayableResult):
         return self.form.phrases if self.form else []
 
     @property
+    def key(self) -> Key:
+        """The home key: the user's, or else the song's."""
+        return (self.harmony and self.harmony.key) or self.song.key
+
+    @property
     def keys(self) -> list[LocalKey]:
         return list(self.harmony.keys) if self.harmony else []
 
@@ -139,8 +148,10 @@ class Analysis(PlayableResult):
         return [*self.label_cautions, *[too_long] * self.has_too_many_notes, *self.song.cautions]
 
     def summary(self, full: bool = False) -> str:
-        """The main findings on one screen, or with `full` every section, statement and motif."""
-        return summarize_analysis(self.song, self.form, self.patterns, self.parts, self.cautions, full)
+        """The main findings on one screen, or with `full` every section, chord, statement and motif."""
+        return summarize_analysis(
+            self.song, self.form, self.harmony, self.patterns, self.parts, self.cautions, full
+        )
 
     def to_html(self) -> str:
         method = f"{_METHODS.get(self.method, self.method)} · encoder: {self.model}"
@@ -148,6 +159,7 @@ class Analysis(PlayableResult):
 
     def to_dict(self) -> dict[str, Any]:
         result: dict[str, Any] = self.song.to_dict() | {"model": self.model, "method": self.method}
+        result |= {"key": str(self.key), "key_sure": (self.harmony or self.song.harmony).sure}
         for entry, part in zip(result["parts"], self.parts, strict=False):
             entry |= part.to_dict(self.song)
         if self.form:
@@ -155,13 +167,13 @@ class Analysis(PlayableResult):
             result["sections"] = [section.to_dict() for section in self.sections]
             result["phrases"] = [phrase.to_dict() for phrase in self.phrases]
         if self.harmony:
-            result |= self.harmony.to_dict()
+            result |= harmony_entries(self.harmony)
         if self.patterns is not None:
             result["patterns"] = [pattern.to_dict() for pattern in self.patterns]
         elif self.has_too_many_notes:
             result["patterns"] = None
         music = {"music": music_fingerprint(self.song), "outline": " ".join(filter(None, outline(self.song)))}
-        return with_checksum(result | {"cautions": self.cautions} | music)
+        return with_checksum(result | {"key_check": digest(result["key"]), "cautions": self.cautions} | music)
 
     def save_report(self, path: str | Path) -> Path:
         """`save` as a report, whatever the ending. `save_json`, `save_csv` and `save_midi` do likewise."""
@@ -209,8 +221,8 @@ def analyze(
         layers: Some of "form", "harmony", "patterns" and "motifs". The others cost no time.
         method: How bars are grouped: "linkage", or the "dbscan" of Wu (2023).
         detail: From 0, for a few broad motifs, to 1, for many strict ones.
-        labels: Your own motifs, as `motivic.labels.find_labels` takes them. An analysis file gives the form
-            and the patterns too. Label tracks in the piece itself are used without this.
+        labels: Your own motifs, as `motivic.labels.find_labels` takes them. An analysis file gives the
+            other layers too. Label tracks in the piece itself are used without this.
         model: An encoder's folder or Hub id, or a function from bars to vectors. By default, the bundled one.
         device: Where the encoder runs.
         trust_remote_code: Run the code that comes with `model`, and not Motivic's own.
@@ -237,7 +249,7 @@ def analyze_song(
     given = given or Corrections(found)
     found, song = given.found, load_song(given.found.song)
     form = (given.form or found.form) if "form" in wanted else None
-    harmony = found.harmony if "harmony" in wanted else None
+    harmony = (given.harmony or found.harmony) if "harmony" in wanted else None
     patterns = found.patterns if "patterns" in wanted and given.patterns is None else given.patterns
     parts = given.parts() if "motifs" in wanted else []
     is_too_long = "patterns" in wanted and patterns is None
@@ -256,6 +268,7 @@ def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
     Returns:
         The analysis as it was stored, on its own bars. The page's likenesses are the bundled encoder's.
         If the music has changed since, the analysis is carried over to it, and `cautions` says how.
+        A file from before there was harmony gets the one that is found.
     """
     with naming(path := Path(path)):
         song = open_song(music_of(path) if music is None else music)
@@ -265,10 +278,9 @@ def load_analysis(path: str | Path, music: Source | None = None) -> Analysis:
         if not given.has_changed:
             parts = [with_stored_figures(part, file, song) for part in parts]
     is_too_long = "patterns" in entry and given.patterns is None and len(song.notes) > MAX_NOTES
+    harmony = given.harmony or (None if "key_check" in entry else song.harmony)  # earlier releases had none
     made = str(entry.get("model")), str(entry["method"])
-    return Analysis(
-        song, parts, *made, given.form, given.patterns, is_too_long, given.cautions, given.found.harmony
-    )
+    return Analysis(song, parts, *made, given.form, given.patterns, is_too_long, given.cautions, harmony)
 
 
 def _mirex(found: "Patterns") -> bytes:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
-from motivic.arrays import NONE, Floats, Ints, find_sorted
+from motivic.arrays import NONE, Flags, Floats, Ints, find_sorted
 from motivic.bars import Bars, Grid, cut_bars, find_grid
 from motivic.errors import MotivicError
 from motivic.melody.lines import Voices
@@ -17,11 +17,14 @@ from motivic.music.notes import DURATION, ONSET, PITCH, STRIDE, TICKS_PER_QUARTE
 from motivic.music.occurrence import Occurrence
 from motivic.music.piece import Part, Piece
 from motivic.music.quantising import quantise
-from motivic.music.tonality import Key, find_key, is_atonal, note_name, spell
+from motivic.music.tonality import Key, find_signature, note_name, spell
 from motivic.output import PAGE, Result, json_format
 from motivic.reading import choose_parts, read_piece
 from motivic.reading.parts import track_title
 from motivic.text import aligned, clock_time, counted, printable
+
+if TYPE_CHECKING:
+    from motivic.layers.harmony import Harmony
 
 FORMAT_VERSION = 1
 BARLINE_SOURCES = {
@@ -175,23 +178,35 @@ class Song(Result):
         return np.unique(texture.voice, return_inverse=True)[1][heard]
 
     @cached_property
-    def key(self) -> Key:
-        """The key of the whole piece. It prints as "F minor"."""
-        notes, written = self.piece.pitched_notes, self._written("spellings")
-        signature = next(iter(self.piece.keys), None)
-        if signature and signature.mode == "major" and self.piece.names_key:
-            return Key(signature.fifths, "major")
-        return find_key(notes if len(notes) else self.notes, written, signature)
+    def harmony(self) -> "Harmony":
+        """Its keys, chords and cadences, as the harmony model hears them.
 
-    @cached_property
+        This, `key` and what shows it run weights that are not for commercial use. So embedding, searching and
+        tune families keep to `signature`.
+        """
+        from motivic.layers.harmony import find_harmony
+
+        return find_harmony(self)
+
+    @property
+    def key(self) -> Key:
+        """The home key, which prints as "F minor". Atonal music gets the major key of its `signature`."""
+        return self.harmony.key or Key(self.signature, "major")
+
+    @property
     def key_sure(self) -> bool:
-        """False where no key fits the notes better than chance, as in atonal music."""
-        return not is_atonal(self.piece.pitched_notes)
+        """False where the key is in doubt, and for atonal music."""
+        return self.harmony.sure
 
     @property
     def key_words(self) -> str:
-        """The key as every summary and page gives it."""
-        return str(self.key) if self.key_sure else "no clear key"
+        return self.harmony.key_words
+
+    @cached_property
+    def signature(self) -> int:
+        """The sharps, or minus the flats, that suit the piece. It needs no model."""
+        notes, stated = self.piece.pitched_notes, self.piece.keys[0].fifths if self.piece.keys else 0
+        return find_signature(notes if len(notes) else self.notes, stated, self._written("spellings"))
 
     @cached_property
     def spellings(self) -> Ints:
@@ -199,7 +214,7 @@ class Song(Result):
         if (written := self._written("spellings")) is not None:
             return written
         order = np.lexsort((self.notes[:, PITCH], self.notes[:, ONSET]))
-        return spell(self.notes[order], self.key)[np.argsort(order)]
+        return spell(self.notes[order], self.signature)[np.argsort(order)]
 
     def note_names(self, notes: Ints) -> list[str]:
         """Such as ["G♯4", "A4"], for rows of `notes`."""
@@ -269,6 +284,10 @@ class Song(Result):
     def is_replay(self, occurrence: Occurrence) -> bool:
         """Whether all its notes were heard before, and only a repeat sign or a jump plays them again."""
         return bool((self.first_heard[occurrence.notes] != occurrence.notes).all())
+
+    def are_replayed(self, times: Floats) -> Flags:
+        """Whether the music at each time was heard before, and a repeat sign or a jump plays it again."""
+        return np.not_equal(self._first_heard_at(times), times)
 
     @cached_property
     def _pitches(self) -> Ints:

@@ -31,7 +31,7 @@ Output = tuple[Format, Callable[[str], Path] | Path]
     type=click.Choice(["form", "harmony", "patterns", "motifs"]),
     help="Find only this layer. May be repeated.",
 )
-@click.option("--full", is_flag=True, help="List every section, statement and motif, not one screen of them.")
+@click.option("--full", is_flag=True, help="List every section, chord, statement and motif.")
 @click.option(
     "--method",
     type=click.Choice(["linkage", "dbscan"]),
@@ -56,7 +56,7 @@ Output = tuple[Format, Callable[[str], Path] | Path]
 @click.option(
     "--midi", metavar="PATH", help="Also save the song with label tracks, to correct in a sequencer."
 )
-@click.option("--musicxml", metavar="PATH", help="Also save the score, with patterns and sections marked.")
+@click.option("--musicxml", metavar="PATH", help="Also save the score, with patterns, sections and harmony.")
 @click.option("--csv", metavar="PATH", help="Also save the bars as a table, to correct in a spreadsheet.")
 @click.option(
     "--overwrite",

@@ -16,6 +16,7 @@ from motivic.labels.label_file import unused_letter
 from motivic.labels.placing import UNKNOWN, Corrections
 from motivic.layers.findings import Findings
 from motivic.layers.form import Form
+from motivic.layers.harmony import Harmony
 from motivic.layers.motifs import BarLabels
 from motivic.layers.patterns import Pattern
 
@@ -37,6 +38,7 @@ def merged(versions: Mapping[Path, Corrections]) -> Corrections:
             if len(other.grid) != len(song.grid) or not np.allclose(*edges, atol=ROUNDING):
                 raise _Conflict("their barlines")
         form, patterns = _changed(every, "form", _form_key), _changed(every, "patterns", _patterns_key)
+        harmony = _changed(every, "harmony", _harmony_key)
         parts = zip(*(each.motifs for each in every if each.motifs), strict=True)
         motifs = [_merged_part(found, part, list(own)) for part, own in enumerate(parts)]
     except _Conflict as conflict:
@@ -45,7 +47,9 @@ def merged(versions: Mapping[Path, Corrections]) -> Corrections:
             "make them agree, or keep the corrected one only"
         ) from None
     cautions = [caution for each in every for caution in each.cautions]
-    return replace(first, motifs=motifs or None, form=form, patterns=patterns, cautions=cautions)
+    return replace(
+        first, motifs=motifs or None, form=form, patterns=patterns, harmony=harmony, cautions=cautions
+    )
 
 
 def _changed(every: list[Corrections], layer: str, key: Callable[[Any], Hashable]) -> Any:
@@ -61,6 +65,15 @@ def _changed(every: list[Corrections], layer: str, key: Callable[[Any], Hashable
 def _form_key(form: Form) -> Hashable:
     spans = [*form.sections, *form.phrases]
     return form.name, *((each.label, each.name, each.key, each.varied, each.start) for each in spans)
+
+
+def _harmony_key(harmony: Harmony) -> Hashable:
+    return (
+        harmony.key,
+        *((each.key, round(each.start, 3)) for each in harmony.keys),
+        *((each.symbol, each.numeral, round(each.start, 3), round(each.end, 3)) for each in harmony.chords),
+        *((each.type, each.key, round(each.start, 3)) for each in harmony.cadences),
+    )
 
 
 def _patterns_key(patterns: list[Pattern] | None) -> Hashable:

@@ -1,4 +1,4 @@
-"""The marked score: MusicXML with the patterns coloured and named, and the sections as rehearsal marks."""
+"""The marked score: MusicXML with the patterns coloured and named, rehearsal marks, and the harmony."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from motivic.arrays import Floats, Ints, expand_ranges
+from motivic.layers.harmony import Harmony
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.music.occurrence import Occurrence
 from motivic.notation.excerpt import movement_document
-from motivic.notation.musicxml import OUR_MARK, Markings, name_directions, rehearsal_mark, write_musicxml
+from motivic.notation.harmony import OUR_MARK, ChordMark, Placing, chord_marks
+from motivic.notation.musicxml import Markings, name_directions, rehearsal_mark, write_musicxml
 from motivic.notation.score import make_score
 from motivic.reading.folders import export_mark
 from motivic.reading.musicxml import trace_musicxml
@@ -23,13 +25,18 @@ _ELEMENTS = re.compile(
 )
 _MUSIC = re.compile(r"<!--.*?-->|(?P<start><(?:note|forward)[\s>]|</(?:measure|part)\s*>)", re.DOTALL)
 _BLACK = re.compile(r"""\s+color\s*=\s*["']#(?:FF)?000000["']""", re.IGNORECASE)
-_OUR_DIRECTION = re.compile(rf"<direction [^>]*>{OUR_MARK}.*?</direction>\n?", re.DOTALL)
+_OUR_ELEMENT = re.compile(rf"<(direction|harmony) [^>]*>{OUR_MARK}.*?</\1>\n?", re.DOTALL)
 _OUR_COLOUR = re.compile(rf' color="#\w{{6}}"([^>]*>){OUR_MARK}')
+_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_SETTING = re.compile(r"<(divisions|staves|diatonic|chromatic)>\s*([-+]?\d+\.?\d*)")
 _TIME_STEPS = 1000  # to a quarter
 
 
 def marked_score(
-    song: Song, sections: Sequence[tuple[str, float]], patterns: Sequence[tuple[str, Sequence[Occurrence]]]
+    song: Song,
+    sections: Sequence[tuple[str, float]],
+    patterns: Sequence[tuple[str, Sequence[Occurrence]]],
+    harmony: Harmony | None = None,
 ) -> bytes:
     """The song as MusicXML. A piece that was read from MusicXML keeps its own document, or its share of it.
 
@@ -37,6 +44,7 @@ def marked_score(
         song: The piece.
         sections: Each one's name, and the time of its first barline in the file's quarter notes.
         patterns: Each one's label and statements, best first. A note takes the colour of the best.
+        harmony: The chords and cadences to write, if any.
     """
     colours: dict[int, str] = {}
     names: dict[int, list[tuple[str, str]]] = {}
@@ -50,7 +58,8 @@ def marked_score(
             if first not in named:
                 names.setdefault(first, []).append((label if named else f"Pattern {label}", colour))
                 named.add(first)
-    markings = Markings(colours, names, sections)
+    chords = list(chord_marks(song, harmony)) if harmony else []
+    markings = Markings(colours, names, sections, (harmony or song.harmony).key, chords)
     if song.piece.musicxml:
         text = _mark_document(song, markings)
     else:
@@ -67,7 +76,7 @@ def _mark_document(song: Song, markings: Markings) -> str:
 
     They take the place of those that we made before.
     """
-    text = _OUR_COLOUR.sub(r"\1", _OUR_DIRECTION.sub("", song.piece.musicxml))
+    text = _OUR_COLOUR.sub(r"\1", _OUR_ELEMENT.sub("", song.piece.musicxml))
     if song.piece.movement_measures:
         text = movement_document(text, song.piece.movement_measures, song.piece.title)
     traced, played_measures = trace_musicxml(text)
@@ -79,6 +88,7 @@ def _mark_document(song: Song, markings: Markings) -> str:
         return text[notes[serial] : max(text.find("</note", notes[serial]), notes[serial])]
 
     edits = list(_rehearsal_marks(text, measures, played_measures, markings.rehearsal_marks))
+    edits += _harmony_marks(text, measures, played_measures, markings.chords)
     coloured, named = set(), set()
     for row, serial in _elements_of(song, np.array(list(markings.colours), np.int64), traced):
         if serial >= len(notes):  # an entity stands for it
@@ -114,8 +124,52 @@ def _rehearsal_marks(
         index = int(played[max(int(np.searchsorted(played[:, 1], time + 1e-3)) - 1, 0), 0])
         if index not in marked and index < len(measures):
             marked.add(index)
-            at = next(match.start() for match in _MUSIC.finditer(text, measures[index]) if match["start"])
+            at = _start_of_music(text, measures[index])
             yield at, at, rehearsal_mark(prefix + name)
+
+
+def _start_of_music(text: str, measure: int) -> int:
+    return next(match.start() for match in _MUSIC.finditer(text, measure) if match["start"])
+
+
+def _harmony_marks(
+    text: str, measures: list[int], played: Floats, chords: Sequence[ChordMark]
+) -> Iterator[tuple[int, int, str]]:
+    """Edits likewise. A score that has chord symbols of its own gets none, and so with numerals."""
+    text = _COMMENT.sub(lambda comment: " " * len(comment[0]), text)
+    has_symbols, has_numerals = (
+        bool(re.search(rf"<{tag}[\s>]", text)) for tag in ("root", "(numeral|function)")
+    )
+    is_version_4 = bool(re.search(r"""<score-\w+[^>]*version\s*=\s*["'][4-9]""", text))
+    starts = [match.start() for match in re.finditer(r"<part[\s>]", text)]
+    parts = [
+        own.tolist() for own in np.split(np.array(measures), np.searchsorted(measures, starts)) if len(own)
+    ]
+    top, *others = [measures] if "<score-timewise" in text else parts
+    # Other parts may join their rests into fewer measures, or have barlines of their own.
+    bottom = next((own for own in reversed(others) if len(own) == len(top)), top)
+    above, below = _settings(text, top), _settings(text, bottom)
+    # A measure that is cut has a row for each piece.
+    firsts = np.maximum.accumulate(np.arange(len(played)) * (np.diff(played[:, 0], prepend=-1) != 0))
+    for mark in chords:
+        index, start = played[firsts[max(int(np.searchsorted(played[:, 1], mark.time + 1e-3)) - 1, 0)]]
+        (at, own), offset = above[int(index)], max(mark.time - start, 0)
+        if not has_symbols:
+            fifths = round(12 * own["diatonic"] - 7 * own["chromatic"])
+            yield at, at, mark.symbol(Placing(offset * own["divisions"], 1, fifths))
+        at, own = below[int(index)]
+        placing = Placing(offset * own["divisions"], int(own["staves"]))
+        yield at, at, mark.numeral(placing, is_version_4) * (not has_numerals) + mark.words(placing)
+
+
+def _settings(text: str, measures: Sequence[int]) -> list[tuple[int, dict[str, float]]]:
+    """For each measure of a part, where its music starts, and what `_SETTING` finds in force there."""
+    found, done, own = [], measures[0], {"divisions": 1.0, "staves": 1.0, "diatonic": 0.0, "chromatic": 0.0}
+    for at in (_start_of_music(text, measure) for measure in measures):
+        own = own | {name: float(value) for name, value in _SETTING.findall(text, done, at)}
+        found.append((at, own))
+        done = at
+    return found
 
 
 def _elements_of(song: Song, rows: Ints, traced: Floats) -> Iterator[tuple[int, int]]:

@@ -13,10 +13,12 @@ from motivic.labels.alignment import Alignment, align
 from motivic.labels.barlines import are_own_bars, middles
 from motivic.labels.label_file import LabelFile, checking_entry, commonest, part_indexes, unused_letter
 from motivic.labels.outline import points_of
+from motivic.labels.placed_harmony import placed_harmony
 from motivic.labels.stored_form import stored_form
 from motivic.labels.stored_patterns import stored_patterns
 from motivic.layers.findings import Findings
 from motivic.layers.form import Form
+from motivic.layers.harmony import Harmony
 from motivic.layers.motifs import BarLabels, PartAnalysis
 from motivic.layers.patterns import MAX_NOTES, Pattern
 from motivic.melody import Relation
@@ -46,6 +48,7 @@ class Corrections:
     cautions: list[str] = field(default_factory=list)
     is_untouched: bool = True
     has_changed: bool = False
+    harmony: Harmony | None = None
 
     @property
     def labels(self) -> list[BarLabels] | None:
@@ -75,12 +78,15 @@ def place(file: LabelFile, found: Findings, path: str | Path) -> Corrections:
     song = found.song
     remarks = _remarks(file, alignment, song, own)
 
-    motifs = form = patterns = None
+    motifs = form = patterns = harmony = None
     if file.motifs and "motifs" in found.layers:
         given = part_indexes(song, file.motifs)
         motifs = [_moved_labels(given.get(part), alignment, song, part) for part in range(len(song.parts))]
     if (entry.get("sections") or entry.get("phrases")) and "form" in found.layers:
         form, more = stored_form(file, alignment, found)
+        remarks += more
+    if entry and "harmony" in found.layers:
+        harmony, more = placed_harmony(entry, alignment, song)
         remarks += more
     # Release 0.2.0 stored an empty list where it had sought none.
     is_small = sum(part.get("note_count", 0) for part in entry.get("parts", ())) <= MAX_NOTES
@@ -88,7 +94,9 @@ def place(file: LabelFile, found: Findings, path: str | Path) -> Corrections:
         patterns, more = stored_patterns(entry, alignment, found)
         remarks += more
     cautions = [" ".join([f"{Path(path).name}:", *remarks])] * bool(remarks)
-    return Corrections(found, motifs, form, patterns, cautions, file.is_untouched, alignment.has_changed)
+    return Corrections(
+        found, motifs, form, patterns, cautions, file.is_untouched, alignment.has_changed, harmony
+    )
 
 
 def _in_its_parts(song: Song, file: LabelFile) -> Song:

@@ -7,7 +7,7 @@ from functools import cached_property
 from motivic.encoder.runtime import Encoder, Model, Vectors, load_encoder
 from motivic.errors import UsageError
 from motivic.layers.form import Form, find_form
-from motivic.layers.harmony import Harmony, find_harmony
+from motivic.layers.harmony import Harmony
 from motivic.layers.motifs import BarLabels, PartAnalysis, embed_parts, find_motifs
 from motivic.layers.motifs.finding import check_grouping
 from motivic.layers.patterns import MAX_NOTES, Pattern, find_patterns
@@ -43,9 +43,9 @@ class Findings:
     def form(self) -> Form:
         return find_form(self.song, self.vectors)
 
-    @cached_property
+    @property
     def harmony(self) -> Harmony:
-        return find_harmony(self.song)
+        return self.song.harmony
 
     @cached_property
     def patterns(self) -> list[Pattern] | None:

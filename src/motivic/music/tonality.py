@@ -30,7 +30,7 @@ _DEGREE_BONUSES = 4 * np.array(
 _OPENING, _CLOSE = 24, 8  # in notes
 _SPAN_WEIGHTS = np.array([2, 1, 0.5])  # of the whole, the opening and the close
 _MINOR_COST = 0.8  # since its scale has a note more
-_FINAL_BONUS, _SIGNATURE_BONUS, _HOME_BONUS = 2.0, 2.0, 4.5
+_HOME_BONUS = 4.5
 _SECOND_KEY_BONUS = 3.0  # for the dominant or, in the minor, the relative major
 _NOTES_IN_ONE_KEY = 32  # even restless tonal music keeps near one key for this long
 
@@ -53,6 +53,7 @@ class Key(NamedTuple):
         return self.tonic - MODES[self.mode]
 
 
+_C_MAJOR = Key(0, "major")
 _KEYS = [Key(fifths + MODES[mode], mode) for mode in ("major", "minor") for fifths in range(-8, 9)]
 _TONICS = np.array([key.tonic for key in _KEYS])
 _SIGNATURES = np.array([key.signature for key in _KEYS])
@@ -73,47 +74,49 @@ def note_name(pitch: int, spelling: int) -> str:
 
 
 def find_key(
-    notes: Notes,
-    spellings: Ints | None = None,
-    signature: KeySignature | None = None,
-    home: Key | None = None,
+    notes: Notes, spellings: Ints, signature: KeySignature | None = None, home: Key = _C_MAJOR
 ) -> Key:
-    """The key of a piece or a passage.
+    """The key of a section of the form, by its profile.
 
     Args:
         notes: Pitched notes, in any order. There must be at least one.
-        spellings: Those of the notes, if known. They choose between keys such as F♯ and G♭.
-        signature: The file's own or, for a passage, one that it changes to. A mode that it names holds,
-            except major, which programs write by default.
-        home: For a passage, the key of its piece, which wins in doubt.
+        spellings: Those of the notes. They choose between keys such as F♯ and G♭.
+        signature: One that the file changes to. A mode that it names holds, except major, which programs
+            write by default.
+        home: The key of its piece, which wins in doubt.
     """
     if signature and signature.mode in MODES and signature.mode != "major":
         return Key(signature.fifths + MODES[signature.mode], signature.mode)
     notes = notes[np.argsort(notes[:, ONSET], kind="stable")]
-    classes, onsets, places = _pitch_classes(notes), notes[:, ONSET], np.arange(len(notes))
+    classes, places = _pitch_classes(notes), np.arange(len(notes))
     # Music is surest of its key where it opens and closes, and may wander in between.
     spans = np.array([np.ones(len(notes)), np.exp(-places / _OPENING), np.exp(-places[::-1] / _CLOSE)])
     spans *= np.sqrt(notes[:, DURATION].clip(1e-3, 4))
     weights = _SPAN_WEIGHTS @ (spans / spans.sum(axis=1, keepdims=True))
     fits = (_class_odds() + _DEGREE_BONUSES[_IS_MINOR[:, None], _DEGREES]) @ np.bincount(classes, weights, 12)
     fits -= _MINOR_COST * _IS_MINOR
-    if home is None:  # a piece ends with the tonic in the bass, but a passage often on its dominant
-        last = np.flatnonzero(onsets + notes[:, DURATION] > onsets[-1] + 1e-3 * notes[:, DURATION])
-        fits += _FINAL_BONUS * (_DEGREES[:, classes[last[notes[last, PITCH].argmin()]]] == 0)
-        if signature and (signature.fifths or spellings is not None):  # MIDI files say C major by default
-            fits += _SIGNATURE_BONUS * (signature.fifths == _SIGNATURES)
-    elif signature:
+    if signature:
         fits += _HOME_BONUS * (signature.fifths == _SIGNATURES)
     else:
         second = Key(home.signature, "major") if home.mode == "minor" else Key(home.tonic + 1, "major")
         is_home = (home.tonic == _TONICS) & ((MODES[home.mode] > 1) == _IS_MINOR)
         fits += _HOME_BONUS * is_home + _SECOND_KEY_BONUS * np.array([key == second for key in _KEYS])
-    centre = -0.1 if spellings is None else spellings.mean() - 2
-    key = _KEYS[int(np.argmax(fits - 1e-4 * np.abs(_SIGNATURES - centre)))]
-    # Blue notes sound like the minor, but nobody writes a minor piece under its tonic's major signature.
-    if home is None and signature and signature.fifths and signature.fifths == key.tonic:
-        return Key(key.tonic, "major")
-    return key
+    centre = spellings.mean() - 2
+    return _KEYS[int(np.argmax(fits - 1e-4 * np.abs(_SIGNATURES - centre)))]
+
+
+def find_signature(notes: Notes, stated: int, spellings: Ints | None) -> int:
+    """The sharps, or minus the flats, of the scale that fits some notes best.
+
+    Args:
+        notes: Pitched notes.
+        stated: The file's signature, which wins if it is a neighbour. MIDI files say 0 by default.
+        spellings: Those of the notes, if known. They choose between scales such as F♯ and G♭.
+    """
+    fifths = 7 * int(find_scale(np.bincount(_pitch_classes(notes), minlength=12).astype(float)))
+    near = stated - 0.1 if spellings is None else spellings.mean() - 2  # flats win a tie
+    fifths += 12 * round((near - fifths) / 12)
+    return stated if stated and abs(fifths - stated) <= 1 else fifths
 
 
 def find_scale(chroma: Floats) -> Ints:
@@ -130,7 +133,7 @@ def is_atonal(notes: Notes) -> bool:
     return len(fits) > 1 and bool(fits.max(axis=1).sum() < len(notes) * np.log(1 / 12))
 
 
-def spell(notes: Notes, key: Key) -> Ints:
+def spell(notes: Notes, signature: int) -> Ints:
     """Estimate each note's spelling from the pitches.
 
     The key is followed through its modulations by Viterbi's algorithm, and each note takes the spelling that
@@ -139,10 +142,10 @@ def spell(notes: Notes, key: Key) -> Ints:
 
     Args:
         notes: Pitched notes, in order of onset.
-        key: The key of the whole piece.
+        signature: That of the whole piece.
     """
     classes, steps = _pitch_classes(notes), np.arange(len(notes)) // _NOTES_PER_STEP
-    keys = _follow_key(np.sqrt(_class_counts(notes, _NOTES_PER_STEP)) @ _class_odds().T, key)[steps]
+    keys = _follow_key(np.sqrt(_class_counts(notes, _NOTES_PER_STEP)) @ _class_odds().T, signature)[steps]
     # The flatter and the sharper spelling of each note, counted from its key's tonic.
     choices = ((7 * classes - _TONICS[keys] - _FLATTEST) % 12 + _FLATTEST)[:, None] + (0, 12)
     odds = np.pad(_SPELLING_ODDS, ((0, 0), (0, 12)), constant_values=-np.inf)
@@ -201,14 +204,14 @@ def _class_odds() -> Floats:
     return np.log(by_degree)[_IS_MINOR[:, None], _DEGREES]
 
 
-def _follow_key(fits: Floats, home: Key) -> Ints:
+def _follow_key(fits: Floats, home: int) -> Ints:
     """The index in _KEYS at each step, given how well each key fits it."""
     apart = np.abs(_SIGNATURES[:, None] - _SIGNATURES)
     round_the_circle = _ENHARMONIC_COST + _COST_PER_FIFTH * np.abs(apart - 12)
     moves = np.minimum(_COST_PER_FIFTH * apart, round_the_circle)
     moves += _MODULATION_COST * (1 - np.eye(len(_KEYS)))
     # Of two names for one key, composers take that which is near home and has few accidentals.
-    from_home = np.abs(_SIGNATURES - home.signature)
+    from_home = np.abs(_SIGNATURES - home)
     costs = 0.01 * from_home + 0.02 * np.abs(_SIGNATURES) - fits
     costs[0] += _COST_PER_FIFTH * from_home
     return cheapest_path(costs, moves)

@@ -15,17 +15,17 @@ from itertools import groupby
 import numpy as np
 
 from motivic.music.piece import DEFAULT_TEMPO
-from motivic.notation.layout import PlacedMeasure
+from motivic.music.tonality import Key
+from motivic.notation.harmony import OUR_MARK, ChordMark, Placing
+from motivic.notation.layout import PlacedMeasure, nearest_fraction
 from motivic.notation.playing import running_median
 from motivic.notation.score import ClefSign, Score, Staff
 from motivic.notation.values import QUARTER, Value, write_rhythm
 from motivic.notation.voices import Chord, Head, chords_by_measure, heard_voices, with_rests, written_voices
 
-OUR_MARK = "<!--Motivic-->"  # opens each element that an analysis added or coloured
-
 _HEAD = (
-    '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE score-partwise PUBLIC "-//Recordare//DTD MusicXML 3.1 '
-    'Partwise//EN" "http://www.musicxml.org/dtds/partwise.dtd">\n<score-partwise version="3.1">\n'
+    '<?xml version="1.0" encoding="UTF-8"?>\n<!DOCTYPE score-partwise PUBLIC "-//Recordare//DTD MusicXML 4.0 '
+    'Partwise//EN" "http://www.musicxml.org/dtds/partwise.dtd">\n<score-partwise version="4.0">\n'
 )
 _ACCIDENTALS = {-2: "flat-flat", -1: "flat", 0: "natural", 1: "sharp", 2: "double-sharp"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -61,11 +61,15 @@ class Markings:
         colours: Such as "#0072B2", by the row of a first-heard note.
         names: Words to stand over a note, each with its colour, by the note's row.
         rehearsal_marks: Each one's text, and its time in the file's quarter notes.
+        key: The home key, whose mode goes with its signature.
+        chords: Their symbols go over the first part, and numerals and cadences under the last.
     """
 
     colours: Mapping[int, str] = field(default_factory=dict)
     names: Mapping[int, Sequence[tuple[str, str]]] = field(default_factory=dict)
     rehearsal_marks: Sequence[tuple[str, float]] = ()
+    key: Key | None = None
+    chords: Sequence[ChordMark] = ()
 
 
 def write_musicxml(score: Score, markings: Markings | None = None) -> str:
@@ -73,7 +77,7 @@ def write_musicxml(score: Score, markings: Markings | None = None) -> str:
 
     Args:
         score: What to write.
-        markings: Colours, names and rehearsal marks to add.
+        markings: Colours, names, rehearsal marks and chords to add.
     """
     writer = _Writer(score, range(len(score.layout.measures)), markings or Markings(), is_bare=False)
     title = f"<work><work-title>{_xml_text(score.song.piece.title)}</work-title></work>\n"
@@ -115,6 +119,13 @@ class _Writer:
         for name, time in markings.rehearsal_marks:
             measure = layout.measure_at(float(layout.ticks(time)) + QUARTER / 8)
             self.rehearsal_marks.setdefault(measure.start, rehearsal_mark(name))
+        self.chords: dict[int, list[tuple[int, ChordMark]]] = {}
+        ticks = nearest_fraction(layout.ticks([mark.time for mark in markings.chords]), (4, 6, 8))
+        for tick, mark in zip(ticks.clip(0, layout.edges[-1] - 1).tolist(), markings.chords, strict=True):
+            played = bisect_right(layout.edges, tick) - 1
+            self.chords.setdefault(layout.measure_at(tick).start, []).append(
+                (tick - layout.edges[played], mark)
+            )
         times = [layout.edges, *(times for staff in score.staves for times in (staff.starts, staff.ends))]
         # The values of tied notes and rests lie between those times, at most a few levels finer.
         self.unit = math.gcd(int(np.gcd.reduce(np.concatenate(times))), QUARTER // 16)
@@ -127,7 +138,11 @@ class _Writer:
             lines.append(f'<score-part id="P{number}">{self._instrument(number, staves[0])}</score-part>\n')
         lines.append("</part-list>\n")
         for number, staves in enumerate(parts, 1):
-            lines += [f'<part id="P{number}">\n', *self._part(staves, number == 1), "</part>\n"]
+            lines += [
+                f'<part id="P{number}">\n',
+                *self._part(staves, number == 1, number == len(parts)),
+                "</part>\n",
+            ]
         return "".join([*lines, "</score-partwise>\n"])
 
     def _instrument(self, number: int, staff: Staff) -> str:
@@ -160,7 +175,7 @@ class _Writer:
                 yield measure.start, _direction(f"<metronome>{mark}</metronome>", sound)
                 last = rate
 
-    def _part(self, staves: list[Staff], is_first: bool) -> Iterator[str]:
+    def _part(self, staves: list[Staff], is_first: bool, is_last: bool) -> Iterator[str]:
         chords = [chords_by_measure(staff, self.measures) for staff in staves]
         key, metre, clefs = None, None, dict[int, ClefSign]()
         before, bracket = None, ""
@@ -174,8 +189,8 @@ class _Writer:
                 yield _left_barline(measure, bracket)
             changes = f"<divisions>{QUARTER // self.unit}</divisions>" * (not place)
             if key != (key := self.score.key_in(measure)):
-                home = self.score.song.key
-                mode = f"<mode>{home.mode}</mode>" * (key == home.signature)
+                home = self.markings.key
+                mode = f"<mode>{home.mode}</mode>" if home and key == home.signature else ""
                 changes += f"<key><fifths>{key}</fifths>{mode}</key>"
             if metre != (metre := measure.metre):
                 changes += f"<time><beats>{metre[0]}</beats><beat-type>{metre[1]}</beat-type></time>"
@@ -187,6 +202,10 @@ class _Writer:
             yield _jump(measure, opening, ("segno", "coda"))
             if is_first:
                 yield self.tempo_marks.get(measure.start, "") + self.rehearsal_marks.get(measure.start, "")
+            for offset, mark in self.chords.get(measure.start, ()):
+                below = Placing(offset / self.unit, len(staves))
+                yield mark.symbol(Placing(offset / self.unit, 1)) * is_first
+                yield (mark.numeral(below) + mark.words(below)) * is_last
             backup = f"<backup><duration>{(measure.end - measure.start) // self.unit}</duration></backup>\n"
             yield backup.join(
                 voice

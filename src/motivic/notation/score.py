@@ -226,7 +226,7 @@ def _keys(song: Song, layout: Layout) -> Changes:
     if stated and all(track.spellings is not None for part in song.parts for track in part.tracks):
         ticks = layout.written_ticks([key.start for key in stated]).tolist()
         return Changes(ticks, [min(max(key.fifths, -7), 7) for key in stated])
-    signatures = {fifths: 0.03 * (fifths != song.key.signature) for fifths in range(-7, 8)}
+    signatures = {fifths: 0.03 * (fifths != song.signature) for fifths in range(-7, 8)}
     is_foreign = np.abs(song.spellings - 2 - np.array(list(signatures))[:, None]) > 3
     return _lasting_choices(layout, signatures, is_foreign, song.note_bars, _KEY_CHANGE_COST)
 

@@ -141,7 +141,7 @@ def _melody_song(song: Song, tune: Tune, semitones: int) -> Song:
     track, keys = Track(1, "", notes), song.piece.keys
     if all(each.spellings is not None for each in song.piece.tracks):
         # Of the two ways to spell the new key, the one with fewer accidentals.
-        signature = keys[0].fifths if keys else song.key.signature
+        signature = keys[0].fifths if keys else song.signature
         fifths = (signature + 7 * semitones + 6) % 12 - 6 - signature if semitones % 12 else 0
         track = replace(track, spellings=song.spellings[tune.notes] + fifths)
         keys = tuple(key._replace(fifths=key.fifths + fifths) for key in keys)

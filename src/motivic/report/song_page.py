@@ -74,6 +74,8 @@ def render_report(
     facts = [song.key_words, "no bars were found, so the barlines are only a ruler"]
     if song.has_bars:
         facts = [*song.facts, f"barlines {BARLINE_SOURCES[song.grid.source]}"]
+    if file and file.get("keys"):  # the user may have corrected it
+        facts[0] = "perhaps " * (not file["key_sure"]) + file["key"]
     if form and form.name:
         facts.insert(0, form.name.capitalize())
     lengths = [len(pattern.figure.bar_numbers) for pattern in patterns]

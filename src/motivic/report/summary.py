@@ -6,30 +6,37 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from motivic.layers.form import Form, Section
+from motivic.layers.harmony import Harmony
 from motivic.layers.motifs import Motif, PartAnalysis
 from motivic.layers.patterns import Pattern, Statement
 from motivic.music.occurrence import bar_ranges
+from motivic.report.harmony_summary import cadence_entries, chord_entries, key_entries, ranked_cadences
 from motivic.song import Song
 from motivic.text import aligned, counted, printable
 
 WIDTH, HEIGHT = 80, 23  # a terminal's usual screen, less the line of its prompt
 FORM_LINES, PATTERNS_SHOWN, NOTES_SHOWN, MOTIFS_SHOWN = 7, 3, 7, 3
+KEY_LINES, CADENCE_LINES = 2, 2
 MORE = " ..."
 
 
 def summarize_analysis(
     song: Song,
     form: Form | None,
+    harmony: Harmony | None,
     patterns: Sequence[Pattern] | None,
     parts: Sequence[PartAnalysis],
     cautions: Sequence[str],
     full: bool,
 ) -> str:
     """The main findings on one screen, or with `full` all of them. A layer that is absent is left out."""
-    lines = [printable(song.piece.source), *_wrapped(f"{', '.join(song.facts)}, barlines {song.grid.source}")]
+    facts = [(harmony or song.harmony).key_words, *song.facts[1:]]
+    lines = [printable(song.piece.source), *_wrapped(f"{', '.join(facts)}, barlines {song.grid.source}")]
     lines += [line for caution in cautions for line in _wrapped(caution, None if full else 5)]
     if form:
         lines += ["", *_form_lines(song, form, full)]
+    if harmony:
+        lines += ["", *_harmony_lines(song, harmony, full)]
     if patterns is not None:
         shown = patterns if full else patterns[:PATTERNS_SHOWN]
         lines += ["", _heading("Patterns", len(shown), len(patterns)), *_pattern_lines(song, shown, full)]
@@ -66,6 +73,25 @@ def _form_lines(song: Song, form: Form, full: bool) -> list[str]:
         entries.append(f"{title}{section.symbol} {bars}" + f" in {section.key}" * bool(is_moved))
         name = section.name
     return lines + _wrapped(f"Bars: {_listed(entries)}", FORM_LINES - len(lines))
+
+
+def _harmony_lines(song: Song, harmony: Harmony, full: bool) -> list[str]:
+    """What does not fit is left out: passing keys first, and the lesser and less certain cadences."""
+    if not harmony.keys:
+        return ["Harmony: the music is atonal, so no keys, chords or cadences are named"]
+    for left_out, listed in enumerate(key_entries(song, harmony)):
+        keys = _wrapped(f"{'Main keys' if left_out else 'Keys'}: {_listed(listed)}", first="")
+        if full or len(keys) <= KEY_LINES:
+            break
+    ranked = ranked_cadences(song, harmony)
+    for count in range(len(ranked) if full else min(len(ranked), WIDTH), -1, -1):
+        heading = "Cadences" + f", {count} of {len(ranked)}" * (count < len(ranked))
+        entries = _listed(cadence_entries(ranked[:count])).replace(",\N{NO-BREAK SPACE}", ", ")
+        cadences = _wrapped(f"{heading}: {entries or 'none'}", first="")
+        if full or len(cadences) <= CADENCE_LINES:
+            break
+    chords = [line for entry in chord_entries(song, harmony) for line in _wrapped(entry)] if full else []
+    return [*keys, *cadences, *["Chords, by bar:"] * bool(chords), *chords]
 
 
 def _written(song: Song, sections: Sequence[Section]) -> list[tuple[Section, str]]:

@@ -74,23 +74,35 @@ class _Reading:
 
     @cached_property
     def stated_keys(self) -> list[tuple[slice, int]]:
-        """The steps and the key of each signature that names a mode. Major is a program's default."""
+        """The steps and the key of each signature that names a mode. Major may be a program's default."""
         signatures = self.song.piece.keys
         edges = self.steps.edges.searchsorted([-np.inf, *(each.start for each in signatures[1:]), np.inf])
+        modes = [each.mode for each in signatures]
+        if modes and modes[0] in (None, "major"):
+            # Blue notes sound minor, but nobody writes a minor piece under its tonic's major signature.
+            fifths, heard = (
+                signatures[0].fifths,
+                softmax(self.outputs["keys"][: edges[1] + 1]).sum(axis=0).argmax(),
+            )
+            is_blue = fifths and divmod(heard, len(KEY_MODES)) == (
+                pitch_class(fifths),
+                KEY_MODES.index("minor"),
+            )
+            modes[0] = "major" if is_blue or self.song.piece.names_key else None
         return [
-            (slice(*steps), pitch_class(fifths + MODES[mode]) * len(KEY_MODES) + KEY_MODES.index(mode))
-            for steps, (_, fifths, mode) in zip(pairwise(edges), signatures, strict=False)
-            if mode is not None and mode in KEY_MODES[1:]
+            (slice(*steps), pitch_class(each.fifths + MODES[mode]) * len(KEY_MODES) + KEY_MODES.index(mode))
+            for index, (steps, each, mode) in enumerate(zip(pairwise(edges), signatures, modes, strict=False))
+            if mode in KEY_MODES and not (index and mode == "major")
         ]
 
     @cached_property
     def key_chances(self) -> Floats:
         logits = self.outputs["keys"].reshape(len(self.steps), -1) / KEY_TEMPERATURE
         for steps, key in self.stated_keys:
-            if KEY_MODES[key % len(KEY_MODES)] != "minor":
-                logits[steps, key] += STATED_MODE_BONUS
-            elif key not in logits[steps].argmax(axis=1):  # otherwise the rest are modulations
-                logits[steps, key] += STATED_MINOR_BONUS
+            mode = KEY_MODES[key % len(KEY_MODES)]
+            # Where a major or a minor key is heard at all, the rest are modulations.
+            if mode not in ("major", "minor") or key not in logits[steps].argmax(axis=1):
+                logits[steps, key] += STATED_MINOR_BONUS if mode == "minor" else STATED_MODE_BONUS
         return softmax(logits)
 
     @cached_property

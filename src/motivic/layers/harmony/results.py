@@ -1,5 +1,6 @@
 """What `find_harmony` returns. Times are the file's quarter notes, and a `bar` is numbered as in a score."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,6 +87,21 @@ class Harmony:
     times: Floats
     phrase_starts: Floats
     phrase_ends: Floats
+
+    @property
+    def sure(self) -> bool:
+        """Whether there is a home key, and some passage is surely in it."""
+        home = self.key and (self.key.tonic % 12, self.key.mode)
+        return any(each.sure and (each.key.tonic % 12, each.key.mode) == home for each in self.keys)
+
+    @property
+    def key_words(self) -> str:
+        """The home key as every summary and page gives it."""
+        return "perhaps " * (not self.sure) + str(self.key) if self.key else "no clear key"
+
+    def key_at(self, time: float) -> Key:
+        """The local key at a time in quarter notes. There must be keys."""
+        return self.keys[max(bisect_right(self.keys, time + 1e-6, key=lambda each: each.start) - 1, 0)].key
 
     def to_dict(self) -> dict[str, Any]:
         """The `keys`, `chords` and `cadences` of an analysis file."""

@@ -1,0 +1,66 @@
+"""The entries in which a summary lists keys, cadences and chords. A repeated bar is named once."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+
+import numpy as np
+
+from motivic.layers.harmony import Cadence, Harmony
+from motivic.song import Song
+
+MAIN_CADENCES = ("PAC", "HC")
+
+
+def key_entries(song: Song, harmony: Harmony) -> Iterator[list[str]]:
+    """Such as "G major 13-28", or "G major? 13-28" in doubt: for all the keys, and then for ever fewer.
+
+    Each time, the shortest goes under the one before it.
+    """
+    grid = song.grid
+    middles = (grid.edges[:-1] + grid.edges[1:]) / 2
+    local = [harmony.keys[at] for at in np.searchsorted([each.start for each in harmony.keys[1:]], middles)]
+    keys = {bar: local[bar].key for bar in np.flatnonzero(~song.are_replayed(middles)).tolist()}
+
+    def entry(bars: list[int]) -> str:
+        key = keys[bars[0]]
+        doubt = "?" * (not any(local[bar].sure for bar in bars if local[bar].key == key))
+        first, last = grid.numbers_of(bars[0], bars[0] + 1)[0], grid.numbers_of(bars[-1], bars[-1] + 1)[-1]
+        return f"{key}{doubt} {first}" + f"-{last}" * (last != first)
+
+    while True:
+        passages = [list(bars) for _, bars in groupby(keys, keys.get)]
+        yield list(map(entry, passages))
+        if len(passages) < 2:
+            return
+        before, shortest = min(pairwise(passages), key=lambda pair: len(pair[1]))
+        keys |= dict.fromkeys(shortest, keys[before[0]])
+
+
+def ranked_cadences(song: Song, harmony: Harmony) -> list[Cadence]:
+    """Those that shape a piece come first, and among them the surest."""
+    replayed = song.are_replayed(np.array([each.start for each in harmony.cadences]))
+    once = [each for each, is_replayed in zip(harmony.cadences, replayed, strict=True) if not is_replayed]
+    return sorted(once, key=lambda each: (each.type not in MAIN_CADENCES, -each.confidence))
+
+
+def cadence_entries(cadences: Sequence[Cadence]) -> list[str]:
+    """Such as "HC in C major 4, 12"."""
+    bars = defaultdict[str, dict[int, None]](dict)
+    for each in sorted(cadences, key=lambda each: each.start):
+        bars[f"{each.type} in {each.key}"][each.bar] = None
+    return [f"{name} {', '.join(map(str, own))}" for name, own in bars.items()]
+
+
+def chord_entries(song: Song, harmony: Harmony) -> list[str]:
+    """For each bar in which chords start, such as "13: [G major] D7 (V7) G (I)"."""
+    replayed = song.are_replayed(np.array([each.start for each in harmony.chords]))
+    once = (each for each, is_replayed in zip(harmony.chords, replayed, strict=True) if not is_replayed)
+    entries, key = [], None
+    for bar, chords in groupby(once, lambda chord: chord.bar):
+        names = []
+        for chord in chords:
+            change = "" if key == (key := harmony.key_at(chord.start)) else f"[{key}] "
+            names.append(f"{change}{chord.symbol} ({chord.numeral})")
+        entries.append(f"{bar}: {' '.join(names)}")
+    return entries
