@@ -9,7 +9,6 @@ import numpy as np
 from motivic.layers.harmony import Chord, Harmony
 from motivic.layers.harmony.naming import spell_root
 from motivic.layers.harmony.parsing import parse_note
-from motivic.music.chords import SIX_FOUR
 from motivic.music.tonality import Key
 from motivic.song import Song
 
@@ -95,14 +94,14 @@ class ChordMark:
         # MusicXML counts from a major or a minor scale, so a mode has altered degrees.
         is_minor = key.tonic - key.signature > 1
         fifths, root = key.tonic - 3 * is_minor, spell_root(chord.root, chord.quality, key)
-        sharps, inversion = (root - fifths + 1) // 7, chord.inversion % SIX_FOUR
+        sharps = (root - fifths + 1) // 7
         content = (
             f'<numeral><numeral-root text="{text}">{4 * (root - key.tonic) % 7 + 1}</numeral-root>'
             + f'<numeral-alter print-object="no">{sharps}</numeral-alter>' * bool(sharps)
             + f'<numeral-key print-object="no"><numeral-fifths>{fifths}</numeral-fifths><numeral-mode>'
             + f"{'natural minor' if is_minor else 'major'}</numeral-mode></numeral-key></numeral>"
-            + f'<kind text="">{_KINDS[chord.quality]}</kind>'
-            + f'<inversion text="">{inversion}</inversion>' * bool(inversion)
+            # With any other kind, music21 makes a chord symbol that has no root and cannot be printed.
+            + '<kind text="">none</kind>'
         )
         return f'<harmony placement="below">{OUR_MARK}{content}{placing}</harmony>\n'
 

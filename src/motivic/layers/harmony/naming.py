@@ -69,9 +69,9 @@ def _scale(key: Key) -> range:
 
 def _degree(root: int, is_minor: bool, key: Key) -> str:
     sharps = (root - _scale(key).start) // 7
-    if key.mode == "minor" and is_minor and root - key.tonic in (3, 5):
-        sharps = 0  # the raised sixth and seventh belong to the key
     numeral = DEGREES[4 * (root - key.tonic) % 7]
+    if key.mode == "minor" and is_minor and numeral in ("VI", "VII") and sharps <= 1:
+        sharps -= 1  # these count from the raised sixth and seventh, which belong to the key
     return "♯" * sharps + "♭" * -sharps + (numeral.lower() if is_minor else numeral)
 
 

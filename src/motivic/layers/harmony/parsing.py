@@ -91,6 +91,6 @@ def parse_numeral(numeral: str, key: Key) -> Sound | None:
 def _root(accidentals: str, degree: str, key: Key) -> int:
     sharps = accidentals.count("♯") - accidentals.count("♭")
     if key.mode == "minor" and degree in ("vi", "vii"):
-        sharps = int(sharps >= 0)  # these are the raised degrees
+        sharps += sharps < 1  # these are the raised degrees, which some write with a sharp
     lowest = key.signature - 1
     return lowest + (key.tonic + 2 * DEGREES.index(degree.upper()) - lowest) % 7 + 7 * sharps
