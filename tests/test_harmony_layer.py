@@ -75,6 +75,14 @@ def test_the_summary_names_keys_and_cadences_and_shows_doubt(stored):
     assert not doubtful.to_dict()["key_sure"]
 
 
+def test_a_summary_with_too_many_keys_leaves_out_the_passing_ones(stored):
+    names = ["C", "C", "G", "C", "C", "F"] * 4 + ["Eb"] * 6 + ["Bb", "Eb", "Eb", "Ab"] + ["C"] * 6
+    stored["keys"] = [{"key": name, "start": 4 * bar, "end": 4 * bar + 4} for bar, name in enumerate(names)]
+    lines = str(reread(stored)).splitlines()
+    assert lines[3].startswith("Main keys: C major 1-") and lines[5].startswith("Cadences")
+    assert "C major 35-40" in lines[4]
+
+
 def test_atonal_music_says_so_and_reads_back(stored):
     rows = np.concatenate([np.random.default_rng(seed).permutation(12) for seed in range(16)])
     write_midi(Path("rows.mid"), {"Flute": [(i, 1, 60 + pitch, 80) for i, pitch in enumerate(rows)]})
@@ -229,11 +237,7 @@ def test_a_rebuilt_score_and_a_users_own_get_the_same_harmony(stored):
     own = re.sub("<harmony placement=.below.*?</harmony>|<!--.*?-->", "", rebuilt).replace('"4.0"', '"3.1"')
     Path("own.musicxml").write_text(own)
     marked = motivic.analyze("own.musicxml", layers="harmony").save("marked.musicxml").read_text()
-    assert (
-        marked.count("<root>") == len(expected)
-        and "<words>E♭: I</words>" in marked
-        and "<numeral" not in marked
-    )
+    assert marked.count("<root>") == len(expected) and ">E♭: I</words>" in marked and "<numeral" not in marked
 
 
 def test_symbols_over_a_transposing_instrument_are_at_its_written_pitch(stored):

@@ -17,8 +17,8 @@ from motivic.report.projection import project
 
 
 def test_the_page_states_metre_pickup_and_barlines():
-    html = analysed({"Piano": "AABB"}, pickup=1.5).to_html()
-    for fact in (" major", "4/4 time", "3 bars and a pickup", "0:08", "barlines from the notes"):
+    html = (analysis := analysed({"Piano": "AABB"}, pickup=1.5)).to_html()
+    for fact in (str(analysis.key), "4/4 time", "3 bars and a pickup", "0:08", "barlines from the notes"):
         assert fact in html
     assert "<li>4 bars</li>" in analysed({"Piano": "AABB"}).to_html()
 

@@ -63,7 +63,7 @@ def marked_score(
     if song.piece.musicxml:
         text = _mark_document(song, markings)
     else:
-        text = write_musicxml(make_score(song.ruled()), markings)
+        text = write_musicxml(make_score(song.ruled(), markings.key), markings)
     opening = _OPENING.match(text)
     assert opening
     comment = opening["comment"] or f"<!-- {export_mark(song.piece)} -->"

@@ -20,6 +20,7 @@ from motivic.bars import Metre
 from motivic.bars.grid import Grid
 from motivic.music.notes import Notes
 from motivic.music.piece import Part, Piece, Track
+from motivic.music.tonality import Key
 from motivic.notation.layout import PlacedMeasure
 from motivic.notation.musicxml import jump_words, write_bare_musicxml
 from motivic.notation.score import Score, can_notate, make_score
@@ -54,13 +55,14 @@ _GLYPH_REACH = {"E05": (900, 620), "E06": (340, 620), "E07": (560, 340), "E0A": 
 _this_thread = threading.local()
 
 
-def engrave(song: Song, wanted: Iterable[int] = ()) -> dict[str, Any] | None:
+def engrave(song: Song, wanted: Iterable[int] = (), key: Key | None = None) -> dict[str, Any] | None:
     """The song in staff notation, as data for a page. It holds no text from the user's file.
 
     Args:
         song: What to engrave.
         wanted: Indexes in `song.grid`, the most wanted first. Of a song larger than MAX_SIZE, only these bars
             are engraved, up to half that size.
+        key: The home key, whose signature is used where the file has none.
 
     Returns:
         None unless `can_notate(song)`. Otherwise, with lengths in units of which a staff is 720 high:
@@ -76,7 +78,7 @@ def engrave(song: Song, wanted: Iterable[int] = ()) -> dict[str, Any] | None:
     """
     if not can_notate(song):
         return None
-    score = make_score(song)
+    score = make_score(song, key)
     layout = score.layout
     chosen = _choose_measures(score, wanted)
     drawing = _Drawing(score)

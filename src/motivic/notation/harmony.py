@@ -90,7 +90,7 @@ class ChordMark:
         key = self.key
         text = f"{_short_name(key)}: " * self.is_new_key + chord.numeral
         if not is_version_4:
-            return _below(f"<words>{text}</words>", placing)
+            return _below(f'<words font-style="normal">{text}</words>', placing)
         # MusicXML counts from a major or a minor scale, so a mode has altered degrees.
         is_minor = key.tonic - key.signature > 1
         fifths, root = key.tonic - 3 * is_minor, spell_root(chord.root, chord.quality, key)

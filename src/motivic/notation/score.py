@@ -9,6 +9,7 @@ import numpy as np
 from motivic.arrays import Floats, Ints, cheapest_path
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.music.piece import Track
+from motivic.music.tonality import Key
 from motivic.notation.layout import Layout, PlacedMeasure, nearest_fraction
 from motivic.notation.playing import quantise_starts, tidy_ends
 from motivic.notation.values import QUARTER
@@ -89,13 +90,13 @@ def can_notate(song: Song) -> bool:
     return bool(steadiness > (_STEADY_IF_TRACKED if is_tracked else _STEADY))
 
 
-def make_score(song: Song) -> Score:
-    """The staves of a song that has bars."""
+def make_score(song: Song, key: Key | None = None) -> Score:
+    """The staves of a song that has bars. Music without signatures gets that of `key`, if it is known."""
     layout = Layout(song)
     starts = layout.ticks(song.notes[:, ONSET])
     ends = layout.ticks(song.notes[:, ONSET] + song.notes[:, DURATION])
     staves = [staff for part in range(len(song.parts)) for staff in _staves(song, layout, part, starts, ends)]
-    return Score(song, layout, staves, _keys(song, layout))
+    return Score(song, layout, staves, _keys(song, layout, key.signature if key else song.signature))
 
 
 def _staves(song: Song, layout: Layout, part: int, all_starts: Floats, all_ends: Floats) -> list[Staff]:
@@ -220,13 +221,13 @@ def _choose_clefs(layout: Layout, pitches: Ints, bars: Ints, program: int, home:
     return _lasting_choices(layout, clefs, beyond, bars, _CLEF_CHANGE_COST)
 
 
-def _keys(song: Song, layout: Layout) -> Changes:
-    """A score's own signatures, or else that of the key, with a change where the music stays in another."""
+def _keys(song: Song, layout: Layout, home: int) -> Changes:
+    """A score's own signatures, or else `home`, with a change where the music stays in another."""
     stated = song.piece.keys
     if stated and all(track.spellings is not None for part in song.parts for track in part.tracks):
         ticks = layout.written_ticks([key.start for key in stated]).tolist()
         return Changes(ticks, [min(max(key.fifths, -7), 7) for key in stated])
-    signatures = {fifths: 0.03 * (fifths != song.signature) for fifths in range(-7, 8)}
+    signatures = {fifths: 0.03 * (fifths != home) for fifths in range(-7, 8)}
     is_foreign = np.abs(song.spellings - 2 - np.array(list(signatures))[:, None]) > 3
     return _lasting_choices(layout, signatures, is_foreign, song.note_bars, _KEY_CHANGE_COST)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import numpy as np
 
@@ -15,7 +15,7 @@ MAIN_CADENCES = ("PAC", "HC")
 def key_entries(song: Song, harmony: Harmony) -> Iterator[list[str]]:
     """Such as "G major 13-28", or "G major? 13-28" in doubt: for all the keys, and then for ever fewer.
 
-    Each time, the shortest goes under the one before it.
+    Each time the shortest is left out, and the home key counts double. Equal neighbours then join.
     """
     grid = song.grid
     middles = (grid.edges[:-1] + grid.edges[1:]) / 2
@@ -33,8 +33,8 @@ def key_entries(song: Song, harmony: Harmony) -> Iterator[list[str]]:
         yield list(map(entry, passages))
         if len(passages) < 2:
             return
-        before, shortest = min(pairwise(passages), key=lambda pair: len(pair[1]))
-        keys |= dict.fromkeys(shortest, keys[before[0]])
+        for bar in min(passages, key=lambda bars: len(bars) * (1 + (keys[bars[0]] == harmony.key))):
+            del keys[bar]
 
 
 def ranked_cadences(song: Song, harmony: Harmony) -> list[Cadence]:

@@ -53,7 +53,7 @@ def render_report(
     has_cards = bool(parts) or patterns is not None
     patterns, source = patterns or (), song.piece.source
     are_given = bool(file and file["method"] == "labels")
-    engraving = engrave(song, _wanted_bars(song, parts, patterns)) if song.has_bars else None
+    engraving = engrave(song, _wanted_bars(song, parts, patterns), song.key) if song.has_bars else None
     data = {
         "glyphs": engraving.pop("glyphs") if engraving else {},
         "music": music_data(song.ruled(), engraving),
