@@ -1,4 +1,4 @@
-"""The report of one piece: what its page is told about the music and its three layers."""
+"""The report of one piece: what its page is told about the music and its layers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +14,7 @@ from motivic.melody import Relation
 from motivic.music.notes import PITCH
 from motivic.music.occurrence import Occurrence
 from motivic.notation import engrave
+from motivic.report.harmony import harmony_data
 from motivic.report.pages import (
     COLOURS,
     MOST_PLOTTED,
@@ -65,6 +66,7 @@ def render_report(
             | (_motifs_data(parts[index], are_given) if parts else {})
             for index, part in enumerate(song.parts)
         ],
+        "harmony": harmony_data(song) if file and file.get("keys") else None,
         "hasMotifs": bool(parts),
         "colours": COLOURS,
         "patternColourCount": len(PATTERN_COLOURS),

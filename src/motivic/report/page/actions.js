@@ -1,6 +1,8 @@
 // What the user can do, whichever control or key asks for it.
 
 import { moveBoundary } from "./corrections.js";
+import { INSTANT, isHarmony } from "./harmony.js";
+import { moveKey } from "./harmonyCorrections.js";
 import { chosenIdea, isSpan, layers, spanAt } from "./layers.js";
 import { clamp, most, runsOf } from "./lists.js";
 import { notesOf } from "./music.js";
@@ -51,13 +53,14 @@ function stepBar(step, isExtending) {
   else select(bars(inPiece((step > 0 ? last : first) + step), undefined, selection.part ?? state.part));
 }
 
-/** Hears the next or the previous place of the selected idea, section or phrase. */
+/** Hears the next or the previous place of the selected idea, section or phrase, or the next key, chord or cadence. */
 function stepPlace(step) {
   const { selection } = state;
   let places = (chosenIdea() ?? layers().parts[selection?.part]?.motifOfBar.get(selection.first))?.places;
   if (isSpan(selection?.kind)) {
     places = layers()[selection.kind].filter(({ label }) => label === selection.label);
   }
+  if (isHarmony(selection?.kind)) places = layers()[selection.kind];
   places ??= layers().section;
   if (!places.length) return;
   const at = places.findIndex(({ key }) => key === selection?.key);
@@ -156,17 +159,29 @@ export const [zoomIn, zoomOut, zoomToFit] = [ZOOM_STEP, 1 / ZOOM_STEP, 0].map((f
 
 /**
  * Takes up new labels, in place of all that was done since the state `before`. The section or the phrase at a
- * `bar` is selected: by default, the one that was.
+ * `bar` is selected: by default, the one that was. Otherwise `selected` is.
  */
 export function correct(
   labels,
-  { before = state, kind = state.selection?.kind, bar = state.selection?.first } = {},
+  {
+    before = state,
+    kind = state.selection?.kind,
+    bar = state.selection?.first,
+    selected = state.selection,
+  } = {},
 ) {
-  const selection = isSpan(kind) ? spanAt(kind, bar, labels) : state.selection;
+  const selection = isSpan(kind) ? spanAt(kind, bar, labels) : selected;
   const chosen = layers(labels).ideas.has(before.chosen) ? before.chosen : null;
   const past = [...before.past, { labels: before.labels, selection: before.selection }];
   const history = labels === before.labels ? before : { past, future: [] };
   update({ labels, selection, chosen, past: history.past, future: history.future });
+}
+
+/** Takes up new labels, and selects the key, chord or cadence that is then at a time, or else its bar. */
+export function correctHarmony(labels, kind, time) {
+  const isThere = ({ at, end }) =>
+    at < time + INSTANT && time + INSTANT < (kind === "cadence" ? at + 2 * INSTANT : end);
+  correct(labels, { kind, selected: layers(labels)[kind].find(isThere) ?? bars(piece.barAt(time)) });
 }
 
 /** Undoes from "past" to "future", and redoes the other way. */
@@ -177,6 +192,7 @@ function travel(from, to) {
 }
 
 export const moveStart = (kind, bar, to) => correct(moveBoundary(state.labels, bar, to), { kind, bar: to });
+export const moveKeyStart = (index, to) => correctHarmony(moveKey(state.labels, index, to), "key", to);
 export const undo = () => travel("past", "future");
 export const redo = () => travel("future", "past");
 

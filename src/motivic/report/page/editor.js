@@ -1,6 +1,7 @@
 // The strip of controls that correct whatever is selected.
 
 import { correct, moveStart, redo, select, undo } from "./actions.js";
+import { actionMenu, editButton, editGroup, textField } from "./controls.js";
 import {
   addBoundary,
   changePattern,
@@ -13,7 +14,9 @@ import {
   toggleStatement,
   unusedLetter,
 } from "./corrections.js";
-import { button, byId, fill, html, menu } from "./elements.js";
+import { byId, fill, html } from "./elements.js";
+import { isHarmony } from "./harmony.js";
+import { harmonyEditor, harmonyOfBars } from "./harmonyEditor.js";
 import { layers, spanAt } from "./layers.js";
 import { capitalised, range, unique } from "./lists.js";
 import { data } from "./music.js";
@@ -21,53 +24,8 @@ import { bars, partOptions, piece } from "./piece.js";
 import { save } from "./saving.js";
 import { state, update, view } from "./state.js";
 
-const LONGEST_NAME = 60;
 const HINT =
-  "Select a section, a phrase, some bars or a statement to correct it. Drag a grip to move a boundary.";
-
-const editButton = (text, onclick, attributes = {}) =>
-  button("button", text, onclick, { "data-focus": attributes["aria-label"] ?? text, ...attributes });
-
-/**
- * A field whose text is taken up key by key, so that Save never misses it. All that is typed in one visit is
- * one correction, `change(labels, text)`, which Escape takes back. Only an optional field may be emptied.
- */
-function textField(label, value, change, { size = 12, isOptional = false } = {}) {
-  const input = html("input", { value, size, maxlength: LONGEST_NAME, autocomplete: "off" });
-  let before = { ...state };
-  const typed = () => input.value.trim() || (isOptional ? "" : value);
-  input.addEventListener("focus", () => ([before, value] = [{ ...state }, input.value]));
-  input.addEventListener("blur", () => (input.value = typed()));
-  input.addEventListener("input", () => {
-    correct(typed() === value ? before.labels : change(before.labels, typed()), { before });
-  });
-  input.addEventListener("keydown", ({ key, isComposing }) => {
-    if (key === "Enter" && !isComposing) input.blur();
-    if (key !== "Escape" || isComposing) return;
-    input.value = value;
-    correct(before.labels, { before });
-  });
-  return html("label", label, input);
-}
-
-/** A menu of things to do. Keys go through a closed menu one change at a time, so they need Enter as well. */
-function actionMenu(label, prompt, actions) {
-  let isBrowsing = false;
-  const act = () => actions[select.selectedIndex - 1]?.[0]();
-  const select = menu(label, [[null, prompt], ...actions], null, () => isBrowsing || act());
-  // The menu of motifs takes over the keyboard from that of parts.
-  select.dataset.focus = "action";
-  select.addEventListener("keydown", (event) => {
-    isBrowsing = !event.altKey && !["Enter", "F4"].includes(event.key);
-    if (event.key !== "Enter" || !select.selectedIndex) return;
-    event.preventDefault();
-    act();
-  });
-  for (const type of ["pointerdown", "blur"]) {
-    select.addEventListener(type, () => ([isBrowsing, select.selectedIndex] = [false, 0]));
-  }
-  return select;
-}
+  "Select some bars, or any mark on the timeline or under the staves, to correct it. Drag a grip to move a boundary.";
 
 /** Controls that start a section or a phrase at a bar or, if one starts there, move or remove that boundary. */
 function boundaryControls(kind, bar) {
@@ -155,14 +113,13 @@ function statementEditor(/** @type {Passage} */ statement) {
 function editorOf(/** @type {Passage} */ selection) {
   if (!selection) return { controls: html("p", HINT) };
   if (selection.kind === "statement") return statementEditor(selection);
+  if (isHarmony(selection.kind)) return harmonyEditor(selection);
   if (selection.kind !== "bars") return spanEditor(selection);
   const { fields, controls } = data.hasMotifs ? motifEditor(selection) : {};
-  const boundaries = ["section", "phrase"].map((kind) => {
-    const title = capitalised(kind);
-    const group = [html("b", title), boundaryControls(kind, selection.first)];
-    return selection.first > 0 && html("div.group", { role: "group", "aria-label": title }, group);
-  });
-  return { fields, controls: [controls, boundaries] };
+  const boundaries = ["section", "phrase"].map(
+    (kind) => selection.first > 0 && editGroup(capitalised(kind), boundaryControls(kind, selection.first)),
+  );
+  return { fields, controls: [controls, boundaries, harmonyOfBars(selection)] };
 }
 
 function drawEditor() {

@@ -1,6 +1,7 @@
-// The three layers as the views need them. `state.labels` holds them as plain data, with the user's
+// The layers as the views need them. `state.labels` holds them as plain data, with the user's
 // corrections; `layers()` works out everything that follows from those.
 
+import { foundHarmony, harmonyOf } from "./harmony.js";
 import { ascending, bisect, joined, range, runsOf, unique } from "./lists.js";
 import { data, passageOfBars, passageOfNotes } from "./music.js";
 import { bars, piece } from "./piece.js";
@@ -14,6 +15,7 @@ export const isSpan = (kind) => kind in foundSpans;
 /** A motif keeps its index in its part through corrections, even once it has no bars. @type {Labels} */
 export const foundLabels = {
   ...foundSpans,
+  ...foundHarmony,
   patterns: data.patterns.map(({ label }) => ({ label, struck: [] })),
   motifs: data.parts.map(({ motifs }) => motifs),
 };
@@ -27,7 +29,7 @@ export function layers(labels = state.labels) {
     const all = [...patterns, ...parts.flatMap((part) => part.motifs)];
     const ideas = new Map(all.map((idea) => [idea.key, idea]));
     const [section, phrase] = ["section", "phrase"].map((kind) => spansOf(kind, labels[kind]));
-    worked.set(labels, { section, phrase, patterns, parts, ideas });
+    worked.set(labels, { section, phrase, patterns, parts, ideas, ...harmonyOf(labels) });
   }
   return worked.get(labels);
 }

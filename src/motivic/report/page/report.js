@@ -11,14 +11,14 @@ import { data } from "./music.js";
 import { hasParts, listedParts, partOptions, piece } from "./piece.js";
 import { openingWindow, startRoll } from "./roll.js";
 import { save } from "./saving.js";
-import { hasScore, scoreLines, scoreSystems, startScore } from "./score.js";
+import { hasScore, scoreLines, scoreSystems, showsChords, startScore } from "./score.js";
 import { state, update, view } from "./state.js";
 import { formInWords, startWholePiece, timelineStyle, wholePiece } from "./timeline.js";
 import { startPage } from "./transport.js";
 import { describe } from "./words.js";
 
 const PAPER_REMS = 56;
-const MOST_PRINTED_LINES = 24; // a longer score is left out of the handout
+const MOST_PRINTED_LINES = 24; // a longer score is left out of the handout, unless its chords are shown
 const PRINTED_MOTIF_ROWS = 4; // of three cards each, shared among the parts
 
 const hasPatternShelf = data.patterns.length > 0 || !data.hasMotifs;
@@ -42,6 +42,18 @@ function startToolbar() {
   view("part", () => {
     const parts = [[null, "All parts"], ...partOptions];
     fill(byId("part"), hasParts && menu("Part", parts, state.part, choosePart));
+  });
+  view("labels chordNames", () => {
+    const names = [
+      [null, "No chords"],
+      ["numeral", "Roman numerals"],
+      ["symbol", "Chord symbols"],
+    ];
+    const choose = (chordNames) => update({ chordNames });
+    fill(
+      byId("chord-names"),
+      layers().key.length > 0 && menu("Under the staves", names, state.chordNames, choose),
+    );
   });
   view("selection labels", () => {
     byId("status").textContent = state.selection ? describe(state.selection) : "";
@@ -83,14 +95,15 @@ function handout() {
   };
   const width = (PAPER_REMS - parseFloat(timelineStyle()["--names"])) * remPixels();
   const isCompared = state.tab === "compare" && layers().section.length > 1;
-  const hasShortScore = hasScore && scoreLines(PAPER_REMS, state.part).length <= MOST_PRINTED_LINES;
+  const printsScore =
+    hasScore && (showsChords() || scoreLines(PAPER_REMS, state.part).length <= MOST_PRINTED_LINES);
   return [
     html("ol.form", formInWords(width)),
     html("div.timeline", { style: timelineStyle() }, wholePiece(width)),
     layers().patterns.length > 0 && part("Patterns", html("div.cards", patternCards())),
     data.hasMotifs && part("The commonest motifs", html("div.cards", motifCards(commonest))),
     isCompared && part("Two sections compared", comparison(PAPER_REMS - 3)),
-    hasShortScore && part("Score", scoreSystems(PAPER_REMS)),
+    printsScore && part("Score", scoreSystems(PAPER_REMS)),
   ];
 }
 
@@ -125,7 +138,7 @@ const uncorrected = { labels: foundLabels, saved: foundLabels, past: [], future:
 const shown = { shelf: hasPatternShelf ? "pattern" : "motif", tab: hasScore ? "score" : "roll" };
 const stage = { window: openingWindow(), width: byId("stage").clientWidth };
 startPage(
-  { ...uncorrected, ...shown, ...stage, chosen: null, part: null },
+  { ...uncorrected, ...shown, ...stage, chosen: null, part: null, chordNames: null },
   { playOn, onLoop: loopHere, keys },
 );
 new ResizeObserver(() => {

@@ -58,6 +58,7 @@ function analysisFile(labels) {
     file.form = outline(section) === outline(foundSpans.section) ? file.form : null;
     [file.sections, file.phrases] = [spanEntries(section), spanEntries(phrase)];
   }
+  if (file.keys) [file.keys, file.chords, file.cadences] = [labels.keys, labels.chords, labels.cadences];
   return file;
 }
 

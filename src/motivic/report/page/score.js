@@ -17,6 +17,7 @@ import { chosenIdea, layers, noteColours, spanAt } from "./layers.js";
 import { NUMBERS_BAND, STAFF_GAP, STAFF_HEIGHT, STAFF_SPACE, StaffLine } from "./lines.js";
 import { clamp, most, runsOf, wrapped } from "./lists.js";
 import { data } from "./music.js";
+import { chordsHeight, chordsUnder, withRoomForChords } from "./numerals.js";
 import { hasParts, partIndexes, partName, piece } from "./piece.js";
 import { state, view } from "./state.js";
 import { shortened } from "./words.js";
@@ -25,11 +26,13 @@ const MOST_STRETCH = 1.22; // a line is widened by this much at most, to end flu
 const NAME_LETTER = 235; // the room for a letter of a part's name
 
 export const hasScore = Boolean(piece.engraving?.whole);
+export const showsChords = () => state.chordNames !== null && layers().key.length > 0;
 
 /** Each written bar with the times at which it is first played. */
 function writtenBars() {
   const firsts = new Map(piece.engraving.played.toReversed().map((entry) => [entry[2], entry]));
-  return [...firsts.values()].sort((a, b) => a[2] - b[2]).map((entry) => engravedBar(piece, entry));
+  const entries = [...firsts.values()].sort((a, b) => a[2] - b[2]);
+  return entries.map((entry, i) => ({ ...engravedBar(piece, entry), endBefore: entries[i - 1]?.[1] ?? entry[0] }));
 }
 
 /** The score's lines for a width in rem. Many staves are drawn smaller, so that a line fits the screen. */
@@ -39,7 +42,7 @@ export function scoreLines(rems, part) {
   const letters = Math.min(most(data.parts.map(({ name }) => name.length)), rems < 40 ? 6 : 14);
   const margin = hasParts && part === null ? (letters + 1) * NAME_LETTER : 0;
   const width = rems / (REM_PER_UNIT * size) - margin;
-  const written = writtenBars();
+  const written = writtenBars().map((bar) => (showsChords() ? withRoomForChords(piece, bar) : bar));
   // A bar may overhang a little, since the line is then narrowed to fit. The last is not left on its own.
   const overhang = (bar) => (bar === written.at(-1) ? 0.15 * width : Math.min(bar.width / 2, 0.12 * width));
   const roomFor = (bar, [first]) => width + overhang(bar) - headWidthOf(piece, [first]);
@@ -48,6 +51,7 @@ export function scoreLines(rems, part) {
     const top = (bars.some(sectionStartingIn) ? 2 : 1) * NUMBERS_BAND;
     const line = new StaffLine(piece, bars, shown, { top });
     const stretch = width / line.width > MOST_STRETCH ? 1 : width / line.width;
+    if (showsChords()) line.height += chordsHeight(bars);
     return Object.assign(line, { margin, full: width + margin, stretch });
   });
 }
@@ -107,7 +111,7 @@ function scoreSystem(line, colourOf, starts) {
     const marks = bars.map((bar, i) => sections[i] && rehearsalMark(sections[i], bar.number, x(i && bar.x)));
     const letters = rows.map((row) => patternLetters(bars, row, starts, x));
     layer.prepend(fill(svg("g"), frames, line.draw(colourOf, sections[0] ? [] : [bars[0]])));
-    fill(element, layer, margin > 0 && names, marks, letters);
+    fill(element, layer, margin > 0 && names, marks, letters, showsChords() && chordsUnder(line, x));
   });
 }
 
@@ -120,7 +124,7 @@ export function startScore() {
   const box = byId("score");
   const cursor = newCursor();
   const systemOf = (index) => [...box.children].find(({ line }) => line.bars.at(-1).index >= index);
-  const fields = "labels chosen shelf part width tab";
+  const fields = "labels chosen shelf part width tab chordNames";
   const isShown = () => state.tab === "score";
 
   view(fields, () => {
@@ -160,8 +164,8 @@ export function startScore() {
     const bar = isShown() && time !== null && engravedBetween(piece, time, time + 4e-3)?.[0];
     if (!bar) return cursor.remove();
     const system = systemOf(bar.index);
-    const { x } = system.line.bars.find(({ index }) => index === bar.index);
-    cursor.setAttribute("x", x + xInBar(piece, bar, time));
+    const { x, cells, width } = system.line.bars.find(({ index }) => index === bar.index);
+    cursor.setAttribute("x", x + xInBar(piece, { ...bar, cells, width }, time));
     if (cursor.parentNode === system.layer) return;
     system.drawNow();
     system.layer.append(cursor);
@@ -170,11 +174,16 @@ export function startScore() {
   });
 
   selectByPointer(box, ({ clientX, clientY }) => {
-    const system = document.elementFromPoint(clientX, clientY)?.closest(".system");
+    const target = document.elementFromPoint(clientX, clientY);
+    const [system, passage] = [target?.closest(".system"), target?.closest(".under-staff")?.passage];
     if (!system) return null;
     const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(system.layer.getScreenCTM().inverse());
     const { bars, rows } = system.line;
     const row = rows.find((row) => y > row.y - STAFF_SPACE && y < row.y + STAFF_HEIGHT + STAFF_SPACE);
-    return { bar: (bars.findLast((bar) => bar.x <= x) ?? bars[0]).bar, part: row?.part ?? state.part };
+    return {
+      bar: (bars.findLast((bar) => bar.x <= x) ?? bars[0]).bar,
+      part: row?.part ?? state.part,
+      passage,
+    };
   });
 }

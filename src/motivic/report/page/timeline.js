@@ -1,8 +1,9 @@
-// The whole piece as rows along one time axis: the form, then the patterns and the motifs of each part.
+// The whole piece as rows along one time axis: the form and the harmony, then the patterns and the motifs of each part.
 
-import { choosePart, hear, moveStart, select, selectByPointer } from "./actions.js";
+import { choosePart, hear, moveKeyStart, moveStart, select, selectByPointer } from "./actions.js";
 import { roomOf } from "./corrections.js";
 import { button, byId, fill, html, remPixels, setStyle } from "./elements.js";
+import { shortKey } from "./harmony.js";
 import { barFrom, layers, spanAt } from "./layers.js";
 import { capitalised, clamp, least, most, range, runsOf, unique } from "./lists.js";
 import { data } from "./music.js";
@@ -12,6 +13,7 @@ import { badge, describe, sectionTitle, shortened } from "./words.js";
 
 const LANES_IN_ALL = 14; // that the parts share for their patterns
 const MOST_LANES = 6;
+const CADENCE_LETTERS = 3.2; // the room for a cadence's name, in small letters
 const MOST_NAMED_LINES = 6; // such as the exposition's, each of which starts a line of the form in words
 
 /** The stretch of the piece from `start` to `end`, laid over some pixels. */
@@ -121,10 +123,69 @@ function spanRow(kind, /** @type {Axis} */ axis) {
     const short = !isCrowded && axis.fitting(span, [letter, letter[0]], 1);
     return mark(kind, axis, span, colour, hasRoom ? [letter, html("small", name)] : short);
   });
-  // Grips would cover narrow spans, whose boundaries are moved by the buttons or in the roll.
-  const hasGrips = state.correcting && !state.printing && axis.width > 3 * axis.letterWidth * spans.length;
-  const grips = spans.map((span) => hasGrips && span.index > 0 && grip(span, axis));
+  const grips = withGrips(spans, axis).map((span) =>
+    grip(span, axis, roomOf(state.labels, span.first), (to) => moveStart(kind, span.first, to)),
+  );
   return spans.length > 0 && timelineRow(`${kind}s`, `${capitalised(kind)}s`, [marks, grips], state.part);
+}
+
+/** Grips would cover narrow spans, whose boundaries are moved by the buttons or in the roll. */
+function withGrips(spans, axis) {
+  const hasGrips = state.correcting && !state.printing && axis.width > 3 * axis.letterWidth * spans.length;
+  return spans.filter(({ index }) => hasGrips && index > 0);
+}
+
+/** The home key is shaded, so that its returns show even where names do not fit. */
+function keyRow(/** @type {Axis} */ axis) {
+  const all = layers().key;
+  const keys = all.filter((key) => axis.shows(key));
+  const marks = keys.map((key) => {
+    const [{ tonality, sure }, short] = [key, shortKey(key.tonality)];
+    const texts = [
+      ...[tonality, short].map((name) => (sure ? name : `${name}?`)),
+      short,
+      short.split(" ")[0],
+    ];
+    const name = `key${tonality === data.file.key ? ".home" : ""}${sure ? "" : ".unsure"}`;
+    return mark(name, axis, key, "", axis.fitting(key, texts, 2));
+  });
+  const grips = withGrips(keys, axis).map((key) => {
+    const room = [all[key.index - 1].first + 1, key.last];
+    const moveTo = (bar) => moveKeyStart(key.index, piece.edges[bar]);
+    return room[0] <= room[1] && grip(key, axis, room, moveTo);
+  });
+  return keys.length > 0 && timelineRow("tonalities", "Keys", [marks, grips], state.part);
+}
+
+/** Each is a stroke at its last chord. Names stand beneath, unless so few fit that they would only confuse. */
+function cadenceRow(/** @type {Axis} */ axis) {
+  const cadences = layers().cadence.filter(({ at }) => at >= axis.start && at < axis.end);
+  const room = CADENCE_LETTERS * axis.letterWidth;
+  const distance = (a, b) => (a && b ? Math.abs(axis.x(a.at) - axis.x(b.at)) : Infinity);
+  const isPerfect = ({ type }) => type === "PAC";
+  const named = [];
+  for (const cadence of [...cadences.filter(isPerfect), ...cadences]) {
+    if (named.every((other) => distance(cadence, other) >= room)) named.push(cadence);
+  }
+  const hasNames = named.length > 0.6 * cadences.length;
+  const marks = cadences.map((cadence, i) => {
+    const width = Math.min(room, distance(cadence, cadences[i - 1]), distance(cadence, cadences[i + 1]));
+    const style = { left: axis.box({ start: cadence.at, end: cadence.at }).left, width: `${width}px` };
+    const text = hasNames && named.includes(cadence) && cadence.type;
+    return mark(isPerfect(cadence) ? "cadence.perfect" : "cadence", axis, cadence, "", text, style);
+  });
+  const name = hasNames ? "cadences.named" : "cadences";
+  return layers().cadence.length > 0 && timelineRow(name, "Cadences", marks, state.part);
+}
+
+/** What the names of the piece's cadences stand for. */
+function cadenceLegend() {
+  const types = new Set(layers().cadence.map(({ type }) => type));
+  const listed = Object.entries(data.harmony?.cadences ?? {}).filter(([type]) => types.has(type));
+  const items = listed.map(([type, words]) =>
+    html("li", html(type === "PAC" ? "b.perfect" : "b", type), ` ${words}`),
+  );
+  return items.length > 0 && html("ul.legend.of-cadences", items);
 }
 
 /** The rows with which every timeline starts. */
@@ -133,12 +194,14 @@ export const formRows = (axis, names = null) => [
   names,
   spanRow("section", axis),
   spanRow("phrase", axis),
+  keyRow(axis),
+  cadenceRow(axis),
 ];
 
-/** By which the start of a section or a phrase is dragged to another barline. */
-function grip({ kind, first, start }, /** @type {Axis} */ axis) {
-  const [[earliest, latest], { left }] = [roomOf(state.labels, first), axis.box({ start, end: start })];
-  const label = `Start of the ${kind} at bar ${piece.numbersOf(spanAt(kind, first))[0]}`;
+/** By which the start of a passage is dragged to another barline, from the `earliest` to the `latest`. */
+function grip(passage, /** @type {Axis} */ axis, /** @type {number[]} */ [earliest, latest], moveTo) {
+  const [{ kind, first }, { left }] = [passage, axis.box(passage)];
+  const label = `Start of the ${kind} at bar ${piece.numbersOf(passage)[0]}`;
   const handle = html("button.boundary", { tabindex: -1, "aria-label": label, style: { left } });
   let to = first;
   handle.onpointerdown = (event) => handle.setPointerCapture(event.pointerId);
@@ -149,7 +212,7 @@ function grip({ kind, first, start }, /** @type {Axis} */ axis) {
     handle.dataset.bar = piece.numbers[to];
   };
   handle.onpointercancel = () => setStyle(handle, { left });
-  handle.onpointerup = () => (to === first ? select(spanAt(kind, first)) : moveStart(kind, first, to));
+  handle.onpointerup = () => (to === first ? select(passage) : moveTo(to));
   return handle;
 }
 
@@ -229,6 +292,7 @@ export function wholePiece(width) {
   const legend = html("ul.legend", keys);
   return [
     formRows(axis, namesSpanSections() && namesRow(axis)),
+    cadenceLegend(),
     patternRows.length > 0 && [layerHeading("Patterns", html("div.chips", chips)), patternRows],
     data.hasMotifs && [layerHeading("Motifs", legend), listedParts().map((part) => motifRow(part, axis))],
   ];

@@ -6,8 +6,8 @@ type Music = import("./music.js").Music;
 type Note = Record<"onset" | "end" | "pitch" | "velocity" | "part" | "bar" | "written", number>;
 
 /** Whatever can be selected, drawn and played: the `notes` of a figure, or a `part`, which is null for all. */
-interface Passage extends Partial<Span>, Partial<Statement> {
-  kind: string; // "bars", "statement", "section" or "phrase"
+interface Passage extends Partial<Span>, Partial<Statement>, Partial<Chord> {
+  kind: string; // "bars", "statement", "section", "phrase", "key", "chord" or "cadence"
   music: Music;
   start: number;
   end: number;
@@ -23,12 +23,17 @@ interface Passage extends Partial<Span>, Partial<Statement> {
   letter?: string; // of a section or a phrase, with any prime
   bareLetter?: string;
   tonality?: string;
+  sure?: boolean; // of a key
+  type?: string; // of a cadence
+  at?: number; // where a key, a chord or a cadence is marked
   colour?: string;
   tune?: any; // on the page of families
   place?: string;
 }
 
 type Span = { label: string; varied: boolean; name: string | null; start: number; end: number };
+
+type Chord = Record<"root" | "inversion", number> & Record<"quality" | "symbol" | "numeral", string>;
 
 interface Statement {
   pattern: number;
@@ -55,13 +60,16 @@ interface Idea extends Record<"layer" | "key" | "title" | "label" | "colour", st
   barCount?: number;
 }
 
-/** The three layers as plain data, with the user's corrections. */
+/** The layers as plain data, with the user's corrections. */
 interface Labels extends Record<"section" | "phrase", Span[]> {
+  keys: { key: string; start: number; end: number; sure?: boolean }[];
+  chords: (Chord & { start: number; end: number })[];
+  cadences: { type: string; start: number; key?: string }[];
   patterns: { label: string; struck: number[] }[];
   motifs: { label: string; bars: number[]; doubtful: number[] }[][];
 }
 
-interface Layers extends Record<"section" | "phrase", Passage[]> {
+interface Layers extends Record<"section" | "phrase" | "key" | "chord" | "cadence", Passage[]> {
   patterns: Idea[];
   parts: { motifs: Idea[]; motifOfBar: Map<number, Idea>; blocks: any[]; isDoubtful(bar: number): boolean }[];
   ideas: Map<string, Idea>;
@@ -71,6 +79,7 @@ interface Layers extends Record<"section" | "phrase", Passage[]> {
 interface DrawnBar extends Record<"start" | "end" | "index" | "bar" | "number" | "width", number> {
   cells?: { svg: string; head: number; top: number; bottom: number; silent: boolean }[];
   x?: number;
+  endBefore?: number; // when the bar that is written before it ends
   lead?: number; // empty staff before it
   isApart?: boolean; // that staff is no part of the bar
 }
@@ -100,6 +109,7 @@ interface State extends Record<"loop" | "together" | "correcting" | "printing", 
   part: number | null; // the only one that is shown and heard
   shelf: string; // the layer whose cards show
   tab: string;
+  chordNames: "numeral" | "symbol" | null; // what stands under the staves
   compared?: number[]; // a bar of each of two sections
   window: { start: number; end: number }; // what the roll shows
   group: any; // on the page of families
@@ -112,6 +122,7 @@ type ElementOf<Name> = Name extends keyof HTMLElementTagNameMap ? HTMLElementTag
 interface Element {
   line?: any;
   tune?: any;
+  passage?: Passage;
   layer?: SVGGElement;
   frames?: SVGGElement;
   drawNow?(): void;

@@ -1,6 +1,7 @@
 // How the report names parts, passages and ideas.
 
 import { html } from "./elements.js";
+import { describeHarmony, isHarmony } from "./harmony.js";
 import { isSpan, layers, relationOf } from "./layers.js";
 import { capitalised, joined, range, unique } from "./lists.js";
 import { data, notesOf } from "./music.js";
@@ -18,6 +19,7 @@ export const sectionTitle = (/** @type {Passage} */ { letter, name }) =>
 
 export function describe(/** @type {Passage} */ passage) {
   const { kind, isReplay = piece.isReplay(passage.first) } = passage;
+  if (isHarmony(kind)) return describeHarmony(passage);
   const place = piece.place(passage) + (isReplay ? ", repeated" : "");
   if (isSpan(kind)) return joined([`${capitalised(kind)} ${sectionTitle(passage)}`, place, passage.tonality]);
   if (kind === "bars") return joined([capitalised(place), ...describeBars(passage)]);
