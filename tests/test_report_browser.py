@@ -28,9 +28,11 @@ import motivic
 from motivic.analysis import Patterns
 from motivic.labels.corrections import labelled_songs
 from motivic.layers.form import Form, Section
+from motivic.layers.harmony import Cadence, Chord, LocalKey, chord_symbol, roman_numeral
 from motivic.layers.patterns import Pattern, Statement
 from motivic.melody import Relation
 from motivic.music.piece import TempoMap
+from motivic.music.tonality import Key
 from motivic.report.hits import Passage, render_hits
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -288,7 +290,8 @@ def test_a_layer_that_was_not_sought_is_neither_shown_nor_saved(show):
     expect(page.locator("aside")).to_be_hidden()
     press(page, "Correct")
     file = saved_file(page)
-    assert file["sections"] and "patterns" not in file and "motifs" not in file["parts"][0]
+    expect(page.locator(".tonalities, .cadences, #chord-names select")).to_have_count(0)
+    assert file["sections"] and not {"patterns", "keys"} & set(file) and "motifs" not in file["parts"][0]
 
 
 def test_a_free_performance_is_drawn_as_a_roll(show, monkeypatch):
@@ -779,6 +782,128 @@ def test_after_any_corrections_the_form_tiles_the_piece(show, tmp_path):
     assert set(sections.flat) <= set(phrases.flat)
     for starts, ends in (sections.T, phrases.T):
         assert [*starts, len(file["bars"])] == [0, *ends] and (starts < ends).all()
+
+
+# Harmony
+
+
+@pytest.fixture
+def reel(tmp_path):
+    """Its bars 1-4, played twice, are in C with a half cadence. The rest is doubtfully in G, with a full one."""
+    (tune := tmp_path / "reel.abc").write_text(REEL)
+    analysis = motivic.analyze(tune, layers=["harmony"])
+    home, away = Key(0, "major"), Key(1, "major")
+
+    def at(start, end=None, confidence=0.9):
+        ending = {"end": end, "end_seconds": end / 2} if end else {}
+        return {"bar": 1, "start": start, "start_seconds": start / 2, "confidence": confidence} | ending
+
+    opening = [(0, "major", 0, home), (7, "dominant seventh", 1, home), (2, "dominant seventh", 0, home)]
+    closing = [(0, "major", 0, away), (2, "major", 4, away), (2, "dominant seventh", 0, away)]
+    bars = 2 * [*opening, (7, "major", 0, home)] + [*closing, (7, "major", 0, away)]
+    names = ("symbol", "numeral", "root", "quality", "inversion")
+    values = [(chord_symbol(*chord), roman_numeral(*chord), *chord[:3]) for chord in bars]
+    harmony = replace(
+        analysis.harmony,
+        key=home,
+        keys=(LocalKey(**at(0, 32), key=home), LocalKey(**at(32, 48, 0.4), key=away)),
+        chords=[
+            Chord(**at(4 * bar, 4 * bar + 4), **dict(zip(names, own, strict=True)))
+            for bar, own in enumerate(values)
+        ],
+        cadences=[
+            Cadence(**at(start), type=kind, key=key)
+            for start, kind, key in ((12, "HC", home), (28, "HC", home), (44, "PAC", away))
+        ],
+    )
+    return replace(analysis, harmony=harmony)
+
+
+def under_the_staves(page, kind=":not(.reminder)", within="#score"):
+    labels = page.locator(f"{within} .under-staff{kind}")
+    texts = labels.evaluate_all(
+        "all => all.map(g => [...g.querySelectorAll('text')].map(t => t.textContent))"
+    )
+    return " ".join("".join(parts).strip() for parts in texts)
+
+
+def test_keys_and_cadences_are_heard_and_numerals_are_shown_and_printed_when_asked_for(show, reel):
+    page = show(reel.to_html())
+    expect(page.locator("#whole-piece .mark.key")).to_have_text(["C major", "G major?"])
+    expect(page.locator("#whole-piece .mark.cadence")).to_have_text(["HC", "HC", "PAC"])
+    page.tap("#whole-piece .key.unsure")
+    says(page, "G major, in doubt · bars 5–8")
+    page.click("#whole-piece .cadence.perfect")
+    says(page, "Perfect authentic cadence in G major · bar 8, beat 1")
+    assert struck_in(page, 8) == [0.5 * beat for beat in range(9)]  # from two chords before its last
+    assert under_the_staves(page) == ""
+    choose(page, "Under the staves", "Chord symbols")
+    assert under_the_staves(page, ".chord") == "C G7/B D7 G C D6sus4 D7 G"
+    choose(page, "Under the staves", "Roman numerals")
+    assert under_the_staves(page, ".key:not(.reminder)") == "C: G?:"
+    upper, lower = (
+        page.locator("#score .chord").nth(1).get_by_text(n, exact=True).bounding_box() for n in "65"
+    )
+    assert upper["x"] == pytest.approx(lower["x"], abs=1) and upper["y"] < lower["y"]
+    page.emulate_media(media="print")
+    expect(page.locator("#handout .under-staff.cadence text")).to_have_text(["HC", "PAC"])
+    assert under_the_staves(page, ".chord", "#handout") == "I V65 V7/V V IV V(64) V7 I"
+
+
+def test_a_key_is_corrected_by_keys_and_its_numerals_follow_as_python_names_them(show, reel, tmp_path):
+    page = show(reel.to_html())
+    choose(page, "Under the staves", "Roman numerals")
+    press(page, "Correct")
+    go_to(page, "3-4")
+    choose(page, "New key", "G major")
+    expect(page.locator("#whole-piece .mark.key")).to_have_text(["C major", "G major"] * 2)
+    tab_to(page, "[aria-label='Start the key a chord earlier']")
+    keys(page, "Enter")
+    says(page, "G major · bars 2–4")
+    choose(page, "Key", "E♭ minor")
+    shown = under_the_staves(page, ".chord")
+    saved(page).save_as(tmp_path / "reel.labels.json")
+    again = motivic.analyze(tmp_path / "reel.abc", labels=tmp_path)
+    starts = [(str(each.key), each.start) for each in again.keys]
+    assert starts == [("C major", 0), ("E♭ minor", 4), ("C major", 16), ("E♭ minor", 20), ("G major", 32)]
+    assert shown == " ".join(chord.numeral for chord in again.chords if not 16 <= chord.start < 32)
+    assert [str(cadence.key) for cadence in again.cadences] == ["E♭ minor", "E♭ minor", "G major"]
+    press(page, "Remove this key")
+    expect(page.locator("#whole-piece .mark.key")).to_have_text(["C major", "G major"])
+    keys(page, *["Control+z"] * 4)
+    assert under_the_staves(page, ".chord") == "I V65 V7/V V IV V(64) V7 I"
+
+
+def test_chords_and_cadences_are_corrected_by_touch_in_every_playing(show, reel, tmp_path):
+    page = show(reel.to_html())
+    choose(page, "Under the staves", "Roman numerals")
+    press(page, "Correct")
+    page.locator("#score .under-staff.chord").nth(1).tap()
+    press(page, "Remove this chord")
+    go_to(page, "2")
+    choose(page, "Chord in this bar", "Beat 3: add")
+    choose(page, "Root", "A · VI")
+    choose(page, "Quality", "minor")
+    says(page, "vi in C major · Am · bar 2, beat 3")
+    go_to(page, "2")
+    choose(page, "Cadence in this bar", "Beat 3: add")
+    choose(page, "Type of cadence", "Deceptive cadence")
+    page.locator("#whole-piece .mark.cadence").nth(1).tap()
+    press(page, "Remove this cadence")
+    box = page.locator("#whole-piece .tonalities .track").bounding_box()
+    touch(page, *([(box["x"] + box["width"] * bar / 12, box["y"] + 9)] for bar in (8, 9, 10)))
+    says(page, "G major, in doubt · bars 7–8")
+    saved(page).save_as(tmp_path / "reel.labels.json")
+    again = motivic.analyze(tmp_path / "reel.abc", labels=tmp_path)
+    assert [(chord.symbol, chord.start) for chord in again.chords if chord.root == 9] == [
+        ("Am", 6),
+        ("Am", 22),
+    ]
+    assert [(each.type, each.start) for each in again.cadences] == [("DC", 6), ("DC", 22), ("PAC", 44)]
+    assert [key.start for key in again.keys] == [0, 40]
+    press(page, "Remove this key")
+    press(page, "Mark the piece as atonal")
+    expect(page.locator(".tonalities, .cadences, .under-staff, #chord-names select")).to_have_count(0)
 
 
 # Search hits

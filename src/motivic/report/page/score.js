@@ -32,7 +32,10 @@ export const showsChords = () => state.chordNames !== null && layers().key.lengt
 function writtenBars() {
   const firsts = new Map(piece.engraving.played.toReversed().map((entry) => [entry[2], entry]));
   const entries = [...firsts.values()].sort((a, b) => a[2] - b[2]);
-  return entries.map((entry, i) => ({ ...engravedBar(piece, entry), endBefore: entries[i - 1]?.[1] ?? entry[0] }));
+  return entries.map((entry, i) => ({
+    ...engravedBar(piece, entry),
+    endBefore: entries[i - 1]?.[1] ?? entry[0],
+  }));
 }
 
 /** The score's lines for a width in rem. Many staves are drawn smaller, so that a line fits the screen. */

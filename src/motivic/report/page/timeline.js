@@ -162,7 +162,7 @@ function cadenceRow(/** @type {Axis} */ axis) {
   const cadences = layers().cadence.filter(({ at }) => at >= axis.start && at < axis.end);
   const room = CADENCE_LETTERS * axis.letterWidth;
   const distance = (a, b) => (a && b ? Math.abs(axis.x(a.at) - axis.x(b.at)) : Infinity);
-  const isPerfect = ({ type }) => type === "PAC";
+  const isPerfect = (cadence) => cadence.type === "PAC";
   const named = [];
   for (const cadence of [...cadences.filter(isPerfect), ...cadences]) {
     if (named.every((other) => distance(cadence, other) >= room)) named.push(cadence);
