@@ -789,7 +789,7 @@ def test_after_any_corrections_the_form_tiles_the_piece(show, tmp_path):
 
 @pytest.fixture
 def reel(tmp_path):
-    """Its bars 1-4, played twice, are in C with a half cadence. The rest is doubtfully in G, with a full one."""
+    """Bars 1-4, played twice, are in C with a half cadence. The rest is in a doubtful G, and closes."""
     (tune := tmp_path / "reel.abc").write_text(REEL)
     analysis = motivic.analyze(tune, layers=["harmony"])
     home, away = Key(0, "major"), Key(1, "major")
@@ -833,9 +833,10 @@ def test_keys_and_cadences_are_heard_and_numerals_are_shown_and_printed_when_ask
     expect(page.locator("#whole-piece .mark.cadence")).to_have_text(["HC", "HC", "PAC"])
     page.tap("#whole-piece .key.unsure")
     says(page, "G major, in doubt · bars 5–8")
+    assert len(struck_in(page, 9)) == 13
     page.click("#whole-piece .cadence.perfect")
     says(page, "Perfect authentic cadence in G major · bar 8, beat 1")
-    assert struck_in(page, 8) == [0.5 * beat for beat in range(9)]  # from two chords before its last
+    assert struck_in(page, 8) == [0.5 * beat for beat in range(5)]  # with the bar that leads to it
     assert under_the_staves(page) == ""
     choose(page, "Under the staves", "Chord symbols")
     assert under_the_staves(page, ".chord") == "C G7/B D7 G C D6sus4 D7 G"
@@ -882,7 +883,7 @@ def test_chords_and_cadences_are_corrected_by_touch_in_every_playing(show, reel,
     press(page, "Remove this chord")
     go_to(page, "2")
     choose(page, "Chord in this bar", "Beat 3: add")
-    choose(page, "Root", "A · VI")
+    choose(page, "Root", "A · V/ii")
     choose(page, "Quality", "minor")
     says(page, "vi in C major · Am · bar 2, beat 3")
     go_to(page, "2")

@@ -76,8 +76,12 @@ function chordEditor(/** @type {Passage} */ chord) {
     const made = { ...chord, ...changes };
     return made.inversion in qualities[made.quality] ? made : { ...made, inversion: 0 };
   };
-  const following = layers().chord.find((other) => other.start > start && other.root !== root);
-  const named = (changes) => Object.values(chordNames(changed(changes), tonality, following)).join(" · ");
+  const named = (changes) => {
+    const made = changed(changes);
+    const following = layers().chord.find((other) => other.start > start && other.root !== made.root);
+    const { symbol, numeral } = chordNames(made, tonality, following);
+    return `${symbol} · ${numeral}`;
+  };
   const field = (name, values, chosen, textOf = (value) => named({ [name]: value })) => {
     const take = (value) =>
       correctHarmony(setChord(state.labels, chord, changed({ [name]: value })), "chord", start);

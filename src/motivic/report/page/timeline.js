@@ -141,13 +141,12 @@ function keyRow(/** @type {Axis} */ axis) {
   const keys = all.filter((key) => axis.shows(key));
   const marks = keys.map((key) => {
     const [{ tonality, sure }, short] = [key, shortKey(key.tonality)];
-    const texts = [
-      ...[tonality, short].map((name) => (sure ? name : `${name}?`)),
-      short,
-      short.split(" ")[0],
-    ];
+    const doubt = sure ? "" : "?";
+    const text =
+      axis.fitting(key, [tonality + doubt], axis.letterWidth) ||
+      axis.fitting(key, [short + doubt, short, short.split(" ")[0]], 2);
     const name = `key${tonality === data.file.key ? ".home" : ""}${sure ? "" : ".unsure"}`;
-    return mark(name, axis, key, "", axis.fitting(key, texts, 2));
+    return mark(name, axis, key, "", text);
   });
   const grips = withGrips(keys, axis).map((key) => {
     const room = [all[key.index - 1].first + 1, key.last];
