@@ -5,8 +5,8 @@ import { xInBar } from "./cells.js";
 import { svg } from "./elements.js";
 import { entryAt, INSTANT, shortKey } from "./harmony.js";
 import { layers } from "./layers.js";
-import { bisect, most } from "./lists.js";
-import { widened } from "./spacing.js";
+import { bisect, most, sum } from "./lists.js";
+import { lengthened, widened } from "./spacing.js";
 import { state } from "./state.js";
 import { describe } from "./words.js";
 
@@ -95,14 +95,15 @@ function labelsIn(music, bar) {
 export function withRoomForChords(music, bar) {
   const labels = labelsIn(music, bar);
   const chords = labels.filter(({ passage }) => passage.kind === "chord");
-  const needs = chords.map((chord, i) => {
-    const next = chords[i + 1];
-    const between = labels.slice(labels.indexOf(chord), next && labels.indexOf(next));
-    const needed = between.reduce((total, { width }) => total + width + NUMERAL_GAP, 0);
-    return needed / Math.max((next?.x ?? bar.width + NUMERAL_GAP) - chord.x, 1);
+  const needs = chords.slice(1).map((next, i) => {
+    const between = labels.slice(labels.indexOf(chords[i]), labels.indexOf(next));
+    return sum(between.map(({ width }) => width + NUMERAL_GAP)) / Math.max(next.x - chords[i].x, 1);
   });
   const factor = Math.min(most(needs), MOST_WIDENING);
-  return factor > 1 ? widened(bar, factor) : bar;
+  if (factor > 1) bar = widened(bar, factor);
+  const last = chords.at(-1);
+  const overhang = last ? xInBar(music, bar, last.at) + last.width - bar.width : 0;
+  return overhang > 0 ? lengthened(bar, overhang) : bar;
 }
 
 /** The height that a line of some bars needs beneath its staves. */

@@ -5,6 +5,7 @@ import { clamp, interpolate, sum } from "./lists.js";
 
 export const SIGN_BEFORE = 50; // a sign's reach from its x, with ledger lines and a stem
 const SIGN_AFTER = 270;
+const BARLINE_REACH = 110;
 const LEAST_GAP = 40;
 
 const roomForNote = (quarters) => clamp(950 * Math.sqrt(quarters), 520, 1700);
@@ -19,7 +20,7 @@ export function rigidStretches(bars, staves, given = []) {
       offset + Number(x) + (isDot ? SIGN_BEFORE : SIGN_AFTER),
     ]);
     offset += width;
-    return [...own, [offset - 110, offset + 80]];
+    return [...own, [offset - BARLINE_REACH, offset + 80]];
   });
   const merged = [];
   for (const [from, to] of [...given, ...reaches].sort((a, b) => a[0] - b[0])) {
@@ -103,4 +104,14 @@ export function widened(bar, factor) {
   const shiftOf = (i) => (factor - 1) * (i >= xs.length - 2 ? bar.width : i < 2 ? 0 : xs[i - (i % 2)]);
   const moved = xs.map((x, i) => x + shiftOf(i));
   return movedBars([bar], staves, (x) => (x <= 0 ? x : interpolate(x, xs, moved)))[0];
+}
+
+/** A bar with more room between its last sign and its barline. */
+export function lengthened(bar, extra) {
+  const staves = [...bar.cells.keys()];
+  const rigid = rigidStretches([bar], staves);
+  const barline = bar.width - BARLINE_REACH;
+  // The dots of a repeat sign stand in the gap before the barline, if there is one.
+  const from = (rigid.at(-1)[0] === barline && rigid.at(-2)?.[1]) || barline;
+  return movedBars([bar], staves, (x) => (x >= from ? x + extra : x))[0];
 }

@@ -170,7 +170,8 @@ function cadenceRow(/** @type {Axis} */ axis) {
   const marks = cadences.map((cadence, i) => {
     const width = Math.min(room, distance(cadence, cadences[i - 1]), distance(cadence, cadences[i + 1]));
     const style = { left: axis.box({ start: cadence.at, end: cadence.at }).left, width: `${width}px` };
-    const text = hasNames && named.includes(cadence) && cadence.type;
+    const inward = { translate: `${Math.min(axis.width - axis.x(cadence.at) - room / 2, 0)}px` };
+    const text = hasNames && named.includes(cadence) && html("span", { style: inward }, cadence.type);
     return mark(isPerfect(cadence) ? "cadence.perfect" : "cadence", axis, cadence, "", text, style);
   });
   const name = hasNames ? "cadences.named" : "cadences";
