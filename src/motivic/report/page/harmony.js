@@ -81,6 +81,16 @@ export function harmonyOf(/** @type {Labels} */ labels) {
   return { key, chord, cadence };
 }
 
+/** The key that holds longest in a passage, if the piece has keys. */
+export function mainKeyOf({ start, end }, /** @type {Labels} */ { keys }) {
+  const lengths = new Map();
+  for (const each of keys) {
+    const shared = Math.max(Math.min(end, each.end) - Math.max(start, each.start), 0);
+    lengths.set(each.key, (lengths.get(each.key) ?? 0) + shared);
+  }
+  return [...lengths].sort((a, b) => b[1] - a[1])[0]?.[0];
+}
+
 /** Such as "beat 2.5". */
 export function beatWords(time) {
   const [downbeat, length] = data.harmony.beats[piece.barAt(time)];

@@ -1,11 +1,12 @@
 // How the report names parts, passages and ideas.
 
 import { html } from "./elements.js";
-import { describeHarmony, isHarmony } from "./harmony.js";
+import { describeHarmony, isHarmony, mainKeyOf } from "./harmony.js";
 import { isSpan, layers, relationOf } from "./layers.js";
 import { capitalised, joined, range, unique } from "./lists.js";
 import { data, notesOf } from "./music.js";
 import { hasParts, listedParts, partName, piece } from "./piece.js";
+import { state } from "./state.js";
 
 export const partNames = (parts) =>
   parts.length > 2 && parts.length >= listedParts().length ? "all parts" : parts.map(partName).join(", ");
@@ -21,7 +22,10 @@ export function describe(/** @type {Passage} */ passage) {
   const { kind, isReplay = piece.isReplay(passage.first) } = passage;
   if (isHarmony(kind)) return describeHarmony(passage);
   const place = piece.place(passage) + (isReplay ? ", repeated" : "");
-  if (isSpan(kind)) return joined([`${capitalised(kind)} ${sectionTitle(passage)}`, place, passage.tonality]);
+  if (isSpan(kind)) {
+    const tonality = mainKeyOf(passage, state.labels) ?? passage.tonality;
+    return joined([`${capitalised(kind)} ${sectionTitle(passage)}`, place, tonality]);
+  }
   if (kind === "bars") return joined([capitalised(place), ...describeBars(passage)]);
   const { title, places } = layers().patterns[passage.pattern];
   const number = places.findIndex(({ written }) => written === passage.written) + 1;
