@@ -93,8 +93,10 @@ def _eighths(grid: Grid, barlines: Floats) -> tuple[Ints, Floats]:
     size = EIGHTH / 2 if metre.quarters / metre.beats < 1 else EIGHTH
     skipped = np.zeros(len(grid))
     skipped[0] = max(grid.quarters[0] - lengths[0], 0) * bool(grid.pickup)
-    firsts, stops = np.floor(skipped / size + SLACK), np.ceil((skipped + lengths) / size - SLACK)
-    bars, counts = expand_ranges(firsts.astype(int), np.maximum(stops, firsts + 1).astype(int))
+    # Even the shortest bar or pickup has one.
+    stops = np.ceil((skipped + lengths) / size - SLACK).clip(1)
+    firsts = np.minimum(np.floor(skipped / size + SLACK), stops - 1)
+    bars, counts = expand_ranges(firsts.astype(int), stops.astype(int))
     return bars, size * counts.astype(float)
 
 
