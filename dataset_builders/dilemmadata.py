@@ -31,8 +31,8 @@ from motivic.music.piece import KeySignature
 
 CARD = Path(__file__).resolve().parent.parent / "model_cards" / "dilemmadata.md"
 TEST_PIECES = Path(__file__).with_name("dilemmadata_test.txt")
-# Other measures use these: TAVERN's variations, and the Pathétique and Moonlight sonatas.
-HELD_OUT = re.compile(r"tavern|beethoven_piano_sonatas/(08|14)-")
+# Other measures use these: TAVERN's variations, and Beethoven's sonatas 1-16.
+HELD_OUT = re.compile(r"tavern|beethoven_piano_sonatas/(0\d|1[0-6])-")
 # Several corpora hold these songs, so that none of them could validate.
 IN_OTHER_CORPORA = re.compile(r"winterreise|lieder|chorales")
 CHORD_TYPES = dict(zip("M m o + Mm7 MM7 mm7 %7 o7 sus2 sus4 It Fr Ger".split(), QUALITIES, strict=True))  # noqa: SIM905

@@ -5,21 +5,48 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
+import numpy as np
 
 from motivic.cli.script import Script, say
 from motivic.corpus.folder import check_destination, write_dataset
 from motivic.errors import MotivicError
 from motivic.evaluation.harmony_data import KeyLabel, LabelledPiece, labelled_tables, split_of
 from motivic.music.chords import KEY_MODES, pitch_class
-from motivic.music.notes import PITCH
+from motivic.music.notes import DURATION, PITCH
 from motivic.music.piece import Piece
 from motivic.music.tonality import MODES
 from motivic.reading.abc import read_abc
-from motivic.song import open_song
+from motivic.song import Song, open_song
 
 CARD = Path(__file__).resolve().parent.parent / "model_cards" / "tune-keys.md"
 BOOKS, TEST_BOOKS = ("oneills1850", "airdsAirs"), ("ryansMammoth", "miscFolk")
 OPENING = 24  # tunes that open with the same intervals, so many of them, count as one
+GUESSED_MODES = ("mixolydian", "dorian", "minor")
+DWELLING = 1.3  # how much longer the last note must sound in all than the signature's major tonic
+
+
+def key_of(song: Song, may_guess: bool) -> tuple[int, str] | None:
+    """Many transcribers give only the signature, which reads as major. Then the last note must bear it out.
+
+    If `may_guess`, a tune that ends on another note, and dwells on it, is in that note's mode.
+    """
+    _, fifths, stated = song.piece.keys[0]
+    if stated not in (None, "major"):
+        return (pitch_class(fifths + MODES[stated]), stated) if stated in KEY_MODES else None
+    classes = song.notes[:, PITCH].astype(int) % 12
+    last, major, amounts = (
+        int(classes[-1]),
+        pitch_class(fifths),
+        np.bincount(classes, song.notes[:, DURATION], 12),
+    )
+    if last == major:
+        return major, "major"
+    modes = {pitch_class(fifths + MODES[mode]): mode for mode in GUESSED_MODES}
+    return (
+        (last, modes[last])
+        if may_guess and last in modes and amounts[last] > DWELLING * amounts[major]
+        else None
+    )
 
 
 def book_tunes(folder: Path) -> Iterator[LabelledPiece]:
@@ -31,13 +58,9 @@ def book_tunes(folder: Path) -> Iterator[LabelledPiece]:
         for number, tune in enumerate(tunes, 1):
             if not isinstance(tune, Piece) or len({key[1:] for key in tune.keys}) != 1:
                 continue
-            song, mode = open_song(tune), tune.keys[0].mode or "major"
-            if mode not in KEY_MODES or not song.has_bars:
-                continue
-            tonic = pitch_class(tune.keys[0].fifths + MODES[mode])
-            # Many transcribers give only the signature, which then reads as major.
-            if mode != "major" or song.notes[-1, PITCH] % 12 == tonic:
-                key = KeyLabel(song.grid.edges[0], song.grid.edges[-1], tonic, mode)
+            song = open_song(tune)
+            if song.has_bars and (named := key_of(song, may_guess=folder.name not in TEST_BOOKS)):
+                key = KeyLabel(song.grid.edges[0], song.grid.edges[-1], *named)
                 yield LabelledPiece.of(f"{folder.name}/{file.name}#{number}", song, keys=[key])
 
 

@@ -130,6 +130,12 @@ def test_atonal_music_has_phrases_but_no_chords(song_of):
     assert len(harmony.phrase_starts) == len(harmony.times) > 0
 
 
+def test_a_pickup_of_a_moment_is_a_step_like_any_other(song_of):
+    harmony = find_harmony(song_of([(4 - 1 / 24, 1 / 24, 71, 80), *period(0, 4)]))
+    assert np.isfinite(harmony.phrase_starts).all()
+    assert harmony.key == C_MAJOR
+
+
 def test_silent_bars_have_no_chord(song_of):
     harmony = find_harmony(song_of(period() + period(0, 44)))
     assert not [each for each in harmony.chords if each.start < 44 and each.end > 32]
@@ -176,6 +182,15 @@ def test_the_auto_classes_and_the_pipeline_agree_with_the_product(tmp_path, chec
     assert chords.shape[1] == len(inputs.edges) - 1
     found = pipeline("feature-extraction", model=name, trust_remote_code=True)(str(file))
     assert found == json.loads(json.dumps(find_harmony(open_song(file)).to_dict()))
+
+
+def test_a_saved_pipeline_is_a_whole_model(tmp_path, checkpoint):
+    first = pipeline("feature-extraction", model=motivic.HARMONY_MODEL, trust_remote_code=True)
+    first.save_pretrained(tmp_path)
+    again = pipeline("feature-extraction", model=str(tmp_path), trust_remote_code=True)
+    assert again(motivic.EXAMPLE) == first(motivic.EXAMPLE)
+    extractor = AutoFeatureExtractor.from_pretrained(tmp_path, trust_remote_code=True)
+    assert set(extractor(motivic.EXAMPLE)) == {"classes", "rhythm"}
 
 
 def test_a_misspelt_choice_never_falls_back_on_the_non_commercial_weights(song_of, monkeypatch):

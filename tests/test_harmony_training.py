@@ -24,6 +24,7 @@ from motivic.music.chords import SIX_FOUR
 from motivic.training.loop import run_recipe
 from motivic.training.recipe import read_recipe
 from motivic.training.tasks.harmony.composing import compose
+from motivic.training.tasks.harmony.examples import varied
 
 RECIPES = Path(__file__).parents[1] / "training" / "recipes"
 
@@ -118,6 +119,29 @@ def test_tunes_keep_their_modes_and_a_bare_signature_is_not_trusted(tmp_path):
     assert (split, tune.keys[0][2:]) == ("test", (4, "dorian"))
 
 
+def test_only_tunes_for_training_have_their_modes_guessed(tmp_path):
+    save(tmp_path / "oneills1850" / "tunes.abc", f"X:1\nM:4/4\nL:1/8\nK:D\n{DORIAN}\n")
+    build(tune_keys, "--corpus", tmp_path)
+    assert only_piece(tmp_path, "tunes")[1].keys[0][2:] == (4, "dorian")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_varied_piece_keeps_its_labels_in_their_bars(seed):
+    random = np.random.default_rng(seed)
+    piece = replace(compose(random), cadences=[CadenceLabel(12, "HC")], phrase_starts=[16])
+    other = varied(piece, random)
+    bar = {"4/2": 8, "4/8": 2}[other.metre]
+    assert (other.cadences, other.phrase_starts, other.phrase_ends) == ([(3 * bar, "HC")], [4 * bar], None)
+    assert [chord.end / bar for chord in other.chords] == [chord.end / 4 for chord in piece.chords]
+    assert {*map(tuple, other.notes * (4 / bar, 4 / bar, 1, 1))} <= {*map(tuple, piece.notes)}
+    assert other.barlines[1] == bar
+
+
+@pytest.mark.parametrize("name", ["tavern-mozart-k265", "beethoven_piano_sonatas/16-1"])
+def test_pieces_of_other_measures_are_held_out(name):
+    assert dilemmadata.HELD_OUT.search(name)
+
+
 def test_copies_of_test_songs_are_held_out_under_any_name():
     assert split_of("Schumann,_Clara/6_Lieder,_Op.13/6_Die_stille_Lotosblume") == "held_out"
 
@@ -147,9 +171,10 @@ def test_a_recipe_learns_and_the_command_scores(tmp_path, cli):
     random = np.random.default_rng(0)
     splits = {split: [compose(random) for _ in range(6)] for split in ("train", "validation")}
     write_dataset(tmp_path / "band", {"songs": labelled_tables(splits)}, "Composed for tests.")
-    versions = [{"data": "band/songs", "share": 1, "version": each} for each in ("melody", "other mode")]
+    source = {"data": "band/songs", "share": 1, "unfinished": 0.5}
+    versions = [source | {"version": each} for each in ("melody", "other mode", "varied")]
     recipe = read_recipe(RECIPES / "harmony-open.yaml").changed(
-        sources=[{"data": "composed", "share": 8, "most": 20}, *versions],
+        sources=[{"data": "composed", "share": 12, "most": 20}, *versions],
         validate_on=["band/songs"],
         model={"widths": [16, 16], "step_width": 8},
         **{"steps": 40, "warmup_steps": 2, "learning_rate": 0.03, "batch_size": 4, "excerpt_steps": 48},

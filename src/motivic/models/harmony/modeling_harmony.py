@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from motivic.models.base import NetworkConfig, NetworkModel
+from motivic.models.harmony.feature_extraction_harmony import HarmonyFeatureExtractor
 from motivic.models.harmony.steps import CLASS_FEATURES, STEP_FEATURES
 from motivic.models.identity import BUNDLED
 from motivic.music.chords import CADENCES, KEY_MODES, QUALITIES, SIX_FOUR
@@ -25,6 +26,8 @@ class HarmonyConfig(NetworkConfig):
     widths: list[int] | tuple[int, ...] = (64, 64, 80)  # of each level, from the finest
     shared_width: int = 8  # what each root tells the others
     step_width: int = 64
+    dropout: float = 0.1
+    step_dropout: float = 0.3  # cadences and phrases are few, and soon learnt by heart
 
 
 class AcrossRoots(nn.Module):
@@ -43,9 +46,9 @@ class AcrossRoots(nn.Module):
 class Block(nn.Module):
     """A residual layer that reads the steps before and after, and with `shared` the other roots too."""
 
-    def __init__(self, width: int, dilation: int, shared: int = 0) -> None:
+    def __init__(self, width: int, dilation: int, dropout: float, shared: int = 0) -> None:
         super().__init__()
-        self.dilation = dilation
+        self.dilation, self.dropout = dilation, dropout
         self.norm = nn.LayerNorm(width)
         self.along, self.out = nn.Linear(3 * width, width), nn.Linear(width, width, bias=False)
         self.across = nn.Sequential(nn.Linear(width, shared), AcrossRoots(shared, width)) if shared else None
@@ -58,23 +61,25 @@ class Block(nn.Module):
         hidden = hidden.permute(0, 2, 3, 1)
         if self.across:
             hidden = hidden + self.across(normed)
+        if self.training:  # one mask for all the roots, so that it favours none
+            hidden = hidden * functional.dropout(torch.ones_like(hidden[:, :, :1]), self.dropout)
         return features + self.out(hidden.relu())
 
 
 class Level(nn.Module):
     """A level of a U-Net over time, with all the coarser ones inside it."""
 
-    def __init__(self, widths: list[int], shared: int) -> None:
+    def __init__(self, widths: list[int], dropout: float, shared: int) -> None:
         super().__init__()
         width, *coarser = widths
-        self.before = nn.Sequential(Block(width, 1, shared))
-        self.after = Block(width, 2, shared)
+        self.before = nn.Sequential(Block(width, 1, dropout, shared))
+        self.after = Block(width, 2, dropout, shared)
         self.inner = None
         if coarser:
             self.down, self.up = nn.Linear(width, coarser[0]), nn.Linear(coarser[0], width)
-            self.inner = Level(coarser, shared)
+            self.inner = Level(coarser, dropout, shared)
         else:
-            self.before.extend([Block(width, 3), Block(width, 6)])
+            self.before.extend([Block(width, 3, dropout), Block(width, 6, dropout)])
 
     def forward(self, features: Tensor) -> Tensor:
         features = self.before(features)
@@ -133,12 +138,13 @@ class HarmonyModel(NetworkModel):
             AcrossRoots(CLASS_FEATURES, width),
             nn.Linear(STEP_FEATURES, width),
         )
-        self.levels = Level(list(config.widths), config.shared_width)
-        self.within_chords, self.last = WithinChords(width), Block(width, 1, config.shared_width)
+        self.levels = Level(list(config.widths), config.dropout, config.shared_width)
+        self.within_chords = WithinChords(width)
+        self.last = Block(width, 1, config.dropout, config.shared_width)
         self.of_roots = nn.Linear(width, sum(ROOT_OUTPUTS.values()))
         self.of_steps = nn.Sequential(
             nn.Linear(2 * width + STEP_FEATURES, step_width),
-            *(Block(step_width, dilation) for dilation in (1, 3, 8, 16, 2, 1)),
+            *(Block(step_width, dilation, config.step_dropout) for dilation in (1, 3, 8, 16, 2, 1)),
             nn.Linear(step_width, sum(STEP_OUTPUTS.values())),
         )
         self.post_init()
@@ -156,17 +162,20 @@ class HarmonyModel(NetworkModel):
         features = self.levels(self.read_classes(classes) + self.read_rhythm(rhythm))
         features, guessed_changes = self.within_chords(features, rhythm)
         features = self.last(features)
-        pooled = [features.max(2, keepdim=True).values, features.mean(2, keepdim=True), rhythm]
+        pooled = torch.cat([features.max(2, keepdim=True).values, features.mean(2, keepdim=True), rhythm], -1)
+        pooled = functional.dropout(pooled, self.config.dropout, self.training)
         of_roots = self.of_roots(features).split(list(ROOT_OUTPUTS.values()), -1)
-        of_steps = self.of_steps(torch.cat(pooled, -1)).squeeze(2).split(list(STEP_OUTPUTS.values()), -1)
+        of_steps = self.of_steps(pooled).squeeze(2).split(list(STEP_OUTPUTS.values()), -1)
         outputs = dict(zip(ROOT_OUTPUTS | STEP_OUTPUTS, (*of_roots, *of_steps), strict=True))
         return outputs | {"guessed_changes": guessed_changes}
 
     def save_pretrained(self, save_directory: Any, *arguments: Any, **options: Any) -> None:
-        """Save the model with its pipeline, which goes under the same task as the encoder's."""
+        """Save the model with its feature extractor, and its pipeline under the encoder's task."""
         pipeline = {"impl": "pipeline_harmony.HarmonyPipeline", "pt": ["AutoModel"]}
         self.config.custom_pipelines = {"feature-extraction": pipeline}
         super().save_pretrained(save_directory, *arguments, **options)
+        HarmonyFeatureExtractor.register_for_auto_class()
+        HarmonyFeatureExtractor().save_pretrained(save_directory)
         shutil.copy(BUNDLED / "harmony" / "pipeline_harmony.py", save_directory)
 
     def example_inputs(self, count: int) -> dict[str, Tensor]:

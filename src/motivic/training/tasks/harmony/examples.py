@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 
 from motivic.arrays import Ints
 from motivic.evaluation.harmony_data import LabelledPiece, labels_at
-from motivic.models.harmony.steps import CONTEXT, EIGHTH, SIGNATURE, SPELLING, Steps, find_steps
+from motivic.models.harmony.steps import (
+    CONTEXT,
+    EIGHTH,
+    SIGNATURE,
+    SPELLING,
+    STEP_FEATURES,
+    Steps,
+    find_steps,
+)
 from motivic.music.chords import CADENCES, KEY_MODES, QUALITIES
 from motivic.music.notes import DURATION, ONSET, PITCH
 
@@ -18,6 +26,9 @@ UNKNOWN = -1
 WRITTEN_SHARE = 0.3  # of excerpts keep their spelling, and as many their key signatures
 WRONG_SIGNATURES = 0.15  # of those
 HIDDEN_CONTEXT = 0.15  # or the model could know a piece by its summary, and learn its keys by heart
+HIDDEN_RHYTHM = 0.06  # likewise, of the features of a step
+MOST_DROPPED = 0.25  # of the notes of a varied piece
+MOST_CUT = 8  # notes, from the end of an unfinished tune
 # The semitones above the tonic that move to turn a tune into another mode, and by how much.
 MODE_CHANGES = {
     ("major", "mixolydian"): {11: -1},
@@ -84,6 +95,32 @@ def accompaniment_of(piece: LabelledPiece) -> LabelledPiece:
     return _only(piece, piece.staves > piece.staves.min())
 
 
+def varied(piece: LabelledPiece, random: Generator) -> LabelledPiece:
+    """With some notes left out, and written in notes of twice or half the length."""
+    is_kept = random.random(len(piece.notes)) > random.uniform(0, MOST_DROPPED)
+    is_kept[[0, -1]] = True
+    piece, (count, unit) = _only(piece, is_kept), map(int, piece.metre.split("/"))
+    scale = 2 if random.random() < np.log2(unit) / 2 - 0.5 else 0.5  # towards beats of a quarter
+    piece.notes[:, [ONSET, DURATION]] *= scale
+
+    def scaled(label: Any) -> Any:
+        if not isinstance(label, tuple):
+            return scale * label
+        record: Any = label
+        return record._replace(
+            **{name: scale * getattr(label, name) for name in {"start", "end"} & {*record._fields}}
+        )
+
+    timed = ("signatures", "keys", "chords", "cadences", "phrase_starts", "phrase_ends")
+    labels: Any = {name: (old := getattr(piece, name)) and list(map(scaled, old)) for name in timed}
+    return replace(piece, metre=f"{count}/{unit / scale:.0f}", barlines=scale * piece.barlines, **labels)
+
+
+def unfinished(tune: LabelledPiece, random: Generator) -> LabelledPiece:
+    """Without its last few notes. Many tunes do not end on their tonic, but few of those are labelled."""
+    return _only(tune, slice(-random.integers(1, MOST_CUT + 1)))
+
+
 def _only(piece: LabelledPiece, rows: Any) -> LabelledPiece:
     spellings = None if piece.spellings is None else piece.spellings[rows]
     return replace(piece, notes=piece.notes[rows], staves=piece.staves[rows], spellings=spellings)
@@ -134,6 +171,7 @@ class Pool:
         if random.random() < WRONG_SIGNATURES:
             classes[..., SIGNATURE] = np.roll(classes[..., SIGNATURE], random.integers(12), axis=1)
         classes[..., CONTEXT] *= random.random(CONTEXT.stop - CONTEXT.start) > HIDDEN_CONTEXT
+        excerpt["rhythm"] *= random.random(STEP_FEATURES) > HIDDEN_RHYTHM
         for feature in (SPELLING, SIGNATURE):
             if random.random() > WRITTEN_SHARE:
                 classes[..., feature] = 0

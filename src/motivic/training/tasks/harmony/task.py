@@ -1,9 +1,7 @@
 """The sources and the loss of the harmony model."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -16,14 +14,20 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from motivic.evaluation.form_data import read_annotated
 from motivic.evaluation.harmony import score_pieces
 from motivic.evaluation.harmony_data import LabelledPiece, read_labelled
-from motivic.models.harmony.feature_extraction_harmony import HarmonyFeatureExtractor
 from motivic.models.harmony.modeling_harmony import HarmonyModel
-from motivic.models.saving import write_model_folder
 from motivic.music.chords import QUALITIES
 from motivic.training.recipe import Recipe
 from motivic.training.task import Scores, Task
 from motivic.training.tasks.harmony.composing import compose
-from motivic.training.tasks.harmony.examples import UNKNOWN, Pool, accompaniment_of, in_other_mode, melody_of
+from motivic.training.tasks.harmony.examples import (
+    UNKNOWN,
+    Pool,
+    accompaniment_of,
+    in_other_mode,
+    melody_of,
+    unfinished,
+    varied,
+)
 
 COMPOSED, POP_PHRASES = "composed", "pop909-phrases"
 VALIDATED = ("keys", "chords", "numerals", "cadences", "phrase_starts", "modal_tonic")
@@ -34,9 +38,10 @@ class Source(BaseModel):
 
     data: str  # a data set and its config, as in "when-in-rome/songs"; or "composed"
     share: PositiveFloat  # of the excerpts, in proportion to the others
-    version: Literal["whole", "melody", "accompaniment", "other mode"] = "whole"
+    version: Literal["whole", "melody", "accompaniment", "other mode", "varied"] = "whole"
     modes: tuple[str, ...] = ()  # only pieces that start in one of these
     most: PositiveInt | None = None  # pieces
+    unfinished: float = Field(0, ge=0, le=1)  # the share of its pieces that lose their last notes
     without: tuple[Literal["cadences", "phrase_starts", "phrase_ends"], ...] = ()
 
 
@@ -44,8 +49,6 @@ class HarmonyRecipe(Recipe):
     sources: list[Source]
     validate_on: list[str] = []  # named as a source's data is
     excerpt_steps: PositiveInt = 162
-    # The saved weights keep this share of those at the start, which undoes some learning by heart.
-    keep_of_start: float = Field(0, ge=0, lt=1)
     loss_weights: dict[str, float] = {}  # by the model's outputs; any other has 1
 
 
@@ -53,7 +56,6 @@ class HarmonyTask(Task):
     model_class, recipe_class = HarmonyModel, HarmonyRecipe
 
     def prepare(self) -> None:
-        self.start_weights = copy.deepcopy(self.model.state_dict())
         self.pools = [self.pool(source) for source in self.recipe.sources]
 
     def pool(self, source: Source) -> Pool:
@@ -65,6 +67,12 @@ class HarmonyTask(Task):
             pieces = map(accompaniment_of, pieces)
         elif source.version == "other mode":
             pieces = (in_other_mode(piece, random) for piece in pieces)
+        elif source.version == "varied":
+            pieces = (varied(piece, random) for piece in pieces)
+        if source.unfinished:
+            pieces = (
+                unfinished(each, random) if random.random() < source.unfinished else each for each in pieces
+            )
         ignored: Any = dict.fromkeys(source.without)
         return Pool(replace(piece, **ignored) for piece in pieces)
 
@@ -114,9 +122,3 @@ class HarmonyTask(Task):
             found = score_pieces(read_labelled(self.dataset(name), config, "validation"))
             scores |= {f"{data} {each}": found[each].mean for each in VALIDATED if each in found}
         return scores
-
-    def save(self, folder: Path, onnx: bool) -> None:
-        for name, weights in self.model.state_dict().items():
-            weights.lerp_(self.start_weights[name].to(weights.device), self.recipe.keep_of_start)
-        HarmonyFeatureExtractor.register_for_auto_class()
-        write_model_folder(self.model, folder, self.model if onnx else None, [HarmonyFeatureExtractor()])
