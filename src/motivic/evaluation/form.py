@@ -21,6 +21,7 @@ from motivic.evaluation.form_data import (
 from motivic.evaluation.grouping import pairwise_f1
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.score_table import Score, ScoreTable
+from motivic.evaluation.times import times_f1
 from motivic.layers.form import Form, Section, find_form
 from motivic.layers.motifs import embed_parts
 
@@ -46,14 +47,7 @@ CONDITIONS = {SONGS: (FROM_FILE, SHUFFLED, BARS_GIVEN), TUNES: (FROM_FILE, BARS_
 def boundary_f1(truth: Passages, found: Passages, tolerance: float) -> float:
     """F1 of the inner starts, matched one to one within `tolerance` quarters."""
     wanted, offered = ([passage.start for passage in passages[1:]] for passages in (truth, found))
-    hits = at = 0
-    # On a line, giving each start the earliest free match makes as many matches as there can be.
-    for start in wanted:
-        while at < len(offered) and offered[at] < start - tolerance - 1e-6:
-            at += 1
-        if at < len(offered) and offered[at] <= start + tolerance + 1e-6:
-            hits, at = hits + 1, at + 1
-    return 2 * hits / (len(wanted) + len(offered)) if wanted or offered else 1.0
+    return times_f1(wanted, offered, tolerance)
 
 
 def letters_f1(truth: Passages, found: Passages) -> float:

@@ -13,6 +13,7 @@ from motivic.errors import MotivicError
 from motivic.evaluation.harmony_data import LabelledPiece, labels_at, read_labelled
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.score_table import Score, ScoreTable
+from motivic.evaluation.times import matches, times_f1
 from motivic.layers.harmony import Harmony, find_harmony
 from motivic.layers.harmony.decoding import peaks
 from motivic.music.chords import CADENCES, SIX_FOUR, pitch_class
@@ -47,18 +48,6 @@ CADENCE_GROUPS: dict[str, list[Sequence[str]]] = {
 LEAST_PHRASE_START = 0.25
 
 
-def matches(wanted: Sequence[float], offered: Sequence[float], tolerance: float) -> int:
-    """How many times of two sorted lists pair off, one to one."""
-    hits = at = 0
-    # On a line, giving each time the earliest free match makes as many matches as there can be.
-    for time in wanted:
-        while at < len(offered) and offered[at] < time - tolerance - 1e-6:
-            at += 1
-        if at < len(offered) and offered[at] <= time + tolerance + 1e-6:
-            hits, at = hits + 1, at + 1
-    return hits
-
-
 def score_harmony(harmony: Harmony, piece: LabelledPiece) -> Scores:
     """The measures for which a piece has labels."""
     scores = dict(_shares_of_time(harmony, piece))
@@ -77,8 +66,7 @@ def score_harmony(harmony: Harmony, piece: LabelledPiece) -> Scores:
         found = harmony.times[peaks(harmony.times, harmony.phrase_starts, reach, LEAST_PHRASE_START)[0]]
         opening = piece.notes[:, 0].min() + reach
         wanted, offered = ([time for time in each if time > opening] for each in (piece.phrase_starts, found))
-        count = len(wanted) + len(offered)
-        scores["phrase_starts"] = 2 * matches(wanted, offered, reach) / count if count else 1, 1
+        scores["phrase_starts"] = times_f1(wanted, offered, reach), 1
     if piece.keys and piece.keys[0].mode not in ("major", "minor"):
         home, right = harmony.key, piece.keys[0]
         has_tonic = home is not None and pitch_class(home.tonic) == right.tonic
