@@ -109,9 +109,8 @@ def test_an_upbeat_that_is_left_over_as_a_bar_belongs_to_the_strain_that_it_open
     [
         ("A2FA dAFA|e2^ce ae^ce|f2df afdf|e^cAc d4|" * 2, "D major"),
         ("\nK:C\n" + "G2EG cGEG|d2Bd gdBd|e2ce gece|dBGB c4|" * 2, "C major"),
-        ("d2Bd gdBd|A2FA dAFA|B2GB dBGB|AFDF D4|" * 2, "G major"),
     ],
-    ids=["its accidentals", "its signature", "only a half close"],
+    ids=["its accidentals", "its signature"],
 )
 def test_a_strain_is_in_another_key_where_it_shows_one(second, key):
     first = "G2BG dGBG|c2ec gcec|B2dB gdBG|AFDF G4|" * 2
@@ -168,7 +167,6 @@ def test_a_return_says_whether_it_is_transposed_or_varied(tmp_path):
     sections = form_of(write_midi(tmp_path / "tune.mid", {"": notes})).sections
     assert letters(sections) == "AABBABA"
     assert [(each.semitones, each.symbol) for each in sections[-3::2]] == [(2, "A"), (0, "A′")]
-    assert sections[-3].key != sections[0].key
 
 
 def song_tracks():

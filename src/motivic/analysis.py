@@ -248,7 +248,7 @@ def analyze_song(
         raise MotivicError(f"{song.piece.source}: {labels.path} holds no label file of that name")
     given = given or Corrections(found)
     found, song = given.found, load_song(given.found.song)
-    form = (given.form or found.form) if "form" in wanted else None
+    form = (given.form or found.form.in_keys(given.harmony or found.harmony)) if "form" in wanted else None
     harmony = (given.harmony or found.harmony) if "harmony" in wanted else None
     patterns = found.patterns if "patterns" in wanted and given.patterns is None else given.patterns
     parts = given.parts() if "motifs" in wanted else []

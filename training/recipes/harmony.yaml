@@ -26,3 +26,4 @@ warmup_steps: 40
 weight_decay: 0.1
 max_grad_norm: 2
 validate_every: 2000
+phrase_weight: 1

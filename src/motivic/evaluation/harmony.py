@@ -14,7 +14,9 @@ from motivic.evaluation.harmony_data import LabelledPiece, labels_at, read_label
 from motivic.evaluation.intervals import bootstrap_interval
 from motivic.evaluation.score_table import Score, ScoreTable
 from motivic.evaluation.times import matches, times_f1
-from motivic.layers.harmony import Harmony, find_harmony
+from motivic.layers.findings import Findings
+from motivic.layers.form import Form
+from motivic.layers.harmony import Harmony
 from motivic.layers.harmony.decoding import peaks
 from motivic.music.chords import CADENCES, SIX_FOUR, pitch_class
 
@@ -33,6 +35,7 @@ MEASURES = {
     "typed_cadences": "Cadence F1, with the right type",
     "perfect_cadences": "F1 of perfect cadences",
     "phrase_starts": "F1 of phrase starts, without the form",
+    "form_phrase_starts": "F1 of phrase starts, in the finished form",
     "modal_tonic": "Tonic of modal tunes",
     "modal_key": "Tonic and mode of modal tunes",
 }
@@ -48,7 +51,7 @@ CADENCE_GROUPS: dict[str, list[Sequence[str]]] = {
 LEAST_PHRASE_START = 0.25
 
 
-def score_harmony(harmony: Harmony, piece: LabelledPiece) -> Scores:
+def score_harmony(harmony: Harmony, piece: LabelledPiece, form: Form | None = None) -> Scores:
     """The measures for which a piece has labels."""
     scores = dict(_shares_of_time(harmony, piece))
     if piece.cadences is not None:
@@ -63,10 +66,16 @@ def score_harmony(harmony: Harmony, piece: LabelledPiece) -> Scores:
             scores[measure] = 2 * hits / max(count, 1), count
     if piece.phrase_starts is not None:
         reach = Metre.parse(piece.metre).quarters / 2
-        found = harmony.times[peaks(harmony.times, harmony.phrase_starts, reach, LEAST_PHRASE_START)[0]]
+        alone = harmony.times[peaks(harmony.times, harmony.phrase_starts, reach, LEAST_PHRASE_START)[0]]
+        found = {"phrase_starts": alone.tolist()}
+        if form:
+            found["form_phrase_starts"] = [phrase.start for phrase in form.phrases]
         opening = piece.notes[:, 0].min() + reach
-        wanted, offered = ([time for time in each if time > opening] for each in (piece.phrase_starts, found))
-        scores["phrase_starts"] = times_f1(wanted, offered, reach), 1
+        for measure, starts in found.items():
+            wanted, offered = (
+                [time for time in each if time > opening] for each in (piece.phrase_starts, starts)
+            )
+            scores[measure] = times_f1(wanted, offered, reach), 1
     if piece.keys and piece.keys[0].mode not in ("major", "minor"):
         home, right = harmony.key, piece.keys[0]
         has_tonic = home is not None and pitch_class(home.tonic) == right.tonic
@@ -110,7 +119,11 @@ def _shares_of_time(harmony: Harmony, piece: LabelledPiece) -> Iterator[tuple[st
 
 def score_pieces(pieces: Iterable[LabelledPiece], written: bool = False) -> dict[str, Score]:
     """Each measure's mean, with a 95% interval over pieces. Only if `written` is their spelling read."""
-    return summarise([score_harmony(find_harmony(piece.song(written)), piece) for piece in pieces])
+    rows = []
+    for piece in pieces:
+        found = Findings(piece.song(written))
+        rows.append(score_harmony(found.harmony, piece, None if piece.phrase_starts is None else found.form))
+    return summarise(rows)
 
 
 def summarise(rows: Sequence[Scores]) -> dict[str, Score]:

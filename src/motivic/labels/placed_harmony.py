@@ -85,6 +85,14 @@ def placed_harmony(entry: Entry, alignment: Alignment, song: Song) -> tuple[Harm
     ), remarks
 
 
+def corrected_keys(entry: Entry, alignment: Alignment) -> list[Label]:
+    """The local keys that a person has changed in the file, at the times that they have there."""
+    if not entry.get("keys"):
+        return []
+    keys = _with_home(entry, read_keys(entry["keys"], alignment.edges), alignment)[0]
+    return [each for each in keys if each.is_changed]
+
+
 # The home key
 
 

@@ -82,11 +82,11 @@ def place(file: LabelFile, found: Findings, path: str | Path) -> Corrections:
     if file.motifs and "motifs" in found.layers:
         given = part_indexes(song, file.motifs)
         motifs = [_moved_labels(given.get(part), alignment, song, part) for part in range(len(song.parts))]
-    if (entry.get("sections") or entry.get("phrases")) and "form" in found.layers:
-        form, more = stored_form(file, alignment, found)
-        remarks += more
-    if entry and "harmony" in found.layers:
+    if entry and {"harmony", "form"} & set(found.layers):
         harmony, more = placed_harmony(entry, alignment, song)
+        remarks += more
+    if (entry.get("sections") or entry.get("phrases")) and "form" in found.layers:
+        form, more = stored_form(file, alignment, found, harmony or song.harmony)
         remarks += more
     # Release 0.2.0 stored an empty list where it had sought none.
     is_small = sum(part.get("note_count", 0) for part in entry.get("parts", ())) <= MAX_NOTES

@@ -8,19 +8,24 @@ import numpy as np
 
 from motivic.labels.alignment import Alignment
 from motivic.labels.label_file import LabelFile, commonest, unused_letter
+from motivic.labels.placed_harmony import corrected_keys
 from motivic.labels.stored_spans import Span, check_tiling, gaps_between, moved_spans, tiled
 from motivic.layers.findings import Findings
 from motivic.layers.form import Form, Section, passages_between
+from motivic.layers.form.hearing import key_of
 from motivic.layers.form.sections import measured
+from motivic.layers.harmony import Harmony
 from motivic.output import has_checksum
 from motivic.song import Song
 
 
-def stored_form(file: LabelFile, alignment: Alignment, found: Findings) -> tuple[Form, list[str]]:
+def stored_form(
+    file: LabelFile, alignment: Alignment, found: Findings, harmony: Harmony
+) -> tuple[Form, list[str]]:
     """The form of an analysis that has one, and a sentence on each thing that could not be kept.
 
     New music gets the sections and phrases that are found in it. If the file or its music has changed,
-    transpositions are worked out again.
+    transpositions are worked out again. Keys that are missing or outdated come from `harmony`.
     """
     entry, song, edges = file.entry, found.song, found.song.grid.edges
     remarks: list[str] = []
@@ -43,12 +48,15 @@ def stored_form(file: LabelFile, alignment: Alignment, found: Findings) -> tuple
     sections = _passages(spans, song)
     phrases = _passages([own for span in spans for own in tiled(every_phrase, *span[:2], edges)], song)
     if alignment.has_changed or not file.is_untouched:
-        phrases = measured(song, found.vectors, phrases, with_keys=False)
-        # The user may have corrected a key, which stands unless the music is transposed.
-        sections = [
-            replace(anew, key=given.key) if given.key and not alignment.semitones.any() else anew
-            for anew, given in zip(measured(song, found.vectors, sections), sections, strict=True)
-        ]
+        phrases, sections = (measured(song, found.vectors, each) for each in (phrases, sections))
+        # The user may have corrected a section's key, which stands unless the keys under it have changed.
+        corrected = corrected_keys(entry, alignment)
+        for index, (section, (_, _, stored)) in enumerate(zip(sections, spans, strict=True)):
+            is_kept = section.key and harmony.keys and not alignment.semitones.any()
+            if not is_kept or any(
+                key.start < stored["end"] and stored["start"] < key.end for key in corrected
+            ):
+                sections[index] = replace(section, key=key_of(section, harmony))
     name = _optional_text(entry.get("form"))
     is_same_plan = [span.entry for span in spans] == entry["sections"]
     if name and not is_same_plan and name != found.form.name:

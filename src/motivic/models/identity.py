@@ -21,6 +21,7 @@ _BOOKKEEPING = {
     "custom_pipelines",
     "dtype",
     "finetuning",
+    "phrase_weight",
     "transformers_version",
     "use_cache",
 }

@@ -10,7 +10,6 @@ import numpy as np
 
 from motivic.arrays import Floats, Ints, cheapest_path
 from motivic.music.notes import CHORD_QUARTERS, DURATION, ONSET, PITCH, Notes
-from motivic.music.piece import KeySignature
 
 # How many fifths each mode's tonic lies above that of the major key with the same signature.
 MODES = {"major": 0, "minor": 3, "dorian": 2, "phrygian": 4, "lydian": -1, "mixolydian": 1, "locrian": 5}
@@ -22,16 +21,6 @@ _MAJOR = (0.2, 0.8, 4, 3, 9, 100, 200, 200, 120, 90, 150, 80, 18, 7, 6, 3, 0.8)
 _MINOR = (2, 12, 80, 140, 35, 100, 200, 200, 110, 15, 12, 60, 15, 2, 0.3, 0.1, 0.05)
 _SPELLING_ODDS = np.log([_MAJOR, _MINOR])
 
-# What each semitone above the tonic adds to the log odds of a key: its triad speaks for it, and a note
-# outside its scale against it. The minor has both of its sevenths.
-_DEGREE_BONUSES = 4 * np.array(
-    [[1, -2, 0, -2, 1, 0, -2, 1, -2, 0, -2, 0], [1, -2, 0, 1, -2, 0, -2, 1, 0, -2, 0, 0]]
-)
-_OPENING, _CLOSE = 24, 8  # in notes
-_SPAN_WEIGHTS = np.array([2, 1, 0.5])  # of the whole, the opening and the close
-_MINOR_COST = 0.8  # since its scale has a note more
-_HOME_BONUS = 4.5
-_SECOND_KEY_BONUS = 3.0  # for the dominant or, in the minor, the relative major
 _NOTES_IN_ONE_KEY = 32  # even restless tonal music keeps near one key for this long
 
 _NOTES_PER_STEP = 6  # the key may change this often
@@ -53,7 +42,6 @@ class Key(NamedTuple):
         return self.tonic - MODES[self.mode]
 
 
-_C_MAJOR = Key(0, "major")
 _KEYS = [Key(fifths + MODES[mode], mode) for mode in ("major", "minor") for fifths in range(-8, 9)]
 _TONICS = np.array([key.tonic for key in _KEYS])
 _SIGNATURES = np.array([key.signature for key in _KEYS])
@@ -71,38 +59,6 @@ def letter_name(spelling: int) -> str:
 def note_name(pitch: int, spelling: int) -> str:
     """Such as "G♯4". The octave is the letter's, so C♭5 sounds as B4."""
     return f"{letter_name(spelling)}{(pitch - (spelling + 1) // 7) // 12 - 1}"
-
-
-def find_key(
-    notes: Notes, spellings: Ints, signature: KeySignature | None = None, home: Key = _C_MAJOR
-) -> Key:
-    """The key of a section of the form, by its profile.
-
-    Args:
-        notes: Pitched notes, in any order. There must be at least one.
-        spellings: Those of the notes. They choose between keys such as F♯ and G♭.
-        signature: One that the file changes to. A mode that it names holds, except major, which programs
-            write by default.
-        home: The key of its piece, which wins in doubt.
-    """
-    if signature and signature.mode in MODES and signature.mode != "major":
-        return Key(signature.fifths + MODES[signature.mode], signature.mode)
-    notes = notes[np.argsort(notes[:, ONSET], kind="stable")]
-    classes, places = _pitch_classes(notes), np.arange(len(notes))
-    # Music is surest of its key where it opens and closes, and may wander in between.
-    spans = np.array([np.ones(len(notes)), np.exp(-places / _OPENING), np.exp(-places[::-1] / _CLOSE)])
-    spans *= np.sqrt(notes[:, DURATION].clip(1e-3, 4))
-    weights = _SPAN_WEIGHTS @ (spans / spans.sum(axis=1, keepdims=True))
-    fits = (_class_odds() + _DEGREE_BONUSES[_IS_MINOR[:, None], _DEGREES]) @ np.bincount(classes, weights, 12)
-    fits -= _MINOR_COST * _IS_MINOR
-    if signature:
-        fits += _HOME_BONUS * (signature.fifths == _SIGNATURES)
-    else:
-        second = Key(home.signature, "major") if home.mode == "minor" else Key(home.tonic + 1, "major")
-        is_home = (home.tonic == _TONICS) & ((MODES[home.mode] > 1) == _IS_MINOR)
-        fits += _HOME_BONUS * is_home + _SECOND_KEY_BONUS * np.array([key == second for key in _KEYS])
-    centre = spellings.mean() - 2
-    return _KEYS[int(np.argmax(fits - 1e-4 * np.abs(_SIGNATURES - centre)))]
 
 
 def find_signature(notes: Notes, stated: int, spellings: Ints | None) -> int:

@@ -1,8 +1,8 @@
 """Form: the sections and phrases of the whole piece, with letters that show what returns.
 
 profiles describes each bar and upbeats the places around its barline. similarity compares the bars, division
-runs the model, signs reads a score's signs, names knows the conventional forms, and sections puts the result
-together.
+runs the model, signs reads a score's signs, hearing consults the harmony, names knows the conventional forms,
+and sections puts the result together.
 """
 
 from motivic.layers.form.sections import Form, Section, find_form, passages_between

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from motivic.arrays import Flags, Floats, Ints, average_linkage, logistic
 from motivic.layers.form.similarity import LONGEST, Similarity
-from motivic.layers.form.upbeats import PLACES
 from motivic.models.runner import load_network
 
 PHRASES, SECTIONS = range(2)  # the levels, as they index every array
@@ -24,7 +23,7 @@ class Division(NamedTuple):
 
 
 def divide(similarity: Similarity, hints: Floats, origins: Ints) -> tuple[Division, Division, Floats]:
-    """The phrases, the sections, and for each bar the time at which a phrase would start there.
+    """The phrases, the sections, and the log chance that a phrase would start at each place around a barline.
 
     Args:
         similarity: That of the bars to divide.
@@ -39,6 +38,8 @@ def divide(similarity: Similarity, hints: Floats, origins: Ints) -> tuple[Divisi
     def division(level: int, hints: Floats, shortest: int) -> Division:
         """Its letters come by average linkage, on the probability that two passages are the same music."""
         chances = span_probabilities(scores[..., [level]] + hints[:, None, None]).sum((1, 2))
+        if level == SECTIONS:
+            chances[1:-1] = _gathered(chances[1:-1])
         edges = _boundaries(chances, hints >= CERTAIN, origins, shortest)
         first, second = np.triu_indices(len(edges) - 1, 1)
         no_barlines = {name: rows[none] for name, rows in inputs.items()}
@@ -49,14 +50,18 @@ def divide(similarity: Similarity, hints: Floats, origins: Ints) -> tuple[Divisi
 
     # A long piece has long sections. In a lone tune, four bars and their answer are one strain.
     is_lone_tune = similarity.count >= 16 and similarity.bars.accompaniment.mean() < 0.1
-    shortest = max(SHORTEST[SECTIONS], min(similarity.count // 50, 8), 5 * is_lone_tune)
+    shortest = max(SHORTEST[SECTIONS], similarity.count // 50, 5 * is_lone_tune)
     sections = division(SECTIONS, hints[:, SECTIONS], shortest)
     is_section = np.isin(range(len(hints)), sections.edges)
     phrases = division(PHRASES, np.where(is_section, CERTAIN, hints[:, PHRASES]), SHORTEST[PHRASES])
-    # A phrase starts on its barline unless one other place is likelier than all the rest together.
-    chances = found["place_log_chances"][origins]
-    places = np.where(chances.max(1) > np.log(0.5), chances.argmax(1), PLACES // 2)
-    return phrases, sections, similarity.bars.start_times[np.arange(similarity.count), places]
+    return phrases, sections, found["place_log_chances"][:-1]
+
+
+def _gathered(chances: Floats) -> Floats:
+    """Each peak takes its neighbours' chances: doubt between two barlines is no doubt that a section ends."""
+    padded = np.pad(chances, 1)
+    uphill = np.argmax([padded[:-2], chances + 1e-9, padded[2:]], axis=0) - 1
+    return np.bincount(np.arange(len(chances)) + uphill, chances, len(chances)).clip(max=1)
 
 
 def _boundaries(chances: Floats, is_certain: Flags, origins: Ints, shortest: int) -> Ints:

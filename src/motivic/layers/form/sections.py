@@ -11,6 +11,7 @@ from motivic.arrays import Floats, Ints
 from motivic.bars.grid import EARLY, intended_onsets
 from motivic.encoder.runtime import Vectors
 from motivic.layers.form.division import CERTAIN, PHRASES, SECTIONS, UNLIKELY, Division, divide
+from motivic.layers.form.hearing import key_of, phrase_odds
 from motivic.layers.form.names import (
     Names,
     Plan,
@@ -23,9 +24,9 @@ from motivic.layers.form.names import (
 from motivic.layers.form.profiles import Profiles, profile_bars, stray_upbeats
 from motivic.layers.form.signs import read_signs
 from motivic.layers.form.similarity import Similarity
-from motivic.music.notes import ONSET
+from motivic.layers.form.upbeats import likeliest_places
+from motivic.layers.harmony import Harmony
 from motivic.music.occurrence import Occurrence
-from motivic.music.tonality import find_key
 from motivic.song import Song
 from motivic.text import letter_label
 from motivic.threads import one_blas_thread
@@ -76,6 +77,10 @@ class Form:
     phrases: list[Section]
     name: str | None = None
 
+    def in_keys(self, harmony: Harmony) -> "Form":
+        """The same form, with each section in the key that a harmony gives it."""
+        return replace(self, sections=[replace(each, key=key_of(each, harmony)) for each in self.sections])
+
 
 @one_blas_thread()
 def find_form(song: Song, vectors: Sequence[Vectors]) -> Form:
@@ -91,13 +96,16 @@ def find_form(song: Song, vectors: Sequence[Vectors]) -> Form:
     if len(bars) <= STRETCH and (plan := (not bars.is_song and sonata_plan(similarity)) or blues_plan(bars)):
         _follow_plan(plan, hints)
         origins = first_heard if plan.origins is None else plan.origins[first_heard]
-    phrases, sections, starts = _divide_in_stretches(bars, similarity, hints, origins)
+    # Bars that were left out belong to the passage before them, or else to the first.
+    times = song.grid.edges[[0, *bars.indexes[1:], len(song.grid)]]
+    boundary_odds, place_odds = phrase_odds(song.harmony, bars, times)
+    hints += boundary_odds * (hints < CERTAIN)
+    phrases, sections, place_chances = _divide_in_stretches(bars, similarity, hints, origins)
     phrases, sections = (_with_repeats_alike(bars, level, origins) for level in (phrases, sections))
     sections, names, name = _named(bars, sections, plan)
 
-    # Bars that were left out belong to the passage before them, or else to the first.
-    times, inner = song.grid.edges[[0, *bars.indexes[1:], len(song.grid)]], phrases.edges[1:-1]
-    heard = (times if bars.is_song else starts)[inner]
+    inner, places = phrases.edges[1:-1], likeliest_places(place_chances + place_odds)[origins]
+    heard = times[inner] if bars.is_song else bars.start_times[inner, places[inner]]
     # A sign within a bar shows the very place, but one on a barline may follow the upbeat.
     is_within = np.abs(sign_times[inner] - times[inner]) > EARLY
     times[inner] = np.where(is_within, sign_times[inner], heard)
@@ -105,7 +113,7 @@ def find_form(song: Song, vectors: Sequence[Vectors]) -> Form:
         list(_passages(song, bars, sections, first_heard, times, names)),
         list(_passages(song, bars, phrases, first_heard, times, None)),
         name,
-    )
+    ).in_keys(song.harmony)
 
 
 def _follow_plan(plan: Plan, hints: Floats) -> None:
@@ -126,12 +134,12 @@ def _divide_in_stretches(
     bars: Profiles, similarity: Similarity, hints: Floats, origins: Ints
 ) -> tuple[Division, Division, Floats]:
     """`divide` for the first stretch, and then for the rest, from the section that was left unfinished."""
-    phrases, sections, starts = divide(similarity, hints[: STRETCH + 1], origins[:STRETCH])
+    phrases, sections, places = divide(similarity, hints[: STRETCH + 1], origins[:STRETCH])
     if len(bars) <= STRETCH:
-        return phrases, sections, starts
+        return phrases, sections, places
     done = sections.edges[-2] if sections.edges[-2] > STRETCH // 2 else STRETCH
     rest, origins = bars[done:], np.where(origins < done, np.arange(len(bars)), origins)[done:] - done
-    *later, later_starts = _divide_in_stretches(rest, Similarity(rest[:STRETCH]), hints[done:], origins)
+    *later, later_places = _divide_in_stretches(rest, Similarity(rest[:STRETCH]), hints[done:], origins)
     phrases, sections = (
         Division(
             np.append(edges[edges < done], more.edges + done),
@@ -139,7 +147,7 @@ def _divide_in_stretches(
         )
         for (edges, letters), more in zip((phrases, sections), later, strict=True)
     )
-    return phrases, sections, np.append(starts[:done], later_starts)
+    return phrases, sections, np.vstack([places[:done], later_places])
 
 
 def _with_repeats_alike(bars: Profiles, division: Division, origins: Ints) -> Division:
@@ -193,10 +201,9 @@ def passages_between(song: Song, starts: Floats, ends: Floats) -> Iterator[Occur
 def _passages(
     song: Song, bars: Profiles, division: Division, first_heard: Ints, times: Floats, names: Names | None
 ) -> Iterator[Section]:
-    """The sections, which have `names` and keys, or else the phrases."""
+    """The sections, which have `names`, or else the phrases."""
     edges = division.edges.tolist()
     passages = list(passages_between(song, times[edges[:-1]], times[edges[1:]]))
-    keys = _keys(song, passages, wanted=bool(names))
     firsts: dict[int, tuple[str, slice]] = {}
     returns: dict[int, tuple[bool, int]] = {}  # by first bar, so that a replay is described as it was before
     for index, passage in enumerate(passages):
@@ -206,22 +213,20 @@ def _passages(
         )
         returns[start] = returns.get(first_heard[start]) or _compare(bars, first, slice(start, stop))
         varied, semitones = returns[start]
-        name, key = names[index] if names else None, keys[index]
-        yield Section(**vars(passage), label=label, varied=varied, name=name, key=key, semitones=semitones)
+        name = names[index] if names else None
+        yield Section(**vars(passage), label=label, varied=varied, name=name, semitones=semitones)
 
 
-def measured(
-    song: Song, vectors: Sequence[Vectors], passages: Sequence[Section], with_keys: bool = True
-) -> list[Section]:
-    """Sections or phrases that the user gave, with the `semitones` and the `key` that their music has."""
+def measured(song: Song, vectors: Sequence[Vectors], passages: Sequence[Section]) -> list[Section]:
+    """Sections or phrases that the user gave, with the `semitones` that their music has."""
     bars, edges = profile_bars(song, vectors), song.grid.edges
     middles = (edges[:-1] + 0.499 * np.diff(edges))[bars.indexes]
     firsts, result = dict[str, slice](), []
-    for passage, key in zip(passages, _keys(song, passages, with_keys), strict=True):
+    for passage in passages:
         start, stop = np.searchsorted(middles, [passage.start, passage.end]).tolist()
         own = slice(start, stop)
         semitones = _compare(bars, firsts.setdefault(passage.label, own), own)[1] if start < stop else 0
-        result.append(replace(passage, key=key, semitones=semitones))
+        result.append(replace(passage, semitones=semitones))
     return result
 
 
@@ -237,21 +242,3 @@ def _compare(bars: Profiles, first: slice, later: slice) -> tuple[bool, int]:
         likeness += weight / 3.5 * (transposed_likeness(a, b) + np.mean(~a.any(1) & ~b.any(1)))
     move = int(np.argmax(likeness + 0.15 * (np.arange(12) == 0)))
     return bool(likeness[move] < UNVARIED or longer - shorter > max(1, longer // 8)), (move + 5) % 12 - 5
-
-
-def _keys(song: Song, sections: Sequence[Occurrence], wanted: bool) -> list[str | None]:
-    """The key of each section, where it has one."""
-    if not (wanted and song.key_sure):
-        return [None] * len(sections)
-    # The finder knows only major and minor. They stand for a modal piece's mode, and minor for the blues.
-    home, apparent = song.key, find_key(song.notes, song.spellings, home=song.key)
-    is_modal = home.mode not in ("major", "minor")
-
-    def key_of(notes: Ints) -> str:
-        stated = [each for each in song.piece.keys if each.start <= np.median(song.notes[notes, ONSET])]
-        changed = stated[-1] if stated and stated[-1].fifths != stated[0].fifths else None
-        key = find_key(song.notes[notes], song.spellings[notes], changed, home)
-        is_home = (key == apparent or is_modal) and key.tonic == home.tonic
-        return str(home if is_home or (is_modal and key.signature == home.signature) else key)
-
-    return [key_of(section.notes) if len(section.notes) else None for section in sections]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.arrays import Floats
+from motivic.arrays import Floats, Ints
 from motivic.music.notes import ONSET, PITCH, TICKS_PER_QUARTER
 from motivic.song import Song
 
@@ -49,3 +49,9 @@ def possible_starts(song: Song) -> tuple[Floats, NDArray[np.float32]]:
     found[0][taken], found[1][taken] = times[earliest], np.column_stack(own)[earliest]
     found[0][PLACES // 2 :: PLACES], found[1][PLACES // 2 :: PLACES, 0] = edges, 1
     return found[0].reshape(-1, PLACES), found[1].reshape(len(edges), PLACES, -1)
+
+
+def likeliest_places(log_odds: Floats) -> Ints:
+    """A phrase starts on its barline unless one other place is likelier than all the rest together."""
+    is_clear = log_odds.max(1) > np.logaddexp.reduce(log_odds, 1) + np.log(0.5)
+    return np.where(is_clear, log_odds.argmax(1), PLACES // 2)

@@ -23,6 +23,7 @@ POOLING = 3  # steps of one level in each step of the next
 
 class HarmonyConfig(NetworkConfig):
     model_type = "motivic-harmony"
+    phrase_weight: float = 0.0  # of its phrase starts in the form, beside those of the form's own network
     widths: list[int] | tuple[int, ...] = (64, 64, 80)  # of each level, from the finest
     shared_width: int = 8  # what each root tells the others
     step_width: int = 64

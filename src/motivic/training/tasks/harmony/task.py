@@ -47,6 +47,7 @@ class Source(BaseModel):
 
 class HarmonyRecipe(Recipe):
     sources: list[Source]
+    phrase_weight: float = Field(0, ge=0)  # for the config, which is otherwise that of the start
     validate_on: list[str] = []  # named as a source's data is
     excerpt_steps: PositiveInt = 162
     loss_weights: dict[str, float] = {}  # by the model's outputs; any other has 1
@@ -57,6 +58,7 @@ class HarmonyTask(Task):
 
     def prepare(self) -> None:
         self.pools = [self.pool(source) for source in self.recipe.sources]
+        self.model.config.phrase_weight = self.recipe.phrase_weight
 
     def pool(self, source: Source) -> Pool:
         random = np.random.default_rng(self.recipe.seed)
