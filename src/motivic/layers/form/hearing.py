@@ -4,6 +4,8 @@ The two models are joined only here, as a piece is analysed. The form's network 
 default weights are not for commercial use.
 """
 
+from collections import defaultdict
+
 import numpy as np
 
 from motivic.arrays import Floats
@@ -11,7 +13,6 @@ from motivic.bars.grid import EARLY
 from motivic.layers.form.division import PHRASES
 from motivic.layers.form.profiles import Profiles
 from motivic.layers.harmony import Harmony
-from motivic.layers.harmony.finding import FRAME_BONUS
 from motivic.models.identity import read_config
 from motivic.models.runner import network_folder
 from motivic.music.occurrence import Occurrence
@@ -42,14 +43,10 @@ def phrase_odds(harmony: Harmony, bars: Profiles, barlines: Floats) -> tuple[Flo
 
 
 def key_of(passage: Occurrence, harmony: Harmony) -> str | None:
-    """The local key that lasts longest in a passage, with a bonus for those in which it opens and closes."""
+    """The local key that lasts longest in a passage, if it has pitched notes."""
     if not (harmony.keys and len(passage.notes)):
         return None
-    length, shares = passage.end - passage.start, dict[str, float]()
+    lengths = defaultdict[str, float](float)
     for local in harmony.keys:
-        start, end = max(local.start, passage.start), min(local.end, passage.end)
-        if start < end:
-            frames = (start == passage.start) + (end == passage.end)
-            name = str(local.key)
-            shares[name] = shares.get(name, 0) + (end - start) / length + FRAME_BONUS * frames
-    return max(shares, key=shares.__getitem__, default=None)
+        lengths[str(local.key)] += max(min(local.end, passage.end) - max(local.start, passage.start), 0)
+    return max(lengths, key=lengths.__getitem__)
