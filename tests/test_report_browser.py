@@ -295,7 +295,7 @@ def test_a_layer_that_was_not_sought_is_neither_shown_nor_saved(show):
 
 
 def test_a_free_performance_is_drawn_as_a_roll(show, monkeypatch):
-    monkeypatch.setattr("motivic.report.song_page.engrave", lambda song, wanted: None)
+    monkeypatch.setattr("motivic.report.song_page.engrave", lambda *_: None)
     page = show()
     expect(page.locator("#tab-tabs [aria-pressed=true]")).to_have_text("Piano roll")
     expect(page.locator(".card rect.marked")).to_have_count(4)
