@@ -855,7 +855,7 @@ def test_a_key_is_corrected_by_keys_and_its_numerals_follow_as_python_names_them
     page = show(reel.to_html())
     choose(page, "Under the staves", "Roman numerals")
     press(page, "Correct")
-    go_to(page, "3-4")
+    go_to(page, "3")
     choose(page, "New key", "G major")
     expect(page.locator("#whole-piece .mark.key")).to_have_text(["C major", "G major"] * 2)
     tab_to(page, "[aria-label='Start the key a chord earlier']")

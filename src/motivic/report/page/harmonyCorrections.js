@@ -49,6 +49,15 @@ export function setKey(/** @type {Labels} */ labels, stretch, key) {
   return { ...labels, keys, cadences };
 }
 
+/** From a time up to the next change of key, but not in a repeat of what is written before that time. */
+export function startKey(/** @type {Labels} */ labels, start, key) {
+  const { end } = entryAt(labels.keys, start);
+  const repeats = data.harmony.replays.filter(([from]) => from > start + INSTANT && from < end);
+  const starts = [start, ...repeats.map(([, to]) => to)];
+  const stretches = starts.map((start, i) => ({ start, end: repeats[i]?.[0] ?? end })).filter(hasLength);
+  return stretches.reduce((labels, stretch) => setKey(labels, stretch, key), labels);
+}
+
 export function moveKey(/** @type {Labels} */ labels, index, to) {
   const { start } = labels.keys[index];
   const stretch = { start: Math.min(start, to), end: Math.max(start, to) };

@@ -4,7 +4,7 @@ import { correctHarmony, moveKeyStart, select } from "./actions.js";
 import { actionMenu, editButton, editGroup } from "./controls.js";
 import { html, menu } from "./elements.js";
 import { beatWords, cadenceWords, chordNames, chordsOn, entryAt, INSTANT } from "./harmony.js";
-import { removeChord, removeKey, setCadence, setChord, setKey } from "./harmonyCorrections.js";
+import { removeChord, removeKey, setCadence, setChord, setKey, startKey } from "./harmonyCorrections.js";
 import { layers } from "./layers.js";
 import { ascending, capitalised, range, runsOf, unique } from "./lists.js";
 import { data } from "./music.js";
@@ -25,8 +25,10 @@ function placesIn(bar) {
 }
 
 /** Keys go through a closed menu one by one, and would join the key to a neighbour on their way. */
-function keyMenu(label, prompt, stretch) {
-  const take = (key) => () => correctHarmony(setKey(state.labels, stretch, key), "key", stretch.start);
+function keyMenu(label, prompt, { start, end = null }) {
+  const changed = (key) =>
+    end === null ? startKey(state.labels, start, key) : setKey(state.labels, { start, end }, key);
+  const take = (key) => () => correctHarmony(changed(key), "key", start);
   const select = actionMenu(
     label,
     prompt,
@@ -129,8 +131,8 @@ const addCadence = (at) => correctHarmony(setCadence(state.labels, at, { type: "
 
 /** For some bars: a way to their key and a new one; and to each chord and cadence of the first, and new ones. */
 export function harmonyOfBars(/** @type {Passage} */ { first, last, start, end }) {
-  const keys = layers().key.filter((key) => key.end > start + INSTANT && key.start < end - INSTANT);
-  if (!keys.length) return null;
+  const key = entryAt(layers().key, start);
+  if (!key) return null;
   const placeMenu = (kind, textOf, add) => {
     const actions = placesIn(first).map((at) => {
       const [found, place] = [layers()[kind].find((each) => each.at === at), capitalised(beatWords(at))];
@@ -139,10 +141,10 @@ export function harmonyOfBars(/** @type {Passage} */ { first, last, start, end }
     return actionMenu(`${capitalised(kind)} in this bar`, `${capitalised(kind)}…`, actions);
   };
   return editGroup("Harmony", [
-    editButton(keys[0].tonality, () => select(keys[0]), { title: "Correct this key" }),
+    editButton(key.tonality, () => select(key), { title: "Correct this key" }),
     last > first
       ? keyMenu("New key", "Key of these bars…", { start, end })
-      : keyMenu("New key", "Key from here…", { start, end: keys.at(-1).end }),
+      : keyMenu("New key", "Key from here…", { start }),
     placeMenu("chord", ({ numeral, symbol }) => `${symbol} · ${numeral}`, addChord),
     placeMenu("cadence", ({ type }) => type, addCadence),
   ]);

@@ -151,7 +151,8 @@ function keyRow(/** @type {Axis} */ axis) {
   const grips = withGrips(keys, axis).map((key) => {
     const room = [all[key.index - 1].first + 1, key.last];
     const moveTo = (bar) => moveKeyStart(key.index, piece.edges[bar]);
-    return room[0] <= room[1] && grip(key, axis, room, moveTo);
+    const coversNone = axis.x(key.start) - axis.x(all[key.index - 1].start) > 2 * axis.letterWidth;
+    return coversNone && room[0] <= room[1] && grip(key, axis, room, moveTo);
   });
   return keys.length > 0 && timelineRow("tonalities", "Keys", [marks, grips], state.part);
 }
