@@ -7,7 +7,7 @@ from typing import Any
 from motivic.arrays import Floats
 from motivic.music.tonality import Key
 
-SURE = 0.6  # the least confidence of a key that is shown without doubt
+SURE = 0.7  # the least confidence of a key that is shown without doubt
 
 
 @dataclass(frozen=True)
