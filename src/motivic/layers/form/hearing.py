@@ -17,8 +17,10 @@ from motivic.models.identity import read_config
 from motivic.models.runner import network_folder
 from motivic.music.occurrence import Occurrence
 
-# For phrases and for sections, of which the harmony model knows less: its weight, and its least doubt.
-WEIGHTS, DOUBTS = np.array([1, 0.5]), np.array([0.01, 0.2])
+# Each is for phrases and then for sections, of which the harmony model knows less.
+WEIGHTS = np.array([1.5, 0.5])
+DOUBTS = np.array([0.01, 0.2])  # its probabilities are kept this far from 0 and 1
+NEUTRAL = np.array([0.25, 0.3])  # a probability that speaks neither for a boundary nor against it
 
 
 def phrase_odds(harmony: Harmony, bars: Profiles, barlines: Floats) -> tuple[Floats, Floats]:
@@ -36,8 +38,7 @@ def phrase_odds(harmony: Harmony, bars: Profiles, barlines: Floats) -> tuple[Flo
     weight = 0 if bars.is_song else read_config(network_folder("harmony")).get("phrase_weight", 0)
     nearest = np.floor(np.interp(harmony.times, barlines, np.arange(len(barlines))) + 0.5).astype(int)
     chances = np.bincount(nearest, harmony.phrase_starts, len(barlines))[:, None].clip(DOUBTS, 1 - DOUBTS)
-    # Against the piece's average barline, since the network has its own idea of how long phrases are.
-    odds = np.log(chances / (1 - chances) * (1 / chances.mean(0) - 1))
+    odds = np.log(chances / (1 - chances) * (1 - NEUTRAL) / NEUTRAL)
     steps = harmony.times[1:].searchsorted(bars.start_times + EARLY)
     return weight * WEIGHTS * odds, weight * np.log(harmony.phrase_starts[steps] + DOUBTS[PHRASES])
 
