@@ -151,7 +151,9 @@ def test_a_chorale_has_a_cadence_at_each_fermata():
     ("key", "chord", "following", "symbol", "numeral"),
     [
         (C_MAJOR, (7, "dominant seventh", 1), None, "G7/B", "V65"),
-        (C_MAJOR, (7, "major", SIX_FOUR), None, "G6sus4", "V(64)"),
+        (C_MAJOR, (7, "major", SIX_FOUR), None, "C/G", "V(64)"),
+        (C_MINOR, (7, "major", SIX_FOUR), None, "Cm/G", "V(64)"),
+        (C_MAJOR, (4, "major", SIX_FOUR), (9, "minor"), "Am/E", "V(64)/vi"),
         (C_MAJOR, (6, "diminished seventh", 0), None, "F♯dim7", "vii°7/V"),
         (C_MAJOR, (4, "major", 0), (9, "minor"), "E", "V/vi"),
         (C_MAJOR, (4, "major", 0), (5, "major"), "E", "III"),

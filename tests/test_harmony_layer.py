@@ -108,6 +108,9 @@ def test_a_saved_harmony_reads_back_as_it_was(tmp_path, cli, piece):
         ({"quality": "dominant seventh"}, ("G7", "V7")),
         ({"symbol": "Em", "numeral": "iii"}, ("Em", "iii")),
         ({"numeral": "V/I"}, ("G", "V/I")),
+        ({"numeral": "V(64)"}, ("C/G", "V(64)")),
+        ({"symbol": "C/G", "numeral": "Cad64"}, ("C/G", "Cad64")),
+        ({"symbol": "C/G"}, ("C/G", "I64")),
     ],
 )
 def test_any_one_field_corrects_a_chord_for_good(stored, change, names):
@@ -208,7 +211,7 @@ def test_every_name_reads_back_as_its_chord(mode):
     for root, quality in product(range(12), QUALITIES):
         for inversion in [*range(len(QUALITIES[quality].tones)), *[SIX_FOUR] * (quality == "major")]:
             sound = root, quality, inversion
-            if quality != "German sixth":  # its symbol is a dominant seventh's
+            if quality != "German sixth" and inversion != SIX_FOUR:  # these have the symbols of other chords
                 assert parse_symbol(chord_symbol(*sound, key)) == sound
             for following in (None, ((root + 5) % 12, "minor"), ((root + 1) % 12, "major")):
                 numeral = roman_numeral(*sound, key, following)

@@ -839,7 +839,7 @@ def test_keys_and_cadences_are_heard_and_numerals_are_shown_and_printed_when_ask
     assert struck_in(page, 8) == [0.5 * beat for beat in range(5)]  # with the bar that leads to it
     assert under_the_staves(page) == ""
     choose(page, "Under the staves", "Chord symbols")
-    assert under_the_staves(page, ".chord") == "C G7/B D7 G C D6sus4 D7 G"
+    assert under_the_staves(page, ".chord") == "C G7/B D7 G C G/D D7 G"
     choose(page, "Under the staves", "Roman numerals")
     assert under_the_staves(page, ".key:not(.reminder)") == "C: G?:"
     upper, lower = (

@@ -34,12 +34,12 @@ _DEGREE = (
     '<degree print-object="no"><degree-value>{}</degree-value><degree-alter>{}</degree-alter>'
     "<degree-type>{}</degree-type></degree>"
 )
-# Symbols that are another kind with a degree changed, by their suffix.
+# Symbols whose kind may not be their chord's quality, with any degree that is changed, by their suffix.
 _ALTERED = {
     "7(no5)": ("dominant", _DEGREE.format(5, 0, "subtract")),
     "7♭5": ("dominant", _DEGREE.format(5, -1, "alter")),
     "7": ("dominant", ""),
-    "6sus4": ("suspended-fourth", _DEGREE.format(5, 0, "subtract") + _DEGREE.format(6, 0, "add")),
+    "m": ("minor", ""),  # as for a cadential six-four in the minor, whose quality is its dominant's
 }
 _SYMBOL = re.compile("([A-G][♯♭]*) ?([^/]*)/?(.*)")
 

@@ -32,8 +32,8 @@ def spell_root(root: int, quality: str, key: Key) -> int:
 def chord_symbol(root: int, quality: str, inversion: int, key: Key) -> str:
     """Such as "C7/E", for a root that is a pitch class. The key decides the spelling."""
     spelt, (tones, suffix, _) = spell_root(root, quality, key), QUALITIES[quality]
-    if inversion == SIX_FOUR:
-        return f"{letter_name(spelt)}6sus4"
+    if inversion == SIX_FOUR:  # it sounds as the triad a fifth below, with the key's sixth above the bass
+        return f"{letter_name(spelt - 1)}{'m' * (spelt + 3 >= _scale(key).stop)}/{letter_name(spelt)}"
     # These sound as a seventh chord on their usual bass.
     named, bass = spelt + tones[quality in ("Italian sixth", "German sixth")], spelt + tones[inversion]
     return letter_name(named) + suffix + f"/{letter_name(bass)}" * (bass != named)

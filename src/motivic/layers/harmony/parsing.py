@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from motivic.layers.harmony.naming import DEGREES, FIGURES
-from motivic.music.chords import KEY_MODES, QUALITIES, SIX_FOUR, pitch_class
+from motivic.music.chords import KEY_MODES, QUALITIES, pitch_class
 from motivic.music.tonality import Key
 
 Sound = tuple[int, str, int]  # a chord's root, quality and inversion
@@ -57,12 +57,10 @@ def parse_key(name: str) -> Key | None:
 
 @cache
 def parse_symbol(symbol: str) -> Sound | None:
-    """The inverse of `chord_symbol`, but that an augmented sixth may come back as its dominant seventh."""
+    """The inverse of `chord_symbol`, but an augmented sixth or a six-four may come back as it sounds."""
     if not (match := re.fullmatch(rf"(?=[A-G])({_NOTE}) ?([^/]*)(?:/({_NOTE}))?", with_signs(symbol))):
         return None
     root, bass = (pitch_class(parse_note(note or match[1])) for note in match.group(1, 3))
-    if match[2] == "6sus4" and bass == root:
-        return root, "major", SIX_FOUR
     if (quality := _SUFFIXES.get(match[2])) is None:
         return None
     steps = QUALITIES[quality].semitones
