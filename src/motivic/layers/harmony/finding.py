@@ -21,6 +21,7 @@ from motivic.music.tonality import MODES, Key, is_atonal
 from motivic.song import Song
 
 LEAST_CADENCE, CADENCE_REACH = 0.35, 1.0  # a probability, within so many quarters
+APPROACH = 8.0  # in quarters: a half cadence may be in the key that held so long before it
 KEY_TEMPERATURE = 1.25  # so that, on the validation pieces, keys are right as often as their confidence says
 STATED_MODE_BONUS, STATED_MINOR_BONUS = 12.0, 4.0  # in log odds, for a key that the file names
 FRAME_BONUS = 0.25  # the first key and the last each count for this share of the piece in choosing its home
@@ -227,16 +228,19 @@ class _Reading:
 
     def cadences(self) -> Iterator[Cadence]:
         for step, confidence in zip(*self.cadence_peaks, strict=True):
-            kind = CADENCES[self.outputs["cadences"][step, 1:].argmax()]
+            odds = dict(zip(CADENCES, self.outputs["cadences"][step, 1:], strict=True))
+            kind = max(odds, key=odds.__getitem__)
             key, (root, quality) = self.key_names[step], divmod(int(self.step_chords[step]), len(QUALITIES))
             # A phrase may close in a key that is over too soon to be listed.
             name = list(QUALITIES)[quality]
             if kind in ("PAC", "IAC") and root != pitch_class(key.tonic) and name in ("major", "minor"):
                 key = Key(spell_root(root, name, key), name)
-            if kind == "HC" and root == pitch_class(key.tonic):  # the dominant stays on as the new tonic
-                key = next(
-                    (each for each in self.key_names[step::-1] if pitch_class(each.tonic + 1) == root), key
-                )
+            if kind == "HC" and root == pitch_class(key.tonic):
+                before = self.key_names[int(self.steps.at(self.steps.edges[step] - APPROACH))]
+                if root == pitch_class(before.tonic + 1):  # the dominant stays on as the new tonic
+                    key = before
+                else:  # no half cadence ends on the tonic, and so doubtful a close is not perfect
+                    kind = max(("IAC", "PC"), key=odds.__getitem__)
             yield Cadence(**self.place(step, None, confidence), type=kind, key=key)
 
 
