@@ -141,6 +141,18 @@ def test_silent_bars_have_no_chord(song_of):
     assert not [each for each in harmony.chords if each.start < 44 and each.end > 32]
 
 
+def test_hours_of_silence_cost_few_steps_and_have_no_chord(song_of):
+    harmony = find_harmony(song_of(period() + period(0, 40_000)))
+    assert len(harmony.times) < 500 and harmony.key == C_MAJOR
+    assert not [each for each in harmony.chords if each.start < 40_000 and each.end > 32]
+    assert harmony.chords[-1].start > 40_000
+
+
+def test_a_close_on_the_tonic_is_no_half_cadence():
+    last = find_harmony(motivic.load_song(corpus.getWork("bach/bwv66.6"))).cadences[-1]
+    assert (str(last.key), last.start) == ("F♯ minor", 35) and last.type != "HC"
+
+
 def test_a_chorale_has_a_cadence_at_each_fermata():
     harmony = find_harmony(motivic.load_song(corpus.getWork("bach/bwv269")))
     assert str(harmony.key) == "G major"

@@ -243,6 +243,12 @@ def test_a_rebuilt_score_and_a_users_own_get_the_same_harmony(stored):
     assert marked.count("<root>") == len(expected) and ">E♭: I</words>" in marked and "<numeral" not in marked
 
 
+def test_a_cadential_six_four_in_the_minor_is_a_minor_chord_in_the_score(stored):
+    stored["keys"][0]["key"], stored["chords"][1]["numeral"] = "C minor", "V(64)"
+    score = music21.converter.parse(reread(stored).save("minor.musicxml"), forceSource=True)
+    assert score.parts[0].flatten().getElementsByClass("ChordSymbol")[1].figure == "Cm/G"
+
+
 def test_symbols_over_a_transposing_instrument_are_at_its_written_pitch(stored):
     text = motivic.analyze("song.mid", layers="form").save("plain.musicxml").read_text()
     in_b_flat = "<transpose><diatonic>-1</diatonic><chromatic>-2</chromatic></transpose></attributes>"

@@ -75,7 +75,8 @@ class Harmony:
         keys: They tile the piece.
         chords: In order. A silent bar has none.
         cadences: In order.
-        times: The starts of the model's steps: every barline, and every eighth in which a note is struck.
+        times: The starts of the model's steps: every eighth in which a note is struck, and every barline
+            but those deep in a long silence.
         phrase_starts: For each of `times`, the probability that a phrase starts there, with its upbeat.
         phrase_ends: The probability that a phrase reaches its last chord there.
     """

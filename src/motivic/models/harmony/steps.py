@@ -70,7 +70,7 @@ def find_steps(song: Song) -> Steps:
     # A pickup is the end of a full bar.
     downbeats = np.append(barlines[1] - grid.quarters[0] if grid.pickup else barlines[0], barlines[1:])
     starts = np.maximum(downbeats[bars] + places, barlines[0])
-    is_kept = places == 0
+    is_kept = (places == 0) & _are_near_notes(notes, barlines)[bars]
     is_kept[[0]] = is_kept[np.searchsorted(starts[1:], notes[:, ONSET] + SLACK * EIGHTH, "right")] = True
     bars, places, edges = bars[is_kept], places[is_kept], np.append(starts[is_kept], barlines[-1])
     file_edges = grid.beats.to_file(edges) if grid.beats else edges
@@ -85,6 +85,12 @@ def find_steps(song: Song) -> Steps:
     classes = np.stack(planes, -1, dtype=np.float32)
     rhythm = [*_metre(grid, bars, places, lengths), *texture, *_repeats(played[1], texture, lengths)]
     return Steps(file_edges, lengths, classes, np.stack(rhythm, -1, dtype=np.float32))
+
+
+def _are_near_notes(notes: Notes, barlines: Floats) -> NDArray[np.bool_]:
+    """For each bar, whether a note starts or ends near it. The rest of a long silence is one step."""
+    times = np.append(notes[:, ONSET], notes[:, ONSET] + notes[:, DURATION])
+    return _nearby(np.bincount(barlines[1:-1].searchsorted(times), minlength=len(barlines) - 1)) > 0
 
 
 def _eighths(grid: Grid, barlines: Floats) -> tuple[Ints, Floats]:
