@@ -385,3 +385,13 @@ def test_an_entry_that_goes_its_own_way_near_the_end_is_listed(tmp_path):
     parts["Alto"] = np.vstack([parts["Alto"], with_velocity(wandering(1, 16, 52, 60))])
     pattern = motivic.patterns(write_midi(tmp_path / "a.mid", parts))[0]
     assert [each.part for each in pattern.statements] == list(entries)
+
+
+def test_the_main_idea_ends_where_its_statements_part_ways():
+    """The example's theme goes on alike in its first section, but is developed by its head alone."""
+    words = {
+        each["bar"]: each["relation"]["words"]
+        for each in motivic.analyze().to_dict()["patterns"][0]["statements"]
+    }
+    assert "inverted" in words[18] and "augmented" in words[23]
+    assert not any("fragment" in each for each in words.values())

@@ -38,7 +38,9 @@ def main_idea(voices: Voices, statements: Statements, merits: Floats, tune: Ints
     np.maximum.at(bonuses, figures, OPENS_THE_TUNE * is_opening + OPENS_A_RETURN * returns)
     idea = np.argmax(heard * merits * (1 + bonuses))
     if entries[idea] != NONE:
-        idea = np.argmax(merits * heard**TIE_BREAK * (entries == entries[idea]))
+        # A figure whose statements often stop short has run on past the idea.
+        wholeness = statements.total(found.counts >= found.sizes) / statements.total(1).clip(1)
+        idea = np.argmax(merits * heard**TIE_BREAK * wholeness * (entries == entries[idea]))
     return int(idea)
 
 
