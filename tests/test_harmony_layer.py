@@ -75,6 +75,26 @@ def test_the_summary_names_keys_and_cadences_and_shows_doubt(stored):
     assert not doubtful.to_dict()["key_sure"]
 
 
+def test_a_key_is_doubted_and_confirmed_by_its_sure(stored):
+    stored["keys"][1]["sure"] = False
+    doubted = reread(stored)
+    assert "E♭ major? 17-32" in str(doubted)
+    stored = doubted.to_dict()
+    stored["keys"][1]["sure"] = True
+    assert "E♭ major 17-32" in str(reread(stored))
+
+
+def test_the_minor_may_be_called_aeolian(stored):
+    stored["keys"][1]["key"] = "C Aeolian"
+    assert keys_of(reread(stored))[1] == ("C minor", 17)
+
+
+def test_a_wrong_choice_of_weights_is_named_once(stored, cli, monkeypatch):
+    monkeypatch.setenv("MOTIVIC_HARMONY", "opne")
+    (line,) = cli("inspect", "song.mid", song("other.mid")).stderr.splitlines()
+    assert line.startswith("Error: MOTIVIC_HARMONY is 'opne'")
+
+
 def test_a_summary_with_too_many_keys_leaves_out_the_passing_ones(stored):
     names = ["C", "C", "G", "C", "C", "F"] * 4 + ["Eb"] * 6 + ["Bb", "Eb", "Eb", "Ab"] + ["C"] * 6
     stored["keys"] = [{"key": name, "start": 4 * bar, "end": 4 * bar + 4} for bar, name in enumerate(names)]

@@ -155,7 +155,9 @@ class Run:
     def __init__(self, inputs: Sequence["Input"], given: dict[str, Any], labels: Path | None = None) -> None:
         from motivic.batch import Launch
         from motivic.destinations import Destinations
+        from motivic.models.identity import bundled_folder
 
+        bundled_folder("harmony")  # a wrong MOTIVIC_HARMONY is named once, and not for each piece
         self.inputs, self.given, self.workers = inputs, given, given["workers"]
         self.destinations = Destinations(map(str, inputs), given["beats"], labels)
         self.launch = Launch.from_environment()

@@ -25,7 +25,7 @@ from motivic.music.tonality import Key
 _SOUND = ("root", "quality", "inversion")
 # The statements of each kind of entry, each as its fields.
 _STATEMENTS = {
-    "keys": (("key",), ("start", "end")),
+    "keys": (("key",), ("start", "end"), ("sure",)),
     "chords": (_SOUND, ("numeral",), ("symbol",)),
     "cadences": (("key",), ("start",), ("type",)),
 }
@@ -110,7 +110,10 @@ def read_keys(entries: list[Entry], edges: Floats) -> list[Label]:
     for start, end, entry in spans:
         edited = _edited("keys", entry)
         confidence = _confidence(entry, "key" in edited)
-        keys.append(Label(start, end, confidence, read_key(entry.get("key")), is_changed=bool(edited)))
+        if "sure" in edited and "check" in entry:
+            confidence = float(entry["sure"])
+        is_changed = "key" in edited or "start" in edited
+        keys.append(Label(start, end, confidence, read_key(entry.get("key")), is_changed=is_changed))
     return keys
 
 

@@ -51,6 +51,7 @@ def parse_key(name: str) -> Key | None:
     if not (match := re.fullmatch(rf"({_NOTE})[ -]*(\w*)", with_signs(words[:1].upper() + words[1:]))):
         return None
     word = {"": "min" if words[0].islower() else "maj", "m": "min"}.get(match[2], match[2].lower())
+    word = {"ionian": "maj", "aeolian": "min"}.get(word, word)
     modes = (mode for mode in KEY_MODES if word in (mode, mode[:3]))
     return next((Key(parse_note(match[1]), mode) for mode in modes), None)
 
