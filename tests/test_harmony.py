@@ -14,6 +14,7 @@ from transformers import AutoFeatureExtractor, AutoModel, pipeline
 import motivic
 from motivic.errors import MotivicError
 from motivic.layers.harmony import chord_symbol, find_harmony, roman_numeral
+from motivic.layers.harmony.finding import WINDOW
 from motivic.models.identity import export_is_current
 from motivic.models.runner import load_network, network_folder
 from motivic.music.chords import SIX_FOUR, pitch_class
@@ -146,6 +147,14 @@ def test_hours_of_silence_cost_few_steps_and_have_no_chord(song_of):
     assert len(harmony.times) < 500 and harmony.key == C_MAJOR
     assert not [each for each in harmony.chords if each.start < 40_000 and each.end > 32]
     assert harmony.chords[-1].start > 40_000
+
+
+def test_a_very_long_piece_is_heard_alike_throughout(song_of):
+    harmony = find_harmony(song_of([note for turn in range(340) for note in period(0, 32 * turn)]))
+    turns = [[] for _ in range(340)]
+    for chord in harmony.chords:
+        turns[int(chord.start // 32)].append((chord.start % 32, chord.numeral))
+    assert len(harmony.times) > WINDOW and turns[100] and all(each == turns[100] for each in turns[20:-2])
 
 
 def test_a_close_on_the_tonic_is_no_half_cadence():

@@ -20,6 +20,7 @@ from motivic.music.notes import ONSET
 from motivic.music.tonality import MODES, Key, is_atonal
 from motivic.song import Song
 
+WINDOW, MARGIN = 4608, 576  # in steps, and multiples of the pooling; the model hears less far than the margin
 LEAST_CADENCE, CADENCE_REACH = 0.35, 1.0  # a probability, within so many quarters
 APPROACH = 8.0  # in quarters: a half cadence may be in the key that held so long before it
 KEY_TEMPERATURE = 1.25  # so that, on the validation pieces, keys are right as often as their confidence says
@@ -33,7 +34,18 @@ def find_harmony(song: Song) -> Harmony:
     """The keys, chords and cadences of a whole piece, whichever of its tracks were chosen."""
     song = song.ruled()
     steps = find_steps(song)
-    return read_outputs(song, steps, load_network("harmony")(**steps.inputs))
+    return read_outputs(song, steps, _run_in_windows(steps))
+
+
+def _run_in_windows(steps: Steps) -> dict[str, NDArray]:
+    """The model's outputs. All at once, hours of music would take gigabytes."""
+    network, parts = load_network("harmony"), []
+    for first in range(0, len(steps), WINDOW):
+        before = min(first, MARGIN)
+        window = slice(first - before, first + WINDOW + MARGIN)
+        outputs = network(**{name: each[:, window] for name, each in steps.inputs.items()})
+        parts.append({name: each[:, before : before + WINDOW] for name, each in outputs.items()})
+    return {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}
 
 
 def read_outputs(song: Song, steps: Steps, outputs: dict[str, NDArray]) -> Harmony:
