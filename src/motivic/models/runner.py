@@ -68,6 +68,8 @@ def run_export(folder: Path, threads: int) -> Network:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    # Each model would keep the most memory that it ever needed.
+    options.enable_cpu_mem_arena = False
     # Spinning threads would take the cores from the numpy work between calls.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
