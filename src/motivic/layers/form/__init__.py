@@ -5,6 +5,7 @@ runs the model, signs reads a score's signs, hearing consults the harmony, names
 and sections puts the result together.
 """
 
-from motivic.layers.form.sections import Form, Section, find_form, passages_between
+from motivic.layers.form.results import Form, Section
+from motivic.layers.form.sections import find_form, passages_between
 
 __all__ = ["Form", "Section", "find_form", "passages_between"]

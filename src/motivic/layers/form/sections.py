@@ -1,9 +1,8 @@
-"""`find_form`, and the sections and phrases that it gives."""
+"""`find_form`, which puts the levels of the form together."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from motivic.arrays import Floats, Ints
 from motivic.bars.grid import EARLY, intended_onsets
 from motivic.encoder.runtime import Vectors
 from motivic.layers.form.division import CERTAIN, PHRASES, SECTIONS, UNLIKELY, Division, divide
-from motivic.layers.form.hearing import key_of, phrase_odds
+from motivic.layers.form.hearing import phrase_odds
 from motivic.layers.form.names import (
     Names,
     Plan,
@@ -22,10 +21,10 @@ from motivic.layers.form.names import (
     transposed_likeness,
 )
 from motivic.layers.form.profiles import Profiles, profile_bars, stray_upbeats
+from motivic.layers.form.results import Form, Section
 from motivic.layers.form.signs import read_signs
 from motivic.layers.form.similarity import Similarity
 from motivic.layers.form.upbeats import likeliest_places
-from motivic.layers.harmony import Harmony
 from motivic.music.occurrence import Occurrence
 from motivic.song import Song
 from motivic.text import letter_label
@@ -33,53 +32,6 @@ from motivic.threads import one_blas_thread
 
 STRETCH = 1000  # bars that are compared at once, as time and memory grow with their square
 UNVARIED = 0.85  # the least likeness of a return that is not shown as varied
-
-
-@dataclass(frozen=True)
-class Section(Occurrence):
-    """A section or a phrase. It may start with an upbeat, whose bar is not among its `bar_numbers`.
-
-    Attributes:
-        label: Its letter. Sections and phrases each have their own, in order of first appearance.
-        varied: Whether it differs from its letter's first appearance in more than key or ending.
-        name: Such as "chorus" or "development", where the evidence is clear. Phrases have none.
-        key: Such as "F minor". None for a phrase, and for a section without pitched notes or a clear key.
-        semitones: How far it is transposed from its letter's first appearance, from -5 to 6.
-    """
-
-    label: str
-    varied: bool = False
-    name: str | None = None
-    key: str | None = None
-    semitones: int = 0
-
-    @property
-    def symbol(self) -> str:
-        """The letter, with a prime if it is varied."""
-        return self.label + "′" * self.varied
-
-    def to_dict(self) -> dict[str, Any]:
-        own = {"varied": self.varied, "name": self.name, "key": self.key, "semitones": self.semitones}
-        return {"label": self.label} | super().to_dict() | own
-
-
-@dataclass(frozen=True)
-class Form:
-    """How a whole piece is built.
-
-    Attributes:
-        sections: They tile the piece in playing order.
-        phrases: They tile each section.
-        name: Such as "ternary", "twelve-bar blues" or "sonata form", where the evidence is clear.
-    """
-
-    sections: list[Section]
-    phrases: list[Section]
-    name: str | None = None
-
-    def in_keys(self, harmony: Harmony) -> "Form":
-        """The same form, with each section in the key that a harmony gives it."""
-        return replace(self, sections=[replace(each, key=key_of(each, harmony)) for each in self.sections])
 
 
 @one_blas_thread()
