@@ -10,7 +10,7 @@ from motivic.music.occurrence import Occurrence
 
 @dataclass(frozen=True)
 class Section(Occurrence):
-    """A division, a section or a phrase. It may start with an upbeat, whose bar is not among its `bar_numbers`.
+    """A division, section or phrase. It may start with an upbeat, whose bar is not in its `bar_numbers`.
 
     Attributes:
         label: Its letter. Each level has its own, in order of first appearance.
