@@ -22,18 +22,22 @@ class Division(NamedTuple):
     letters: Ints  # equal for passages that are the same music
 
 
-def divide(similarity: Similarity, hints: Floats, origins: Ints) -> tuple[Division, Division, Floats]:
-    """The phrases, the sections, and the log chance that a phrase would start at each place around a barline.
-
-    Args:
-        similarity: That of the bars to divide.
-        hints: As in `Signs`.
-        origins: For each bar, its own index, or that of the earlier bar which it restates.
-    """
-    network, inputs, none = load_network("form"), similarity.barline_inputs(), np.arange(0)
-    found = network(**inputs, passages=similarity.passage_inputs(np.arange(2), none, none))
+def run_network(similarity: Similarity) -> tuple[Floats, Floats]:
+    """The score of each span, and the log chance that a phrase would start at each place around a barline."""
+    none = np.arange(0)
+    passages = similarity.passage_inputs(np.arange(2), none, none)
+    found = load_network("form")(**similarity.barline_inputs(), passages=passages)
     share = logistic(found["sonata_odds"][0]) / 2
-    scores = (1 - share) * found["span_scores"] + share * found["sonata_scores"]
+    return (1 - share) * found["span_scores"] + share * found["sonata_scores"], found["place_log_chances"][
+        :-1
+    ]
+
+
+def divide(similarity: Similarity, scores: Floats, hints: Floats, origins: Ints) -> tuple[Division, Division]:
+    """The phrases and the sections."""
+    network = load_network("form")
+    shapes = {"barlines": (310,), "cues": (24, 18), "pairs": (10, 121), "spans": (48, 19)}
+    no_barlines = {n: np.zeros((0, *s)) for n, s in (shapes | {"partners": (10,), "bounds": (2,)}).items()}
 
     def division(level: int, hints: Floats, shortest: int) -> Division:
         """Its letters come by average linkage, on the probability that two passages are the same music."""
@@ -42,7 +46,6 @@ def divide(similarity: Similarity, hints: Floats, origins: Ints) -> tuple[Divisi
             chances[1:-1] = _gathered(chances[1:-1])
         edges = _boundaries(chances, hints >= CERTAIN, origins, shortest)
         first, second = np.triu_indices(len(edges) - 1, 1)
-        no_barlines = {name: rows[none] for name, rows in inputs.items()}
         odds = network(**no_barlines, passages=similarity.passage_inputs(edges, first, second))["letter_odds"]
         likeness = np.zeros((len(edges) - 1, len(edges) - 1))
         likeness[first, second] = logistic(odds[:, level])
@@ -54,7 +57,7 @@ def divide(similarity: Similarity, hints: Floats, origins: Ints) -> tuple[Divisi
     sections = division(SECTIONS, hints[:, SECTIONS], shortest)
     is_section = np.isin(range(len(hints)), sections.edges)
     phrases = division(PHRASES, np.where(is_section, CERTAIN, hints[:, PHRASES]), SHORTEST[PHRASES])
-    return phrases, sections, found["place_log_chances"][:-1]
+    return phrases, sections
 
 
 def _gathered(chances: Floats) -> Floats:

@@ -12,8 +12,8 @@ import numpy as np
 
 from motivic.arrays import Flags, Floats, Ints, cheapest_path
 from motivic.layers.form.division import Division
-from motivic.layers.form.profiles import Profiles, Rows
-from motivic.layers.form.similarity import IN_ANY_KEY, Similarity
+from motivic.layers.form.profiles import Profiles
+from motivic.layers.form.similarity import IN_ANY_KEY, Similarity, transposed_likeness
 from motivic.text import letter_label
 
 Names = list[str | None]
@@ -34,16 +34,6 @@ class Plan(NamedTuple):
     returns: list[int]  # bars at which sections of one letter start
     chorus_bars: int = 0  # the length of each of those, if they are of one length and in three phrases
     origins: Ints | None = None  # for each bar, the earlier one that it restates, or else itself
-
-
-def transposed_likeness(first: Rows, second: Rows) -> Floats:
-    """The mean likeness of equally many bars, with the first moved up by each of 0 to 11 semitones.
-
-    The rows are those of an aspect whose columns run through the twelve pitch classes again and again.
-    """
-    products = first.reshape(-1, 12).T @ second.reshape(-1, 12)
-    classes = np.arange(12)
-    return products[classes, (classes + classes[:, None]) % 12].sum(1).astype(np.float64) / len(first)
 
 
 # The twelve-bar blues

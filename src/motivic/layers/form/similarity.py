@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.arrays import Ints
+from motivic.arrays import Floats, Ints
 from motivic.layers.form.profiles import Profiles, Rows
 
 LONGEST = 48  # bars in a section or phrase
@@ -185,3 +185,13 @@ class Similarity:
         for shift, length in others:
             columns.append(heard[(starts + shift).clip(0, self.count), length.clip(1, LONGEST) - 1] - heard)
         return np.stack([*columns, heard], axis=2, dtype=np.float32)
+
+
+def transposed_likeness(first: Rows, second: Rows) -> Floats:
+    """The mean likeness of equally many bars, with the first moved up by each of 0 to 11 semitones.
+
+    The rows are those of an aspect whose columns run through the twelve pitch classes again and again.
+    """
+    products = first.reshape(-1, 12).T @ second.reshape(-1, 12)
+    classes = np.arange(12)
+    return products[classes, (classes + classes[:, None]) % 12].sum(1).astype(np.float64) / len(first)
