@@ -11,16 +11,17 @@ from motivic.bars import cut_bars
 from motivic.cli.script import Script
 from motivic.corpus.download import read_files
 from motivic.corpus.folder import write_dataset
-from motivic.corpus.rows import NOTES_TYPE
+from motivic.corpus.rows import NOTES_TYPE, PASSAGE_CONFIG, PASSAGE_SCHEMA, passage_row
 from motivic.errors import MotivicError
 from motivic.evaluation.patterns_data import MOTIF_CONFIG, SCHEMA, SPLIT, mirex_columns, piece_row
-from motivic.music.notes import merge_notes
+from motivic.music.notes import PITCH, TICKS_PER_QUARTER, merge_notes
 from motivic.reading.note_list import read_note_list
+from motivic.reading.tracks import SCORE_VELOCITY
 from motivic.song import load_song
 
 ORIGIN = "https://github.com/Wiilly07/Beethoven_motif"
 CARD = Path(__file__).resolve().parent.parent / "model_cards" / "bps-motif.md"
-NOTE_FILES = "csv_notes/[0-9][0-9]-1.csv"
+NOTE_FILES, MOTIF_FILES = "csv_notes/[0-9][0-9]-1.csv", "motif_notes/[0-9][0-9]/[!.]*-*.csv"
 LEAST_MOTIF_NOTES, PRINTED_ROUNDING = 2, 0.01
 BAR_SCHEMA = pa.schema(
     {"song": pa.string(), "bar": pa.int32(), "label": pa.int32(), "motif": pa.string()}
@@ -31,7 +32,7 @@ BAR_SCHEMA = pa.schema(
 def movements_table(source: Path) -> pa.Table:
     """Of the notes only onset, duration and pitch are kept, since their `type` gives the answer away."""
     motifs: dict[str, dict[str, list]] = defaultdict(lambda: defaultdict(list))
-    for name, content in read_files(source, ["motif_notes/[0-9][0-9]/[!.]*-*.csv"]).items():
+    for name, content in read_files(source, [MOTIF_FILES]).items():
         _, sonata, file = name.split("/")
         motifs[sonata][file.partition("-")[0]].append(mirex_columns(name, content, (0, 1)))
     rows = []
@@ -67,6 +68,19 @@ def labelled_bars(source: Path, movements: pa.Table) -> pa.Table:
     return pa.Table.from_pylist([dict(zip(BAR_SCHEMA.names, row, strict=True)) for row in rows], BAR_SCHEMA)
 
 
+def passages_table(source: Path) -> pa.Table:
+    """The notes of each occurrence. Of a motif's exact transpositions, only one is kept."""
+    rows = {}
+    for name, content in read_files(source, [MOTIF_FILES]).items():
+        _, sonata, file = name.split("/")
+        movement, notes = f"{sonata}-1", mirex_columns(name, content, (0, 3, 1))
+        label = f"{movement} {file.partition('-')[0]}"
+        row = passage_row(movement, movement, label, np.insert(notes, 3, SCORE_VELOCITY, axis=1))
+        shape = np.array(row["notes"]) - [0, 0, row["notes"][0][PITCH], 0]
+        rows.setdefault((label, np.rint(shape * TICKS_PER_QUARTER).tobytes()), row)
+    return pa.Table.from_pylist(list(rows.values()), PASSAGE_SCHEMA)
+
+
 @click.command(cls=Script, epilog=f"BPS-Motif is at {ORIGIN}")
 @click.option(
     "--bps-motif",
@@ -78,7 +92,11 @@ def labelled_bars(source: Path, movements: pa.Table) -> pa.Table:
 def main(bps_motif: Path, out: Path) -> None:
     """Build the BPS-Motif data set from a local copy."""
     table = movements_table(bps_motif)
-    configs = {MOTIF_CONFIG: {SPLIT: table}, "labeled": {SPLIT: labelled_bars(bps_motif, table)}}
+    configs = {
+        MOTIF_CONFIG: {SPLIT: table},
+        "labeled": {SPLIT: labelled_bars(bps_motif, table)},
+        PASSAGE_CONFIG: {SPLIT: passages_table(bps_motif)},
+    }
     write_dataset(out, configs, CARD.read_text("utf-8"))
     click.echo(f"Wrote {out}: {len(table)} movements")
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 from motivic.cli.script import Script
 from motivic.corpus.download import read_files
 from motivic.corpus.folder import write_dataset
+from motivic.corpus.rows import PASSAGE_CONFIG, PASSAGE_SCHEMA, passage_row
 from motivic.errors import MotivicError
 from motivic.evaluation.families import SCHEMA, SPLITS
 from motivic.music.notes import merge_notes
@@ -23,7 +24,7 @@ from motivic.reading.tracks import SCORE_VELOCITY
 
 CARD = Path(__file__).parents[1] / "model_cards" / "mtc-ann.md"
 ORIGIN = "MTC-ANN 2.0.1 is at https://www.liederenbank.nl/mtc, behind a form"
-LABELS = "MTC-ANN-tune-family-labels.csv"
+LABELS, MOTIFS = "MTC-ANN-tune-family-labels.csv", "MTC-ANN-motifs.csv"
 
 
 def annotated_rows(source: Path) -> list[dict[str, Any]]:
@@ -41,6 +42,20 @@ def annotated_rows(source: Path) -> list[dict[str, Any]]:
             )
         rows.append({"id": cells[0], "family": cells[1], "type": "vocal", "notes": notes.tolist()})
     return rows
+
+
+def passages_table(source: Path, tunes: list[dict[str, Any]]) -> pa.Table:
+    """The notes of each annotated motif. A class's name holds only within its family."""
+    notes, rows = {tune["id"]: np.array(tune["notes"]) for tune in tunes}, []
+    for content in read_files(source, [MOTIFS]).values():
+        for line, cells in parse_rows(content).items():
+            try:
+                family, tune, _, _, _, _, first, last, _, motif = cells[:10]
+                motif_notes = notes[tune][np.arange(int(first), int(last) + 1)]
+                rows.append(passage_row(tune, family, f"{family} {motif}", motif_notes))
+            except (ValueError, LookupError) as error:
+                raise MotivicError(f"{MOTIFS}, line {line}: expected some notes of a tune in mid/") from error
+    return pa.Table.from_pylist(rows, PASSAGE_SCHEMA)
 
 
 def tuning_rows(source: Path) -> list[dict[str, Any]]:
@@ -79,6 +94,8 @@ def main(mtc_ann: Path | None, mtc_fs_inst: Path | None, out: Path) -> None:
     sources = {"mtc-ann": (annotated_rows, mtc_ann), "mtc-fs-inst": (tuning_rows, mtc_fs_inst)}
     rows = {name: read(source) for name, (read, source) in sources.items() if source}
     configs = {name: {SPLITS[name]: pa.Table.from_pylist(each, SCHEMA)} for name, each in rows.items()}
+    if mtc_ann:
+        configs[PASSAGE_CONFIG] = {SPLITS["mtc-ann"]: passages_table(mtc_ann, rows["mtc-ann"])}
     write_dataset(out, configs, CARD.read_text("utf-8"))
     click.echo(f"Wrote {out}: " + ", ".join(f"{name} ({len(each):,} tunes)" for name, each in rows.items()))
 

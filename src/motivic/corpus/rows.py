@@ -1,4 +1,6 @@
-"""The rows of a data set of bars: their `notes` column, and how Wu (2023) cuts and labels them."""
+"""The rows of a data set of bars or passages: their columns, and how Wu (2023) cuts and labels bars."""
+
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +11,10 @@ from motivic.bars import Bars
 from motivic.music.notes import DURATION, ONSET, Notes, as_notes
 
 NOTES_TYPE = pa.list_(pa.list_(pa.float32(), 4))
+PASSAGE_CONFIG = "passages"
+PASSAGE_SCHEMA = pa.schema(
+    {"song": pa.string(), "group": pa.string(), "label": pa.string(), "notes": NOTES_TYPE}
+)
 LABELLED_TRACK = "PIANO"
 CHUNK_QUARTERS, STEPS_PER_QUARTER = 4.0, 32
 LEAST_COVER, UNLABELED = 0.75, -1
@@ -21,6 +27,14 @@ def table_bars(table: pa.Table) -> Bars:
     quarters = table["bar_quarters"].to_numpy() if "bar_quarters" in table.column_names else 4.0
     offsets = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
     return Bars(notes.astype(np.float64), offsets, np.full(len(table), quarters, dtype=np.float64))
+
+
+def table_passages(table: pa.Table) -> Bars:
+    """Each row as one long bar, from its first onset to its last release. No row may be empty."""
+    bars = table_bars(table)
+    notes, firsts = bars.notes, bars.offsets[:-1]
+    notes[:, ONSET] -= np.repeat(np.minimum.reduceat(notes[:, ONSET], firsts), bars.note_counts)
+    return Bars(notes, bars.offsets, np.maximum.reduceat(notes[:, ONSET] + notes[:, DURATION], firsts))
 
 
 def notes_column(notes: NDArray[np.floating], offsets: NDArray[np.integer]) -> pa.Array:
@@ -52,3 +66,10 @@ def covering_motifs(
     overlaps = np.clip(np.minimum(ends, edges[1:, None]) - np.maximum(starts, edges[:-1, None]), 0, None)
     cover = overlaps @ (motifs[:, None] == np.arange(motifs.max(initial=0) + 1))
     return np.where(cover.max(axis=1) > LEAST_COVER * np.diff(edges), cover.argmax(axis=1), UNLABELED)
+
+
+def passage_row(song: str, group: str, label: str, notes: Notes) -> dict[str, Any]:
+    """A row of PASSAGE_SCHEMA. Its notes are put in order, and counted from the first onset."""
+    notes = as_notes(notes)
+    notes[:, ONSET] -= notes[0, ONSET]
+    return {"song": song, "group": group, "label": label, "notes": notes.tolist()}

@@ -1,17 +1,21 @@
 """Vectors that need no learning. Each bar is stretched to a fixed number of steps, whatever its length."""
 
+from collections import Counter
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from motivic.bars import Bars
-from motivic.music.notes import DURATION, ONSET, PITCH
+from motivic.melody.top_line import top_line
+from motivic.music.notes import DURATION, ONSET, PITCH, TICKS_PER_QUARTER, Notes
 
 LOWEST_PITCH, PITCHES = 24, 84
 ROLL_STEPS, BLURRED_STEPS = 32, 16
 BLUR_SEMITONES = 6
+LONGEST_NGRAM = 3  # intervals
 
 
 def piano_roll(bars: Bars) -> NDArray[np.bool_]:
@@ -45,10 +49,52 @@ def blurred_roll(bars: Bars) -> NDArray[np.float32]:
     return _unit_rows(np.hstack([_unit_rows(half) for half in halves]))
 
 
+def interval_ngrams(bars: Bars) -> NDArray[np.float32]:
+    """How often the top line has each run of one to three intervals, weighted by tf-idf."""
+    counts, columns = [], dict[tuple[int, ...], int]()
+    for bar in range(len(bars)):
+        steps = np.diff(_top_line(bars[bar])[:, PITCH]).astype(int).tolist()
+        runs = (steps[i : i + n] for n in range(1, LONGEST_NGRAM + 1) for i in range(len(steps) - n + 1))
+        counts.append(Counter(columns.setdefault(tuple(run), len(columns)) for run in runs))
+    rows = np.zeros((len(bars), len(columns)), dtype=np.float32)
+    for row, count in zip(rows, counts, strict=True):
+        row[list(count)] = list(count.values())
+    return _unit_rows(np.log1p(rows) * np.log1p(len(rows) / np.count_nonzero(rows, axis=0), dtype=np.float32))
+
+
+def contour_and_onsets(bars: Bars) -> NDArray[np.float32]:
+    """The top line's pitch about its mean at each step, and the steps at which it moves."""
+    contours, onsets = np.zeros((2, len(bars), BLURRED_STEPS), dtype=np.float32)
+    for bar in np.flatnonzero(bars.note_counts).tolist():
+        line = _top_line(bars[bar])
+        steps = line[:, ONSET] * BLURRED_STEPS / bars.quarters[bar]
+        pitches = line[steps[1:].searchsorted(np.arange(BLURRED_STEPS) + 0.5), PITCH]
+        contours[bar] = pitches - pitches.mean()
+        onsets[bar, steps.round().astype(int).clip(0, BLURRED_STEPS - 1)] = 1
+    return _unit_rows(np.hstack([_unit_rows(contours), _unit_rows(onsets)]))
+
+
+def chroma_distances(bars: Bars) -> NDArray[np.float32]:
+    """(bars, bars): the cosine distance of the pitch classes at each step, in the best of twelve keys."""
+    start, end = (steps[:, None] - np.arange(BLURRED_STEPS) for steps in _note_steps(bars, BLURRED_STEPS))
+    chroma = np.zeros((len(bars), 12, BLURRED_STEPS), dtype=np.float32)
+    bar, pitch = np.repeat(np.arange(len(bars)), bars.note_counts), bars.notes[:, PITCH].round().astype(int)
+    np.add.at(chroma, (bar, pitch % 12), end.clip(0, 1) - start.clip(0, 1))
+    rows = _unit_rows(_unit_rows(chroma).reshape(len(bars), -1))
+    cosines = (rows @ np.roll(rows, key * BLURRED_STEPS, axis=1).T for key in range(12))
+    # Rounding keeps ties that the order of a sum would break.
+    return (1 - reduce(np.maximum, cosines)).round(5)
+
+
 BASELINES: dict[str, Callable[[Bars], NDArray[Any]]] = {
     "Interval piano roll": interval_roll,
     "Blurred roll": blurred_roll,
 }
+
+
+def _top_line(notes: Notes) -> Notes:
+    ticks = np.rint(notes[:, ONSET] * TICKS_PER_QUARTER).astype(np.int64)
+    return notes[top_line(ticks, notes[:, PITCH].round().astype(np.int64))]
 
 
 def _note_steps(bars: Bars, steps: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -71,21 +71,20 @@ def score_retrieval(
         raise MotivicError("no two bars share a label, so there is nothing to retrieve")
 
     cutoffs = np.minimum(ks, count - 1)
-    harmonic = np.concatenate([[0], np.cumsum(1 / np.arange(1, count))])
     hits = np.full((len(ks), count), np.nan)
     overall, within_song = np.full((2, count), np.nan)
     # How the chance of a hit changes from each rank to the next, summed over the queries.
     hit_changes, recall_changes = np.zeros((2, count))
-    for query, distances in _distances(vectors, np.flatnonzero(answers)):
+    for query, distances in distances_from(vectors, np.flatnonzero(answers)):
         right = label == label[query]
         right[query], distances[query] = False, np.inf
-        ranking = _Ranking(distances, right)
+        ranking = Ranking(distances, right)
         hits[:, query] = ranking.hits(cutoffs)
-        overall[query] = ranking.average_precision(harmonic)
+        overall[query] = ranking.average_precision()
         ranking.add_to_curve(hit_changes, 1)
         ranking.add_to_curve(recall_changes, 1 / answers[query])
         if song is not None and right[same := song == song[query]].any():
-            within_song[query] = _Ranking(distances[same], right[same]).average_precision(harmonic)
+            within_song[query] = Ranking(distances[same], right[same]).average_precision()
 
     per_query = {}
     for k, cutoff, found in zip(ks, cutoffs, hits, strict=True):
@@ -102,7 +101,7 @@ def score_retrieval(
     return Retrieval(per_query, songs, mean_hits / np.arange(1, count), recall)
 
 
-class _Ranking:
+class Ranking:
     """Where one query's right answers stand: each follows `closer` bars, and is one of `tied`."""
 
     def __init__(self, distances: NDArray[np.floating], right: NDArray[np.bool_]) -> None:
@@ -115,9 +114,10 @@ class _Ranking:
     def hits(self, cutoffs: NDArray[np.int64]) -> Floats:
         return ((cutoffs[:, None] - self.closer) / self.tied).clip(0, 1).sum(axis=1)
 
-    def average_precision(self, harmonic: Floats) -> float:
+    def average_precision(self) -> float:
         # An answer at place i of a tie has precision (right_closer + 1 + share × (i - 1)) / (closer + i).
         # Harmonic numbers give the mean of that over i without a loop.
+        harmonic = np.append(0, np.cumsum(1 / np.arange(1, (self.closer + self.tied).max() + 1)))
         share = (self.right_tied - 1) / np.maximum(self.tied - 1, 1)
         mean_inverse_rank = (harmonic[self.closer + self.tied] - harmonic[self.closer]) / self.tied
         return (share + (self.right_closer + 1 - share * (self.closer + 1)) * mean_inverse_rank).mean()
@@ -127,7 +127,7 @@ class _Ranking:
         np.add.at(changes, self.closer + self.tied, -weight / self.tied)
 
 
-def _distances(
+def distances_from(
     vectors: NDArray[Any], queries: NDArray[np.intp]
 ) -> Iterator[tuple[int, NDArray[np.floating]]]:
     """Each query with values that order all bars as their distances from it do."""
