@@ -22,7 +22,7 @@ def test_json_has_the_documented_shape_and_writes_no_file(cli, tmp_path):
     (part,) = found["parts"]
     assert part["note_count"] == 2 * len(figure("A", 0) + figure("B", 0))
     places = {motif["label"]: [each["bar"] for each in motif["occurrences"]] for motif in part["motifs"]}
-    assert places == {"A": [1, 2], "B": [3, 4]}
+    assert places == {"M1": [1, 2], "M2": [3, 4]}
     assert [file.name for file in tmp_path.iterdir()] == ["song.mid"]
 
 
@@ -50,7 +50,7 @@ def test_one_label_file_cannot_serve_several_songs(cli, tmp_path):
 def test_json_lines_and_figures_can_be_saved(cli, tmp_path):
     write_midi(tmp_path / "song.mid", {"Piano": accompaniment("AABB")})
     cli("analyze", "song.mid", "--out", "all.jsonl", "--figures", "figures", "--figure-format", "svg")
-    assert json.loads((tmp_path / "all.jsonl").read_text())["parts"][0]["form"] == "A×2 B×2"
+    assert json.loads((tmp_path / "all.jsonl").read_text())["parts"][0]["form"] == "M1×2 M2×2"
     assert len(list((tmp_path / "figures").rglob("*.svg"))) == 3
 
 

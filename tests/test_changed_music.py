@@ -13,6 +13,7 @@ from test_corrections_round import FORM, merge_in_sequencer, relabel_table
 
 import motivic
 from motivic.labels import find_labels
+from motivic.text import letter_label
 
 pytestmark = pytest.mark.usefixtures("cli")  # which moves to an empty folder
 
@@ -160,12 +161,27 @@ def test_changes_in_three_files_are_joined_unless_they_clash():
     relabel_table(analysis.save("L/song.csv"), lambda row: "End" if int(row["bar"]) > 14 else row["label"])
     edited(stored, "L/song.labels.json")
     joined = motivic.analyze(song, labels="L")
-    assert (joined.sections[0].name, joined.parts[0].form) == ("mine", "Harp×4 B×8 Harp×2 End×2")
+    assert (joined.sections[0].name, joined.parts[0].form) == ("mine", "Harp×4 M2×8 Harp×2 End×2")
     relabel_table(
         analysis.save("L/song.csv", overwrite=True), lambda row: "End" if row["bar"] == "9" else row["label"]
     )
     with pytest.raises(motivic.MotivicError, match=r"song\.csv.*at bar 9 of Piano"):
         motivic.analyze(song, labels="L")
+
+
+def test_the_letters_of_an_earlier_release_stay_and_are_no_change():
+    song = write_midi(Path("song.mid"), {"Piano": accompaniment(FORM)})
+    analysis = motivic.analyze(song)
+    merge_in_sequencer(analysis.save("L/song.bars.mid"))
+    lettered, renamed = analysis.to_dict(), analysis.to_dict()
+    for ideas in lettered["patterns"], lettered["parts"][0]["motifs"]:
+        for idea in ideas:
+            idea["label"] = letter_label(int(idea["label"][1:]) - 1)
+    renamed["patterns"][0]["label"], renamed["parts"][0]["motifs"][0]["label"] = "Mine", "X"
+    edited(lettered, "L/song.json")
+    edited(renamed, "L/song.labels.json")
+    joined = motivic.analyze(song, labels="L")
+    assert (joined.patterns[0].label, joined.parts[0].form) == ("Mine", "X×4 B×8 X×4")
 
 
 def test_an_untouched_analysis_made_with_other_options_is_no_correction():
@@ -202,10 +218,10 @@ def test_what_depends_on_a_correction_is_worked_out_again():
 @pytest.mark.parametrize("file", ["tune.json", "tune.csv", "tune.mid"])
 def test_a_bar_that_is_played_less_often_is_not_gone(file):
     tune = "X:1\nM:2/4\nL:1/8\nK:C\n|:CEGE|DFAF|EGBG|cBAG:|FAcA|GBdB|cGEC|]\n"
-    Path("labels.csv").write_text("bar,label\n2,A\n6,A\n")
+    Path("labels.csv").write_text("bar,label\n2,M1\n6,M1\n")
     motivic.analyze(tune.encode(), labels="labels.csv").save(file)
     analysis = motivic.analyze(tune.replace("|:", "").replace(":|", "|").encode(), labels=file)
-    assert list(analysis.parts[0].labels) == [None, "A", None, None, None, "A", None]
+    assert list(analysis.parts[0].labels) == [None, "M1", None, None, None, "M1", None]
     assert "has changed" in analysis.cautions[0] and "gone" not in analysis.cautions[0]
 
 
@@ -229,7 +245,7 @@ def written(bars, name, up=0):
 def test_labels_follow_their_bars_through_any_edits(seed):
     random = np.random.default_rng(seed)
     bars, order, file = random_bars(random, 44), list(range(32)), f"labels.{('json', 'csv', 'mid')[seed % 3]}"
-    Path("own.csv").write_text("bar,label\n" + "".join(f"{bar + 1},{'ABCDEFG'[bar % 7]}\n" for bar in order))
+    Path("own.csv").write_text("bar,label\n" + "".join(f"{bar + 1},M{bar % 7 + 1}\n" for bar in order))
     options = {"metre": "4/4", "downbeat": 0}
     motivic.analyze(written(bars[:32], "old.mid"), labels="own.csv", **options).save(file)
     cut, added = random.integers(29, size=2)
@@ -241,7 +257,7 @@ def test_labels_follow_their_bars_through_any_edits(seed):
     analysis = motivic.analyze(song, labels=file, **options)
     labels = analysis.parts[0].labels
     assert [label for bar, label in zip(order, labels, strict=True) if bar < 32] == [
-        "ABCDEFG"[bar % 7] for bar in order if bar < 32
+        f"M{bar % 7 + 1}" for bar in order if bar < 32
     ]
     for spans in analysis.sections, analysis.phrases:
         assert [0, *(span.end for span in spans)] == [*(span.start for span in spans), 4 * len(order)]

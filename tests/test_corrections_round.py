@@ -17,7 +17,7 @@ from motivic.training import own_music
 pytestmark = pytest.mark.usefixtures("cli")  # which moves to an empty folder
 
 FORM = "AAAABBBBCCCCAAAA"
-FOUND, CORRECTED = "A×4 B×4 C×4 A×4", "A×4 B×8 A×4"
+FOUND, CORRECTED = "M1×4 M2×4 M3×4 M1×4", "M1×4 M2×8 M1×4"
 
 
 def relabel_table(path, relabel):
@@ -34,7 +34,7 @@ def relabel_table(path, relabel):
 
 
 def merge_in_spreadsheet(path):
-    relabel_table(path, lambda row: row["label"].replace("C", "B"))
+    relabel_table(path, lambda row: row["label"].replace("M3", "M2"))
 
 
 def merge_in_sequencer(path):
@@ -230,7 +230,7 @@ def analysed_with(edit):
     ("edit", "cause"),
     [
         (lambda file: file["sections"][1].update(start=36), "section ends at 32, but the next starts at 36"),
-        (lambda file: file["patterns"][0]["statements"].pop(0), "pattern A must list the same places"),
+        (lambda file: file["patterns"][0]["statements"].pop(0), "pattern P1 must list the same places"),
         (lambda file: file["patterns"][0]["statements"][0].update(start="x"), "damaged"),
         (lambda file: file["phrases"].pop(0), "no phrase lies between 0 and"),
     ],

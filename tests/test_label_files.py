@@ -16,7 +16,8 @@ TRACKS = {"Lead": accompaniment("AAAAAA"), "Piano": accompaniment("BBCCDB"), "Dr
 
 
 def letters(text):
-    return [None if letter == "." else letter for letter in text]
+    """A stands for M1, B for M2 and so on."""
+    return [None if letter == "." else f"M{'ABC'.index(letter) + 1}" for letter in text]
 
 
 LABELS = [letters("AAAAAA"), letters("AABB.A")]
@@ -86,7 +87,7 @@ def test_any_song_comes_back_with_its_parts_bars_and_labels(tmp_path, file, text
 
 
 def test_a_sequencer_edit(song, tmp_path):
-    # Another resolution and tempo, loose edges, joined notes, motif B gone and the tracks reordered.
+    # Another resolution and tempo, loose edges, joined notes, motif M2 gone and the tracks reordered.
     edited = {"motif labels: PIANO": [(0.2, 11.5, 60, 99), (15.7, 8.6, 62, 99)], **TRACKS}
     path = write_midi(tmp_path / "edited.mid", edited, tempo=140, ticks=96)
     assert read_labels(path, song) == [letters("......"), letters("AAA.CC")]
@@ -133,7 +134,7 @@ def test_a_spreadsheet_edit(song, tmp_path, delimiter):
         return [["My labels"], [], [cell.title() for cell in reversed(rows[0])], *body, [""] * 7]
 
     labels = read_labels(edit_table(tmp_path, edit, delimiter=delimiter), song)
-    assert labels == [LABELS[0], ["A", "A", "Refrain, süß", "Refrain, süß", None, None]]
+    assert labels == [LABELS[0], ["M1", "M1", "Refrain, süß", "Refrain, süß", None, None]]
 
 
 def test_formulas_stay_text(song, tmp_path):
@@ -147,7 +148,7 @@ def test_formulas_stay_text(song, tmp_path):
     ("row", "cause"),
     [
         (["Piano", "99", "", "", "", "", "A"], "'99' is not one of the song's bars"),
-        (["Piano", "1", "0", "", "", "", "Z"], "bar 1 is both 'A' and 'Z'"),
+        (["Piano", "1", "0", "", "", "", "Z"], "bar 1 is both 'M1' and 'Z'"),
         (["Piano", "5", "12", "", "", "", "Z"], "bar 5 starts at 12, but at 16"),
         (["", "5", "", "", "", "", "Z"], "names no part"),
     ],
@@ -177,5 +178,5 @@ def test_the_thesis_labels_go_to_the_piano(public_data, tmp_path):
         archive.extract("data/002.mid", tmp_path)
     melody, bridge, piano = find_labels(load_song(public_data / "pop909/POP909/002/002.mid"), tmp_path)
     assert not any(melody + bridge)
-    assert piano[2] == "A"
+    assert piano[2] == "M1"
     assert sum(map(bool, piano)) > 0.9 * len(piano)

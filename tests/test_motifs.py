@@ -29,12 +29,12 @@ def analyse(tmp_path):
 @pytest.mark.parametrize(
     ("played", "form"),
     [
-        ("AAABAAAB", "A×3 B A×3 B"),
-        ("BBBBCAAAACBBBBD", "A×4 B C×4 B A×4 ·"),
-        ("AAAA  AAAA", "A×4 _×2 A×4"),
+        ("AAABAAAB", "M1×3 M2 M1×3 M2"),
+        ("BBBBCAAAACBBBBD", "M1×4 M2 M3×4 M2 M1×4 ·"),
+        ("AAAA  AAAA", "M1×4 _×2 M1×4"),
         ("A", "·"),
         ("ABCD", "·×4"),
-        ("A" * 16, "A×16"),
+        ("A" * 16, "M1×16"),
     ],
 )
 def test_forms(analyse, played, form):
@@ -43,14 +43,14 @@ def test_forms(analyse, played, form):
 
 def test_alternating_bars_are_one_two_bar_figure(analyse):
     part = analyse("ACACACAC" + "BBBB" + "ACAC")
-    assert part.form == "A×8 B×4 A×4"
+    assert part.form == "M1×8 M2×4 M1×4"
     assert [motif.length_bars for motif in part.motifs] == [2, 1]
     assert part.motifs[0].typical_bar % 2 == 0
     assert (part.presence[0, part.motifs[0].bars] > 0.5).all()
 
 
 def test_equal_bars_share_their_motif_wherever_they_stand(analyse):
-    assert analyse("A" * 6 + "B" * 6 + "DABABAB").form == "A×6 B×6 · A B A B A B"
+    assert analyse("A" * 6 + "B" * 6 + "DABABAB").form == "M1×6 M2×6 · M1 M2 M1 M2 M1 M2"
 
 
 @pytest.mark.parametrize("played", ["ACACA" + "ACACAC", "CACACAC BBBB ACACAC BBB ACAC", "ACAACACACACAC"])
@@ -63,7 +63,7 @@ def test_a_two_bar_figure_keeps_its_phase_after_an_odd_statement(analyse, played
 
 
 def test_half_bars_give_the_same_form(analyse):
-    assert analyse("AAAABBBBAAAA", metre=(2, 4)).form == "A×8 B×8 A×8"
+    assert analyse("AAAABBBBAAAA", metre=(2, 4)).form == "M1×8 M2×8 M1×8"
 
 
 def test_tunes_in_one_rhythm_differ_by_their_shape(analyse):
@@ -74,7 +74,7 @@ def test_tunes_in_one_rhythm_differ_by_their_shape(analyse):
         pitches = [pitch + bar % 3 for bar, name in enumerate(form) for pitch in shapes[name]]
         return [(i / 2, 0.5, pitch, 80) for i, pitch in enumerate(pitches)]
 
-    assert analyse(tune("UUUUAAAARRRRDDDD")).form == "A×4 B×4 C×4 D×4"
+    assert analyse(tune("UUUUAAAARRRRDDDD")).form == "M1×4 M2×4 M3×4 M4×4"
     assert analyse(tune("UDAR")).form == "·×4"
 
 
@@ -89,13 +89,13 @@ def test_waltz_figures(analyse):
         for number, name in enumerate("AAAABBBBAAAA")
         for onset, *rest in bar(name, (48, 53, 55)[number % 3])
     ]
-    assert analyse(notes, metre=(3, 4)).form == "A×4 B×4 A×4"
+    assert analyse(notes, metre=(3, 4)).form == "M1×4 M2×4 M1×4"
 
 
 def test_a_long_piece_is_grouped_in_rounds(analyse):
     notes = np.array(accompaniment("AAAABBBC" * 100))
     notes[:, 1] *= np.random.default_rng(0).uniform(0.7, 1, len(notes))  # so that no two bars are equal
-    assert analyse(notes.tolist()).form == " ".join(["A×4 B×3 C"] * 100)
+    assert analyse(notes.tolist()).form == " ".join(["M1×4 M2×3 M3"] * 100)
 
 
 def test_presence_is_high_in_a_motif_and_low_outside(analyse):
@@ -115,7 +115,7 @@ def test_detail_goes_from_coarse_to_fine():
 
 
 def test_dbscan_needs_six_bars_for_a_motif(analyse):
-    assert analyse("AAAAAABBBAAAA", method="dbscan").form == "A×6 ·×3 A×4"
+    assert analyse("AAAAAABBBAAAA", method="dbscan").form == "M1×6 ·×3 M1×4"
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -148,7 +148,7 @@ def test_returns_stand_out_from_random_bars(analyse, seed):
 
 
 def test_a_short_figure_in_sequence_is_one_motif(analyse):
-    assert analyse(line(C_MAJOR[np.add.outer(range(13, 17), [0, 1, 2, 0])]), downbeat=0).form == "A×4"
+    assert analyse(line(C_MAJOR[np.add.outer(range(13, 17), [0, 1, 2, 0])]), downbeat=0).form == "M1×4"
 
 
 @pytest.mark.parametrize("method", ["linkage", "dbscan"])
@@ -156,16 +156,16 @@ def test_a_held_note_or_a_rest_is_no_motif(analyse, method):
     turn = [(0, 1, 65), (1, 0.5, 67), (1.5, 0.5, 65), (2, 1, 64), (3, 1, 65)]
     bars = [turn, [(0, 4, 60)], [(0, 1, 60), (0, 1, 67)], []] * 6
     notes = [(4 * bar + onset, *rest, 80) for bar, rows in enumerate(bars) for onset, *rest in rows]
-    assert analyse(notes, downbeat=0, method=method).form == " _ ".join(["A ·×2"] * 6)
+    assert analyse(notes, downbeat=0, method=method).form == " _ ".join(["M1 ·×2"] * 6)
 
 
 @pytest.mark.parametrize("scale", [0.01, 100])
 def test_another_encoder_needs_no_particular_scale(analyse, scale):
-    assert analyse("AAAABBBBAAAA", model=lambda bars: scale * blurred_roll(bars)).form == "A×4 B×4 A×4"
+    assert analyse("AAAABBBBAAAA", model=lambda bars: scale * blurred_roll(bars)).form == "M1×4 M2×4 M1×4"
 
 
 def test_bars_that_the_encoder_cannot_tell_apart_are_one_motif(analyse):
-    assert analyse("AABBCC", model=lambda bars: np.ones((len(bars), 2))).form == "A×6"
+    assert analyse("AABBCC", model=lambda bars: np.ones((len(bars), 2))).form == "M1×6"
 
 
 @pytest.mark.parametrize("seed", range(10))

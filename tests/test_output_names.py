@@ -250,7 +250,7 @@ def test_patterns_as_a_table_and_as_midi_hold_every_statement_and_are_no_pieces(
     assert [(row["pattern"], int(row["bar"]), row["relation"]) for row in rows] == [
         (pattern.label, each.bar, str(each.relation)) for pattern in found for each in pattern.statements
     ]
-    first = motivic.load_song("song.patterns.mid", tracks="Pattern A").notes[:, [0, 2]]
+    first = motivic.load_song("song.patterns.mid", tracks="Pattern P1").notes[:, [0, 2]]
     assert {*map(tuple, first)} >= {tuple(note) for notes in found[0].occurrences for note in notes}
     assert len(cli("inspect", ".", "--json").stdout.splitlines()) == 1
 

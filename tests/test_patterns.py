@@ -68,7 +68,7 @@ def played(notes, seed, rubato=0.0):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_figure_is_found_transposed_varied_and_in_any_voice(tmp_path, seed):
     found = motivic.patterns(write_midi(tmp_path / "a.mid", {"Piano": piece(seed)}))
-    assert found[0].label == "A"
+    assert found[0].label == "P1"
     assert [notes.tolist() for notes in found[0].occurrences] == [points(rows) for rows in statements()]
 
 
@@ -182,7 +182,7 @@ def test_reports_of_equal_names_and_of_both_levels_are_all_kept(cli, tmp_path):
         "y-a.patterns.html",
         "a.themes.html",
     }
-    assert page_data(tmp_path / "out" / "a.patterns.html")["patterns"][0]["label"] == "A"
+    assert page_data(tmp_path / "out" / "a.patterns.html")["patterns"][0]["label"] == "P1"
 
 
 def test_a_file_without_bars_still_gives_json(cli, tmp_path):
@@ -208,7 +208,7 @@ def test_playing_without_a_pulse_still_gives_a_report(cli, tmp_path):
     result = cli("patterns", "a.mid")
     assert result.exit_code == 0
     assert "only a ruler" in result.stderr
-    assert page_data(tmp_path / "a.patterns.html")["patterns"][0]["label"] == "A"
+    assert page_data(tmp_path / "a.patterns.html")["patterns"][0]["label"] == "P1"
 
 
 def test_a_statement_names_its_parts_its_bar_and_how_it_differs(tmp_path):

@@ -694,7 +694,7 @@ def test_keys_go_through_a_menu_of_corrections_and_only_enter_takes_one(show):
     says(page, "Bar 1 · Piano · Motif A")
     expect(page.get_by_role("button", name="Undo")).to_be_disabled()
     keys(page, "Enter")
-    says(page, "Bar 1 · Piano · Motif C")
+    says(page, "Bar 1 · Piano · Motif M1")
 
 
 def test_a_grip_is_dragged_by_touch(show):

@@ -44,7 +44,7 @@ def models(tmp_path_factory):
 def test_a_trained_model_takes_the_place_of_the_bundled_one(models, tmp_path, monkeypatch):
     monkeypatch.setenv("MOTIVIC_MODELS", str(models))
     analysis = motivic.analyze(song_file(tmp_path), tracks=["PIANO"], layers="motifs")
-    assert analysis.parts[0].form == "A×4 B×4 C×4 A×4 B×4"
+    assert analysis.parts[0].form == "M1×4 M2×4 M3×4 M1×4 M2×4"
     assert "ARI" in (models / "grouping" / "README.md").read_text()
 
 

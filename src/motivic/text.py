@@ -41,6 +41,14 @@ def csv_bytes(rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def letter_label(index: int) -> str:
-    """A to Z, then AA, AB and so on."""
+    """A to Z, then AA, AB and so on. Letters belong to the form."""
     higher, letter = divmod(index, 26)
     return (letter_label(higher - 1) if higher else "") + chr(ord("A") + letter)
+
+
+def pattern_label(index: int) -> str:
+    return f"P{index + 1}"
+
+
+def motif_label(index: int) -> str:
+    return f"M{index + 1}"

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,7 +18,6 @@ from motivic.music.piece import WrittenBars
 from motivic.output import has_checksum
 from motivic.reading.parts import group_tracks, track_title
 from motivic.song import Song
-from motivic.text import letter_label
 
 Entry = dict[str, Any]  # an object of an analysis file
 
@@ -80,9 +79,10 @@ def checking_entry() -> Iterator[None]:
         raise MotivicError(f"is not the JSON of `motivic analyze`, or is damaged ({error!r})") from error
 
 
-def unused_letter(labels: Iterable[str | None]) -> str:
+def unused_label(labels: Iterable[str | None], kind: Callable[[int], str]) -> str:
+    """The first of a `kind`, such as `motif_label`, that is not among them."""
     taken = set(labels)
-    return next(letter for letter in map(letter_label, count()) if letter not in taken)
+    return next(label for label in map(kind, count()) if label not in taken)
 
 
 def commonest(pairs: Iterable[tuple[Hashable, Any]]) -> dict[Any, Any]:

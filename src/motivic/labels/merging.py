@@ -12,13 +12,16 @@ import numpy as np
 
 from motivic.errors import MotivicError
 from motivic.labels.barlines import ROUNDING
-from motivic.labels.label_file import unused_letter
+from motivic.labels.label_file import unused_label
 from motivic.labels.placing import UNKNOWN, Corrections
 from motivic.layers.findings import Findings
 from motivic.layers.form import Form
 from motivic.layers.harmony import Harmony
 from motivic.layers.motifs import BarLabels
 from motivic.layers.patterns import Pattern
+from motivic.text import letter_label, motif_label, pattern_label
+
+_LETTERS = [letter_label(index) for index in range(26 * 27)]
 
 
 class _Conflict(Exception):
@@ -77,11 +80,19 @@ def _harmony_key(harmony: Harmony) -> Hashable:
 
 
 def _patterns_key(patterns: list[Pattern] | None) -> Hashable:
-    return tuple((each.label, *(own.line.tobytes() for own in each.statements)) for each in patterns or ())
+    return tuple(
+        (_as_today(each.label, pattern_label), *(own.line.tobytes() for own in each.statements))
+        for each in patterns or ()
+    )
+
+
+def _as_today(label: str, kind: Callable[[int], str]) -> str:
+    """Releases 0.1.0 and 0.2.0 gave patterns and motifs letters, so B for P2 is no change of the user's."""
+    return kind(_LETTERS.index(label)) if label in _LETTERS else label
 
 
 def _merged_part(findings: Findings, part: int, versions: list[BarLabels]) -> BarLabels:
-    """Bar by bar. A motif is known by its bars, since letters may differ and a MIDI file has no names."""
+    """Bar by bar. A motif is known by its bars, since labels may differ and a MIDI file has no names."""
     versions = [labels for labels in versions if set(labels) != {UNKNOWN}] or versions
     if all(labels == versions[0] for labels in versions):
         return versions[0]
@@ -99,12 +110,13 @@ def _merged_part(findings: Findings, part: int, versions: list[BarLabels]) -> Ba
     pairs = dict.fromkeys(zip(chain(*motifs), map(str, chain(*versions)), strict=True))
     for motif in dict.fromkeys(filter(None, chosen)):
         given = [name for own, name in pairs if own == motif]
-        # A name says more than a letter, and a changed letter more than the found one.
-        words = [name for name in given if not re.fullmatch("[A-Z]{1,2}", name)]
+        words = [name for name in given if not re.fullmatch(r"M\d+", _as_today(name, motif_label))]
         if len(words) > 1:
             raise _Conflict(f"the name of a motif of {song.parts[part].name} ({' or '.join(words)})")
-        name = next(iter([*words, *(each for each in given if each != motif), *given]))
-        names[motif] = unused_letter([*names.values(), *found]) if name in names.values() else name
+        # A name says most, and then a changed label. A stored letter outlasts today's label.
+        name = min(words or given, key=lambda each: (_as_today(each, motif_label) == motif, each == motif))
+        is_taken = name in names.values()
+        names[motif] = unused_label([*names.values(), *found], motif_label) if is_taken else name
     return [names[motif] for motif in chosen]
 
 

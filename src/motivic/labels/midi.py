@@ -24,7 +24,7 @@ from motivic.reading.midi import BAR_MARKER, END_MARKER, LABEL_TRACK_PREFIX, rea
 from motivic.reading.parts import group_tracks
 from motivic.reading.tracks import transposed_key
 from motivic.song import Song, open_song
-from motivic.text import letter_label
+from motivic.text import motif_label
 
 _MIDDLE_C = 60
 _QUIETEST = 1  # so that the labels do not drown the music
@@ -238,10 +238,10 @@ def _bar_labels(notes: Notes, song: Song) -> BarLabels:
     clashes = np.flatnonzero((cover > 0.9).sum(axis=0) > 1)
     if len(clashes):
         raise MotivicError(f"has two label notes over bar {song.grid.numbers[clashes[0]]}; remove one")
-    # Letters count from a C, so that the other motifs keep theirs when one is deleted.
+    # Motifs count from a C, so that the others keep their numbers when one is deleted.
     lowest = pitches[0] // 12 * 12
     for bar in np.flatnonzero(cover.max(axis=0) >= 0.5):
-        labels[bar] = letter_label(int(pitches[cover[:, bar].argmax()] - lowest))
+        labels[bar] = motif_label(int(pitches[cover[:, bar].argmax()] - lowest))
     return labels
 
 

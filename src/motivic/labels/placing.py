@@ -11,7 +11,7 @@ from motivic.arrays import NONE
 from motivic.errors import MotivicError
 from motivic.labels.alignment import Alignment, align
 from motivic.labels.barlines import are_own_bars, middles
-from motivic.labels.label_file import LabelFile, checking_entry, commonest, part_indexes, unused_letter
+from motivic.labels.label_file import LabelFile, checking_entry, commonest, part_indexes, unused_label
 from motivic.labels.outline import points_of
 from motivic.labels.placed_harmony import placed_harmony
 from motivic.labels.stored_form import stored_form
@@ -25,6 +25,7 @@ from motivic.melody import Relation
 from motivic.music.occurrence import bar_ranges
 from motivic.reading.parts import group_tracks
 from motivic.song import Song, open_song
+from motivic.text import motif_label
 
 UNKNOWN = ""  # the label of a bar that a file does not cover, where None is a bar in no motif
 
@@ -164,10 +165,12 @@ def _moved_labels(labels: BarLabels | None, alignment: Alignment, song: Song, pa
 
 
 def _completed(labels: BarLabels, found: BarLabels) -> BarLabels:
-    """An UNKNOWN bar takes the user's label for the motif that is found in it, or else a new letter."""
-    labels, letters = _spread(labels, found), dict[str | None, str | None]({None: None})
+    """An UNKNOWN bar takes the user's label for the motif that is found in it, or else a new one."""
+    labels, new = _spread(labels, found), dict[str | None, str | None]({None: None})
     return [
-        letters.setdefault(own, unused_letter([*labels, *letters.values()])) if label == UNKNOWN else label
+        new.setdefault(own, unused_label([*labels, *new.values()], motif_label))
+        if label == UNKNOWN
+        else label
         for own, label in zip(found, labels, strict=True)
     ]
 

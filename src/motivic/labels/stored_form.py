@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from motivic.labels.alignment import Alignment
-from motivic.labels.label_file import LabelFile, commonest, unused_letter
+from motivic.labels.label_file import LabelFile, commonest, unused_label
 from motivic.labels.placed_harmony import corrected_keys
 from motivic.labels.stored_spans import Span, check_tiling, gaps_between, moved_spans, tiled
 from motivic.layers.findings import Findings
@@ -17,6 +17,7 @@ from motivic.layers.form.sections import measured
 from motivic.layers.harmony import Harmony
 from motivic.output import has_checksum
 from motivic.song import Song
+from motivic.text import letter_label
 
 
 def stored_form(
@@ -80,7 +81,7 @@ def _new_passages(kind: str, placed: list[Span], found: Findings) -> Iterator[Sp
         if 2 * (end - start) < own.end - own.start:
             continue
         taken = [*letters.values(), *(str(span.entry["label"]) for span in placed)]
-        label = letters.setdefault(own.label, unused_letter(taken))
+        label = letters.setdefault(own.label, unused_label(taken, letter_label))
         names = {span.entry.get("name") for span in placed if span.entry["label"] == label} or {own.name}
         name = names.pop() if len(names) == 1 else None
         yield Span(start, end, {"label": label, "name": name, "varied": own.varied})

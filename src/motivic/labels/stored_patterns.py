@@ -10,7 +10,7 @@ import numpy as np
 from motivic.arrays import Flags, Ints
 from motivic.errors import MotivicError
 from motivic.labels.alignment import Alignment
-from motivic.labels.label_file import Entry, unused_letter
+from motivic.labels.label_file import Entry, unused_label
 from motivic.labels.outline import ON_TIME, SAME_TIME, Points, points_of
 from motivic.layers.findings import Findings
 from motivic.layers.patterns import Pattern, Statement
@@ -20,7 +20,7 @@ from motivic.melody.statements import relate
 from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.music.occurrence import bar_ranges
 from motivic.song import Song
-from motivic.text import counted
+from motivic.text import counted, pattern_label
 
 
 def stored_patterns(entry: Entry, alignment: Alignment, found: Findings) -> tuple[list[Pattern], list[str]]:
@@ -168,5 +168,5 @@ def _new_patterns(found: Findings, patterns: list[Pattern], is_new: Flags) -> It
         is_free[statement.notes] = False
     for pattern in found.patterns or ():
         if np.mean([is_free[each.line].mean() for each in pattern.statements]) > 0.5:
-            labels.append(unused_letter(labels))
+            labels.append(unused_label(labels, pattern_label))
             yield replace(pattern, label=labels[-1])

@@ -21,7 +21,7 @@ from motivic.music.notes import CHORD_QUARTERS, ONSET
 from motivic.music.occurrence import Occurrence
 from motivic.music.piece import Part
 from motivic.song import Song
-from motivic.text import letter_label
+from motivic.text import motif_label
 from motivic.threads import one_blas_thread
 
 METHODS = ("linkage", "dbscan")
@@ -63,7 +63,7 @@ class PartAnalysis:
 
     @property
     def form(self) -> str:
-        """Such as "A×3 B A×3 ·", where · is a bar in no motif and _ a silent one."""
+        """Such as "M1×3 M2 M1×3 ·", where · is a bar in no motif and _ a silent one."""
         bars = zip(self.labels, self.sounding.tolist(), strict=True)
         symbols = groupby(label or (ONE_OFF if sounding else SILENCE) for label, sounding in bars)
         runs = ((symbol, len(list(run))) for symbol, run in symbols)
@@ -158,10 +158,10 @@ def find_motifs(
             names = labels[index]
         else:
             groups = written.group(method, detail).tolist()
-            # Letters go in order of first appearance.
+            # Numbers go in order of first appearance.
             recurring = [group for group, size in Counter(groups).items() if size > 1]
-            letters = {group: letter_label(rank) for rank, group in enumerate(recurring)}
-            by_place = dict(zip(written.places.tolist(), map(letters.get, groups), strict=True))
+            names_of = {group: motif_label(rank) for rank, group in enumerate(recurring)}
+            by_place = dict(zip(written.places.tolist(), map(names_of.get, groups), strict=True))
             names = [by_place.get(place) for place in places.tolist()]
         bars = np.unique(song.note_bars[song.note_parts == index])
         own = in_own_unit(written.vectors)[np.searchsorted(written.places, places[bars])]

@@ -13,7 +13,7 @@ from motivic.melody import Match, Relation
 from motivic.music.notes import ONSET, PITCH
 from motivic.music.occurrence import Occurrence
 from motivic.song import Song
-from motivic.text import letter_label
+from motivic.text import pattern_label
 
 LEVELS = ("motif", "theme")
 MAX_NOTES = 100_000
@@ -47,7 +47,7 @@ class Pattern:
     """A recurring figure of notes. It unpacks as `label, occurrences`.
 
     Attributes:
-        label: Its letter.
+        label: "P1" for the first, and so on.
         statements: Each time that it sounds, in playing order.
         occurrences: The `line` of each statement, as rows of (onset in quarter notes, pitch).
     """
@@ -115,5 +115,5 @@ def _as_patterns(song: Song, found: Sequence[Sequence[Match]]) -> list[Pattern]:
             for rows in song.each_time_played(np.concatenate([match.notes, *match.doublings]))
         ]
         statements.sort(key=lambda statement: points[statement.line[0], 0])
-        patterns.append(Pattern(letter_label(rank), statements, [points[each.line] for each in statements]))
+        patterns.append(Pattern(pattern_label(rank), statements, [points[each.line] for each in statements]))
     return patterns

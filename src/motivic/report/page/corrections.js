@@ -15,11 +15,14 @@ function sameBarlines(bar) {
   return eachPlaying(bar).filter((other) => before(other) === before(bar));
 }
 
-/** The first of A to Z, then AA, AB and so on, that is not taken. */
-export function unusedLetter(labelled) {
-  const letter = (n) => (n >= 26 ? letter(Math.floor(n / 26) - 1) : "") + String.fromCharCode(65 + (n % 26));
+const letterLabel = (n) =>
+  (n >= 26 ? letterLabel(Math.floor(n / 26) - 1) : "") + String.fromCharCode(65 + (n % 26));
+export const motifLabel = (n) => `M${n + 1}`;
+
+/** The first label of a kind that is not taken. */
+export function unusedLabel(labelled, kind) {
   const taken = new Set(labelled.map(({ label }) => label.toUpperCase()));
-  return letter(range(0, taken.size).find((n) => !taken.has(letter(n))));
+  return kind(range(0, taken.size).find((n) => !taken.has(kind(n))));
 }
 
 // Form. `kind` is "section" or "phrase". Every boundary of a section is also one of a phrase.
@@ -40,7 +43,7 @@ function splitAt(spans, start, label) {
 }
 
 export function addBoundary(/** @type {Labels} */ labels, kind, bar) {
-  const letterOf = (kind) => unusedLetter([{ label: "A" }, ...labels[kind]]);
+  const letterOf = (kind) => unusedLabel([{ label: "A" }, ...labels[kind]], letterLabel);
   const whole = splitAt([], piece.start, "A");
   let [section, phrase] = [labels.section, labels.phrase].map((spans) => (spans.length ? spans : whole));
   for (const each of sameBarlines(bar)) {

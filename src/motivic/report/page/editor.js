@@ -5,6 +5,7 @@ import { actionMenu, editButton, editGroup, textField } from "./controls.js";
 import {
   addBoundary,
   changePattern,
+  motifLabel,
   moveBars,
   relabelSpan,
   removeBoundary,
@@ -12,7 +13,7 @@ import {
   roomOf,
   startingAt,
   toggleStatement,
-  unusedLetter,
+  unusedLabel,
 } from "./corrections.js";
 import { byId, fill, html } from "./elements.js";
 import { isHarmony } from "./harmony.js";
@@ -93,7 +94,7 @@ function motifEditor(/** @type {Passage} */ { first, last, part }) {
     fields: [title, motif && !others.length && textField("Name", motif.label, rename)],
     controls: actionMenu("Move to motif", last > first ? "Move these bars to…" : "Move this bar to…", [
       ...motifs.map(({ label, title }) => [moveTo(label), title]),
-      [moveTo(unusedLetter(state.labels.motifs[part])), "A new motif"],
+      [moveTo(unusedLabel(state.labels.motifs[part], motifLabel)), "A new motif"],
       [moveTo(null), "No motif"],
     ]),
   };

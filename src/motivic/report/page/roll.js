@@ -25,7 +25,7 @@ import { shortened } from "./words.js";
 const BLACK_KEYS = [1, 3, 6, 8, 10];
 const FEWEST_PITCHES = 24;
 const BAR_REMS = 4; // the roll's scale at first
-const MOST_LETTERED_DOTS = 160;
+const MOST_LABELLED_DOTS = 160;
 
 const rectangle = (x, y, width, height) =>
   `M${x.toFixed(1)} ${y.toFixed(1)}h${width.toFixed(1)}v${height.toFixed(1)}h${-width.toFixed(1)}z`;
@@ -115,7 +115,7 @@ function tendencyRow(/** @type {Axis} */ axis, motifs, part) {
     });
     const d = `M-9 ${points[0][1]}L${points[0]}${steps.join("")}H${axis.width + 9}`;
     // Each curve is named at its highest point, so that colour is not the only clue.
-    const isFree = ([x]) => x > 8 && x < axis.width - 8 && named.every((other) => Math.abs(other - x) > 16);
+    const isFree = ([x]) => x > 12 && x < axis.width - 12 && named.every((other) => Math.abs(other - x) > 24);
     const [x, top] = [[0, y(0.25)], ...points.filter(isFree)].sort((a, b) => a[1] - b[1])[0];
     if (x) named.push(x);
     const name = x > 0 && svg("text", { x, y: top - 5 }, motif.label.slice(0, 12));
@@ -143,34 +143,34 @@ function likenessRows(axis, part) {
 /** A dot for each bar that sounds. */
 function scatter(part, width, height) {
   const [{ sounding, points }, { motifOfBar, isDoubtful }] = [data.parts[part], layers().parts[part]];
-  const [isCrowded, placed] = [sounding.length > MOST_LETTERED_DOTS, []];
+  const [isCrowded, placed] = [sounding.length > MOST_LABELLED_DOTS, []];
   const dots = sounding.map((bar, i) => {
     const [motif, passage] = [motifOfBar.get(bar), bars(bar, bar, part)];
     const dot = { x: 24 + points[i][0] * (width - 48), y: 24 + (1 - points[i][1]) * (height - 48) };
     if (!isCrowded) stepAside(dot, placed, width, height);
     placed.push(dot);
-    // In a crowd, only the typical bars are lettered.
-    const isLettered = !isCrowded || bar === motif?.typical.first;
+    // In a crowd, only the typical bars are labelled.
+    const isLabelled = !isCrowded || bar === motif?.typical.first;
     const style = { "--colour": motif?.colour ?? "var(--faint)", opacity: opacityOf(motif) };
     return svg(
       `g.dot${isDoubtful(bar) ? ".hollow" : ""}`,
       { transform: `translate(${dot.x} ${dot.y})`, style, onclick: () => hear(passage) },
       svg("title", capitalised(piece.place(passage))),
-      svg("circle", { r: isLettered ? 9 : 3.5 }),
-      isLettered && svg("text", { y: 4 }, motif?.label.slice(0, 2)),
+      svg("circle", { r: isLabelled ? 11 : 3.5 }),
+      isLabelled && svg("text", { y: 3.5 }, motif?.label.slice(0, 3)),
     );
   });
-  const lettersOnTop = dots.sort((a, b) => a.childElementCount - b.childElementCount);
-  return svg("svg", { width, height }, lettersOnTop);
+  const labelsOnTop = dots.sort((a, b) => a.childElementCount - b.childElementCount);
+  return svg("svg", { width, height }, labelsOnTop);
 }
 
-/** Moves a dot outward along a spiral until it covers no other's letter. */
+/** Moves a dot outward along a spiral until it covers no other's label. */
 function stepAside(dot, others, width, height) {
   const { x, y } = dot;
-  const covers = (other) => Math.hypot(other.x - dot.x, other.y - dot.y) < 16;
+  const covers = (other) => Math.hypot(other.x - dot.x, other.y - dot.y) < 20;
   for (let turn = 1; turn < 400 && others.some(covers); turn++) {
-    dot.x = clamp(x + 4 * Math.sqrt(turn) * Math.cos(2.4 * turn), 10, width - 10);
-    dot.y = clamp(y + 4 * Math.sqrt(turn) * Math.sin(2.4 * turn), 10, height - 10);
+    dot.x = clamp(x + 5 * Math.sqrt(turn) * Math.cos(2.4 * turn), 12, width - 12);
+    dot.y = clamp(y + 5 * Math.sqrt(turn) * Math.sin(2.4 * turn), 12, height - 12);
   }
 }
 

@@ -65,7 +65,7 @@ function sectionStartingIn({ start, bar }) {
   return section?.first === bar && (!bar || start - piece.edges[bar] < 0.2) ? section : null;
 }
 
-/** The pattern that starts at each written note, for the letters above the staves. */
+/** The pattern that starts at each written note, for the labels above the staves. */
 function patternStarts() {
   const chosen = chosenIdea();
   if ((chosen?.layer ?? state.shelf) !== "pattern") return new Map();
@@ -84,18 +84,23 @@ function rehearsalMark({ letter, name, colour }, number, left) {
   );
 }
 
-/** The letters above one staff of some bars. `x` turns a place in their line into one on the page. */
-function patternLetters(bars, { staff, y }, starts, x) {
+/** The patterns' labels above one staff of some bars. `x` turns a place in their line into one on the page. */
+function patternBeads(bars, { staff, y }, starts, x) {
   let clearFrom = -Infinity;
   return bars.map((bar) => {
     const heads = headsIn(bar.cells[staff]).toSorted((a, b) => a.x - b.x);
     return heads.map(({ row, x: inBar }) => {
       const [pattern, left] = [starts.get(row), x(bar.x + inBar)];
       if (!pattern || left < clearFrom || piece.rows[row].onset < bar.start - 0.5) return null;
-      clearFrom = left + 420;
+      const text = pattern.label.slice(0, 3);
+      const width = 150 + 165 * text.length;
+      clearFrom = left + width + 40;
       const transform = `translate(${left + 110} ${y + Math.min(bar.cells[staff].top, -120) - 240})`;
-      const bead = [svg("circle", { r: 190 }), svg("text", { y: 92 }, pattern.label.slice(0, 2))];
-      return svg("g.pattern-letter", { transform, style: { "--colour": pattern.colour } }, bead);
+      const bead = [
+        svg("rect", { x: -width / 2, y: -190, width, height: 380, rx: 190 }),
+        svg("text", { y: 92 }, text),
+      ];
+      return svg("g.pattern-label", { transform, style: { "--colour": pattern.colour } }, bead);
     });
   });
 }
@@ -112,9 +117,9 @@ function scoreSystem(line, colourOf, starts) {
     });
     const sections = bars.map(sectionStartingIn);
     const marks = bars.map((bar, i) => sections[i] && rehearsalMark(sections[i], bar.number, x(i && bar.x)));
-    const letters = rows.map((row) => patternLetters(bars, row, starts, x));
+    const beads = rows.map((row) => patternBeads(bars, row, starts, x));
     layer.prepend(fill(svg("g"), frames, line.draw(colourOf, sections[0] ? [] : [bars[0]])));
-    fill(element, layer, margin > 0 && names, marks, letters, showsChords() && chordsUnder(line, x));
+    fill(element, layer, margin > 0 && names, marks, beads, showsChords() && chordsUnder(line, x));
   });
 }
 
