@@ -173,11 +173,10 @@ def test_a_performance_gives_the_same_hits_in_an_index(public_data, tmp_path):
 
 
 def test_the_tables_for_figures_follow_the_model_that_made_them(songs, tmp_path, monkeypatch):
-    monkeypatch.setattr("motivic.collection.store.BARS_WORTH_KEEPING", 0)
+    motivic.index(songs, index := tmp_path / "index")
     for fingerprint in ("first", "first", "second"):
         monkeypatch.setattr("motivic.collection.melodies.fingerprint", lambda _, own=fingerprint: own)
         open_melodies.cache_clear()
-        index = shutil.copytree(songs.parent / "index", tmp_path / "index", dirs_exist_ok=True)
         assert motivic.search(index, figure=TYPED)
     assert len(list(index.glob("*/melodies-*"))) == 2
 

@@ -251,19 +251,16 @@ def test_a_tune_is_held_once_beside_its_book(cli, names):
     assert [hit.source for hit in motivic.search("index", "book.abc#2")] == ["book.abc#2", "book.abc#1"]
 
 
-@pytest.mark.parametrize("large", [False, True])
-def test_a_released_index_keeps_absent_music_through_its_upgrade(cli, monkeypatch, large):
+def test_a_released_index_keeps_absent_music_through_its_upgrade(cli):
     released = Path(__file__).parent / "files/release-1"
     shutil.copytree(released / "index", "index")
-    if large:
-        monkeypatch.setattr("motivic.collection.store.BARS_WORTH_KEEPING", 0)
 
     def hits():
         found = motivic.search("index", released / "songs/song.mid", "1-2", top=100)
         return [hit for hit in found if "songs" in hit.source]
 
     before = hits()
-    assert len(list(Path("index").glob("*/format-2"))) == large
+    assert len(list(Path("index").glob("*/tables-*"))) == 1
     update = motivic.index(write_tunes(Path("local"), [1]), "index")
     assert (len(update.absent), update.dropped) == (3, [])
     assert json.loads(Path("index/index.json").read_text())["format_version"] == 2

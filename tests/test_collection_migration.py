@@ -46,10 +46,11 @@ def files_of(folder):
     return {file: file.stat().st_mtime_ns for file in Path(folder).rglob("*")}
 
 
-def test_a_small_index_is_searched_as_it_stands_and_an_update_rewrites_it():
+def test_an_index_keeps_its_own_files_through_a_search_and_an_update_rewrites_it():
     make_indexes(write_tunes(Path("songs"), range(4)))
     before = files_of("old")
-    assert hits("old") == hits("new") and files_of("old") == before
+    assert hits("old") == hits("new")
+    assert all(files_of("old")[file] == time for file, time in before.items() if file.is_file())
     assert len(motivic.index([], "old").absent) == 4
     assert store.open_index(Path("old"))[0].model.fingerprint == load_encoder().fingerprint
     assert hits("old") == hits("new")
@@ -57,7 +58,7 @@ def test_a_small_index_is_searched_as_it_stands_and_an_update_rewrites_it():
 
 def test_a_large_index_is_embedded_once_and_gets_new_cells(monkeypatch):
     monkeypatch.setattr("motivic.collection.nearest.SMALL_INDEX_BARS", 1000)
-    make_indexes(write_tunes(Path("songs"), range(4), bars=store.BARS_WORTH_KEEPING // 4))
+    make_indexes(write_tunes(Path("songs"), range(4), bars=500))
     assert hits("old") == hits("new")
     kept = files_of("old")
     assert any(file.parent.name.startswith("vectors-") for file in kept)
@@ -68,25 +69,21 @@ def test_a_large_index_is_embedded_once_and_gets_new_cells(monkeypatch):
     assert hits("old") == hits("new") and not list(Path("old").glob("*/vectors-*"))
 
 
-@pytest.mark.parametrize("bars", [16, store.BARS_WORTH_KEEPING // 4])
-def test_what_a_killed_migration_left_goes_with_the_next_search(bars, monkeypatch):
+def test_what_a_killed_migration_left_goes_with_the_next_search():
     def unfinished():
-        return [*Path("temp").glob("*/"), *Path("old").glob("*/tmp*")]
+        return list(Path("old").glob("*/.motivic-*"))
 
-    make_indexes(write_tunes(Path("songs"), range(4), bars=bars))
-    Path("temp").mkdir()
-    monkeypatch.setattr("tempfile.tempdir", "temp")
+    make_indexes(write_tunes(Path("songs"), range(4)))
     code = """if True:
-        import os, tempfile, motivic.collection.migration
-        tempfile.tempdir = "temp"
-        motivic.collection.migration.add_cells = lambda *_: os.kill(os.getpid(), 9)
+        import os, motivic.collection.store
+        motivic.collection.store.add_cells = lambda *_: os.kill(os.getpid(), 9)
         motivic.search("old", "query/1.mid", "3-4")"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == -9 and unfinished()
     assert hits("old") == hits("new") and not unfinished()
 
 
 def test_a_read_only_index_is_embedded_once_into_the_cache(monkeypatch):
-    make_indexes(write_tunes(Path("songs"), range(4), bars=store.BARS_WORTH_KEEPING // 4))
+    make_indexes(write_tunes(Path("songs"), range(4)))
     before = files_of("old")
     # Permissions would not hold back an administrator.
     monkeypatch.setattr(os, "access", lambda path, mode, **_: mode != os.W_OK)
@@ -97,7 +94,7 @@ def test_a_read_only_index_is_embedded_once_into_the_cache(monkeypatch):
 
 def test_a_figure_waits_for_no_vectors_and_its_tables_are_kept_for_a_read_only_index(monkeypatch):
     # An index of a few pieces needs no tables.
-    make_indexes(write_tunes(Path("songs"), range(20), bars=store.BARS_WORTH_KEEPING // 20))
+    make_indexes(write_tunes(Path("songs"), range(20)))
     before, expected = files_of("old"), motivic.search("new", figure="C E G")[:]
     monkeypatch.setattr(os, "access", lambda path, mode, **_: mode != os.W_OK)
     assert expected and motivic.search("old", figure="C E G")[:] == expected and files_of("old") == before

@@ -1,6 +1,7 @@
 """Data flows one way through the package: a lower layer never imports a higher one."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import motivic
@@ -58,3 +59,11 @@ def test_no_layer_imports_a_higher_one():
         if HEIGHTS.get(layer_of(name), 0) > HEIGHTS[layer]
     ]
     assert upward == []
+
+
+def test_the_modules_of_a_collection_import_in_no_circle():
+    def siblings(file):
+        return {name.split(".")[2] for name in imported_names(file) if name.startswith("motivic.collection.")}
+
+    graph = {file.stem: siblings(file) for file in PACKAGE.glob("collection/*.py")}
+    assert set(TopologicalSorter(graph).static_order()) == set(graph)

@@ -2,12 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Unpack
 
+from motivic import __version__
 from motivic.batch import Input, Job, as_list, find_inputs, input_name, noting_failure, warn_of
 from motivic.collection import store
 from motivic.collection.barred_parts import BarredPart, embedding_size, searchable_parts
@@ -26,7 +27,6 @@ from motivic.song import Song, SongOptions, Source, given_options
 OUTCOMES = ("added", "replaced", "dropped", "absent", "unchanged")
 FILES_NAMED = 20
 IN_MEMORY = "memory:"  # starts the "path" of music that came from no file
-READING_VERSION = 1  # raise it when a release reads files otherwise, so that an update reads them again
 UNREADABLE = ""  # the digest of a file that is there but cannot be opened
 
 
@@ -97,10 +97,8 @@ def index(
     update = IndexUpdate(Path(out))
     with store.writing(update.path, progress):
         manifest, old = store.open_index(update.path) if store.has_index(update.path) else (None, None)
-        recorded, home = (
-            store.read_files(update.path, manifest) if manifest else [],
-            str(update.path.resolve()),
-        )
+        recorded = store.read_files(update.path, manifest) if manifest else []
+        home = str(update.path.resolve())
         held = _follow_move(recorded, manifest.home if manifest else home, home)
         wanted = _wanted_files(paths, given_options(options), held)
         for unwanted in as_list(remove):
@@ -128,16 +126,15 @@ def index(
                 update.failures += done.failures
                 read += [(input_name(job.input), _add(writer, file, done.values))] if done.values else []
             kept = _files_to_keep(held, read, update)
+            is_outdated |= bool(manifest and manifest.format_version != store.FORMAT_VERSION)
             if read or update.dropped or is_outdated or list(held.values()) != recorded:
-                files = [file for _, file in read] + [
-                    _add(writer, file, [_held_parts(old, file)]) for file in kept if old
-                ]
-                new = Tables(folder, writer.finish(), size)
-                # Format 1 has other rows, so its cells are fitted anew.
-                is_current = manifest and manifest.format_version == store.FORMAT_VERSION
-                spans = [(file.first_part, file.stop_part) for file in kept if is_current]
-                unfitted = add_cells(writer, new, old, spans, manifest.bars_since_fitting if manifest else 0)
-                writer.save()
+                files = [file for _, file in read]
+                files += [_add(writer, file, [map(old.part, file.parts)]) for file in kept if old]
+                new, unfitted = (
+                    Tables(folder, writer.finish(), size),
+                    manifest.bars_since_fitting if manifest else 0,
+                )
+                unfitted = add_cells(writer, new, old, [file.parts for file in kept], unfitted)
                 manifest, old = store.Manifest(ModelStamp.of(encoder), size, folder.name, unfitted, home), new
                 store.commit(update.path, manifest, files)
         update.bar_count = len(old.bars) if old else 0
@@ -180,7 +177,7 @@ def _wanted_files(
         beats = _digest(barring["beats"]) if "beats" in barring else ""
         beats = beats or (before.beats_digest if before and not given else "")
         folder = (before and before.folder) or _indexed_folder(Path(path), named)
-        wanted[path] = input, IndexedFile(path, digest, tracks, barring, beats, READING_VERSION, folder)
+        wanted[path] = input, IndexedFile(path, digest, tracks, barring, beats, __version__, folder)
 
     for input in find_inputs(listed):
         if not isinstance(input, Path):
@@ -274,13 +271,6 @@ def _add(writer: TableWriter, file: IndexedFile, pieces: Iterable[Iterable[Barre
         (part.without_long_rests() for piece in pieces for part in piece if len(part.notes)), file.path
     )
     return replace(file, first_part=first_part, stop_part=len(writer.names))
-
-
-def _held_parts(tables: Tables, file: IndexedFile) -> Iterator[BarredPart]:
-    # Format 1 has a vector for every bar, even a silent one.
-    is_dense = len(tables.vectors) == len(tables.bars)
-    for part in map(tables.part, range(file.first_part, file.stop_part)):
-        yield part.with_vectors(part.vectors[part.vector_rows]) if is_dense else part
 
 
 def _files_to_keep(

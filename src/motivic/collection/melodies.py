@@ -3,7 +3,7 @@
 A file is searched by the same barred parts that an index holds of it, so that both give the same hits.
 """
 
-import hashlib
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from motivic.arrays import Ints
 from motivic.collection.barred_parts import BarredPart
-from motivic.collection.store import derived_arrays, with_progress
+from motivic.collection.store import derived_arrays, derived_name, with_progress
 from motivic.collection.tables import ArrayWriter, Tables
 from motivic.melody import Voices, exact, lines, top_line
 from motivic.melody.exact import Lookup
@@ -49,12 +49,9 @@ class Melodies:
 
 @lru_cache(maxsize=1)
 def open_melodies(tables: Tables, progress: bool) -> Melodies:
-    # The folder is named after all that shapes the tables, so that none is read once it is out of date.
-    files = (__file__, *(str(module.__file__) for module in (exact, lines, top_line, quantising)))
-    digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files))
-    digest.update(fingerprint(network_folder("voices")).encode())
-    folder = tables.folder / f"melodies-{digest.hexdigest()[:16]}"
-    arrays = derived_arrays(folder, ARRAYS, partial(_write, tables, progress), len(tables.bars))
+    code = sys.modules[__name__], exact, lines, top_line, quantising
+    folder = tables.folder / derived_name("melodies", fingerprint(network_folder("voices")), *code)
+    arrays = derived_arrays(folder, ARRAYS, partial(_write, tables, progress))
     edges = arrays["sizes"].reshape(-1, len(Lookup.DTYPES)).cumsum(axis=0)
     blocks = (np.split(arrays[name], stops)[:-1] for name, stops in zip(Lookup.DTYPES, edges.T, strict=True))
     return Melodies(list(map(Lookup, *blocks)), arrays["first_heard"])
@@ -70,10 +67,8 @@ def voices_of(pieces: Pieces, first_row: int = 0) -> Voices:
     ticks, parts = list[Ints](), [part for piece in pieces for part in piece]
     for piece in pieces:
         ticks.append(ticks_of(piece) + (ticks[-1].max() if ticks else 0))
-    (starts, ends), pitches = (
-        np.concatenate(ticks).T,
-        np.concatenate([each.notes[:, PITCH] for each in parts]),
-    )
+    starts, ends = np.concatenate(ticks).T
+    pitches = np.concatenate([part.notes[:, PITCH] for part in parts])
     numbers = np.repeat(np.arange(len(parts)), [len(part.notes) for part in parts])
     return Voices(starts, ends - starts, np.rint(pitches), numbers, first_row + np.arange(len(starts)))
 

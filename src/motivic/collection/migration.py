@@ -1,25 +1,21 @@
 """Matches indexes and shards with their encoder, and embeds again what another release's bundled one made."""
 
 from collections.abc import Iterator
-from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
+from numpy.linalg import norm
 
-from motivic.collection.barred_parts import BarredPart, add_vectors, embedding_size
-from motivic.collection.nearest import add_cells
-from motivic.collection.shards import read_shard
+from motivic.collection.barred_parts import MOST_PASSAGE_BARS, BarredPart, add_vectors, embedding_size
+from motivic.collection.shards import BARS_PER_ROW_GROUP, read_shard
 from motivic.collection.stamps import BUNDLED, LOCAL, ModelStamp
-from motivic.collection.store import derived_arrays, open_index, with_progress
-from motivic.collection.tables import ARRAYS, Tables, TableWriter
+from motivic.collection.store import derived_arrays, open_index, with_progress, write_tables
+from motivic.collection.tables import ARRAYS, Tables
 from motivic.encoder.runtime import Encoder, load_encoder
 from motivic.errors import MotivicError
 from motivic.fetching import is_hub_id
 from motivic.models.identity import fingerprint, same_model
-
-BARS_PER_BATCH = 16_384
-BARS_COMPARED = 8
 
 
 def common_encoder(
@@ -54,19 +50,17 @@ def common_encoder(
 
 def _gives_stored_vectors(encoder: Encoder, holder: Path) -> bool:
     """Whether the first sounding bars of an index or shard still get the vectors that it holds."""
-    if holder.is_dir():
-        tables = open_index(holder)[1]
-        parts = [tables.part(0)] if tables.names else []
-    else:
-        parts = next(read_shard(holder), [])
-    for part in parts[:1]:
-        first = int(np.argmax(np.diff(part.note_edges) > 0))
-        found = encoder.embed(part.excerpt(first, first + BARS_COMPARED).cut())
-        stored = part.vectors[part.vector_rows[first : first + BARS_COMPARED]].astype(np.float32)
-        # An index holds its vectors in half precision.
-        return found.shape == stored.shape and bool(
-            np.linalg.norm(found - stored) <= 0.005 * np.linalg.norm(stored)
+    tables = open_index(holder)[1] if holder.is_dir() else None
+    for part in islice(
+        map(tables.part, range(len(tables.names))) if tables else next(read_shard(holder), []), 1
+    ):
+        rows = np.flatnonzero(np.diff(part.note_edges))[:MOST_PASSAGE_BARS]
+        found, stored = (
+            encoder.embed(part.cut().take(rows)),
+            part.vectors[part.vector_rows[rows]].astype(float),
         )
+        # An index holds its vectors in half precision.
+        return found.shape == stored.shape and bool(norm(found - stored) <= 0.005 * norm(stored))
     return True
 
 
@@ -83,17 +77,13 @@ def with_current_vectors(tables: Tables, stamp: ModelStamp, encoder: Encoder, pr
     """
     if not stamp.is_replaced_by(encoder):
         return tables
+
+    def parts() -> Iterator[tuple[BarredPart, str]]:
+        numbers = with_progress(range(len(tables.names)), "Updating the vectors", progress)
+        for _, batch in groupby(numbers, lambda number: tables.part_edges[number] // BARS_PER_ROW_GROUP):
+            old, paths = zip(*((tables.part(each), tables.names[each][-1]) for each in batch), strict=True)
+            yield from zip(add_vectors(old, encoder), paths, strict=True)
+
     size, kept = embedding_size(encoder), tables.folder / f"vectors-{encoder.fingerprint}"
-    write = partial(_embed_again, tables, encoder, size, progress)
-    return Tables(tables.folder, derived_arrays(kept, ARRAYS, write, len(tables.bars)), size)
-
-
-def _embed_again(old: Tables, encoder: Encoder, size: int, progress: bool, folder: Path) -> None:
-    parts = with_progress(range(len(old.names)), "Updating the vectors", progress)
-    with TableWriter(folder) as writer:
-        for _, batch in groupby(parts, lambda number: old.part_edges[number] // BARS_PER_BATCH):
-            numbers = list(batch)
-            for number, part in zip(numbers, add_vectors(list(map(old.part, numbers)), encoder), strict=True):
-                writer.add([part], old.names[number][-1])
-        add_cells(writer, Tables(folder, writer.finish(), size), None, [], 0)
-        writer.save()
+    arrays = derived_arrays(kept, ARRAYS, lambda folder: write_tables(folder, parts(), size))
+    return Tables(tables.folder, arrays, size)

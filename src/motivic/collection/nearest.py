@@ -7,7 +7,7 @@ full. A library's search for each bar's neighbours would fail on common bars, wh
 before the one in the right run.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,36 +18,31 @@ from motivic.encoder.runtime import Vectors
 
 Distances = NDArray[np.float32]
 
-# An index of up to this many bars has no cells.
+# An index of up to this many bars has no cells. A sample of so many stands for a larger one.
 SMALL_INDEX_BARS = 65_536
-MOST_CELLS, CELLS_PER_ROOT_OF_BARS, SAMPLES_PER_CELL, ITERATIONS = 8192, 3, 24, 8
+CELLS_PER_ROOT_OF_BARS, SAMPLES_PER_CELL, ITERATIONS = 3, 24, 8
 # The cells are fitted again once this share of the bars has come since they last were.
 REFIT_SHARE = 1 / 3
-SHORTLIST_BARS, FEWEST_SHORTLIST_RUNS, FEWEST_TRUSTED_RUNS, WIDENING = 32_768, 4000, 20, 3
+SHORTLIST_RUNS, FEWEST_TRUSTED_RUNS, WIDENING = 8192, 20, 3
 # Blocks of these sizes stay in the processor's cache.
 BARS_PER_BLOCK, RUNS_PER_SCAN = 1024, 16_384
-SAMPLE_SIZE = 65_536
 
 
 def add_cells(
-    writer: TableWriter, new: Tables, old: Tables | None, kept: list[tuple[int, int]], unfitted: int
+    writer: TableWriter, new: Tables, old: Tables | None = None, kept: Sequence[range] = (), unfitted: int = 0
 ) -> int:
-    """Give a large index its cells.
+    """Give a large index its cells, and return how many bars have come since they were fitted.
 
     Args:
         writer: That which wrote `new`.
-        new: Tables that end with parts from `old`.
-        kept: The ranges of those parts in `old`.
+        new: Tables that end with the `kept` parts of `old`.
         unfitted: How many bars had come since the cells of `old` were fitted.
-
-    Returns:
-        How many have come by now.
     """
     if len(new.bars) <= SMALL_INDEX_BARS:
         return 0
     import faiss
 
-    cells = [old.cells[old.part_edges[first] : old.part_edges[stop]] for first, stop in kept if old]
+    cells = [old.cells[old.part_edges[parts.start] : old.part_edges[parts.stop]] for parts in kept if old]
     unfitted += len(new.bars) - sum(map(len, cells))
     if old and unfitted <= REFIT_SHARE * len(new.bars):
         centres = old.centres
@@ -55,10 +50,11 @@ def add_cells(
         centres, cells, unfitted = _fit_centres(new), [], 0
     rows = new.vector_rows[: len(new.bars) - sum(map(len, cells))]
     vectors = new.vectors[: rows.max(initial=0) + 1]
-    blocks = np.array_split(vectors, len(vectors) // SAMPLE_SIZE + 1)
+    blocks = np.array_split(vectors, len(vectors) // SMALL_INDEX_BARS + 1)
     nearest = np.concatenate([faiss.knn(_widen(block), centres, 1)[1][:, 0] for block in blocks])
     writer.append("centres", centres)
     writer.append("cells", np.concatenate([nearest[rows], *cells]))
+    writer.save()
     return unfitted
 
 
@@ -67,7 +63,7 @@ def _fit_centres(tables: Tables) -> Vectors:
     import faiss
 
     rows = np.random.default_rng(0).permutation(tables.vector_rows[tables.sounding])
-    wanted = SAMPLES_PER_CELL * min(int(CELLS_PER_ROOT_OF_BARS * len(rows) ** 0.5), MOST_CELLS)
+    wanted = SAMPLES_PER_CELL * int(CELLS_PER_ROOT_OF_BARS * len(rows) ** 0.5)
     # Copies of one bar would draw the centres away from all the others.
     distinct: dict[bytes, int] = {}
     for row in rows:
@@ -78,9 +74,8 @@ def _fit_centres(tables: Tables) -> Vectors:
     count = max(len(sample) // SAMPLES_PER_CELL, 1)
     kmeans = faiss.Kmeans(sample.shape[1], count, niter=ITERATIONS, min_points_per_centroid=1)
     kmeans.train(sample)
-    return np.concatenate(
-        [kmeans.centroids, _widen(tables.vectors[tables.vector_rows[~tables.sounding][:1]])]
-    )
+    silence = tables.vectors[tables.vector_rows[~tables.sounding][:1]]
+    return np.concatenate([kmeans.centroids, _widen(silence)])
 
 
 def nearest_runs(tables: Tables, passage: Vectors, anchor: int, exact: bool) -> Iterator[tuple[float, int]]:
@@ -95,9 +90,9 @@ def nearest_runs(tables: Tables, passage: Vectors, anchor: int, exact: bool) -> 
     if len(tables.cells) and not exact:
         estimates = _estimates(tables, passage, len(eligible))
         # A sample gives the cut-offs. Runs that tie with one all stay, so none is crowded out by its likes.
-        step = len(estimates) // SAMPLE_SIZE + 1
+        step = len(estimates) // SMALL_INDEX_BARS + 1
         sample = np.sort(estimates[::step][eligible[::step]])
-        rank = max(SHORTLIST_BARS // passage.shape[1], FEWEST_SHORTLIST_RUNS) // step + 1
+        rank = SHORTLIST_RUNS // step + 1
         while rank < len(sample):
             cutoffs.append((sample[rank // 2], sample[rank]))
             rank *= WIDENING

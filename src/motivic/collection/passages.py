@@ -22,13 +22,9 @@ from motivic.collection.hits import Hit
 from motivic.collection.nearest import nearest_runs, run_distances
 from motivic.collection.tables import ROUNDING, STEPS_PER_QUARTER, Tables, bar_shapes
 from motivic.encoder.runtime import Encoder, Vectors
-from motivic.music.notes import DURATION, ONSET, PITCH
+from motivic.melody.lines import OCTAVE
+from motivic.music.notes import DURATION, ONSET, PITCH, STRIDE
 
-# An encoder may weigh key and register, so the passage is tried in every key, an octave up and down.
-SEMITONES = range(-12, 13)
-# One that gives the same vectors in these keys does not, and is spared the others.
-TRIAL_SEMITONES = (0, 7)
-ROUNDING_ERROR = 1e-4
 # A hit's *gap* is 1 less its score. A quotation keeps this share of its gap if all its notes agree, so that
 # it comes before mere likenesses.
 QUOTATION_GAP = 0.01
@@ -46,8 +42,6 @@ TOLERANCE = 0.14
 # A shape that more bars have than this says too little about where a passage is.
 COMMONEST_SHAPE = 2000
 MOST_COMPARED_NOTES = 100_000
-# Places pack into one integer, as (row, barring, semitones).
-MOST_BARRINGS = SEMITONE_RANGE = 256
 
 
 class Quotations(NamedTuple):
@@ -63,19 +57,15 @@ Candidate = tuple[float, int, int, float]
 
 
 def embed_in_every_key(passage: BarredPart, encoder: Encoder) -> Vectors:
-    """(keys, bars, size), of the keys that the encoder tells apart."""
-    for shifts in (TRIAL_SEMITONES, SEMITONES):
+    """(keys, bars, size), from an octave down to an octave up. One will do if a fifth changes nothing."""
+
+    def embedded(*shifts: int) -> Vectors:
         keys = [replace(passage, notes=passage.notes + np.array([0, 0, shift, 0])) for shift in shifts]
-        distinct: list[Vectors] = []
-        for key in add_vectors(keys, encoder):
-            vectors = key.vectors[key.vector_rows].astype(np.float32)
-            if all(
-                np.abs(vectors - other).max() > ROUNDING_ERROR * np.abs(other).max() for other in distinct
-            ):
-                distinct.append(vectors)
-        if len(distinct) == 1:
-            break
-    return np.stack(distinct)
+        return np.stack([key.vectors[key.vector_rows] for key in add_vectors(keys, encoder)])
+
+    own, fifth = trial = embedded(0, 7)
+    is_same = np.square(own - fifth).sum() <= SMALLEST_GAP * np.square(own).sum()
+    return trial[:1] if is_same else embedded(*range(-OCTAVE, OCTAVE + 1))
 
 
 def passage_hits(
@@ -189,17 +179,17 @@ def _barrings(passage: Bars) -> Iterator[tuple[Bars, float]]:
 def _likely_places(tables: Tables, barrings: tuple[Bars, ...]) -> tuple[Ints, ...]:
     """First rows, barrings and semitones, with those first where bars of the same shape hold most notes."""
     places, weights = [np.empty(0, dtype=np.int64)], [np.empty(0)]
-    sizes = (len(tables.bars) + 1, MOST_BARRINGS, SEMITONE_RANGE)
+    sizes = (len(tables.bars) + 1, len(barrings), 2 * STRIDE)  # so that a place packs into one integer
     for choice, bars in enumerate(barrings):
         counts, (shapes, lowest) = bars.note_counts, bar_shapes(bars)
         firsts, stops = tables.shapes.searchsorted(shapes), tables.shapes.searchsorted(shapes, side="right")
         for bar, pitch, first, stop in zip(np.flatnonzero(counts), lowest, firsts, stops, strict=True):
             if 0 < stop - first <= COMMONEST_SHAPE:
                 rows = tables.shape_rows[first:stop] - bar
-                shifts = tables.lowest_pitches[first:stop].astype(np.int64) - pitch + SEMITONE_RANGE // 2
+                shifts = tables.lowest_pitches[first:stop].astype(np.int64) - pitch + STRIDE
                 places.append(np.ravel_multi_index((rows, choice, shifts), sizes, mode="clip")[rows >= 0])
                 weights.append(np.full(len(places[-1]), counts[bar]))
     distinct, inverse = np.unique(np.concatenate(places), return_inverse=True)
     order = np.argsort(-np.bincount(inverse, np.concatenate(weights)), kind="stable")
     rows, choices, shifts = np.unravel_index(distinct[order], sizes)
-    return rows, choices, shifts - SEMITONE_RANGE // 2
+    return rows, choices, shifts - STRIDE

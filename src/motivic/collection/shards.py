@@ -67,20 +67,18 @@ def part_to_rows(part: BarredPart, schema: pa.Schema) -> pa.RecordBatch:
 
 def rows_to_part(rows: pa.Table) -> BarredPart:
     """The part that has these consecutive bars, without vectors."""
-    source, title, name = (
-        rows[name][0].as_py() if name in rows.schema.names else "" for name in ("source", "title", "part")
-    )
-    bars, lists = bar_table(*(column(rows, name) for name in BAR_COLUMNS)), rows["notes"].combine_chunks()
-    offsets = _to_numpy(lists.offsets)
-    notes = _to_numpy(lists.values)[offsets[0] : offsets[-1]]
+    # Earlier releases wrote neither titles nor inner numbers.
+    first = rows.select([*{"source", "title", "part"} & {*rows.schema.names}]).slice(0, 1).to_pylist()[0]
     inner = (
         rows["inner_numbers"].combine_chunks().flatten().to_pylist()
         if "inner_numbers" in rows.schema.names
         else []
     )
-    return BarredPart(
-        source, title, name, bars, notes, offsets, inner_numbers=[InnerNumber(**each) for each in inner]
-    )
+    bars, lists = bar_table(*(column(rows, name) for name in BAR_COLUMNS)), rows["notes"].combine_chunks()
+    offsets = _to_numpy(lists.offsets)
+    music = bars, _to_numpy(lists.values)[offsets[0] : offsets[-1]], offsets
+    names = first["source"], first.get("title", ""), first["part"]
+    return BarredPart(*names, *music, inner_numbers=[InnerNumber(**each) for each in inner])
 
 
 def write_shard(file: BinaryIO, schema: pa.Schema, parts: Iterable[BarredPart]) -> None:
@@ -104,12 +102,8 @@ def write_shard(file: BinaryIO, schema: pa.Schema, parts: Iterable[BarredPart]) 
 def is_as_written(path: Path) -> bool:
     """Whether `embed` wrote this file, and nobody has added a column to it."""
     with suppress(MotivicError), _opened(path) as file:
-        schema = file.schema_arrow
-        return METADATA_KEY in (schema.metadata or {}) and {*schema.names} <= {
-            *NEEDED_COLUMNS,
-            "title",
-            "inner_numbers",
-        }
+        schema, own = file.schema_arrow, shard_schema(ModelStamp("", ""), 1).names
+        return METADATA_KEY in (schema.metadata or {}) and {*schema.names} <= {*own}
     return False
 
 

@@ -4,6 +4,7 @@ A writer builds a whole new snapshot, and then replaces the manifest in one step
 manifest names a snapshot that is complete, and readers need no lock.
 """
 
+import hashlib
 import json
 import os
 import shutil
@@ -14,7 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,6 +23,9 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from motivic.batch import has_terminal
+from motivic.collection import tables
+from motivic.collection.barred_parts import BarredPart
+from motivic.collection.nearest import add_cells
 from motivic.collection.shards import rows_to_part
 from motivic.collection.stamps import ModelStamp, cache_folder
 from motivic.collection.tables import ARRAYS, Tables, TableWriter, map_array, map_arrays
@@ -30,9 +34,7 @@ from motivic.output import atomic_path, scratch_folder
 
 FORMAT_VERSION = 2
 MANIFEST, LOCK, FILES = "index.json", ".lock", "files.json"
-# Below this many bars, tables that a search derives are too quickly made to be worth keeping.
-BARS_WORTH_KEEPING = 2000
-SNAPSHOT_PREFIX, SNAPSHOT_DIGITS = "snapshot-", 32
+SNAPSHOT_PREFIX = "snapshot-"
 Item = TypeVar("Item")
 
 
@@ -55,10 +57,14 @@ class IndexedFile:
     tracks: list[str]
     barring: dict[str, Any] = field(default_factory=dict)  # `beats`, `metre` and `downbeat`, where given
     beats_digest: str = ""
-    reading: int = 0  # the `READING_VERSION` by which it was read
+    reading: str = ""  # the release that read it, since another may read it otherwise
     folder: str = field(default="", compare=False)  # through which it was indexed; format 1 does not say
     first_part: int = field(default=0, compare=False)
     stop_part: int = field(default=0, compare=False)
+
+    @property
+    def parts(self) -> range:
+        return range(self.first_part, self.stop_part)
 
 
 def open_index(folder: Path) -> tuple[Manifest, Tables]:
@@ -130,8 +136,14 @@ def commit(folder: Path, manifest: Manifest, files: list[IndexedFile]) -> None:
         _flush(path)
 
 
+def derived_name(kind: str, model: str, *code: ModuleType) -> str:
+    """For arrays that a model and some modules shape, so that none is read once it is out of date."""
+    sources = (Path(str(module.__file__)).read_bytes() for module in code)
+    return f"{kind}-{hashlib.sha256(b''.join([model.encode(), *sources])).hexdigest()[:16]}"
+
+
 def derived_arrays(
-    kept: Path, dtypes: Mapping[str, DTypeLike], write: Callable[[Path], None], bar_count: int
+    kept: Path, dtypes: Mapping[str, DTypeLike], write: Callable[[Path], object]
 ) -> dict[str, NDArray]:
     """Arrays that `write` makes from a snapshot.
 
@@ -139,16 +151,23 @@ def derived_arrays(
     search waits for them.
     """
     snapshot = kept.parent
-    if bar_count >= BARS_WORTH_KEEPING and not kept.exists():
-        with suppress(OSError, RuntimeError):  # there may be no room, or no home folder
-            if not os.access(snapshot, os.W_OK):
-                (cache := cache_folder() / "indexes" / snapshot.name).mkdir(parents=True, exist_ok=True)
-                kept = cache / kept.name
+    with suppress(OSError, RuntimeError):  # there may be no room, or no home folder
+        if not kept.exists() and not os.access(snapshot, os.W_OK):
+            kept = cache_folder() / "indexes" / snapshot.name / kept.name
+        if not kept.exists():
             _write_once(kept, write)
     with _reading(snapshot.parent), scratch_folder() as scratch:
         if not kept.exists():
             write(kept := Path(scratch))
         return map_arrays(kept, dtypes)
+
+
+def write_tables(folder: Path, parts: Iterable[tuple[BarredPart, str]], embedding_size: int) -> None:
+    """Of parts, each with the path of its file."""
+    with TableWriter(folder) as writer:
+        for part, path in parts:
+            writer.add([part], path)
+        add_cells(writer, Tables(folder, writer.finish(), embedding_size))
 
 
 def with_progress(items: Sequence[Item], task: str, progress: bool) -> Iterable[Item]:
@@ -160,20 +179,15 @@ def with_progress(items: Sequence[Item], task: str, progress: bool) -> Iterable[
     return tqdm(items, task, leave=False, delay=1, unit="")
 
 
-def _write_once(kept: Path, write: Callable[[Path], None]) -> None:
-    """Other searches wait for the first. So whatever unfinished folder it finds is a killed search's."""
-    if kept.exists():
-        return
+def _write_once(kept: Path, write: Callable[[Path], object]) -> None:
+    """Other searches wait for the first. The folder gets its name only when it is complete."""
     from filelock import FileLock
 
-    with FileLock(kept.with_name(LOCK)):
-        for unfinished in kept.parent.glob("tmp*"):
-            shutil.rmtree(unfinished, ignore_errors=True)
+    with FileLock(kept.with_name(LOCK)), scratch_folder(kept.parent) as scratch:
         if not kept.exists():
-            with TemporaryDirectory(prefix="tmp", dir=kept.parent) as scratch:
-                write(folder := new_snapshot_folder(Path(scratch)))
-                _flush(*folder.iterdir())
-                folder.rename(kept)
+            write(folder := new_snapshot_folder(Path(scratch)))
+            _flush(*folder.iterdir())
+            folder.rename(kept)
 
 
 def _read_manifest(folder: Path) -> Manifest:
@@ -200,29 +214,31 @@ def _reading(folder: Path) -> Iterator[None]:
 def _open_snapshot(snapshot: Path, embedding_size: int, version: int) -> Tables:
     if version == FORMAT_VERSION:
         return Tables(snapshot, map_arrays(snapshot, ARRAYS), embedding_size)
-    # Format 1 has one vector for every row, which serves as it is, and so do its cells.
-    count = len(np.load(snapshot / "sounding.npy"))
-    vectors = map_array(snapshot / "vectors.f16", "<f2", count * embedding_size)
-    arrays = derived_arrays(snapshot / "format-2", ARRAYS, partial(_convert_parts, snapshot), count)
-    arrays |= {"vectors": vectors, "vector_rows": np.arange(count)}
-    if (snapshot / "centres.npy").exists():
-        arrays |= {"centres": np.load(snapshot / "centres.npy"), "cells": np.load(snapshot / "labels.npy")}
+    kept, parts = (
+        snapshot / derived_name("tables", "", tables),
+        partial(_first_format_parts, snapshot, embedding_size),
+    )
+    arrays = derived_arrays(kept, ARRAYS, lambda folder: write_tables(folder, parts(), embedding_size))
     return Tables(snapshot, arrays, embedding_size)
 
 
-def _convert_parts(snapshot: Path, folder: Path) -> None:
-    """Format 1 holds each part as a compressed batch of the rows of `embed`."""
-    with (snapshot / "parts.arrow").open("rb") as file, TableWriter(folder) as writer:
-        parts = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-        for number in range(parts.num_record_batches):
-            batch, metadata = parts.get_batch_with_custom_metadata(number)
-            writer.add([rows_to_part(pa.Table.from_batches([batch]))], json.loads(metadata[b"path"]))
-        writer.finish()
+def _first_format_parts(snapshot: Path, embedding_size: int) -> Iterator[tuple[BarredPart, str]]:
+    """Format 1 holds each part as a compressed batch of the rows of `embed`, and a vector for every row."""
+    vectors = map_array(
+        snapshot / "vectors.f16", "<f2", len(np.load(snapshot / "sounding.npy")) * embedding_size
+    )
+    vectors = vectors.reshape(-1, embedding_size)
+    with (snapshot / "parts.arrow").open("rb") as file:
+        batches = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+        for batch, metadata in map(batches.get_batch_with_custom_metadata, range(batches.num_record_batches)):
+            part = rows_to_part(pa.Table.from_batches([batch])).with_vectors(vectors[: len(batch)])
+            vectors = vectors[len(batch) :]
+            yield part.without_long_rests(), json.loads(metadata[b"path"])
 
 
 def _remove_unused_snapshots(folder: Path) -> None:
     current = _read_manifest(folder).snapshot if has_index(folder) else None
-    for snapshot in folder.glob(SNAPSHOT_PREFIX + "[0-9a-f]" * SNAPSHOT_DIGITS):
+    for snapshot in folder.glob(SNAPSHOT_PREFIX + "[0-9a-f]" * len(uuid.uuid4().hex)):
         if snapshot.name != current:
             _open_snapshot.cache_clear()
             # Windows keeps a file that a reader has open; the next writer removes it.

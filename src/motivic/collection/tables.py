@@ -147,10 +147,9 @@ class TableWriter(ArrayWriter):
             self.append("note_edges", self._sizes["notes"] // 4 + bars.offsets[1:])
             self.append("notes", part.notes)
             self._time = np.ceil(times[-1] + bars.quarters[-1])
-            if part.vectors is not None:
-                self.append("vector_rows", self._vector_count + part.vector_rows.astype(np.int64))
-                self.append("vectors", part.vectors)
-                self._vector_count += len(part.vectors)
+            self.append("vector_rows", self._vector_count + part.vector_rows.astype(np.int64))
+            self.append("vectors", part.vectors)
+            self._vector_count += len(part.vectors)
 
     def finish(self) -> dict[str, NDArray]:
         """Call once every part is added. Returns the arrays."""
