@@ -10,7 +10,7 @@ import numpy as np
 
 from motivic.arrays import Floats
 from motivic.bars.grid import EARLY
-from motivic.layers.form.division import PHRASES
+from motivic.layers.form.boundaries import PHRASES
 from motivic.layers.form.profiles import Profiles
 from motivic.layers.harmony import Harmony
 from motivic.models.identity import read_config

@@ -5,21 +5,21 @@ from itertools import pairwise
 import numpy as np
 
 from motivic.arrays import Ints
-from motivic.layers.form.division import Division
+from motivic.layers.form.boundaries import Level
 from motivic.layers.form.profiles import Profiles
 from motivic.layers.form.similarity import transposed_likeness
 
 UNVARIED = 0.85  # the least likeness of a return that is not shown as varied
 
 
-def with_repeats_alike(bars: Profiles, division: Division, origins: Ints) -> Division:
+def with_repeats_alike(bars: Profiles, division: Level, origins: Ints) -> Level:
     """Whatever the network thinks, a restated passage keeps its letter, as does one of the very same bars."""
     edges, letters = division.edges, division.letters.copy()
     notes, firsts = [hash(bar.tobytes()) for bar in bars.aspects["all notes"]], dict[frozenset[int], int]()
     for index, (start, stop) in enumerate(pairwise(edges.tolist())):
         replayed = np.searchsorted(edges, origins[(start + stop - 1) // 2], "right") - 1
         letters[index] = letters[min(replayed, firsts.setdefault(frozenset(notes[start:stop]), index))]
-    return Division(edges, letters)
+    return Level(edges, letters)
 
 
 def compare_return(bars: Profiles, first: slice, later: slice) -> tuple[bool, int]:

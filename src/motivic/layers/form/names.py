@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motivic.arrays import Flags, Floats, Ints, cheapest_path
-from motivic.layers.form.division import Division
+from motivic.layers.form.boundaries import Level
 from motivic.layers.form.profiles import Profiles
 from motivic.layers.form.similarity import IN_ANY_KEY, Similarity, transposed_likeness
 from motivic.text import letter_label
@@ -184,7 +184,7 @@ def _restated(similarity: Similarity, exposition: range, recapitulation: range) 
 # Forms that the sections show
 
 
-def song_names(bars: Profiles, sections: Division) -> Names:
+def song_names(bars: Profiles, sections: Level) -> Names:
     """Name the sections of a piece whose melody rests while others play, as a song's voice does."""
     starts, lengths = sections.edges[:-1], np.diff(sections.edges)
     has_melody = ~np.isnan(bars.tune_pitch)
@@ -236,7 +236,7 @@ def _sung_roles(letters: Ints, sung: Ints, pitches: Floats, lengths: Ints) -> di
     return roles
 
 
-def plain_form(sections: Division) -> str | None:
+def plain_form(sections: Level) -> str | None:
     """The name that the order of the letters has, if any."""
     order = {
         letter: letter_label(index) for index, letter in enumerate(dict.fromkeys(sections.letters.tolist()))

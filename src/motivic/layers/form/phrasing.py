@@ -7,7 +7,7 @@ import numpy as np
 from motivic.arrays import Floats, Ints
 from motivic.bars.grid import EARLY
 from motivic.encoder.runtime import Vectors
-from motivic.layers.form.division import CERTAIN, Division, divide, run_network, span_probabilities
+from motivic.layers.form.boundaries import CERTAIN, Level, divide, run_network, span_probabilities
 from motivic.layers.form.hearing import phrase_odds
 from motivic.layers.form.lettering import with_repeats_alike
 from motivic.layers.form.profiles import Profiles, profile_bars
@@ -46,9 +46,7 @@ class Phrasing:
         scores = self._found[0]
         return span_probabilities(scores + self._with_harmony(hints)[: len(scores), None]).sum(1)
 
-    def divide(
-        self, hints: Floats | None = None, origins: Ints | None = None
-    ) -> tuple[Division, Division, Floats]:
+    def divide(self, hints: Floats | None = None, origins: Ints | None = None) -> tuple[Level, Level, Floats]:
         """The phrases, the sections, and for each barline the time at which its passage starts.
 
         Args:
@@ -76,7 +74,7 @@ class Phrasing:
 
 def _divide_in_stretches(
     bars: Profiles, similarity: Similarity, found: tuple[Floats, Floats], hints: Floats, origins: Ints
-) -> tuple[Division, Division, Floats]:
+) -> tuple[Level, Level, Floats]:
     """`divide` for the first stretch, and then for the rest, from the section that was left unfinished."""
     scores, places = found
     phrases, sections = divide(similarity, scores, hints[: STRETCH + 1], origins[:STRETCH])
@@ -89,7 +87,7 @@ def _divide_in_stretches(
         rest, similarity, run_network(similarity), hints[done:], origins
     )
     phrases, sections = (
-        Division(
+        Level(
             np.append(edges[edges < done], more.edges + done),
             np.append(letters[edges[:-1] < done], more.letters + done),
         )

@@ -8,7 +8,7 @@ import numpy as np
 from motivic.arrays import Floats, Ints
 from motivic.bars.grid import intended_onsets
 from motivic.encoder.runtime import Vectors
-from motivic.layers.form.division import CERTAIN, PHRASES, SECTIONS, UNLIKELY, Division
+from motivic.layers.form.boundaries import CERTAIN, PHRASES, SECTIONS, UNLIKELY, Level
 from motivic.layers.form.lettering import compare_return
 from motivic.layers.form.names import Names, Plan, blues_plan, plain_form, sonata_plan, song_names
 from motivic.layers.form.phrasing import STRETCH, Phrasing
@@ -57,7 +57,7 @@ def _follow_plan(plan: Plan, hints: Floats) -> None:
             hints[start - 3 : start + 3, SECTIONS] -= UNLIKELY / 4
 
 
-def _named(bars: Profiles, sections: Division, plan: Plan | None) -> tuple[Division, Names, str | None]:
+def _named(bars: Profiles, sections: Level, plan: Plan | None) -> tuple[Level, Names, str | None]:
     """The sections, the name of each, and that of the form."""
     edges, letters = sections
     if plan:
@@ -66,7 +66,7 @@ def _named(bars: Profiles, sections: Division, plan: Plan | None) -> tuple[Divis
             max(start for start in plan.names if start < middle) for middle in (edges[:-1] + edges[1:]) / 2
         ]
         letters = np.where(returns, letters[returns.argmax()], letters)
-        return Division(edges, letters), [plan.names[start] for start in starts], plan.name
+        return Level(edges, letters), [plan.names[start] for start in starts], plan.name
     if not (bars.is_song and any(names := song_names(bars, sections))):
         return sections, [None] * len(letters), plain_form(sections)
     # Two verses in a row stay two, but an intro, an interlude or an outro is one section.
@@ -75,7 +75,7 @@ def _named(bars: Profiles, sections: Division, plan: Plan | None) -> tuple[Divis
         for index, name in enumerate(names)
         if not index or name != names[index - 1] or name not in ("intro", "interlude", "outro")
     ]
-    joined = Division(edges[[*kept, -1]], letters[kept])
+    joined = Level(edges[[*kept, -1]], letters[kept])
     return joined, [names[index] for index in kept], "verse-chorus" if "chorus" in names else None
 
 
@@ -96,7 +96,7 @@ def passages_between(song: Song, starts: Floats, ends: Floats) -> Iterator[Occur
 
 
 def _passages(
-    song: Song, bars: Profiles, division: Division, first_heard: Ints, times: Floats, names: Names | None
+    song: Song, bars: Profiles, division: Level, first_heard: Ints, times: Floats, names: Names | None
 ) -> Iterator[Section]:
     """The sections, which have `names`, or else the phrases."""
     edges = division.edges.tolist()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motivic.arrays import Floats, Ints
-from motivic.layers.form.division import CERTAIN, SECTIONS, SHORTEST, UNLIKELY
+from motivic.layers.form.boundaries import CERTAIN, SECTIONS, SHORTEST, UNLIKELY
 from motivic.layers.form.profiles import Profiles
 from motivic.melody.top_line import top_line
 from motivic.music.notes import ONSET, PITCH, TICKS_PER_QUARTER

@@ -17,7 +17,7 @@ from motivic.bars import Metre
 from motivic.bars.grid import Barlines
 from motivic.encoder.runtime import load_encoder
 from motivic.evaluation.form_data import AnnotatedPiece, Annotation, Passage
-from motivic.layers.form.division import PHRASES, SECTIONS
+from motivic.layers.form.boundaries import PHRASES, SECTIONS
 from motivic.layers.form.profiles import Profiles, profile_bars
 from motivic.layers.form.similarity import LONGEST, Similarity
 from motivic.layers.motifs import embed_parts

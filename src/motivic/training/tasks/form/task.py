@@ -15,7 +15,7 @@ from motivic.arrays import NONE
 from motivic.encoder.runtime import load_encoder
 from motivic.evaluation.form import BARS_GIVEN, score_piece
 from motivic.evaluation.form_data import SONATAS, config_of, read_annotated
-from motivic.layers.form.division import span_probabilities
+from motivic.layers.form.boundaries import span_probabilities
 from motivic.models.form.modeling_form import FormModel
 from motivic.training.recipe import Recipe
 from motivic.training.task import Scores, Task

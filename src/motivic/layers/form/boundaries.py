@@ -15,7 +15,7 @@ CERTAIN, UNLIKELY = 20.0, -8.0  # log odds, for hints
 SHORTEST = 2, 3  # bars at each level, unless signs say otherwise
 
 
-class Division(NamedTuple):
+class Level(NamedTuple):
     """One level of the form."""
 
     edges: Ints  # the bar at which each passage starts, and then the number of bars
@@ -33,13 +33,13 @@ def run_network(similarity: Similarity) -> tuple[Floats, Floats]:
     ]
 
 
-def divide(similarity: Similarity, scores: Floats, hints: Floats, origins: Ints) -> tuple[Division, Division]:
+def divide(similarity: Similarity, scores: Floats, hints: Floats, origins: Ints) -> tuple[Level, Level]:
     """The phrases and the sections."""
     network = load_network("form")
     shapes = {"barlines": (310,), "cues": (24, 18), "pairs": (10, 121), "spans": (48, 19)}
     no_barlines = {n: np.zeros((0, *s)) for n, s in (shapes | {"partners": (10,), "bounds": (2,)}).items()}
 
-    def division(level: int, hints: Floats, shortest: int) -> Division:
+    def find_level(level: int, hints: Floats, shortest: int) -> Level:
         """Its letters come by average linkage, on the probability that two passages are the same music."""
         chances = span_probabilities(scores[..., [level]] + hints[:, None, None]).sum((1, 2))
         if level == SECTIONS:
@@ -49,14 +49,14 @@ def divide(similarity: Similarity, scores: Floats, hints: Floats, origins: Ints)
         odds = network(**no_barlines, passages=similarity.passage_inputs(edges, first, second))["letter_odds"]
         likeness = np.zeros((len(edges) - 1, len(edges) - 1))
         likeness[first, second] = logistic(odds[:, level])
-        return Division(edges, average_linkage(likeness, 0.6))
+        return Level(edges, average_linkage(likeness, 0.6))
 
     # A long piece has long sections. In a lone tune, four bars and their answer are one strain.
     is_lone_tune = similarity.count >= 16 and similarity.bars.accompaniment.mean() < 0.1
     shortest = max(SHORTEST[SECTIONS], similarity.count // 50, 5 * is_lone_tune)
-    sections = division(SECTIONS, hints[:, SECTIONS], shortest)
+    sections = find_level(SECTIONS, hints[:, SECTIONS], shortest)
     is_section = np.isin(range(len(hints)), sections.edges)
-    phrases = division(PHRASES, np.where(is_section, CERTAIN, hints[:, PHRASES]), SHORTEST[PHRASES])
+    phrases = find_level(PHRASES, np.where(is_section, CERTAIN, hints[:, PHRASES]), SHORTEST[PHRASES])
     return phrases, sections
 
 
