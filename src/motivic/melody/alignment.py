@@ -42,7 +42,7 @@ class Figures:
 
     def interval(self, semitones: Ints) -> Ints:
         """Without octaves, an interval is taken the shortest way round."""
-        return semitones if self.octaves else (semitones + 6) % 12 - 6
+        return semitones if self.octaves else shortest_way(semitones)
 
 
 @dataclass(frozen=True)
@@ -230,6 +230,11 @@ def interval_likeness() -> Floats:
         (same_way | (error <= 2) & (wanted * found == 0), 0.0),
     )
     return np.select([case for case, _ in cases], [likeness for _, likeness in cases], -0.4)
+
+
+def shortest_way(semitones: Ints) -> Ints:
+    """Intervals without their octaves, from -6 to 5."""
+    return (semitones + 6) % 12 - 6
 
 
 def scale_steps(semitones: Ints) -> Ints:

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from motivic.arrays import NONE, Flags, Ints, expand_ranges, find_sorted
-from motivic.melody.alignment import STRETCHES, Alignments, Figures, scale_steps
+from motivic.melody.alignment import STRETCHES, Alignments, Figures, scale_steps, shortest_way
 from motivic.melody.figure import Figure
 from motivic.melody.lines import LONGEST_GAP, NO_LINK, OCTAVE, SLIGHT, SPANS, Voices
 from motivic.music.notes import STRIDE, TICKS_PER_QUARTER
@@ -241,7 +241,7 @@ def excess_allowed(leaps: Ints, octaves: bool) -> Ints:
 
     A figure turns up less often by chance if it leaps, and if its octaves are known.
     """
-    return 1 + SLIGHT * (1 + octaves) + np.abs((leaps + OCTAVE // 2) % OCTAVE - OCTAVE // 2)
+    return 1 + SLIGHT * (1 + octaves) + np.abs(shortest_way(leaps))
 
 
 def _kinds(leaps: ArrayLike) -> Ints:

@@ -89,12 +89,14 @@ class Statements:
 
     def matches(self, leads: Ints) -> list[Match]:
         """Some of the `leads`."""
-        others = np.setdiff1d(np.flatnonzero(np.isin(self.leaders, leads)), leads)
-        own, doubling, leading = map(self.found.take, (leads, others, self.leaders[others]))
         rows, doublings = self.found.music.rows, {lead: list[Ints]() for lead in leads.tolist()}
-        shared = np.split(np.where(_in_unison(doubling, leading), doubling.notes, NONE), doubling.lasts + 1)
-        for lead, notes in zip(self.leaders[others].tolist(), shared, strict=False):
-            doublings[lead].append(rows[notes[notes != NONE]].astype(np.int64))
+        others = np.flatnonzero(np.isin(self.leaders, leads) & (self.leaders != np.arange(len(self.found))))
+        if len(others):
+            doubling, leading = self.found.take(others), self.found.take(self.leaders[others])
+            shared = np.where(_in_unison(doubling, leading), doubling.notes, NONE)
+            for lead, notes in zip(self.leaders[others], np.split(shared, doubling.firsts[1:]), strict=True):
+                doublings[lead].append(rows[notes[notes != NONE]].astype(np.int64))
+        own = self.found.take(leads)
         lines = np.split(rows[own.notes].astype(np.int64), own.lasts + 1)
         return list(map(Match, lines, map(tuple, doublings.values()), own.scores.tolist(), own.relations()))
 
@@ -237,12 +239,11 @@ def _leaders(found: Alignments, moments: Ints, ranks: Ints) -> Ints:
     _, firsts, groups = np.unique(keys[order], return_index=True, return_inverse=True)
     leaders = order[firsts[groups]][ranks]
     # Another voice of a chord can cross the leader's at the middle note, so the other notes must agree too.
-    others = np.flatnonzero(leaders != np.arange(len(leaders)))
-    doubling = found.take(others)
-    apart = others[
-        doubling.total(_in_unison(doubling, found.take(leaders[others]))) < UNISON * doubling.counts
-    ]
-    leaders[apart] = apart
+    if len(others := np.flatnonzero(leaders != np.arange(len(leaders)))):
+        doubling = found.take(others)
+        shared = doubling.total(_in_unison(doubling, found.take(leaders[others])))
+        apart = others[shared < UNISON * doubling.counts]
+        leaders[apart] = apart
     return leaders
 
 
