@@ -13,7 +13,7 @@ LAYERS = [
     "bars melody",
     "song models.harmony.steps layers.harmony",  # a song's key is the one that the harmony model hears
     "batch destinations",
-    "models.bar_encoder models.harmony encoder symchm",
+    "models.bar_encoder models.harmony models.theme encoder symchm",
     "layers tunes",
     "notation",
     "report labels",

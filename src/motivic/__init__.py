@@ -17,6 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 DEFAULT_MODEL = str(Path(__file__).parent / "models" / "bar_encoder")
+THEME_MODEL = str(Path(__file__).parent / "models" / "theme")
 EXAMPLE = str(Path(__file__).parent / "example.mid")
 
 _HOMES = {
@@ -29,6 +30,10 @@ _HOMES = {
     "MotifConfig": "motivic.encoder.auto",
     "MotifModel": "motivic.encoder.auto",
     "MotifFeatureExtractor": "motivic.encoder.auto",
+    "ThemeConfig": "motivic.encoder.auto",
+    "ThemeModel": "motivic.encoder.auto",
+    "ThemeFeatureExtractor": "motivic.encoder.auto",
+    "embed_passages": "motivic.encoder.themes",
     "embed": "motivic.collection",
     "index": "motivic.collection",
     "search": "motivic.collection",
@@ -37,7 +42,7 @@ _HOMES = {
     "SymCHM": "motivic.symchm",
 }
 
-__all__ = ["DEFAULT_MODEL", "EXAMPLE", "HARMONY_MODEL", "MotivicError", *_HOMES]
+__all__ = ["DEFAULT_MODEL", "EXAMPLE", "HARMONY_MODEL", "THEME_MODEL", "MotivicError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,1 @@
+"""The theme encoder's code beside its bundled weights: this folder is `motivic.THEME_MODEL`."""
