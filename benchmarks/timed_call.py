@@ -58,11 +58,12 @@ def auto_classes(path: str, track: str | None) -> Call:
 
 
 def bar_finding(path: str, _: None) -> Call:
-    from motivic.bars import find_grid
+    """A piece that is refused counts too, since its bars were sought."""
     from motivic.reading import read_pieces
+    from motivic.song import Song
 
     pieces = [piece for file in _files(path) for piece in read_pieces(file)]
-    return lambda: len([find_grid(piece) for piece in pieces])
+    return lambda: len([Song(piece, []).has_bars for piece in pieces])
 
 
 def layer(path: str, name: str) -> Call:

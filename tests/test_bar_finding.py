@@ -299,9 +299,10 @@ def test_smpte_time_is_a_performance(tmp_path):
 
 @pytest.mark.parametrize("gap", [0.25, 0.7, 2])
 @pytest.mark.parametrize("seed", range(3))
-def test_notes_without_a_pulse_are_refused(grid_of, gap, seed):
+@pytest.mark.parametrize("is_bounded", [False, True])
+def test_notes_without_a_pulse_are_refused(grid_of, gap, seed, is_bounded):
     random = np.random.default_rng(seed)
-    onsets = np.cumsum(random.exponential(gap, 200))
+    onsets = np.cumsum(gap * (random.uniform(0.2, 1.8, 200) if is_bounded else random.exponential(1, 200)))
     with pytest.raises(MotivicError, match=r"song\.mid.*no steady pulse.*--beats"):
         grid_of([(onset, 0.5, random.integers(40, 80), 80) for onset in onsets], [(0, 4, 4)])
 

@@ -25,7 +25,7 @@ _COUNT_WEIGHT, _DOWNBEAT_WEIGHT, _PHASE_WEIGHT, _BAR_WEIGHT = 0.5, 2.0, 0.5, 0.2
 _FREE_TEMPO_COST = 5.0  # times the log ratio of two neighbouring beats, beyond a tenth or so
 _SILENT_BEAT_COST, _ODD_BAR_COST, _NEW_METRE_COST, _BEAM = 3.0, 15.0, 100.0, 20.0
 _STEADY = 0.03  # the most rubato of steady playing
-_LEAST_PULSE = 0.95  # the expected F1 of the beats plus twice the share of even gaps; random notes have less
+_CHANCE_EVENNESS = 0.2  # random gaps seldom equal their neighbours more often than this
 _SURE = 0.58  # the mean probability of each attack's likeliest count
 
 
@@ -47,11 +47,10 @@ def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlin
     # Stretches overlap by a beat or so.
     is_new = np.diff(np.maximum.accumulate(seconds), prepend=-np.inf) > _SHORTEST_BEAT / 2
     seconds, counts, is_downbeat = seconds[is_new], counts[is_new], BEAT_IN_BAR[counts[is_new]] == 0
-    on_beat, rubato = count[..., 1].sum(axis=1), _rubato(seconds)
+    rubato, is_sure = _rubato(seconds), bool(count.max(axis=(1, 2)).mean() >= _SURE)
     numbers, is_struck = np.arange(len(seconds), dtype=float), np.isin(seconds, times)
-    expected_f1 = 2 * on_beat[np.isin(times, seconds)].sum() / (on_beat.sum() + len(seconds))
-    evenness = np.mean(np.abs(np.diff(np.log(np.diff(times)))) < 0.15) if len(times) > 2 else 0
-    if (expected_f1 + 2 * evenness < _LEAST_PULSE and rubato > 2 * _STEADY) or is_struck.sum() < 2:
+    # The search finds beats in anything, so those that are neither steady nor sure need a rhythm behind them.
+    if is_struck.sum() < 2 or not (rubato <= 2 * _STEADY or is_sure or _has_rhythm(times)):
         return None
     seconds = Beats(seconds[is_struck], numbers[is_struck]).to_file(numbers)  # silent beats fall evenly
 
@@ -59,7 +58,7 @@ def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlin
     usual = int(np.bincount(BEATS_PER_BAR[counts]).argmax())
     heard = metre or (Metre(3 * usual, 8) if is_ternary else Metre(usual, 4))
     in_file = piece.tempo.quarters(seconds + cuts[np.searchsorted((kept[1:] + kept[:-1]) / 2, seconds)])
-    beat, is_sure = heard.quarters / heard.beats, bool(count.max(axis=(1, 2)).mean() >= _SURE)
+    beat = heard.quarters / heard.beats
     if rubato >= _STEADY and (size or not metre) and is_downbeat.any():
         return Barlines(beat * numbers[is_downbeat], heard, Beats(in_file, beat * numbers), is_sure)
     # Once its beats are known, steady playing is barred like sequenced music, which is far more reliable.
@@ -68,6 +67,17 @@ def track_barlines(piece: Piece, music: Ensemble, metre: Metre | None) -> Barlin
     beats = Beats(in_file, values[np.argmin(strangeness + 0.3 * (values != beat))] * numbers)
     barlines = choose_barlines(music.straightened(beats), None, metre, 0.5)
     return barlines._replace(beats=beats, sure=barlines.sure and is_sure)
+
+
+def _has_rhythm(times: Floats) -> bool:
+    """Whether gaps between attacks equal the next few more often than by chance, by three standard errors."""
+    gaps, tolerance = np.log(np.diff(times)), 0.15
+    are_equal = np.concatenate([np.abs(gaps[lag:] - gaps[:-lag]) < tolerance for lag in range(1, 5)])
+    lows, highs = np.searchsorted(np.sort(gaps), [gaps - tolerance, gaps + tolerance])
+    shuffled = np.mean(highs - lows) / len(gaps)  # with the same gaps in any order
+    chance = min(shuffled, _CHANCE_EVENNESS)
+    expected = chance * len(are_equal)
+    return bool(are_equal.sum() > expected + 3 * np.sqrt(expected * (1 - chance)))
 
 
 def _decode(times: Floats, count: Floats, phase: Floats, bar: Floats, size: int) -> tuple[Floats, Ints]:
