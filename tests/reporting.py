@@ -4,18 +4,23 @@ import gzip
 import json
 import re
 from base64 import b64decode
+from dataclasses import replace
 
 import numpy as np
 from composing import accompaniment
 
-from motivic import Analysis
+from motivic import Analysis, analyze
 from motivic.bars import Grid, cut_bars
+from motivic.layers.form import Form, Section
+from motivic.layers.harmony import LocalKey
 from motivic.layers.motifs import Motif, PartAnalysis
 from motivic.music.notes import as_notes
 from motivic.music.piece import Part, Piece, TempoMap, Track
+from motivic.music.tonality import Key
 from motivic.song import Song
 
 HOSTILE = "</script></title><img src=x onerror=alert(1)><!-- {{ 7*7 }} $\\x$ \"'&amp;"
+REASON = "Bars 1-4 are played again, after a trio in G major."
 
 
 def analysed(forms, title="Song", names=None, doubtful=(), two_bar=(), tempo=None, pickup=0.0):
@@ -53,6 +58,33 @@ def analysed(forms, title="Song", names=None, doubtful=(), two_bar=(), tempo=Non
         sounding = cut_bars(part.notes, grid).note_counts > 0
         parts.append(PartAnalysis(part, motifs, sounding, vectors[sounding].astype(np.float32), presence))
     return Analysis(song, parts, "bundled", "linkage")
+
+
+def passages(song, *spans):
+    """Each from its letter, the indexes of its first bar and of the one after it, and perhaps its name."""
+    return [
+        Section(**vars(song.occurrence_of_bars(first, stop)), label=label, name=next(iter(name), None))
+        for label, first, stop, *name in spans
+    ]
+
+
+def minuet(folder):
+    """Two repeated strains of two bars, two more in G, and a da capo. The music is saved as minuet.abc."""
+    strains = "|:CEG|cGE::DFB|!fine!c3:|[K:G]|:GBd|gdB::Acf|!D.C.!g3:|"
+    (folder / "minuet.abc").write_text(f"X:1\nM:3/4\nL:1/4\nK:C\n{strains}\n")
+    analysis = analyze(folder / "minuet.abc")
+    song = analysis.song
+    sections = passages(song, *((label, 2 * at, 2 * at + 2) for at, label in enumerate("AABBCCDDAB")))
+    divisions = passages(song, ("A", 0, 8, "minuet"), ("B", 8, 16, "trio"), ("A", 16, 20, "minuet"))
+    home, away = Key(0, "major"), Key(1, "major")
+    places = ("bar", "start", "end", "start_seconds", "end_seconds")
+    keys = [
+        LocalKey(**{name: getattr(each, name) for name in places}, confidence=1, key=key)
+        for each, key in zip(divisions, (home, away, home), strict=True)
+    ]
+    harmony = replace(analysis.harmony, key=home, keys=keys, chords=(), cadences=())
+    form = Form(sections, sections, "minuet and trio", divisions, REASON).in_keys(harmony)
+    return replace(analysis, form=form, harmony=harmony)
 
 
 def page_data(path):

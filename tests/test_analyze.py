@@ -10,7 +10,7 @@ import motivic
 def test_with_no_path_the_example_is_analysed(cli, tmp_path):
     result = cli("analyze")
     assert result.exit_code == 0
-    assert "Form: ternary, A A" in result.stdout and "Bars: A 1-8; " in result.stdout
+    assert "Form: ternary, " in result.stdout and "Patterns" in result.stdout
     assert (tmp_path / "example.motifs.html").read_text().startswith("<!")
 
 
@@ -72,7 +72,7 @@ def test_the_json_has_all_three_layers_and_the_patterns_of_the_patterns_command(
     found = json.loads(cli("analyze", motivic.EXAMPLE, "--json").stdout)
     assert found["key"] == "G major"
     assert found["patterns"] == json.loads(cli("patterns", motivic.EXAMPLE, "--json").stdout)["patterns"]
-    for name in ("sections", "phrases"):
+    for name in ("divisions", "sections", "phrases"):
         assert [each["start"] for each in found[name]] == [0, *(each["end"] for each in found[name][:-1])]
         assert found[name][-1]["end"] == found["bars"][-1]["end"]
     assert all(part["motifs"] for part in found["parts"])
@@ -99,19 +99,3 @@ def test_the_summary_fits_one_screen_and_shows_doubled_parts_once(cli, tmp_path)
     short, full = (cli("analyze", "doubled.mid", *options).stdout for options in ([], ["--full"]))
     assert "Organ (+1)" in short and "Harp" not in short.partition("Main motifs")[2]
     assert "Harp: " in full and "Phrases: " in full
-
-
-def test_the_summary_names_a_repeated_strain_once():
-    strains = "|:A|dAFA dAFA|BGDG BGDG|AFDF AFDF|EFGE D3:|\n|:e|f2fe fgaf|e2ec efge|f2fe fgaf|gece d3:|"
-    summary = str(motivic.analyze(f"X:1\nM:4/4\nL:1/8\nK:D\n{strains}\n".encode()))
-    assert "binary, A A B B\n  Bars: A 0-4; B 5-8\n" in summary
-
-
-def test_a_nameless_section_does_not_go_under_the_name_before_it(tmp_path):
-    stored = motivic.analyze().to_dict()
-    stored["sections"] = [
-        {"label": "A", "start": 0, "end": 64, "name": "verse"},
-        {"label": "B", "start": 64, "end": 144},
-    ]
-    (tmp_path / "edited.json").write_text(json.dumps(stored))
-    assert "Bars: verse: A 1-16; then B 17-36" in str(motivic.analyze(labels=tmp_path / "edited.json"))

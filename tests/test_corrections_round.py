@@ -242,7 +242,7 @@ def test_half_an_edit_is_refused_with_its_cause(edit, cause):
 
 def test_a_name_may_be_a_number():
     analysis = analysed_with(lambda file: file["sections"][0].update(name=1, varied=None))
-    assert "1: A 1-8" in analysis.summary()
+    assert analysis.sections[0].name == "1" and " 1 " in analysis.summary()
 
 
 @pytest.mark.parametrize("other", ["example.json", "example.labels (1).json"])

@@ -13,7 +13,7 @@ from composing import accompaniment, write_midi
 import motivic
 from motivic.labels.midi import label_midi, section_markers
 from motivic.labels.musicxml import marked_score
-from motivic.layers.form import Section
+from motivic.layers.form import Form, Section
 from motivic.notation import can_notate, engrave, engraving, passage_song
 from motivic.reading import find_files, read_piece
 from motivic.song import load_song, open_song
@@ -284,7 +284,7 @@ def test_a_section_with_an_upbeat_is_marked_at_its_first_barline():
     second = Section(
         **vars(song.occurrence_of_bars(2, 4)) | {"start": 7.0}, label="A", varied=True, name="chorus"
     )
-    assert section_markers(song, [first, second]) == [("A", 0), ("A′ chorus", 8)]
+    assert section_markers(song, Form([first, second], [])) == [("A", 0), ("A′ chorus", 8)]
 
 
 def test_an_analysis_marks_its_sections_and_patterns(tmp_path):

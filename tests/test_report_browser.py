@@ -21,13 +21,13 @@ from browsers import (
     wait_for_file,
 )
 from composing import accompaniment, write_midi
-from reporting import HOSTILE, analysed
+from reporting import HOSTILE, REASON, analysed, minuet, passages
 from test_bar_numbers import strains
 
 import motivic
 from motivic.analysis import Patterns
 from motivic.labels.corrections import labelled_songs
-from motivic.layers.form import Form, Section
+from motivic.layers.form import Form
 from motivic.layers.harmony import Cadence, Chord, LocalKey, chord_symbol, roman_numeral
 from motivic.layers.patterns import Pattern, Statement
 from motivic.melody import Relation
@@ -45,13 +45,6 @@ ARPEGGIO = np.array([0, 7, 12, 16, 19, 16, 12, 7])
 REEL = "X:1\nT:Reel\nM:4/4\nL:1/4\nK:C\n|:CDEF|GFED|CDEF|G2G2:|cBAG|FEDE|cBAG|C4|]\n"
 
 
-def spans(song, *spans):
-    """Sections or phrases, each from its letter and the indexes of its first bar and of the one after it."""
-    return [
-        Section(**vars(song.occurrence_of_bars(first, stop)), label=label) for label, first, stop in spans
-    ]
-
-
 def pattern(song, *statements):
     """Each statement is its notes' rows and its transposition."""
     made = [
@@ -67,8 +60,8 @@ def report(forms=FORMS, method="linkage", **options):
     song = analysis.song
     starts = [np.searchsorted(song.parts[0].notes[:, 0], at) for at in (0, 4, 20)]
     theme = pattern(song, *((range(at, at + 4), shift) for at, shift in zip(starts, (0, 5, 5), strict=True)))
-    sections = spans(song, ("A", 0, 4), ("B", 4, 8))
-    phrases = spans(song, ("A", 0, 2), ("B", 2, 4), ("C", 4, 6), ("B", 6, 8))
+    sections = passages(song, ("A", 0, 4), ("B", 4, 8))
+    phrases = passages(song, ("A", 0, 2), ("B", 2, 4), ("C", 4, 6), ("B", 6, 8))
     return replace(
         analysis, method=method, form=Form(sections, phrases, "binary"), patterns=[theme]
     ).to_html()
@@ -199,7 +192,7 @@ def bounds(spans):
 
 def test_the_page_opens_on_all_three_layers(show):
     page = show(report(doubtful=[5], two_bar="B"))
-    expect(page.locator(".facts li").first).to_have_text("Binary")
+    expect(page.locator("#form .form-name")).to_have_text("Binary")
     expect(page.locator("#form li")).to_have_text(["A1–4", "B5–8"])
     expect(page.locator("#whole-piece .phrase")).to_have_text(["a", "b", "c", "b"])
     expect(page.locator("#whole-piece .statements")).to_have_text(["PianoAAA"])
@@ -306,7 +299,7 @@ def test_a_free_performance_is_drawn_as_a_roll(show, monkeypatch):
 def test_users_text_stays_text(show):
     analysis = analysed({HOSTILE: "AABB", "Bass": "CCCC"}, title=HOSTILE, names={"A": HOSTILE})
     song = replace(analysis.song, piece=replace(analysis.song.piece, doubts=(HOSTILE,)))
-    sections = [replace(each, name=HOSTILE) for each in spans(song, (HOSTILE, 0, 2), ("B", 2, 4))]
+    sections = [replace(each, name=HOSTILE) for each in passages(song, (HOSTILE, 0, 2), ("B", 2, 4))]
     page = show(replace(analysis, song=song, form=Form(sections, [], HOSTILE)).to_html())
     for selector in ("h1", ".caution", ".part-heading", ".card .badge", "#form .name", "#form .badge"):
         expect(page.locator(selector).first).to_have_text(HOSTILE)
@@ -348,9 +341,9 @@ def test_an_upbeat_that_the_score_counts_is_reached_by_its_number(show):
     go_to(page, "9")
     expect(page.locator("#status")).to_contain_text("Bar 9 ·")
     expect(page.locator("#go-to")).to_have_attribute("placeholder", "9")
-    for section in analysis.sections:
-        place = section.place.replace("-", "–")
-        expect(page.get_by_role("button", name=f"· {place}").first).to_be_attached()
+    for section, mark in zip(analysis.sections, page.locator("#whole-piece .section").all(), strict=True):
+        mark.hover()
+        assert f"· {section.place.replace('-', '–')}" in mark.get_attribute("title")
 
 
 def test_twelve_parts_fit_a_projector_and_a_doubled_one_shares_its_row(show):
@@ -545,7 +538,7 @@ def test_boundaries_are_moved_added_and_removed_and_still_tile_the_piece(show):
 
 def test_a_moved_boundary_keeps_its_upbeat(show):
     analysis = analysed(FORMS)
-    first, second = spans(analysis.song, ("A", 0, 4), ("B", 4, 8))
+    first, second = passages(analysis.song, ("A", 0, 4), ("B", 4, 8))
     sections = [replace(first, end=15.0), replace(second, start=15.0)]
     page = show(replace(analysis, form=Form(sections, sections)).to_html())
     press(page, "Correct")
@@ -620,7 +613,7 @@ def test_a_typed_name_is_taken_up_by_the_click_that_leaves_its_field(show):
 @pytest.mark.parametrize("by", ["tap", "click"])
 def test_the_controls_act_on_what_was_selected_last_while_a_field_had_the_keyboard(show, by, typed):
     analysis = analysed(FORMS)
-    sections = spans(analysis.song, ("A", 0, 2), ("B", 2, 4), ("C", 4, 6), ("D", 6, 8))
+    sections = passages(analysis.song, ("A", 0, 2), ("B", 2, 4), ("C", 4, 6), ("D", 6, 8))
     page = show(replace(analysis, form=Form(sections, sections)).to_html())
     press(page, "Correct")
     marks, words = page.locator("#whole-piece .section"), page.locator("#form button")
@@ -706,7 +699,7 @@ def test_a_grip_is_dragged_by_touch(show):
 
 def test_a_corrected_form_keeps_what_still_holds_of_each_section(show):
     analysis = analysed(FORMS, two_bar="B")
-    found = spans(analysis.song, ("A", 0, 2), ("A", 2, 4), ("B", 4, 6), ("A", 6, 8))
+    found = passages(analysis.song, ("A", 0, 2), ("A", 2, 4), ("B", 4, 6), ("A", 6, 8))
     keys_and_shifts = zip(found, "CGDF", (0, -5, 0, 5), strict=True)
     sections = [replace(each, key=f"{key} major", semitones=shift) for each, key, shift in keys_and_shifts]
     analysis = replace(analysis, form=Form(sections, found))
@@ -776,12 +769,56 @@ def test_after_any_corrections_the_form_tiles_the_piece(show, tmp_path):
         keys(page, "g", *str(bar), "Enter")
         controls.nth(int(random.integers(controls.count()))).click()
     file = saved_file(page)
-    sections, phrases = (
-        np.array([span[1:] for span in bounds(file[name])]) for name in ("sections", "phrases")
-    )
-    assert set(sections.flat) <= set(phrases.flat)
-    for starts, ends in (sections.T, phrases.T):
+    levels = [
+        np.array([span[1:] for span in bounds(file[name])]) for name in ("divisions", "sections", "phrases")
+    ]
+    assert set(levels[0].flat) <= set(levels[1].flat) <= set(levels[2].flat)
+    for starts, ends in (level.T for level in levels):
         assert [*starts, len(file["bars"])] == [0, *ends] and (starts < ends).all()
+
+
+def test_divisions_are_listed_as_the_score_has_them_on_the_page_and_on_paper(show, tmp_path):
+    page = show(minuet(tmp_path).to_html())
+    rows = ["Aminuet1–4C major|:a1–2:||:b3–4:|", "Btrio5–8G major|:c5–6:||:d7–8:|", "Aminuet1–4 againC major"]
+    expect(page.locator("#form p")).to_have_text(["Minuet and trio", REASON])
+    expect(page.locator("#form .of-divisions > li")).to_have_text(rows)
+    expect(page.locator("#score .rehearsal-mark")).to_have_text(["Aminuet 1", "b 3", "Btrio 5", "d 7"])
+    page.locator("#whole-piece .division").nth(1).tap()
+    says(page, "Division B trio · bars 5–8 · G major")
+    page.emulate_media(media="print")
+    expect(page.locator("#handout .form p")).to_have_text(["Minuet and trio", REASON])
+    expect(page.locator("#handout .of-divisions > li")).to_have_text(rows)
+
+
+def test_divisions_are_corrected_and_a_reason_lasts_only_while_it_is_true(show, tmp_path):
+    page, reason = show(minuet(tmp_path).to_html()), "#form .reason"
+
+    def read_back():
+        saved(page).save_as(file := tmp_path / "minuet.labels.json")
+        return motivic.analyze(tmp_path / "minuet.abc", labels=file)
+
+    press(page, "Correct")
+    page.locator("#whole-piece .division").nth(1).click()
+    type_in(page, "Name", "musette")
+    again = read_back()
+    assert (again.divisions[1].name, again.form_reason) == ("musette", REASON)
+    press(page, "Start the division a bar later")
+    expect(page.locator(reason)).to_have_count(0)
+    again = read_back()
+    assert [each.start / 3 for each in again.divisions] == [0, 9, 16]
+    assert 27 in {each.start for each in again.sections} & {each.start for each in again.phrases}
+    assert (again.form_name, again.form_reason) == ("minuet and trio", None)
+    keys(page, "Control+z")
+    expect(page.locator(reason)).to_have_text(REASON)
+
+    page.locator("#whole-piece .section").last.click()
+    press(page, "Start a division at bar 3")
+    expect(page.locator("#form p")).to_have_count(0)
+    keys(page, "Escape")
+    type_in(page, "Name of the form", "suite")
+    again = read_back()
+    assert (again.form_name, again.form_reason, again.cautions) == ("suite", None, [])
+    assert [each.label for each in again.divisions] == list("ACBAC")
 
 
 # Harmony

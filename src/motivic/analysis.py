@@ -16,6 +16,7 @@ from motivic.labels.midi import label_midi, patterns_midi, section_markers
 from motivic.labels.outline import music_fingerprint, outline
 from motivic.labels.placing import Corrections, place
 from motivic.labels.stored_analysis import music_of, read_analysis, with_stored_figures
+from motivic.labels.stored_form import form_entries
 from motivic.labels.stored_harmony import digest, harmony_entries
 from motivic.labels.table import label_table
 from motivic.layers.findings import LAYERS, Findings
@@ -42,12 +43,12 @@ _METHODS = {
 def _label_table(analysis: "Analysis") -> bytes:
     if not analysis.parts:
         raise UsageError("a table of bars needs the layer of motifs")
-    return label_table(analysis.song, [part.labels for part in analysis.parts])
+    return label_table(analysis.song, [part.labels for part in analysis.parts], analysis.form)
 
 
 def _label_midi(analysis: "Analysis") -> bytes:
     labels = {part.part.name: part.labels for part in analysis.parts}
-    return label_midi(analysis.song, labels, section_markers(analysis.song, analysis.sections))
+    return label_midi(analysis.song, labels, section_markers(analysis.song, analysis.form))
 
 
 def _marked_score(analysis: "Analysis") -> bytes:
@@ -55,7 +56,7 @@ def _marked_score(analysis: "Analysis") -> bytes:
 
     patterns = [(pattern.label, pattern.statements) for pattern in analysis.patterns or ()]
     return marked_score(
-        analysis.song, section_markers(analysis.song, analysis.sections), patterns, analysis.harmony
+        analysis.song, section_markers(analysis.song, analysis.form), patterns, analysis.harmony
     )
 
 
@@ -64,7 +65,7 @@ def _plots(analysis: "Analysis", ending: str) -> dict[str, bytes]:
         raise UsageError("the figures need the layer of motifs")
     from motivic.report.plots import motif_plots  # matplotlib is slow to import
 
-    return motif_plots(analysis.song, analysis.parts, ending)
+    return motif_plots(analysis.song, analysis.parts, analysis.form, ending)
 
 
 ANALYSIS_JSON = json_format("an analysis", r'"source": .*"grid": .*"method": ', has_checksums=True)
@@ -90,7 +91,7 @@ class Analysis(PlayableResult):
         parts: The motifs of each of its parts. Empty if that layer was not asked for.
         model: The encoder's name.
         method: How the motifs were found: "linkage", "dbscan", or "labels" where the user gave any layer.
-        form: Its sections and phrases, or None if that layer was not asked for.
+        form: Its divisions, sections and phrases, or None if that layer was not asked for.
         patterns: Its melodic patterns, with the main idea first, or None likewise.
         has_too_many_notes: Whether `patterns` is None because the piece is too large for them to be sought.
         label_cautions: What became of labels that did not fit the music as they stood.
@@ -108,6 +109,10 @@ class Analysis(PlayableResult):
     harmony: Harmony | None = None
 
     formats = (PAGE, ANALYSIS_JSON, LABEL_TABLE, LABEL_MIDI, MARKED_SCORE)
+
+    @property
+    def divisions(self) -> list[Section]:
+        return self.form.divisions if self.form else []
 
     @property
     def sections(self) -> list[Section]:
@@ -140,6 +145,11 @@ class Analysis(PlayableResult):
         return self.form.name if self.form else None
 
     @property
+    def form_reason(self) -> str | None:
+        """Why the form has its name, in a sentence or two."""
+        return self.form.reason if self.form else None
+
+    @property
     def cautions(self) -> list[str]:
         too_long = (
             f"Patterns were not sought: the piece has {len(self.song.notes):,} notes, and the limit is "
@@ -163,9 +173,7 @@ class Analysis(PlayableResult):
         for entry, part in zip(result["parts"], self.parts, strict=False):
             entry |= part.to_dict(self.song)
         if self.form:
-            result["form"] = self.form.name
-            result["sections"] = [section.to_dict() for section in self.sections]
-            result["phrases"] = [phrase.to_dict() for phrase in self.phrases]
+            result |= form_entries(self.form)
         if self.harmony:
             result |= harmony_entries(self.harmony)
         if self.patterns is not None:

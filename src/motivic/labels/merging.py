@@ -66,8 +66,12 @@ def _changed(every: list[Corrections], layer: str, key: Callable[[Any], Hashable
 
 
 def _form_key(form: Form) -> Hashable:
-    spans = [*form.sections, *form.phrases]
-    return form.name, *((each.label, each.name, each.key, each.varied, each.start) for each in spans)
+    spans = [*form.divisions, *form.sections, *form.phrases]
+    return (
+        form.name,
+        form.reason,
+        *((each.label, each.name, each.key, each.varied, each.start) for each in spans),
+    )
 
 
 def _harmony_key(harmony: Harmony) -> Hashable:

@@ -15,7 +15,7 @@ from motivic.errors import MotivicError
 from motivic.labels.barlines import on_some_bars
 from motivic.labels.label_file import LabelFile
 from motivic.labels.outline import are_among, point_keys, points_of
-from motivic.layers.form import Section
+from motivic.layers.form import Form
 from motivic.layers.motifs import BarLabels
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, as_notes, merge_notes
 from motivic.music.piece import KeySignature, Track, WrittenBars
@@ -23,6 +23,7 @@ from motivic.reading.folders import PATTERNS_MARKER, export_mark
 from motivic.reading.midi import BAR_MARKER, END_MARKER, LABEL_TRACK_PREFIX, read_midi
 from motivic.reading.parts import group_tracks
 from motivic.reading.tracks import transposed_key
+from motivic.report.titles import section_titles
 from motivic.song import Song, open_song
 from motivic.text import motif_label
 
@@ -95,14 +96,17 @@ def _empty_score(song: Song) -> tuple[Any, Callable[[float], int]]:
     return score, tick
 
 
-def section_markers(song: Song, sections: Sequence[Section]) -> list[tuple[str, float]]:
-    """Such as "B′ chorus" for each section, with the time of its first barline, which an upbeat precedes."""
-    markers, grid = [], song.grid
-    for section in sections:
+def section_markers(song: Song, form: Form | None) -> list[tuple[str, float]]:
+    """Each section's title, after that of any division that it opens, and the time of its first barline."""
+    if not form:
+        return []
+    markers, grid, openings = [], song.grid, {each.start for each in form.divisions}
+    for section, division, title in section_titles(form):
         bar = max(int(np.searchsorted(grid.edges, section.start + 1e-3)) - 1, 0)
         is_upbeat = grid.numbers[bar] != section.bar or (bar == 0 and grid.pickup > 0)
         bar += bool(is_upbeat and bar + 1 < len(grid))
-        markers.append((" ".join(filter(None, [section.symbol, section.name])), float(grid.edges[bar])))
+        titles = filter(None, [division * (section.start in openings), title])
+        markers.append((": ".join(titles), float(grid.edges[bar])))
     return markers
 
 

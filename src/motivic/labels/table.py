@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from motivic.errors import MotivicError
-from motivic.labels.barlines import ROUNDING, are_own_bars, completed_bars
+from motivic.labels.barlines import ROUNDING, are_own_bars, completed_bars, middles
 from motivic.labels.label_file import LabelFile
-from motivic.labels.outline import music_fingerprint, note_count, outline, read_outline
+from motivic.labels.outline import SAME_TIME, music_fingerprint, note_count, outline, read_outline
+from motivic.layers.form import Form
 from motivic.layers.motifs.finding import ONE_OFF, SILENCE, BarLabels
 from motivic.music.piece import WrittenBars
 from motivic.reading.tables import column_name, parse_number, parse_rows
 from motivic.reading.tracks import clean_name
+from motivic.report.titles import section_titles
 from motivic.song import Song
 from motivic.text import csv_bytes
 
@@ -26,18 +28,28 @@ _NO_LABEL = ("", "-", ONE_OFF, SILENCE)
 _Row = Mapping[str, str]  # cells by their column, and the number of the "line"
 
 
-def label_table(song: Song, labels: Sequence[BarLabels]) -> bytes:
-    """The CSV file for each part's `labels`."""
+def label_table(song: Song, labels: Sequence[BarLabels], form: Form | None) -> bytes:
+    """The CSV file for each part's `labels`. The form's columns are only there to find one's way by."""
     grid, music = song.grid, f"{music_fingerprint(song)} {note_count(song)}"
     edges, seconds = grid.edges.round(4).tolist(), song.piece.tempo.seconds(grid.edges).round(3).tolist()
+    further: dict[str, list[str]] = {}
+    if grid.inner_numbers:
+        further["inner_numbers"] = [
+            " ".join(map(str, grid.numbers_of(bar, bar + 1)[1:])) for bar in range(len(grid))
+        ]
+    if form:
+        sections, *titles = zip(*section_titles(form), strict=True)
+        own = np.searchsorted([each.start for each in sections[1:]], middles(grid.edges) - SAME_TIME)
+        levels = zip(("in_division", "in_section"), titles, strict=True)
+        further |= {name: [level[index] for index in own] for name, level in levels if any(level)}
     rows = (
         [part.name, grid.numbers[bar], *edges[bar : bar + 2], *seconds[bar : bar + 2], label]
         + [f"{music} {notes}".strip()]
-        + [" ".join(map(str, grid.numbers_of(bar, bar + 1)[1:]))] * bool(grid.inner_numbers)
+        + [cells[bar] for cells in further.values()]
         for index, part in enumerate(song.parts)
         for bar, (label, notes) in enumerate(zip(labels[index], outline(song, index), strict=True))
     )
-    return csv_bytes([[*_COLUMNS, *["inner_numbers"] * bool(grid.inner_numbers)], *rows])
+    return csv_bytes([[*_COLUMNS, *further], *rows])
 
 
 def read_table(data: bytes, song: Song) -> LabelFile:

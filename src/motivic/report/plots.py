@@ -18,10 +18,12 @@ from numpy.typing import NDArray
 from scipy.interpolate import pchip_interpolate
 
 from motivic.arrays import NONE, Floats, Ints
+from motivic.layers.form import Form, Section
 from motivic.layers.motifs import PartAnalysis
 from motivic.output import PICTURE_MARK
 from motivic.report.pages import MOST_PLOTTED, colour, ranks_by_size
 from motivic.report.projection import project
+from motivic.report.titles import highest_level, title
 from motivic.song import Song
 from motivic.text import printable
 
@@ -36,6 +38,7 @@ SETTINGS: dict[Any, Any] = {
 }
 MARKERS, LINES = "os^Dv<>", ("-", "--", ":")
 LONGEST_LABEL, LONGEST_TITLE = 20, 24
+LETTERS_ACROSS = 110  # that fit along the axis of bars
 MOST_CURVE_POINTS, MOST_HEAT_COLUMNS = 160, 1200
 _drawing = Lock()  # matplotlib's settings are the whole process's
 
@@ -50,14 +53,18 @@ def picture_bytes(draw: Callable[[Figure], object], ending: str) -> bytes:
     return file.getvalue()
 
 
-def motif_plots(song: Song, parts: Sequence[PartAnalysis], ending: str) -> dict[str, bytes]:
+def motif_plots(
+    song: Song, parts: Sequence[PartAnalysis], form: Form | None, ending: str
+) -> dict[str, bytes]:
     """Each part's scatter, heat map and tendency curves, by names such as "1-Piano.heat-map.png"."""
 
     def draw(name: str, part: PartAnalysis, canvas: Figure) -> None:
         plot, caption, inches = PLOTS[name]
         canvas.set(size_inches=inches, layout_engine="compressed")
         names = (printable(text, LONGEST_TITLE) for text in (song.piece.title, part.part.name))
-        plot(canvas.add_subplot(title=f"{', '.join(names)}: {caption}"), part, song.grid.numbers)
+        plot(axes := canvas.add_subplot(title=f"{', '.join(names)}: {caption}"), part, song.grid.numbers)
+        if form and name != "scatter":
+            _mark_form(axes, song, highest_level(form))
 
     files = {}
     for number, part in enumerate(parts, 1):
@@ -65,6 +72,21 @@ def motif_plots(song: Song, parts: Sequence[PartAnalysis], ending: str) -> dict[
         for name in PLOTS:
             files[f"{stem}.{name}{ending}"] = picture_bytes(partial(draw, name, part), ending)
     return files
+
+
+def _mark_form(axes: Axes, song: Song, passages: Sequence[Section]) -> None:
+    """A line where each starts, and above the plot its title or its letter, if there is room."""
+    bars = np.arange(len(song.grid.edges)) - 0.5
+    edges = np.interp([*(each.start for each in passages), passages[-1].end], song.grid.edges, bars)
+    rooms = np.diff(edges) / len(song.grid) * LETTERS_ACROSS
+    texts = [
+        next((printable(text) for text in (title(each), each.symbol) if len(text) < room), "")
+        for each, room in zip(passages, rooms, strict=True)
+    ]
+    top = axes.secondary_xaxis("top")
+    top.set_xticks((edges[:-1] + edges[1:]) / 2, texts)
+    top.tick_params(length=0)
+    axes.vlines(edges[1:-1], 0, 1, "#555555", linewidth=0.6, transform=axes.get_xaxis_transform())
 
 
 def _plotted(part: PartAnalysis) -> dict[int, str]:

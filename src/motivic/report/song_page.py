@@ -25,6 +25,7 @@ from motivic.report.pages import (
     render_page,
 )
 from motivic.report.projection import project
+from motivic.report.titles import has_divisions
 from motivic.song import BARLINE_SOURCES, Song
 from motivic.threads import one_blas_thread
 
@@ -47,7 +48,7 @@ def render_report(
         song: The piece. It needs no bars.
         parts: The motifs of each of its parts.
         patterns: Its patterns, best first, or None if none were sought.
-        form: Its form, whose sections and phrases the page takes from `file`.
+        form: Its form, whose passages the page takes from `file`.
         method: A line on how the analysis was made.
         file: The analysis file, of which Save downloads a corrected copy. Without it, there is no Save.
     """
@@ -67,6 +68,7 @@ def render_report(
             for index, part in enumerate(song.parts)
         ],
         "harmony": harmony_data(song) if file and file.get("keys") else None,
+        "hasDivisions": bool(form and has_divisions(form)),
         "hasMotifs": bool(parts),
         "colours": COLOURS,
         "patternColourCount": len(PATTERN_COLOURS),
@@ -78,8 +80,6 @@ def render_report(
         facts = [*song.facts, f"barlines {BARLINE_SOURCES[song.grid.source]}"]
     if file and file.get("keys"):  # the user may have corrected it
         facts[0] = "perhaps " * (not file["key_sure"]) + file["key"]
-    if form and form.name:
-        facts.insert(0, form.name.capitalize())
     lengths = [len(pattern.figure.bar_numbers) for pattern in patterns]
     return render_page(
         "report.html",

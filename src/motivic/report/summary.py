@@ -5,18 +5,20 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from motivic.layers.form import Form, Section
+from motivic.layers.form import Form
 from motivic.layers.harmony import Harmony
 from motivic.layers.motifs import Motif, PartAnalysis
 from motivic.layers.patterns import Pattern, Statement
 from motivic.music.occurrence import bar_ranges
 from motivic.report.harmony_summary import cadence_entries, chord_entries, key_entries, ranked_cadences
+from motivic.report.synopsis import Item, folded, plan, synopsis
+from motivic.report.titles import has_divisions, lower_title, title
 from motivic.song import Song
 from motivic.text import aligned, counted, printable
 
 WIDTH, HEIGHT = 80, 23  # a terminal's usual screen, less the line of its prompt
-FORM_LINES, PATTERNS_SHOWN, NOTES_SHOWN, MOTIFS_SHOWN = 7, 3, 7, 3
-KEY_LINES, CADENCE_LINES = 2, 2
+FORM_LINES, PATTERNS_SHOWN, NOTES_SHOWN, MOTIFS_SHOWN = 13, 3, 7, 3
+TITLE_WIDTH = 22
 MORE = " ..."
 
 
@@ -34,9 +36,9 @@ def summarize_analysis(
     lines = [printable(song.piece.source), *_wrapped(f"{', '.join(facts)}, barlines {song.grid.source}")]
     lines += [line for caution in cautions for line in _wrapped(caution, None if full else 5)]
     if form:
-        lines += ["", *_form_lines(song, form, full)]
+        lines += ["", *_form_lines(song, form, str((harmony and harmony.key) or song.key), full)]
     if harmony:
-        lines += ["", *_harmony_lines(song, harmony, full)]
+        lines += ["", *_harmony_lines(song, harmony, 2 if len(lines) < HEIGHT // 2 else 1, full)]
     if patterns is not None:
         shown = patterns if full else patterns[:PATTERNS_SHOWN]
         lines += ["", _heading("Patterns", len(shown), len(patterns)), *_pattern_lines(song, shown, full)]
@@ -44,7 +46,8 @@ def summarize_analysis(
         lines += _all_motifs(song, parts)
     elif parts:
         lines += ["", *_main_motifs(song, parts, HEIGHT - len(lines) - 2)]
-    return "\n".join(lines)
+    # A long form takes the room of the blank lines.
+    return "\n".join(lines if full or len(lines) <= HEIGHT else filter(None, lines))
 
 
 def summarize_patterns(song: Song, patterns: Sequence[Pattern], level: str, full: bool) -> str:
@@ -55,57 +58,64 @@ def summarize_patterns(song: Song, patterns: Sequence[Pattern], level: str, full
     return "\n".join([*lines, *_pattern_lines(song, patterns, full)])
 
 
-def _form_lines(song: Song, form: Form, full: bool) -> list[str]:
-    letters = " ".join(section.symbol for section in form.sections)
-    lines = _wrapped(f"Form: {form.name + ', ' if form.name else ''}{letters}", None if full else 2, "")
+def _form_lines(song: Song, form: Form, home: str, full: bool) -> list[str]:
+    """A row for each division if there is room, and otherwise running text."""
+    heading = ", ".join(filter(None, [form.name, plan(song, form)]))
+    lines = _wrapped(f"Form: {heading}", None if full else 2, "")
+    lines += _wrapped(form.reason or "", None if full else 3)
+    items, room = synopsis(song, form, home, full), None if full else FORM_LINES - len(lines)
+    if not has_divisions(form) or (room and len(items) > room):
+        lines += _wrapped(f"Bars: {_listed(_words(item, title(item.passages[0])) for item in items)}", room)
+    else:
+        tables = (_division_rows(items, most, full) for most in (None, 2, 1))
+        lines += next(rows for rows in tables if not room or len(rows) <= room)
     if full:
-        rows = [(each.symbol, each.place, each.name or "", each.key or "") for each in form.sections]
-        phrases = _listed(f"{phrase.symbol.lower()} {bars}" for phrase, bars in _written(song, form.phrases))
-        return [*lines, *aligned(rows, "  "), *_wrapped(f"Phrases: {phrases}", first="")]
-    entries, name = [], None
-    for section, bars in _written(song, form.sections):
-        # Without "then", a nameless section would seem to go under the name before it.
-        title = "" if section.name == name else f"{section.name}: " if section.name else "then "
-        # In a song, a chorus in the relative key is no news.
-        is_moved = section.key not in (None, str(song.key)) and (
-            section.semitones or form.name != "verse-chorus"
+        phrases = (_words(item, lower_title(item.passages[0])) for item in folded(song, form.phrases))
+        lines += _wrapped(f"Phrases: {_listed(phrases)}", first="")
+    return lines
+
+
+def _division_rows(items: list[Item], most_lines: int | None, full: bool) -> list[str]:
+    """Each has its title, its bars and its key, and then its sections on at most so many lines."""
+    margin, heads, lines = 3 * any(item.before for item in items), [], []
+    for item in items:
+        name = printable(item.series or title(item.passages[0]), None if full else TITLE_WIDTH)
+        bars = f"{item.bars} {item.after}".strip()
+        heads.append((item.before.ljust(margin) + name, bars, item.key or ""))
+    table = aligned(heads, "  ")
+    width = max(map(len, table)) + 2
+    for item, head in zip(items, table, strict=True):
+        words = (
+            _words(each, lower_title(each.passages[0], item.passages[0], full)) for each in item.sections
         )
-        entries.append(f"{title}{section.symbol} {bars}" + f" in {section.key}" * bool(is_moved))
-        name = section.name
-    return lines + _wrapped(f"Bars: {_listed(entries)}", FORM_LINES - len(lines))
+        rest = " " * (width if width < 0.6 * WIDTH else 6)
+        lines += _wrapped(item.note or _listed(words), most_lines, head.ljust(width), rest) or [head]
+    return lines
 
 
-def _harmony_lines(song: Song, harmony: Harmony, full: bool) -> list[str]:
+def _words(item: Item, name: str) -> str:
+    """Such as "|: B 9-16 in G major :|"."""
+    words = [item.before, item.series or name, item.bars, item.key and f"in {item.key}"]
+    return " ".join(filter(None, [*words, item.note and f"({item.note})", item.after]))
+
+
+def _harmony_lines(song: Song, harmony: Harmony, most_lines: int, full: bool) -> list[str]:
     """What does not fit is left out: passing keys first, and the lesser and less certain cadences."""
     if not harmony.keys:
         return ["Harmony: the music is atonal, so no keys, chords or cadences are named"]
     for left_out, listed in enumerate(key_entries(song, harmony)):
         keys = _wrapped(f"{'Main keys' if left_out else 'Keys'}: {_listed(listed)}", first="")
-        if full or len(keys) <= KEY_LINES:
+        if full or len(keys) <= most_lines:
             break
     ranked = ranked_cadences(song, harmony)
     for count in range(len(ranked) if full else min(len(ranked), WIDTH), -1, -1):
         heading = "Cadences" + f", {count} of {len(ranked)}" * (count < len(ranked))
         entries = _listed(cadence_entries(ranked[:count])).replace(",\N{NO-BREAK SPACE}", ", ")
         cadences = _wrapped(f"{heading}: {entries or 'none'}", first="")
-        if full or len(cadences) <= CADENCE_LINES:
+        if full or len(cadences) <= most_lines:
             break
     chords = [line for entry in chord_entries(song, harmony) for line in _wrapped(entry)] if full else []
     return [*keys, *cadences, *["Chords, by bar:"] * bool(chords), *chords]
-
-
-def _written(song: Song, sections: Sequence[Section]) -> list[tuple[Section, str]]:
-    """Each with its bars. One that a repeat plays again only adds its second ending to the first."""
-    edges, listed = song.grid.edges, list[tuple[Section, list[int]]]()
-    for section in sections:
-        middle = np.searchsorted(edges[1:-1], (section.start + section.end) / 2)
-        heard = edges[song.first_heard_bars[middle]]
-        earlier = (each for each in listed if each[0].start <= heard < min(each[0].end, edges[middle]))
-        if (first := next(earlier, None)) and first[0].label == section.label:
-            first[1].extend(section.bar_numbers)
-        else:
-            listed.append((section, list(section.bar_numbers)))
-    return [(section, bar_ranges(numbers)) for section, numbers in listed]
 
 
 def _pattern_lines(song: Song, patterns: Sequence[Pattern], full: bool) -> list[str]:
@@ -168,12 +178,12 @@ def _heading(name: str, shown: int, count: int) -> str:
 
 def _listed(entries: Iterable[str]) -> str:
     """With spaces inside each entry at which `_wrapped` does not break."""
-    return "; ".join(entry.replace(" ", "\N{NO-BREAK SPACE}") for entry in entries)
+    return "; ".join(entry.replace(" ", "\N{NO-BREAK SPACE}") for entry in entries).replace(":|;", ":|")
 
 
-def _wrapped(text: str, most_lines: int | None = None, first: str = "  ") -> list[str]:
+def _wrapped(text: str, most_lines: int | None = None, first: str = "  ", rest: str = "  ") -> list[str]:
     options = {"max_lines": most_lines, "placeholder": MORE, "break_on_hyphens": False}
-    lines = textwrap.wrap(text, WIDTH, initial_indent=first, subsequent_indent="  ", **options)  # type: ignore[arg-type]
+    lines = textwrap.wrap(text, WIDTH, initial_indent=first, subsequent_indent=rest, **options)  # type: ignore[arg-type]
     return list(map(printable, lines))
 
 

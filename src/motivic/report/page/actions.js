@@ -53,7 +53,7 @@ function stepBar(step, isExtending) {
   else select(bars(inPiece((step > 0 ? last : first) + step), undefined, selection.part ?? state.part));
 }
 
-/** Hears the next or the previous place of the selected idea, section or phrase, or the next key, chord or cadence. */
+/** Hears the next or the previous place of the selected idea or span, or the next key, chord or cadence. */
 function stepPlace(step) {
   const { selection } = state;
   let places = (chosenIdea() ?? layers().parts[selection?.part]?.motifOfBar.get(selection.first))?.places;
@@ -158,7 +158,7 @@ export const [zoomIn, zoomOut, zoomToFit] = [ZOOM_STEP, 1 / ZOOM_STEP, 0].map((f
 // Corrections
 
 /**
- * Takes up new labels, in place of all that was done since the state `before`. The section or the phrase at a
+ * Takes up new labels, in place of all that was done since the state `before`. The span of a `kind` at a
  * `bar` is selected: by default, the one that was. Otherwise `selected` is.
  */
 export function correct(

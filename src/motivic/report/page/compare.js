@@ -10,7 +10,7 @@ import { most, range, shiftWords, sum, wrapped } from "./lists.js";
 import { differences, notesOf } from "./music.js";
 import { bars, listedParts, piece } from "./piece.js";
 import { state, update, view } from "./state.js";
-import { badge, describe, sectionTitle } from "./words.js";
+import { badge, describe, spanTitle } from "./words.js";
 
 const COMPARED_SIZE = 0.75; // against the score
 
@@ -74,7 +74,7 @@ export function comparison(rems) {
   const colours = found.differing.map((notes) => colouring(notes, "var(--differs)"));
   const options = layers().section.map((section) => [
     section.first,
-    `${sectionTitle(section)}, ${piece.place(section)}${section.isReplay ? ", repeated" : ""}`,
+    `${spanTitle(section)}, ${piece.place(section)}${section.isReplay ? ", repeated" : ""}`,
   ]);
   const choices = sections.map((section, side) => {
     const choose = (first) => update({ compared: sections.map((each) => each.first).with(side, first) });

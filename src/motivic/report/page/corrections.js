@@ -1,7 +1,7 @@
 // The user's corrections. Each takes labels and returns new ones, so that Undo need only keep the old.
 // What is done to a bar is done wherever a repeat sign plays it again.
 
-import { barFrom, foundStatements, layers } from "./layers.js";
+import { barFrom, foundStatements, LEVELS, layers } from "./layers.js";
 import { ascending, clamp, range } from "./lists.js";
 import { piece } from "./piece.js";
 
@@ -25,11 +25,18 @@ export function unusedLabel(labelled, kind) {
   return kind(range(0, taken.size).find((n) => !taken.has(kind(n))));
 }
 
-// Form. `kind` is "section" or "phrase". Every boundary of a section is also one of a phrase.
+// Form. `kind` is one of the LEVELS. A boundary at one level is also a boundary at each level below it.
 
 export const startingAt = (labels, kind, bar) => layers(labels)[kind].find((span) => span.first === bar);
 
-const kindAt = (labels, bar) => (startingAt(labels, "section", bar) ? "section" : "phrase");
+/** The highest level that has a boundary at a bar. */
+export const kindAt = (labels, bar) => LEVELS.find((kind) => startingAt(labels, kind, bar));
+
+/** The labels with a change to the spans of a level, and of each level below it. */
+function changeFrom(labels, kind, change) {
+  const changed = LEVELS.slice(LEVELS.indexOf(kind)).map((level) => [level, change(labels[level], level)]);
+  return { ...labels, ...Object.fromEntries(changed) };
+}
 
 /** Spans in order, of which each ends where the next starts and the last with the piece. */
 function tiled(spans) {
@@ -43,25 +50,26 @@ function splitAt(spans, start, label) {
 }
 
 export function addBoundary(/** @type {Labels} */ labels, kind, bar) {
-  const letterOf = (kind) => unusedLabel([{ label: "A" }, ...labels[kind]], letterLabel);
-  const whole = splitAt([], piece.start, "A");
-  let [section, phrase] = [labels.section, labels.phrase].map((spans) => (spans.length ? spans : whole));
-  for (const each of sameBarlines(bar)) {
-    const start = startingAt(labels, "phrase", each)?.start ?? piece.edges[each];
-    if (kind === "section") section = splitAt(section, start, letterOf(kind));
-    phrase = splitAt(phrase, start, letterOf("phrase"));
-  }
-  return { ...labels, section, phrase };
+  const starts = sameBarlines(bar).map(
+    (each) => startingAt(labels, "phrase", each)?.start ?? piece.edges[each],
+  );
+  return changeFrom(labels, kind, (spans) => {
+    const whole = spans.length ? spans : splitAt([], piece.start, "A");
+    const label = unusedLabel(whole, letterLabel);
+    return starts.reduce((split, start) => splitAt(split, start, label), whole);
+  });
 }
 
 export function removeBoundary(/** @type {Labels} */ labels, kind, bar) {
   const gone = sameBarlines(bar)
-    .filter((each) => kind === "section" || !startingAt(labels, "section", each))
-    .map((each) => startingAt(labels, kind, each)?.index);
-  return { ...labels, [kind]: tiled(labels[kind].filter((_, index) => !gone.includes(index))) };
+    .filter((each) => kindAt(labels, each) === kind)
+    .map((each) => startingAt(labels, kind, each).index);
+  const kept = tiled(labels[kind].filter((_, index) => !gone.includes(index)));
+  // One nameless division says nothing.
+  return { ...labels, [kind]: kind === "division" && kept.length === 1 && !kept[0].name ? [] : kept };
 }
 
-/** The bars to which the start of a section or a phrase can go, so that both it and the one before remain. */
+/** The bars to which the start of a span can go, so that both it and the one before remain. */
 export function roomOf(labels, bar) {
   const kind = kindAt(labels, bar);
   const { index, last } = startingAt(labels, kind, bar);
@@ -89,8 +97,7 @@ export function moveBoundary(/** @type {Labels} */ labels, bar, to) {
     const [span, target] = [startingAt(labels, kind, each), each + to - bar];
     if (!span || kindAt(labels, each) !== kind || clamp(target, ...roomOf(labels, each)) !== target) continue;
     const start = startingAt(labels, "phrase", target)?.start ?? startAtBar(span, target);
-    const moved = (kind) => withStartMoved(labels[kind], span.start, start);
-    labels = { ...labels, phrase: moved("phrase"), [kind]: moved(kind) };
+    labels = changeFrom(labels, kind, (spans) => withStartMoved(spans, span.start, start));
   }
   return labels;
 }

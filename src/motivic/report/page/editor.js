@@ -5,6 +5,7 @@ import { actionMenu, editButton, editGroup, textField } from "./controls.js";
 import {
   addBoundary,
   changePattern,
+  kindAt,
   motifLabel,
   moveBars,
   relabelSpan,
@@ -18,7 +19,7 @@ import {
 import { byId, fill, html } from "./elements.js";
 import { isHarmony } from "./harmony.js";
 import { harmonyEditor, harmonyOfBars } from "./harmonyEditor.js";
-import { layers, spanAt } from "./layers.js";
+import { formNaming, layers, spanAt } from "./layers.js";
 import { capitalised, range, unique } from "./lists.js";
 import { data } from "./music.js";
 import { bars, partOptions, piece } from "./piece.js";
@@ -28,7 +29,7 @@ import { state, update, view } from "./state.js";
 const HINT =
   "Select some bars, or any mark on the timeline or under the staves, to correct it. Drag a grip to move a boundary.";
 
-/** Controls that start a section or a phrase at a bar or, if one starts there, move or remove that boundary. */
+/** Controls that start a division, a section or a phrase at a bar or, if one starts there, move or remove that boundary. */
 function boundaryControls(kind, bar) {
   const { labels } = state;
   const change = (correction) => () => correct(correction(labels, kind, bar), { kind, bar });
@@ -43,7 +44,7 @@ function boundaryControls(kind, bar) {
       title: `Start a bar ${words}`,
       disabled: to < earliest || to > latest,
     });
-  const isNeeded = kind === "phrase" && Boolean(startingAt(labels, "section", bar));
+  const isNeeded = kindAt(labels, bar) !== kind;
   return [
     html(
       "span.stepper",
@@ -67,12 +68,22 @@ function spanEditor(/** @type {Passage} */ { kind, index, bareLetter, name, vari
   const setName = (labels, text) => relabel(labels, { name: text || null });
   const toggle = () => correct(relabel(state.labels, { varied: !varied }));
   const letterField = textField("Letter", bareLetter, setLetter, { size: 3 });
-  const nameField = kind === "section" && textField("Name", name ?? "", setName, { isOptional: true });
+  const nameField = kind !== "phrase" && textField("Name", name ?? "", setName, { isOptional: true });
   const variedSwitch = editButton("Varied", toggle, { class: "switch", "aria-pressed": varied });
+  const opensDivision = kind === "section" && kindAt(state.labels, first) === kind;
   return {
     fields: [html("b", capitalised(kind)), letterField, nameField],
-    controls: [variedSwitch, boundaryControls(kind, first)],
+    controls: [
+      variedSwitch,
+      boundaryControls(kind, first),
+      opensDivision && boundaryControls("division", first),
+    ],
   };
+}
+
+function formField() {
+  const rename = (labels, text) => ({ ...labels, formName: text || null });
+  return textField("Name of the form", formNaming().form ?? "", rename, { isOptional: true });
 }
 
 function motifEditor(/** @type {Passage} */ { first, last, part }) {
@@ -112,7 +123,7 @@ function statementEditor(/** @type {Passage} */ statement) {
 }
 
 function editorOf(/** @type {Passage} */ selection) {
-  if (!selection) return { controls: html("p", HINT) };
+  if (!selection) return { fields: layers().section.length > 0 && formField(), controls: html("p", HINT) };
   if (selection.kind === "statement") return statementEditor(selection);
   if (isHarmony(selection.kind)) return harmonyEditor(selection);
   if (selection.kind !== "bars") return spanEditor(selection);

@@ -1,7 +1,7 @@
 // The layers as the views need them. `state.labels` holds them as plain data, with the user's
 // corrections; `layers()` works out everything that follows from those.
 
-import { foundHarmony, harmonyOf } from "./harmony.js";
+import { foundHarmony, harmonyOf, mainKeyOf } from "./harmony.js";
 import { ascending, bisect, joined, range, runsOf, unique } from "./lists.js";
 import { data, passageOfBars, passageOfNotes } from "./music.js";
 import { bars, piece } from "./piece.js";
@@ -9,7 +9,13 @@ import { state } from "./state.js";
 
 const SECTION_COLOURS = 8;
 
-export const foundSpans = { section: data.file?.sections ?? [], phrase: data.file?.phrases ?? [] };
+/** From the highest level down. Divisions that only restate the sections are left out. */
+export const foundSpans = {
+  division: data.hasDivisions ? data.file.divisions : [],
+  section: data.file?.sections ?? [],
+  phrase: data.file?.phrases ?? [],
+};
+export const LEVELS = Object.keys(foundSpans);
 export const isSpan = (kind) => kind in foundSpans;
 
 /** A motif keeps its index in its part through corrections, even once it has no bars. @type {Labels} */
@@ -28,8 +34,8 @@ export function layers(labels = state.labels) {
     const [patterns, parts] = [labels.patterns.map(patternOf), labels.motifs.map(motifsOf)];
     const all = [...patterns, ...parts.flatMap((part) => part.motifs)];
     const ideas = new Map(all.map((idea) => [idea.key, idea]));
-    const [section, phrase] = ["section", "phrase"].map((kind) => spansOf(kind, labels[kind]));
-    worked.set(labels, { section, phrase, patterns, parts, ideas, ...harmonyOf(labels) });
+    const levels = Object.fromEntries(LEVELS.map((kind) => [kind, spansOf(kind, labels)]));
+    worked.set(labels, { ...levels, patterns, parts, ideas, ...harmonyOf(labels) });
   }
   return worked.get(labels);
 }
@@ -51,15 +57,16 @@ export function foundUnder(kind, { start, end }) {
   return found && 2 * (Math.min(end, found.end) - Math.max(start, found.start)) > end - start ? found : null;
 }
 
-/** Sections or phrases as passages. */
-function spansOf(kind, spans) {
-  const letters = unique([...foundSpans.section, ...spans].map((span) => span.label));
+/** Divisions, sections or phrases as passages. */
+function spansOf(kind, /** @type {Labels} */ labels) {
+  const spans = labels[kind];
+  const letters = unique([...foundSpans[kind], ...spans].map((span) => span.label));
+  // Only the highest level has capitals, as in the textbooks. What a user has typed stays as it is.
+  const isSmall = kind !== (labels.division.length ? "division" : "section");
   return spans.map((span, index) => {
     const first = Math.min(barFrom(span.start), piece.barCount - 1);
     const last = Math.max(barFrom(span.end) - 1, first);
-    // Phrases take small letters, as in the textbooks. What a user has typed stays as it is.
-    const letter =
-      kind === "phrase" ? span.label.replace(/^[A-Z]{1,2}$/, (text) => text.toLowerCase()) : span.label;
+    const letter = isSmall ? span.label.replace(/^[A-Z]{1,2}$/, (text) => text.toLowerCase()) : span.label;
     return {
       ...passageOfBars(piece, first, last),
       ...span,
@@ -71,7 +78,9 @@ function spansOf(kind, spans) {
       letter: letter + (span.varied ? "′" : ""),
       colour: `var(--section-${letters.indexOf(span.label) % SECTION_COLOURS})`,
       // A second ending is all that may be new in a repeat.
-      isReplay: range(first, last).filter((bar) => piece.isReplay(bar)).length > 0.7 * (last - first + 1),
+      isReplay:
+        range(first, last).filter((bar) => piece.firstHeardBars[bar] < first).length >
+        0.7 * (last - first + 1),
     };
   });
 }
@@ -79,6 +88,22 @@ function spansOf(kind, spans) {
 /** @type {(kind: string, bar: number, labels?: Labels) => Passage | null} */
 export const spanAt = (kind, bar, labels) =>
   layers(labels)[kind].findLast((span) => span.first <= bar) ?? null;
+
+/** The key that holds longest in a span, or else the one that it had when it was found. */
+export const keyOfSpan = (span, labels = state.labels) => mainKeyOf(span, labels) ?? span.tonality;
+
+/** The form's name holds while its highest level returns as it did, and its reason while all is where it was. */
+export function formNaming(labels = state.labels) {
+  const returns = (labels, kind) =>
+    labels[kind].map(({ label }, _, spans) => spans.findIndex((other) => other.label === label));
+  const places = (labels, kind) => layers(labels)[kind].map((span) => [span.first, keyOfSpan(span, labels)]);
+  const isAsFound = (of, ...kinds) =>
+    kinds.every((kind) => `${of(labels, kind)}` === `${of(foundLabels, kind)}`);
+  const [found, highest] = [data.file?.form ?? null, data.hasDivisions ? "division" : "section"];
+  const { formName: form = isAsFound(returns, highest) ? found : null } = labels;
+  const holds = form === found && [returns, places].every((of) => isAsFound(of, highest, "section"));
+  return { form, form_reason: holds ? data.file?.form_reason : null };
+}
 
 // Patterns
 

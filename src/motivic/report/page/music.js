@@ -95,8 +95,9 @@ export class Music {
   }
 
   /** Such as "9–12", or "7–8, 1–2" across a repeat sign, as `bar_ranges` writes them. */
-  barRanges(passage) {
-    return runsOf(unique(this.numbersOf(passage)), (before, number) => number === before + 1)
+  barRanges(...passages) {
+    const numbers = unique(passages.flatMap((passage) => this.numbersOf(passage)));
+    return runsOf(numbers, (before, number) => number === before + 1)
       .map((run) => (run.length > 1 ? `${run[0]}–${run.at(-1)}` : run[0]))
       .join(", ");
   }

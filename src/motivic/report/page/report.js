@@ -13,7 +13,8 @@ import { openingWindow, startRoll } from "./roll.js";
 import { save } from "./saving.js";
 import { hasScore, scoreLines, scoreSystems, showsChords, startScore } from "./score.js";
 import { state, update, view } from "./state.js";
-import { formInWords, startWholePiece, timelineStyle, wholePiece } from "./timeline.js";
+import { formInWords, startSynopsis } from "./synopsis.js";
+import { startWholePiece, timelineStyle, wholePiece } from "./timeline.js";
 import { startPage } from "./transport.js";
 import { describe } from "./words.js";
 
@@ -98,7 +99,7 @@ function handout() {
   const printsScore =
     hasScore && (showsChords() || scoreLines(PAPER_REMS, state.part).length <= MOST_PRINTED_LINES);
   return [
-    html("ol.form", formInWords(width)),
+    html("div.form", formInWords(width)),
     html("div.timeline", { style: timelineStyle() }, wholePiece(width)),
     layers().patterns.length > 0 && part("Patterns", html("div.cards", patternCards())),
     data.hasMotifs && part("The commonest motifs", html("div.cards", motifCards(commonest))),
@@ -121,6 +122,7 @@ const chooseShelf = (shelf) => update({ shelf });
 startTabs("shelf", chooseShelf, () => shelves);
 startToolbar();
 startWholePiece();
+startSynopsis();
 if (hasScore) startScore();
 startRoll();
 startCompare();

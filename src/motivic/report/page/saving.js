@@ -2,7 +2,7 @@
 // correction outdates is written anew where the page knows it, and is otherwise left out.
 
 import { html } from "./elements.js";
-import { foundSpans, foundUnder, layers, relationOf } from "./layers.js";
+import { formNaming, foundSpans, foundUnder, LEVELS, layers, relationOf } from "./layers.js";
 import { data } from "./music.js";
 import { piece } from "./piece.js";
 import { state, update } from "./state.js";
@@ -44,7 +44,7 @@ function motifEntry(/** @type {Idea} */ { label, typical, length, own }) {
 
 /** A layer that was not sought stays absent. */
 function analysisFile(labels) {
-  const { section, phrase, patterns, parts } = layers(labels);
+  const { division, section, phrase, patterns, parts } = layers(labels);
   const file = { ...data.file, method: "labels" };
   if (data.hasMotifs) {
     file.parts = file.parts.map((entry, part) => ({ ...entry, motifs: parts[part].motifs.map(motifEntry) }));
@@ -52,12 +52,11 @@ function analysisFile(labels) {
   if (file.patterns) {
     file.patterns = patterns.filter(({ played }) => played.length).map((each) => patternEntry(each, labels));
   }
-  if (labels.section !== foundSpans.section || labels.phrase !== foundSpans.phrase) {
-    const outline = (sections) => sections.map(({ label }) => label).join();
-    // Other letters may make another form.
-    file.form = outline(section) === outline(foundSpans.section) ? file.form : null;
-    [file.sections, file.phrases] = [spanEntries(section), spanEntries(phrase)];
+  if (LEVELS.some((kind) => labels[kind] !== foundSpans[kind])) {
+    const levels = [division.length ? division : section, section, phrase];
+    [file.divisions, file.sections, file.phrases] = levels.map(spanEntries);
   }
+  if (section.length) Object.assign(file, formNaming(labels));
   if (file.keys) [file.keys, file.chords, file.cadences] = [labels.keys, labels.chords, labels.cadences];
   return file;
 }

@@ -11,16 +11,17 @@ import {
   stavesOfPart,
   xInBar,
 } from "./cells.js";
+import { startingAt } from "./corrections.js";
 import { drawFirst, drawWhenSeen, newCursor, REM_PER_UNIT } from "./drawings.js";
 import { byId, fill, remPixels, reveal, svg } from "./elements.js";
 import { chosenIdea, layers, noteColours, spanAt } from "./layers.js";
 import { NUMBERS_BAND, STAFF_GAP, STAFF_HEIGHT, STAFF_SPACE, StaffLine } from "./lines.js";
-import { clamp, most, runsOf, wrapped } from "./lists.js";
+import { clamp, joined, most, runsOf, wrapped } from "./lists.js";
 import { data } from "./music.js";
 import { chordsHeight, chordsUnder, withRoomForChords } from "./numerals.js";
 import { hasParts, partIndexes, partName, piece } from "./piece.js";
 import { state, view } from "./state.js";
-import { shortened } from "./words.js";
+import { ownName, shortened } from "./words.js";
 
 const MOST_STRETCH = 1.22; // a line is widened by this much at most, to end flush with the others
 const NAME_LETTER = 235; // the room for a letter of a part's name
@@ -73,7 +74,11 @@ function patternStarts() {
   return new Map(patterns.flatMap((pattern) => pattern.places.map(({ line }) => [line[0].written, pattern])));
 }
 
-function rehearsalMark({ letter, name, colour }, number, left) {
+/** A section's, or that of the division which it opens. */
+function rehearsalMark(section, number, left) {
+  const division = startingAt(state.labels, "division", section.first);
+  const { letter, colour } = division ?? section;
+  const name = joined([division?.name, ownName(section)], ": ");
   const width = 260 + 270 * letter.length;
   return svg(
     "g.rehearsal-mark",
@@ -187,7 +192,8 @@ export function startScore() {
     if (!system) return null;
     const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(system.layer.getScreenCTM().inverse());
     const { bars, rows } = system.line;
-    const row = rows.find((row) => y > row.y - STAFF_SPACE && y < row.y + STAFF_HEIGHT + STAFF_SPACE);
+    const reach = 1.5 * STAFF_SPACE; // with a note on the first ledger line
+    const row = rows.find((row) => y > row.y - reach && y < row.y + STAFF_HEIGHT + reach);
     return {
       bar: (bars.findLast((bar) => bar.x <= x) ?? bars[0]).bar,
       part: row?.part ?? state.part,

@@ -4,17 +4,16 @@ import { choosePart, hear, moveKeyStart, moveStart, select, selectByPointer } fr
 import { roomOf } from "./corrections.js";
 import { button, byId, fill, html, remPixels, setStyle } from "./elements.js";
 import { shortKey } from "./harmony.js";
-import { barFrom, layers, spanAt } from "./layers.js";
+import { barFrom, LEVELS, layers, spanAt } from "./layers.js";
 import { capitalised, clamp, least, most, range, runsOf, unique } from "./lists.js";
 import { data } from "./music.js";
 import { bars, hasParts, listedParts, partIndexes, partName, piece } from "./piece.js";
 import { state, view } from "./state.js";
-import { badge, describe, sectionTitle, shortened } from "./words.js";
+import { badge, describe, ownName, shortened } from "./words.js";
 
 const LANES_IN_ALL = 14; // that the parts share for their patterns
 const MOST_LANES = 6;
 const CADENCE_LETTERS = 3.2; // the room for a cadence's name, in small letters
-const MOST_NAMED_LINES = 6; // such as the exposition's, each of which starts a line of the form in words
 
 /** The stretch of the piece from `start` to `end`, laid over some pixels. */
 export class Axis {
@@ -69,13 +68,13 @@ export function showChosen(element) {
   for (const chip of element.querySelectorAll(".chip")) chip.ariaPressed = chip.value === state.chosen;
 }
 
-/** Bar numbers at the starts of the sections and, where there is room between them, at round numbers. */
+/** Bar numbers at the starts of the divisions and sections and, where there is room between them, at round numbers. */
 function rulerRow(/** @type {Axis} */ axis) {
   const room = (bar) => (String(piece.numbers[bar]).length + 1) * axis.letterWidth;
   const steps = [1, 2, 4, 8, 16, 50, 100, 200, 500, 1000, 5000];
   const step = steps.find((count) => count * axis.barWidth > 1.3 * room(axis.last));
   const isRound = (bar) => (piece.numbers[bar] - Number(step < 50)) % step === 0;
-  const [shown, starts] = [[], layers().section.map(({ first }) => first)];
+  const [shown, starts] = [[], [...layers().division, ...layers().section].map(({ first }) => first)];
   for (const bar of [...starts, ...range(axis.first, axis.last).filter(isRound)]) {
     const x = axis.x(piece.edges[bar]);
     const isClear = (other) => Math.abs(other.x - x) > room(other.x < x ? other.bar : bar);
@@ -89,39 +88,23 @@ function rulerRow(/** @type {Axis} */ axis) {
   return timelineRow("ruler", "Bar", shown.map(number), state.part);
 }
 
-/** Whether names such as "exposition" stand for several different sections in a row. */
-function namesSpanSections() {
-  const runs = runsOf(layers().section, (a, b) => a.name === b.name);
-  return runs.some(([first, ...others]) => first.name && others.some(({ label }) => label !== first.label));
-}
-
-/** The sections in runs that share a name. A repeat starts a new run. */
-const namedRuns = () => runsOf(layers().section, (a, b) => a.name === b.name && a.isReplay === b.isReplay);
-
-function namesRow(/** @type {Axis} */ axis) {
-  const marks = namedRuns().map((run) => {
-    const { name, isReplay, first, start } = run[0];
-    const passage = { ...bars(first, run.at(-1).last), start, end: run.at(-1).end };
-    const texts = name && [isReplay ? `${name}, repeated` : name, name, `${name.slice(0, 3)}.`];
-    return name && mark("name", axis, passage, "", axis.fitting(passage, texts));
-  });
-  return timelineRow("names", "", marks, state.part);
-}
-
 /** Letters on just a few of many narrow phrases would read as a word, so they go into the form in words. */
-function arePhrasesCrowded(axis) {
+export function arePhrasesCrowded(axis) {
   const shown = layers().phrase.filter((phrase) => axis.shows(phrase));
   return shown.filter((phrase) => !axis.fitting(phrase, [phrase.letter], 3)).length > shown.length / 8;
 }
 
 function spanRow(kind, /** @type {Axis} */ axis) {
   const spans = layers()[kind].filter((span) => axis.shows(span));
-  const [isNamed, isCrowded] = [!namesSpanSections(), kind === "phrase" && arePhrasesCrowded(axis)];
+  const isCrowded = kind === "phrase" && arePhrasesCrowded(axis);
   const marks = spans.map((span) => {
-    const { letter, name, colour } = span;
-    const hasRoom = name && isNamed && axis.fitting(span, [sectionTitle(span)], axis.letterWidth);
+    const { letter, colour } = span;
+    const name = ownName(span);
+    // Such as "variation 3", "var. 3" and "3".
+    const names = name ? [name, name.replace(/^(\S{3})\S{2,}/, "$1."), ...(name.match(/\d+$/) ?? [])] : [];
+    const fitting = axis.fitting(span, names, (letter.length + 1) * axis.letterWidth);
     const short = !isCrowded && axis.fitting(span, [letter, letter[0]], 1);
-    return mark(kind, axis, span, colour, hasRoom ? [letter, html("small", name)] : short);
+    return mark(kind, axis, span, colour, fitting ? [letter, html("small", fitting)] : short);
   });
   const grips = withGrips(spans, axis).map((span) =>
     grip(span, axis, roomOf(state.labels, span.first), (to) => moveStart(kind, span.first, to)),
@@ -190,11 +173,9 @@ function cadenceLegend() {
 }
 
 /** The rows with which every timeline starts. */
-export const formRows = (axis, names = null) => [
+export const formRows = (axis) => [
   rulerRow(axis),
-  names,
-  spanRow("section", axis),
-  spanRow("phrase", axis),
+  LEVELS.map((kind) => spanRow(kind, axis)),
   keyRow(axis),
   cadenceRow(axis),
 ];
@@ -292,35 +273,11 @@ export function wholePiece(width) {
   const keys = [isAnyDoubtful && key("doubtful", "doubtful"), key("one-off", "in no motif")];
   const legend = html("ul.legend", keys);
   return [
-    formRows(axis, namesSpanSections() && namesRow(axis)),
+    formRows(axis),
     cadenceLegend(),
     patternRows.length > 0 && [layerHeading("Patterns", html("div.chips", chips)), patternRows],
     data.hasMotifs && [layerHeading("Motifs", legend), listedParts().map((part) => motifRow(part, axis))],
   ];
-}
-
-/** The form in words, which can be read however narrow the timeline is. */
-export function formInWords(width) {
-  const [runs, isCrowded] = [namedRuns(), arePhrasesCrowded(new Axis(piece, width))];
-  const item = (section, name = null) => {
-    const { key, first, last, isReplay } = section;
-    const place = html("span.bars", isReplay ? "repeated" : piece.barRanges(section));
-    const words = [badge(section), name && html("span.name", name), place];
-    const attributes = { "data-passage": key, "data-focus": key, "aria-label": describe(section) };
-    const phrases = layers().phrase.filter((phrase) => phrase.first >= first && phrase.first <= last);
-    const letters = isCrowded && !isReplay && phrases.map(({ letter }) => letter).join(" ");
-    const choose = button("button", words, () => hear(section), attributes);
-    return html("li", choose, letters && html("span.phrase-letters", letters));
-  };
-  if (!namesSpanSections() || runs.length > MOST_NAMED_LINES) {
-    return layers().section.map((section) => item(section, !section.isReplay && section.name));
-  }
-  return runs.map((run, i) => {
-    const { name, isReplay } = run[0];
-    if (isReplay && runs[i - 1]?.[0].name === name) return html("li.bars", "repeated");
-    const sections = run.map((section) => item(section));
-    return [i > 0 && html("li.line-break"), name && html("li.name.leading", name), sections];
-  });
 }
 
 export function timeUnder({ clientX }, track, { start, end }) {
@@ -361,9 +318,7 @@ export function startWholePiece() {
   const fields = "labels part correcting width";
   view(fields, () => {
     setStyle(element, timelineStyle());
-    const width = trackWidth(element);
-    fill(byId("form"), formInWords(width));
-    fill(element.querySelector(".rows"), wholePiece(width));
+    fill(element.querySelector(".rows"), wholePiece(trackWidth(element)));
   });
   view(`chosen ${fields}`, () => showChosen(element));
   startTimeline(element, () => piece, "labels");

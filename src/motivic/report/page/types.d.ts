@@ -7,7 +7,7 @@ type Note = Record<"onset" | "end" | "pitch" | "velocity" | "part" | "bar" | "wr
 
 /** Whatever can be selected, drawn and played: the `notes` of a figure, or a `part`, which is null for all. */
 interface Passage extends Partial<Span>, Partial<Statement>, Partial<Chord> {
-  kind: string; // "bars", "statement", "section", "phrase", "key", "chord" or "cadence"
+  kind: string; // "bars", "statement", "division", "section", "phrase", "key", "chord" or "cadence"
   music: Music;
   start: number;
   end: number;
@@ -20,7 +20,7 @@ interface Passage extends Partial<Span>, Partial<Statement>, Partial<Chord> {
   index?: number;
   isReplay?: boolean;
   anchor?: number; // the bar at which a run of bars was begun
-  letter?: string; // of a section or a phrase, with any prime
+  letter?: string; // of a division, a section or a phrase, with any prime
   bareLetter?: string;
   tonality?: string;
   sure?: boolean; // of a key
@@ -61,7 +61,8 @@ interface Idea extends Record<"layer" | "key" | "title" | "label" | "colour", st
 }
 
 /** The layers as plain data, with the user's corrections. */
-interface Labels extends Record<"section" | "phrase", Span[]> {
+interface Labels extends Record<"division" | "section" | "phrase", Span[]> {
+  formName?: string | null; // the user's own
   keys: { key: string; start: number; end: number; sure?: boolean }[];
   chords: (Chord & { start: number; end: number })[];
   cadences: { type: string; start: number; key?: string }[];
@@ -69,7 +70,7 @@ interface Labels extends Record<"section" | "phrase", Span[]> {
   motifs: { label: string; bars: number[]; doubtful: number[] }[][];
 }
 
-interface Layers extends Record<"section" | "phrase" | "key" | "chord" | "cadence", Passage[]> {
+interface Layers extends Record<"division" | "section" | "phrase" | "key" | "chord" | "cadence", Passage[]> {
   patterns: Idea[];
   parts: { motifs: Idea[]; motifOfBar: Map<number, Idea>; blocks: any[]; isDoubtful(bar: number): boolean }[];
   ideas: Map<string, Idea>;

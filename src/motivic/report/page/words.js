@@ -1,12 +1,11 @@
 // How the report names parts, passages and ideas.
 
 import { html } from "./elements.js";
-import { describeHarmony, isHarmony, mainKeyOf } from "./harmony.js";
-import { isSpan, layers, relationOf } from "./layers.js";
+import { describeHarmony, isHarmony } from "./harmony.js";
+import { isSpan, keyOfSpan, layers, relationOf, spanAt } from "./layers.js";
 import { capitalised, joined, range, unique } from "./lists.js";
 import { data, notesOf } from "./music.js";
 import { hasParts, listedParts, partName, piece } from "./piece.js";
-import { state } from "./state.js";
 
 export const partNames = (parts) =>
   parts.length > 2 && parts.length >= listedParts().length ? "all parts" : parts.map(partName).join(", ");
@@ -15,17 +14,17 @@ export const partNames = (parts) =>
 export const shortened = (name, room) =>
   name.length > room ? `${name.slice(0, room - 3).trimEnd()}…${name.slice(-2)}` : name;
 
-export const sectionTitle = (/** @type {Passage} */ { letter, name }) =>
-  name ? `${letter} ${name}` : letter;
+export const spanTitle = (/** @type {Passage} */ { letter, name }) => (name ? `${letter} ${name}` : letter);
+
+/** A section need not repeat the name of its division. */
+export const ownName = (/** @type {Passage} */ { kind, name, first }) =>
+  kind === "section" && name === spanAt("division", first)?.name ? null : name;
 
 export function describe(/** @type {Passage} */ passage) {
   const { kind, isReplay = piece.isReplay(passage.first) } = passage;
   if (isHarmony(kind)) return describeHarmony(passage);
   const place = piece.place(passage) + (isReplay ? ", repeated" : "");
-  if (isSpan(kind)) {
-    const tonality = mainKeyOf(passage, state.labels) ?? passage.tonality;
-    return joined([`${capitalised(kind)} ${sectionTitle(passage)}`, place, tonality]);
-  }
+  if (isSpan(kind)) return joined([`${capitalised(kind)} ${spanTitle(passage)}`, place, keyOfSpan(passage)]);
   if (kind === "bars") return joined([capitalised(place), ...describeBars(passage)]);
   const { title, places } = layers().patterns[passage.pattern];
   const number = places.findIndex(({ written }) => written === passage.written) + 1;
@@ -45,7 +44,7 @@ function describeBars(passage) {
   return [name, piece.notesIn(first, last).some((note) => note.part === part) ? "in no motif" : "held over"];
 }
 
-/** The mark by which an idea or a section is known everywhere: round, square, or a dark plate. */
+/** The mark by which an idea or a span is known everywhere: round, square, or a dark plate. */
 export function badge(/** @type {Partial<Idea & Passage>} */ { layer, kind, label, letter, colour }) {
   return html(`span.badge.${layer ?? kind}`, { style: { "--colour": colour } }, letter ?? label);
 }
