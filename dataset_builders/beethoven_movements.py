@@ -15,6 +15,8 @@ from motivic.corpus.download import read_files
 from motivic.corpus.folder import write_dataset
 from motivic.errors import MotivicError
 from motivic.evaluation.form_data import SCHEMA, SONATAS, Annotation, Passage, piece_row
+from motivic.evaluation.form_names_data import NAMES, named_row
+from motivic.evaluation.form_names_data import SCHEMA as NAMES_SCHEMA
 from motivic.song import load_song
 
 CARD = Path(__file__).resolve().parent.parent / "model_cards" / "beethoven-movements.md"
@@ -106,8 +108,9 @@ COPY = click.Path(exists=True, path_type=Path)
 @click.command(cls=Script)
 @click.option("--taking-form", type=COPY, required=True, help="A folder or zip of Taking Form.")
 @click.option("--kern", type=COPY, required=True, help="A folder or zip of Sapp's beethoven-piano-sonatas.")
+@click.option("--forms", type=COPY, help="A CSV table of file, form and landmarks, for the config of names.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="The folder to write.")
-def main(taking_form: Path, kern: Path, out: Path) -> None:
+def main(taking_form: Path, kern: Path, forms: Path | None, out: Path) -> None:
     """Build the data set of Beethoven's movements from local copies."""
     scores, splits = read_files(kern, ["sonata[0-9][0-9]-[0-9].krn"]), dict[str, list](train=[], test=[])
     for file, analysis in read_files(taking_form, ["*sonata*.csv"]).items():
@@ -120,7 +123,14 @@ def main(taking_form: Path, kern: Path, out: Path) -> None:
     if not any(splits.values()):
         raise MotivicError(f"{taking_form} holds no analyses of Beethoven's sonatas")
     tables = {split: pa.Table.from_pylist(rows, SCHEMA) for split, rows in splits.items()}
-    write_dataset(out, {SONATAS: tables}, CARD.read_text("utf-8"))
+    configs = {SONATAS: tables}
+    if forms:
+        labels = list(csv.reader(forms.read_text("utf-8-sig").splitlines()[1:]))
+        if missing := sorted({file for file, *_ in labels} - scores.keys()):
+            raise MotivicError(f"{forms} names {missing[0]}, which {kern} lacks")
+        rows = [named_row(file, scores[file], 1, *own) for file, *own in labels]
+        configs[NAMES] = {"test": pa.Table.from_pylist(rows, NAMES_SCHEMA)}
+    write_dataset(out, configs, CARD.read_text("utf-8"))
     say(f"Wrote {out}: " + ", ".join(f"{len(rows)} {split} movements" for split, rows in splits.items()))
 
 

@@ -231,7 +231,7 @@ def test_sonata_form_needs_a_second_theme_that_comes_home(tmp_path, is_repeated)
         for passages in ([*exposition, development, piano(1, "B", 0), piano(2, "A", move)] for move in (0, 7))
     )
     assert (home.name, away.name == "sonata form") == ("sonata form", False)
-    firsts = {section.name: section for section in reversed(home.sections)}
+    firsts = {section.name: section for section in reversed(home.divisions)}
     assert firsts["development"].bar == 16 * len(exposition) + 1
     assert (firsts["recapitulation"].bar, firsts["recapitulation"].label) == (16 * len(exposition) + 17, "A")
     assert next(each for each in home.sections if each.bar == 16 * len(exposition) + 33).semitones == 5
@@ -239,7 +239,7 @@ def test_sonata_form_needs_a_second_theme_that_comes_home(tmp_path, is_repeated)
 
 def test_beethovens_first_sonata_returns_at_bar_101(public_data):
     form = form_of(public_data / "bps-motif" / "csv_notes" / "01-1.csv")
-    back = next(section for section in form.sections if section.name == "recapitulation")
+    back = next(section for section in form.divisions if section.name == "recapitulation")
     assert (form.name, back.bar, back.label, back.key) == ("sonata form", 101, "A", "F minor")
 
 

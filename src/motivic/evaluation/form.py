@@ -89,7 +89,7 @@ def score_form(form: Form, reading: Annotation, config: str, bar_quarters: float
             "recapitulation": recapitulation,
             "sonata_form": (form.name == "sonata form") == ("recapitulation" in starts),
         }
-        | _name_scores(reading.sections, form.sections, ("exposition", "development", "recapitulation"))
+        | _name_scores(reading.sections, form.divisions, ("exposition", "development", "recapitulation"))
     )
 
 

@@ -8,10 +8,14 @@ import numpy as np
 from motivic.arrays import Floats, Ints
 from motivic.bars.grid import intended_onsets
 from motivic.encoder.runtime import Vectors
-from motivic.layers.form.boundaries import CERTAIN, PHRASES, SECTIONS, UNLIKELY, Level
+from motivic.layers.form.boundaries import Level
+from motivic.layers.form.evidence import Evidence
 from motivic.layers.form.lettering import compare_return
-from motivic.layers.form.names import Names, Plan, blues_plan, plain_form, sonata_plan, song_names
+from motivic.layers.form.levels import Names, find_levels
+from motivic.layers.form.names import SHORTEST, best_plan
 from motivic.layers.form.phrasing import STRETCH, Phrasing
+from motivic.layers.form.plans.plan import Plan
+from motivic.layers.form.plans.songs import unnamed_plan
 from motivic.layers.form.profiles import Profiles, profile_bars, stray_upbeats
 from motivic.layers.form.results import Form, Section
 from motivic.music.occurrence import Occurrence
@@ -22,61 +26,26 @@ from motivic.threads import one_blas_thread
 
 @one_blas_thread()
 def find_form(song: Song, vectors: Sequence[Vectors]) -> Form:
-    """Find the sections and phrases of a piece.
+    """Find the divisions, sections and phrases of a piece, and the name of its form.
 
     Args:
         song: The piece, with its bars.
         vectors: Each part's bar vectors as (bars, size), from any encoder.
     """
     phrasing = Phrasing(song, vectors)
-    bars, similarity, first_heard = phrasing.bars, phrasing.similarity, phrasing.signs.first_heard
-    hints, plan, origins = phrasing.signs.hints.copy(), None, first_heard
-    if len(bars) <= STRETCH and (plan := (not bars.is_song and sonata_plan(similarity)) or blues_plan(bars)):
-        _follow_plan(plan, hints)
-        origins = first_heard if plan.origins is None else plan.origins[first_heard]
-    phrases, sections, times = phrasing.divide(hints, origins)
-    sections, names, name = _named(bars, sections, plan)
-    return Form(
-        list(_passages(song, bars, sections, first_heard, times, names)),
-        list(_passages(song, bars, phrases, first_heard, times, None)),
-        name,
-    ).in_keys(song.harmony)
+    piece = Evidence(song, phrasing) if SHORTEST <= len(phrasing.bars) <= STRETCH else None
+    return form_by_plan(song, phrasing, (best_plan(piece) or unnamed_plan(piece)) if piece else None)
 
 
-def _follow_plan(plan: Plan, hints: Floats) -> None:
-    """Add what a plan knows to the score's own hints."""
-    for start in plan.returns if plan.chorus_bars else ():
-        hints[start : start + plan.chorus_bars, SECTIONS] = -CERTAIN
-        hints[start : start + plan.chorus_bars : plan.chorus_bars // 3, PHRASES] = CERTAIN
-    for start in {*plan.names, *plan.returns}:
-        if plan.names.get(start) != "development":
-            hints[max(start - 1, 0) : start + 2, SECTIONS] = -CERTAIN
-            hints[start] = CERTAIN
-        # Where an exposition ends is known only roughly, for its two endings may differ in length.
-        elif hints[max(start - 6, 0) : start + 7, SECTIONS].max() < CERTAIN:
-            hints[start - 3 : start + 3, SECTIONS] -= UNLIKELY / 4
-
-
-def _named(bars: Profiles, sections: Level, plan: Plan | None) -> tuple[Level, Names, str | None]:
-    """The sections, the name of each, and that of the form."""
-    edges, letters = sections
-    if plan:
-        returns = np.isin(edges[:-1], plan.returns)
-        starts = [
-            max(start for start in plan.names if start < middle) for middle in (edges[:-1] + edges[1:]) / 2
-        ]
-        letters = np.where(returns, letters[returns.argmax()], letters)
-        return Level(edges, letters), [plan.names[start] for start in starts], plan.name
-    if not (bars.is_song and any(names := song_names(bars, sections))):
-        return sections, [None] * len(letters), plain_form(sections)
-    # Two verses in a row stay two, but an intro, an interlude or an outro is one section.
-    kept = [
-        index
-        for index, name in enumerate(names)
-        if not index or name != names[index - 1] or name not in ("intro", "interlude", "outro")
-    ]
-    joined = Level(edges[[*kept, -1]], letters[kept])
-    return joined, [names[index] for index in kept], "verse-chorus" if "chorus" in names else None
+def form_by_plan(song: Song, phrasing: Phrasing, plan: Plan | None) -> Form:
+    """The three levels that follow from a plan, or from none."""
+    levels, times = find_levels(phrasing, plan)
+    divisions, sections, phrases = (
+        list(_passages(song, phrasing.bars, level, phrasing.signs.first_heard, times, names))
+        for level, names in levels
+    )
+    name, reason = (plan.name, plan.reason) if plan else (None, None)
+    return Form(sections, phrases, name, divisions, reason).in_keys(song.harmony)
 
 
 def passages_between(song: Song, starts: Floats, ends: Floats) -> Iterator[Occurrence]:
@@ -96,9 +65,8 @@ def passages_between(song: Song, starts: Floats, ends: Floats) -> Iterator[Occur
 
 
 def _passages(
-    song: Song, bars: Profiles, division: Level, first_heard: Ints, times: Floats, names: Names | None
+    song: Song, bars: Profiles, division: Level, first_heard: Ints, times: Floats, names: Names
 ) -> Iterator[Section]:
-    """The sections, which have `names`, or else the phrases."""
     edges = division.edges.tolist()
     passages = list(passages_between(song, times[edges[:-1]], times[edges[1:]]))
     firsts: dict[int, tuple[str, slice]] = {}
@@ -110,8 +78,7 @@ def _passages(
         )
         returns[start] = returns.get(first_heard[start]) or compare_return(bars, first, slice(start, stop))
         varied, semitones = returns[start]
-        name = names[index] if names else None
-        yield Section(**vars(passage), label=label, varied=varied, name=name, semitones=semitones)
+        yield Section(**vars(passage), label=label, varied=varied, name=names[index], semitones=semitones)
 
 
 def measured(song: Song, vectors: Sequence[Vectors], passages: Sequence[Section]) -> list[Section]:

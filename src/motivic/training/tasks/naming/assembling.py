@@ -1,0 +1,233 @@
+"""Assembles pieces in each form out of real strains, since few real pieces have a label."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from motivic.evaluation.form_names_data import STAFF, Bar, cut_into_bars, shuffled, spliced
+from motivic.music.notes import DURATION, ONSET, PITCH
+from motivic.song import Song
+
+Bars = list[Bar]
+
+SCALE = np.array([pitch for pitch in range(140) if pitch % 12 in (0, 2, 4, 5, 7, 9, 11)])
+BLUES = ("000055007500", "050055007507", "000055007700", "050055092707")  # roots, in semitones
+
+
+class Source(NamedTuple):
+    """A real piece, moved to C major or A minor."""
+
+    played: Bars
+    written: Bars  # once through
+    strains: list[Bars]  # the short passages that it repeats
+    closes: list[int]  # the lengths at which its opening comes to a close in the home key
+
+    @classmethod
+    def of(cls, song: Song) -> "Source":
+        skipped, grid = int(bool(song.grid.pickup)), song.grid
+        played = moved(cut_into_bars(song), (5 - 7 * song.key.signature) % 12 - 5)
+        is_new = (song.first_heard_bars == np.arange(len(grid)))[skipped:]
+        spans = (grid.bars_at([start + 0.01, end + 0.01]) - skipped for start, end, _ in song.piece.replays)
+        closes = [each.bar for each in song.harmony.cadences if (each.type, each.key) == ("PAC", song.key)]
+        return cls(
+            played,
+            [bar for bar, keep in zip(played, is_new, strict=True) if keep],
+            [played[start:stop] for start, stop in spans if 6 <= stop - start <= 32],
+            [bar for bar in closes if 8 <= bar <= 40] or [8, 16],
+        )
+
+
+def moved(bars: Bars, semitones: int) -> Bars:
+    return [Bar(quarters, notes + semitones * np.eye(STAFF + 1)[PITCH]) for quarters, notes in bars]
+
+
+class Assembler:
+    """Each public method but `piece` gives the bars of a new piece, in the form that it is named after."""
+
+    def __init__(self, sources: Sequence[Source], random: Generator) -> None:
+        self.sources, self.random = [each for each in sources if len(each.written) >= 24], random
+        self.by_metre = defaultdict(list)
+        for source in self.sources:
+            self.by_metre[source.written[1].quarters].append(source)
+
+    def piece(self, form: str) -> Bars:
+        self.source: Source = self._any(self.sources)
+        return getattr(self, form.replace(" ", "_").replace("-", "_").lower())()
+
+    def rondo(self) -> Bars:
+        first, refrain = self._opening()
+        plan = self._any(["ABACA", "ABACA", "ABACADA", "ABACAEA", "ABACAEA", "ABACAE", "CADACA"])
+        # The first episode is often what really follows the opening. It may come home, as in a sonata rondo.
+        episode = self.source.written[len(refrain) :][: self.random.integers(10, 50)]
+        parts = {letter: self._other(self.random.integers(8, 48)) for letter in "BCD"}
+        if len(episode) >= 10 and (self._chance(0.5) or "E" in plan):
+            parts["B"] = episode
+        parts["E"] = parts["B"][:4] + moved(parts["B"][4:], 5)
+        bars = [] if plan[0] == "A" else parts[plan[0]]
+        for letter in plan[plan.index("A") + 1 :]:
+            first = first + (self._return(refrain) if letter == "A" else parts[letter])
+        return bars + first + self._coda(refrain, 0.7)
+
+    def ternary(self) -> Bars:
+        first, plain = self._opening()
+        middle = self._other(int(len(plain) * self.random.uniform(0.5, 1.8)) + 4)
+        return self._introduction() + first + middle + self._return(plain) + self._coda(plain, 0.6)
+
+    def strains(self) -> Bars:
+        plan = self._any(["AABBACCDD", "AABBACCDD", "AABBCCDD", "AABBCCDCDC", "AABBCC", "AABBACCDDEE"])
+        size = self._any([8, 16, 16, 16])
+        parts = {letter: self._other(size, 0) for letter in "AB"}
+        parts |= {letter: self._other(size, self._any([5, 5, 5, 0])) for letter in "CDE"}
+        endings = (self._other(1) if self._chance(0.5) else parts[letter][-1:] for letter in plan)
+        strains = (parts[letter][:-1] + ending for letter, ending in zip(plan, endings, strict=True))
+        return self._introduction() + [bar for strain in strains for bar in strain]
+
+    def variations(self) -> Bars:
+        halves, times = self.source.strains[:2], self._any([1, 2, 2])
+        if len(halves) < 2:
+            halves = [self.source.written[:8], self.source.written[8 : self._any([16, 16, 20, 24])]]
+        bars = [bar for half in halves for bar in half * times]
+        for _ in range(self.random.integers(2, 9)):
+            vary = self._figuration(slips=self.random.uniform(0, 0.3))
+            for half in halves:
+                once = vary(half)
+                bars += once + (vary(half) if self._chance(0.2) else once) * (times - 1)
+            bars += self._other(self.random.integers(1, 12)) * self._chance(0.1)
+        return bars + self._other(self.random.integers(4, 40)) * self._chance(0.6)
+
+    def ground_bass(self) -> Bars:
+        ground = self.source.written[self.random.integers(12) :][: self._any([2, 4, 4, 8, 8])]
+        count = self.random.integers(6, 8 + 64 // len(ground))
+        return [bar for _ in range(count) for bar in self._figuration(slips=0)(ground)] + self._other(1)
+
+    def aaba(self) -> Bars:
+        size = self._any([4, 8, 8, 8])
+        strain, bridge = self.source.written[:size], self._other(size)
+        again = strain[:-1] + self._other(1, 0)
+        chorus = strain + again + bridge + again
+        return self._introduction() + chorus + self._any([[], [], bridge + again, chorus, chorus * 2])
+
+    def strophic(self) -> Bars:
+        verse, link = self.source.written[: self._any([8, 12, 16, 20, 24])], self._introduction()
+        verses = (self._figuration(0, 0.2)(verse) if self._chance(0.3) else verse for _ in range(5))
+        return link + [bar for each in [*verses][: self.random.integers(3, 6)] for bar in each + link]
+
+    def binary(self) -> Bars:
+        first, second = [*self.source.strains, self._other(8, 0), self._other(16, 0)][:2]
+        return first * 2 + second * 2
+
+    def twelve_bar_blues(self) -> Bars:
+        random, bars, tonic = self.random, self._introduction(), self.random.integers(36, 48)
+        roots, third = [int(root) for root in self._any(BLUES)], self._any([4, 4, 4, 3])
+        walk = self._any([[0, third, 7, 9], [0, 7, 0, 7], [0, 0, 7, 10], [0, third, 7, third]])
+        for root in roots * random.integers(1, 7):
+            notes: list[Any] = [(beat, 1, tonic + root + step, 80, 2) for beat, step in enumerate(walk)]
+            notes += [
+                (beat, 1, tonic + 12 + root + step, 70, 1) for beat in (0, 2) for step in (third, 7, 10)
+            ]
+            onsets = np.flatnonzero(random.random(8) < 0.5) / 2
+            notes += [(onset, 0.5, tonic + 24 + self._any([0, 3, 5, 6, 7, 10]), 90, 0) for onset in onsets]
+            bars.append(Bar(4, np.array(notes, dtype=float)))
+        return bars + self._other(2) * self._chance(0.3)
+
+    def fugue(self) -> Bars:
+        """A subject enters in one voice after another, and the voices go on as in some real piece."""
+        bars, size = self._other(self.random.integers(24, 90), 0), self._any([1, 2, 2, 3, 4])
+        subject = [_top_staff(bar) for bar in self.source.written[:size]]
+        voices = self.random.permutation(self._any([3, 4]))
+        starts = size * np.arange(len(voices)) + (np.arange(len(voices)) > 1) * self.random.integers(3)
+        for place, (quarters, notes) in enumerate(bars[: starts[-1]]):
+            bars[place] = Bar(quarters, notes[np.isin(notes[:, STAFF], voices[starts <= place])])
+        entries = list(zip(starts, voices, [0, 7, 0, 7], strict=False))
+        while (start := entries[-1][0] + size + self.random.integers(3 * size + 4)) + size < len(bars):
+            entries.append((start, self._any(voices), self._any([0, 7, 5, 3, 2])))
+        for start, voice, semitones in entries:
+            for place, (_, notes) in enumerate(moved(subject, semitones - 12 * ((voice + 1) // 2)), start):
+                quarters, others = bars[place]
+                own = np.column_stack([notes[:, :STAFF], np.full(len(notes), voice)])
+                bars[place] = Bar(quarters, np.vstack([others[others[:, STAFF] != voice], own]))
+        return bars
+
+    def none(self) -> Bars:
+        """Shuffled bars, spliced bars, or a few passages of which none returns."""
+        played, others = self.source.played[:240], self.by_metre[self.source.written[1].quarters]
+        if self._chance(0.45):
+            return shuffled(played, self.random)
+        if self._chance(0.7):
+            return spliced([self._any(others).played for _ in range(40)], len(played), self.random)
+        passages = (self._other(self.random.integers(8, 32)) for _ in range(self.random.integers(2, 6)))
+        return [bar for passage in passages for bar in passage]
+
+    def _opening(self) -> tuple[Bars, Bars]:
+        """A theme as it first comes, perhaps with repeats, and without them."""
+        if len(self.source.strains) > 1 and self._chance(0.6):
+            first, second = self.source.strains[:2]
+            return first * 2 + second * self._any([1, 2, 2]), first + second
+        theme = self.source.written[: self._any(self.source.closes)]
+        if len(theme) <= 12 and self._chance(0.4):
+            theme = theme + self._other(self._any([4, 6, 8]), 7) + theme
+        return theme * self._any([1, 1, 1, 2]), theme
+
+    def _return(self, theme: Bars) -> Bars:
+        theme = theme[: max(len(theme) // 2, 6)] if self._chance(0.3) else theme
+        return self._figuration(slips=0.05, strength=0.5)(theme) if self._chance(0.4) else theme
+
+    def _introduction(self) -> Bars:
+        return self._other(self._any([2, 4, 4, 8]), 0) * self._chance(0.3)
+
+    def _coda(self, theme: Bars, chance: float) -> Bars:
+        bars = self._other(self.random.integers(2, 8 + len(theme)), 0) + theme[:3] * self._chance(0.3)
+        return bars * self._chance(chance)
+
+    def _other(self, count: Any, semitones: int | None = None) -> Bars:
+        """Up to so many bars of another piece in the same metre."""
+        source = self._any(self.by_metre[self.source.written[1].quarters])
+        semitones = self._any([-5, -5, 5, 0, 3, -4]) if semitones is None else semitones
+        start = self.random.integers(max(len(source.written) - count, 1)) * self._chance(0.7)
+        return moved(source.written[start : start + count], semitones)
+
+    def _figuration(self, slips: float, strength: float = 1) -> Callable[[Bars], Bars]:
+        """A way to vary bars above their bass. In a share of `slips`, it loses the harmony too."""
+        random, step, staff = self.random, self._any([0.25, 0.25, 1 / 3, 0.5, 1]), self._any([0, 0, 0, 1])
+        figure, is_broken = random.integers(-2, 3, 4) * [0, 1, 1, 1], self._chance(0.5 * strength)
+        is_minor, is_thinned = self._chance(0.15), self._chance(0.5 * strength)
+
+        def vary(bar: Bar) -> Bar:
+            notes = bar.notes
+            is_kept = (notes[:, STAFF] == notes[:, STAFF].max(initial=0)) | (not is_thinned)
+            rows = list(notes[is_kept & (notes[:, STAFF] != staff)])
+            for count, onset in enumerate(np.arange(0, bar.quarters - 0.01, step)):
+                since = onset + 0.01 - notes[:, ONSET]
+                if chord := sorted(notes[(since > 0) & (since < notes[:, DURATION] + 0.5), PITCH]):
+                    turn = figure[count % len(figure)]
+                    near = SCALE[SCALE.searchsorted(chord[-1]) + turn] if turn else chord[-1]
+                    pitch = (
+                        chord[-1] - (chord[-1] - chord[(turn - 1) % len(chord)]) % 12 if is_broken else near
+                    )
+                    rows.append([onset, step, pitch - 12 * staff, 80, staff])
+            notes = np.reshape(rows, (-1, STAFF + 1))
+            notes[:, PITCH] -= is_minor * np.isin(notes[:, PITCH] % 12, (4, 9))
+            return Bar(bar.quarters, notes)
+
+        return lambda bars: [
+            vary(self._any(bars) if self._chance(slips) else bar) if self._chance(strength + 0.2) else bar
+            for bar in bars
+        ]
+
+    def _any(self, options: Any) -> Any:
+        return options[self.random.integers(len(options))]
+
+    def _chance(self, probability: float) -> bool:
+        return bool(self.random.random() < probability)
+
+
+def _top_staff(bar: Bar) -> Bar:
+    notes = bar.notes[bar.notes[:, STAFF] == 0]
+    return Bar(bar.quarters, notes[np.unique(notes[:, ONSET], return_index=True)[1]])
+
+
+# What else a piece that is assembled in one form may fairly be called.
+ALSO = {"AABA": ["ternary"], "ternary": ["AABA"]}
