@@ -234,7 +234,7 @@ def test_sonata_form_needs_a_second_theme_that_comes_home(tmp_path, is_repeated)
     firsts = {section.name: section for section in reversed(home.divisions)}
     assert firsts["development"].bar == 16 * len(exposition) + 1
     assert (firsts["recapitulation"].bar, firsts["recapitulation"].label) == (16 * len(exposition) + 17, "A")
-    assert next(each for each in home.sections if each.bar == 16 * len(exposition) + 33).semitones == 5
+    assert [each.semitones for each in home.sections if each.name == "second theme"][-1] == 5
 
 
 def test_beethovens_first_sonata_returns_at_bar_101(public_data):

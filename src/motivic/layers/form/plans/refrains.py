@@ -107,7 +107,9 @@ def _pairs(piece: Evidence, early: range, late: range) -> list[tuple[int, int]]:
     # Of several bars that one restates, it is the one nearest to its own place.
     distances = abs(np.arange(len(early))[:, None] - np.arange(len(late)))
     firsts = np.where(cells, distances, piece.count).argmin(0)
-    return [(early.start + firsts[place], late.start + place) for place in np.flatnonzero(cells.any(0)).tolist()]
+    return [
+        (early.start + firsts[place], late.start + place) for place in np.flatnonzero(cells.any(0)).tolist()
+    ]
 
 
 def rondo_plan(piece: Evidence) -> Plan | None:
@@ -120,7 +122,9 @@ def rondo_plan(piece: Evidence) -> Plan | None:
     backs = [back for back in backs if back.restated >= least]
     limits = [*(back.start - 2 for back in backs[1:]), piece.count]
     backs = [_settled(piece, first, back, limit) for back, limit in zip(backs, limits, strict=True)]
-    episodes = [range(before.stop, back.start) for before, back in pairwise([first, *(each.span for each in backs)])]
+    episodes = [
+        range(before.stop, back.start) for before, back in pairwise([first, *(each.span for each in backs)])
+    ]
     tail = range(backs[-1].stop, piece.count)
     # The refrain comes second where what opens the piece is an episode, and returns.
     lead = range(first.start)

@@ -243,7 +243,9 @@ SECOND_THEME = {
 def _themes(piece: Evidence, opening: int, end: int, chain: list[Return]) -> list[Part]:
     """The sections of the exposition."""
     cues = second_theme_cues(piece, opening, end, chain)
-    second = _best(np.sum([weight * cues[name] for name, weight in SECOND_THEME.items()], 0), opening + 4, end - 3)
+    second = _best(
+        np.sum([weight * cues[name] for name, weight in SECOND_THEME.items()], 0), opening + 4, end - 3
+    )
     themes = [Part(opening, "first theme", "first theme"), Part(second, "second theme")]
     if second - opening >= 12:
         # The first theme closes at home, and the transition often starts as if to repeat it.

@@ -89,7 +89,12 @@ def strains_plan(piece: Evidence) -> Plan | None:
             spans += [range(start, stop)] * (stop - start > 1 or not start)
             start = stop
     spans.sort(key=lambda each: each.start)
-    shortest, distinct, parts, pairs = 0.7 * min(map(len, strains)), list[range](), [], list[tuple[int, int]]()
+    shortest, distinct, parts, pairs = (
+        0.7 * min(map(len, strains)),
+        list[range](),
+        [],
+        list[tuple[int, int]](),
+    )
     for span in spans:
         like = [
             each

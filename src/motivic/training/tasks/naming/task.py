@@ -55,7 +55,9 @@ class NamingTask(Task):
     def keep(self, examples: list[dict[str, NDArray]]) -> None:
         """Take these as the examples, and standardise the model's inputs on them."""
         self.pool = {name: np.stack([each[name] for each in examples]) for name in examples[0]}
-        traits = np.ma.masked_invalid(np.where(self.pool["is_possible"][..., None], self.pool["traits"], np.nan))
+        traits = np.ma.masked_invalid(
+            np.where(self.pool["is_possible"][..., None], self.pool["traits"], np.nan)
+        )
         self.model.means.copy_(torch.tensor(traits.mean(0).filled(0)))
         self.model.spreads.copy_(torch.tensor(traits.std(0).filled(1).clip(0.05)))
 
