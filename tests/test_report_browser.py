@@ -782,7 +782,7 @@ def test_divisions_are_listed_as_the_score_has_them_on_the_page_and_on_paper(sho
     rows = ["Aminuet1–4C major|:a1–2:||:b3–4:|", "Btrio5–8G major|:c5–6:||:d7–8:|", "Aminuet1–4 againC major"]
     expect(page.locator("#form p")).to_have_text(["Minuet and trio", REASON])
     expect(page.locator("#form .of-divisions > li")).to_have_text(rows)
-    expect(page.locator("#score .rehearsal-mark")).to_have_text(["Aminuet 1", "b 3", "Btrio 5", "d 7"])
+    expect(page.locator("#score .rehearsal-mark")).to_have_text(["Aminuet · 1", "b 3", "Btrio · 5", "d 7"])
     page.locator("#whole-piece .division").nth(1).tap()
     says(page, "Division B trio · bars 5–8 · G major")
     page.emulate_media(media="print")

@@ -18,6 +18,10 @@ def find_sorted(values: Ints, wanted: Ints) -> Ints:
     return np.where(values[at] == wanted, at, NONE)
 
 
+def middles(edges: Floats) -> Floats:
+    return (edges[:-1] + edges[1:]) / 2
+
+
 def expand_ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """(i, j) for every j from starts[i] up to stops[i]."""
     counts = np.maximum(stops - starts, 0)

@@ -8,13 +8,13 @@ their motifs agree with those that are found there now. The best chain of bars i
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from motivic.arrays import NONE, Flags, Floats, Ints
+from motivic.arrays import NONE, Flags, Floats, Ints, middles
 from motivic.labels import outline
-from motivic.labels.barlines import ROUNDING, has_other_order, middles, on_some_bars, on_stored_bars
+from motivic.labels.barlines import ROUNDING, has_other_order, on_some_bars, on_stored_bars
 from motivic.labels.label_file import LabelFile, OtherMusicError, part_indexes
 from motivic.labels.outline import ON_TIME, Points, are_among, point_keys, points_of, split_keys
 from motivic.layers.findings import Findings
@@ -31,6 +31,15 @@ _SAME_PIECE = 0.75  # more than this share of the shorter version is in the othe
 _SURE_AGREEMENT = 0.6  # of stored and found motifs, where nothing else tells the piece
 _CHANCE_AGREEMENT = 0.2  # corrections leave more in every part
 _TIE = 1e-4  # a bar is rather kept than dropped, and rather left in place than moved
+
+
+class Move(NamedTuple):
+    """A stretch of time, and how much later and higher its music is now."""
+
+    start: float
+    end: float
+    offset: float = 0
+    semitones: int = 0
 
 
 @dataclass(frozen=True)
@@ -79,13 +88,14 @@ class Alignment:
         """Whether the music at each time was added or rewritten."""
         return np.append(self.is_rewritten, True)[self.bars_at(times)]
 
-    def stretches(self, start: float, end: float) -> Iterator[tuple[float, float]]:
-        """Where the music that lay between two stored times lies now, in as few pieces as may be."""
-        starts, ends = self.edges[:-1].clip(min=start), self.edges[1:].clip(max=end)
-        for offset, run in groupby(np.flatnonzero(starts < ends).tolist(), self.offsets.item):
-            if not np.isnan(offset):
-                bars = list(run)
-                yield starts[bars[0]] + offset, ends[bars[-1]] + offset
+    def moves(self, bars: Ints) -> list[Move]:
+        """The runs of some kept bars that have moved together."""
+        kinds = np.column_stack([bars - np.arange(len(bars)), self.offsets[bars], self.semitones[bars]])
+        runs = np.split(bars, np.flatnonzero(np.diff(kinds, axis=0).any(axis=1)) + 1) if len(bars) else []
+        edges, offsets, semitones = self.edges.item, self.offsets.item, self.semitones.item
+        return [
+            Move(edges(run[0]), edges(run[-1] + 1), offsets(run[0]), round(semitones(run[0]))) for run in runs
+        ]
 
     def moved(self, points: Points) -> Points:
         """Where some stored notes are now. Those of a bar that is gone are NaN."""

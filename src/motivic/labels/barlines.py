@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from motivic.arrays import Flags, Floats, Ints
+from motivic.arrays import Flags, Floats, Ints, middles
 from motivic.bars import find_grid
 from motivic.bars.grid import EARLY
 from motivic.labels.outline import ON_TIME
@@ -16,10 +16,6 @@ from motivic.reading.limits import MAX_BARS
 from motivic.song import Song
 
 ROUNDING = 0.5  # in quarter notes, since a spreadsheet may round times to whole numbers
-
-
-def middles(edges: Floats) -> Floats:
-    return (edges[:-1] + edges[1:]) / 2
 
 
 def on_stored_bars(song: Song, stored: WrittenBars) -> Song:

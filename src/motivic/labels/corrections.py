@@ -12,11 +12,10 @@ from itertools import product
 from pathlib import Path
 from uuid import UUID, uuid4
 
-from motivic.arrays import NONE
+from motivic.arrays import NONE, middles
 from motivic.batch import Input, collect
 from motivic.errors import MotivicError, UsageError
 from motivic.labels.alignment import Alignment
-from motivic.labels.barlines import middles
 from motivic.labels.label_file import LabelFile, OtherMusicError, part_indexes
 from motivic.labels.merging import merged
 from motivic.labels.midi import read_label_midi, read_label_tracks

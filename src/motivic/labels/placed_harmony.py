@@ -1,18 +1,19 @@
 """The harmony of an analysis file, in the music as it is now."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
 from motivic.errors import MotivicError
-from motivic.labels.alignment import Alignment
+from motivic.labels.alignment import Alignment, Move
 from motivic.labels.label_file import Entry
 from motivic.labels.outline import SAME_TIME
 from motivic.labels.stored_harmony import (
+    SOUND,
     Label,
     digest,
     harmony_entries,
@@ -22,6 +23,7 @@ from motivic.labels.stored_harmony import (
     read_key,
     read_keys,
 )
+from motivic.labels.stored_spans import end_to_end, uncovered, within
 from motivic.layers.harmony import Cadence, Chord, Harmony, LocalKey, chord_symbol, roman_numeral
 from motivic.layers.harmony.naming import spell_key
 from motivic.layers.harmony.parsing import parse_key, parse_numeral, parse_symbol
@@ -30,14 +32,7 @@ from motivic.music.tonality import Key
 from motivic.output import has_checksum
 from motivic.song import Song
 
-
-class _Move(NamedTuple):
-    """A stretch of time, and how much later and higher its music is now."""
-
-    start: float
-    end: float
-    offset: float = 0
-    semitones: int = 0
+_start = attrgetter("start")
 
 
 def placed_harmony(entry: Entry, alignment: Alignment, song: Song) -> tuple[Harmony | None, list[str]]:
@@ -58,24 +53,27 @@ def placed_harmony(entry: Entry, alignment: Alignment, song: Song) -> tuple[Harm
             raise MotivicError("has chords or cadences, but its `keys` are empty; add one")
         return replace(song.harmony, key=None, keys=(), chords=(), cadences=()), remarks
 
-    moves = list(_moves(alignment))
-    new, whole = list(_gaps(moves, song)), list(_gaps([], song))
-    keys = _carried(stored, moves, song) + _carried(read_keys(found["keys"], song.grid.edges), new, song)
-    keys = _tiled(keys or [Label(0, 0, 0, home)], song)
+    moves = alignment.moves(alignment.kept[~alignment.is_rewritten[alignment.kept]])
+    now = song.grid.edges
+    new = uncovered([(move.start + move.offset, move.end + move.offset) for move in moves], now)
+    keys = _carried(stored, moves, song) + _carried(read_keys(found["keys"], now), new, song)
+    keys = end_to_end(sorted(keys, key=_start) or [Label(0, 0, 0.0, home)], *now[[0, -1]].tolist())
     # The home key moves as its first passage that is left does.
     at_home = _carried([each for each in stored if each.key == home], moves, song) or keys
     chords = _carried(read_chords(entry.get("chords") or [], stored, edges), moves, song)
     cadences = _carried(read_cadences(entry.get("cadences") or [], edges), moves, song)
-    if gaps := whole if entry.get("chords") is None else new:
-        chords += _carried(read_chords(found["chords"], keys, song.grid.edges), gaps, song)
-    if gaps := whole if entry.get("cadences") is None else new:
-        cadences += _carried(read_cadences(found["cadences"], song.grid.edges), gaps, song)
+    if gaps := uncovered([], now) if entry.get("chords") is None else new:
+        chords += _carried(read_chords(found["chords"], keys, now), gaps, song)
+    if gaps := uncovered([], now) if entry.get("cadences") is None else new:
+        cadences += _carried(read_cadences(found["cadences"], now), gaps, song)
     return replace(
         song.harmony,
         key=at_home[0].key,
         keys=tuple(LocalKey(**place, key=each.key) for each, place in _places(_joined(keys), song)),
         chords=tuple(
-            Chord(**place, symbol=each.symbol, numeral=each.numeral, **_fields(each))
+            Chord(
+                **place, symbol=each.symbol, numeral=each.numeral, **dict(zip(SOUND, each.sound, strict=True))
+            )
             for each, place in _places(_joined(_named(chords, keys)), song)
         ),
         cadences=tuple(
@@ -113,13 +111,13 @@ def _with_home(
     check = entry.get("key_check")
     home = read_key(entry["key"]) if entry.get("key") else None
     if home and check not in (None, digest(entry["key"])):
-        given = Label(alignment.edges[0], alignment.edges[-1], 1, home, is_changed=True)
+        given = Label(alignment.edges[0], alignment.edges[-1], 1.0, home, is_changed=True)
         if not keys:
             return [given], home, []
         if any(each.key == home for each in keys):
-            return [replace(each, confidence=1) if each.key == home else each for each in keys], home, []
+            return [each._replace(confidence=1.0) if each.key == home else each for each in keys], home, []
         old = next((each.key for each in keys if digest(str(each.key)) == check), _longest(keys))
-        keys = [replace(given, start=each.start, end=each.end) if each.key == old else each for each in keys]
+        keys = [given._replace(start=each.start, end=each.end) if each.key == old else each for each in keys]
         return keys, home, [f"Its key is now {home}, and so are the passages that were in {old}."]
     if not keys:
         return [], None, []
@@ -137,56 +135,19 @@ def _longest(keys: list[Label]) -> Key | None:
 # From the old music to the new
 
 
-def _moves(alignment: Alignment) -> Iterator[_Move]:
-    """The runs of stored bars that are still there, and have moved together."""
-    kept = alignment.kept[~alignment.is_rewritten[alignment.kept]]
-    runs = np.column_stack([kept - np.arange(len(kept)), alignment.offsets[kept], alignment.semitones[kept]])
-    for (_, offset, semitones), run in groupby(zip(runs.tolist(), kept, strict=True), lambda each: each[0]):
-        bars = [bar for _, bar in run]
-        yield _Move(*alignment.edges[[bars[0], bars[-1] + 1]].tolist(), offset, round(semitones))  # type: ignore[call-arg]
-
-
-def _gaps(moves: list[_Move], song: Song) -> Iterator[_Move]:
-    """The stretches of the song on which none of them lands."""
-    first, last = song.grid.edges[[0, -1]].tolist()
-    ends = [first, *(time + move.offset for move in moves for time in move[:2]), last]
-    return (_Move(*gap) for gap in zip(ends[::2], ends[1::2], strict=True) if gap[1] - gap[0] > SAME_TIME)
-
-
-def _carried(labels: list[Label], moves: list[_Move], song: Song) -> list[Label]:
+def _carried(labels: list[Label], moves: list[Move], song: Song) -> list[Label]:
     """What lies within each stretch, where it is now."""
     carried = []
     for first, last, offset, semitones in moves:
-        for label in _within(labels, first, last):
+        for label in within(labels, first, last):
             key, sound = label.key, label.sound
             if key and semitones % 12:
                 key = spell_key((pitch_class(key.tonic) + semitones) % 12, key.mode, song.signature / 2 - 0.1)
             sound = sound and ((sound[0] + semitones) % 12, *sound[1:])
             carried.append(
-                replace(label, start=label.start + offset, end=label.end + offset, key=key, sound=sound)
+                label._replace(start=label.start + offset, end=label.end + offset, key=key, sound=sound)
             )
-    return list(_within(carried, *song.grid.edges[[0, -1]].tolist()))
-
-
-def _within(labels: Sequence[Label], start: float, end: float) -> Iterator[Label]:
-    for label in labels:
-        if start - SAME_TIME < label.start < end - SAME_TIME and label.end < end + SAME_TIME:
-            yield label
-        elif min(label.end, end) - max(label.start, start) > SAME_TIME:
-            yield replace(label, start=max(label.start, start), end=min(label.end, end))
-
-
-def _tiled(keys: list[Label], song: Song) -> list[Label]:
-    """Each goes on until the next starts, as over new music that has no key."""
-    keys = sorted(keys, key=lambda each: each.start)
-    first, last = song.grid.edges[[0, -1]].tolist()
-    starts, ends = [first, *(each.start for each in keys[1:])], [*(each.start for each in keys[1:]), last]
-    return [
-        each
-        if np.allclose((each.start, each.end), span, 0, SAME_TIME)
-        else replace(each, start=span[0], end=span[1])
-        for each, *span in zip(keys, starts, ends, strict=True)
-    ]
+    return list(within(carried, *song.grid.edges[[0, -1]].tolist()))
 
 
 # Names and places
@@ -194,8 +155,8 @@ def _tiled(keys: list[Label], song: Song) -> list[Label]:
 
 def _named(chords: list[Label], keys: list[Label]) -> list[Label]:
     """Cut where the key changes. A stored name stays while it is true, since it may be the user's reading."""
-    chords = sorted(chords, key=lambda each: each.start)
-    pieces = [(chord, local) for local in keys for chord in _within(chords, local.start, local.end)]
+    chords = sorted(chords, key=_start)
+    pieces = [(chord, local) for local in keys for chord in within(chords, local.start, local.end)]
     named, following = list[Label](), None
     for chord, local in reversed(pieces):
         sound, key = chord.sound, local.key
@@ -207,17 +168,13 @@ def _named(chords: list[Label], keys: list[Label]) -> list[Label]:
         is_numeral = "numeral" in holding and parse_numeral(chord.numeral, key) == sound
         symbol = chord.symbol if is_symbol else chord_symbol(*sound, key)
         numeral = chord.numeral if is_numeral else roman_numeral(*sound, key, following)
-        named.append(replace(chord, key=key, symbol=symbol, numeral=numeral))
+        named.append(chord._replace(key=key, symbol=symbol, numeral=numeral))
     return named[::-1]
 
 
 def _cadence_key(cadence: Label, keys: list[Label]) -> Any:
     local = key_at(keys, cadence.start)
     return cadence.key if cadence.key and ("key" in cadence.typed or not local.is_changed) else local.key
-
-
-def _fields(chord: Label) -> dict[str, Any]:
-    return dict(zip(("root", "quality", "inversion"), chord.sound or (), strict=True))
 
 
 def _joined(labels: list[Label]) -> list[Label]:
@@ -227,7 +184,7 @@ def _joined(labels: list[Label]) -> list[Label]:
         last = joined[-1]
         is_same = (last.key, last.sound, last.numeral) == (label.key, label.sound, label.numeral)
         if is_same and label.start - last.end < SAME_TIME:
-            joined[-1] = replace(last, end=label.end, confidence=max(last.confidence, label.confidence))
+            joined[-1] = last._replace(end=label.end, confidence=max(last.confidence, label.confidence))
         else:
             joined.append(label)
     return joined
@@ -235,19 +192,12 @@ def _joined(labels: list[Label]) -> list[Label]:
 
 def _places(labels: list[Label], song: Song) -> Iterator[tuple[Any, dict[str, Any]]]:
     """In order of time, each with its bar and its seconds."""
-    labels = sorted(labels, key=lambda each: each.start)
-    times, (starts, numbers) = (
-        np.reshape([(each.start, each.end) for each in labels], (-1, 2)),
-        song.grid.numbered,
-    )
+    labels = sorted(labels, key=_start)
+    times = np.reshape([each[:2] for each in labels], (-1, 2))
+    starts, numbers = song.grid.numbered
     bars = numbers[starts[1:-1].searchsorted(times[:, 0] + 1e-6)].tolist()
     for label, bar, (start, end), seconds in zip(
         labels, bars, times.tolist(), song.piece.tempo.seconds(times).tolist(), strict=True
     ):
-        place = {
-            "bar": bar,
-            "start": start,
-            "start_seconds": seconds[0],
-            "confidence": float(label.confidence),
-        }
+        place = {"bar": bar, "start": start, "start_seconds": seconds[0], "confidence": label.confidence}
         yield label, place if label.type else place | {"end": end, "end_seconds": seconds[1]}

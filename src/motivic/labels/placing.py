@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from motivic.arrays import NONE
+from motivic.arrays import NONE, middles
 from motivic.errors import MotivicError
 from motivic.labels.alignment import Alignment, align
-from motivic.labels.barlines import are_own_bars, middles
+from motivic.labels.barlines import are_own_bars
 from motivic.labels.label_file import LabelFile, checking_entry, commonest, part_indexes, unused_label
 from motivic.labels.outline import points_of
 from motivic.labels.placed_harmony import placed_harmony

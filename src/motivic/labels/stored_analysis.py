@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from motivic.arrays import Floats
+from motivic.arrays import Floats, middles
 from motivic.errors import MotivicError
-from motivic.labels.barlines import middles
 from motivic.labels.label_file import Entry, LabelFile, OtherMusicError, checking_entry
 from motivic.labels.outline import ALIKE, likeness, music_fingerprint, note_count, read_outline
 from motivic.layers.motifs import BarLabels, PartAnalysis

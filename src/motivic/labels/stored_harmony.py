@@ -8,9 +8,8 @@ import json
 import zlib
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from motivic.arrays import Floats
 from motivic.errors import MotivicError
@@ -22,17 +21,16 @@ from motivic.layers.harmony.parsing import Sound, parse_key, parse_numeral, pars
 from motivic.music.chords import CADENCES, QUALITIES, SIX_FOUR
 from motivic.music.tonality import Key
 
-_SOUND = ("root", "quality", "inversion")
+SOUND = ("root", "quality", "inversion")
 # The statements of each kind of entry, each as its fields.
 _STATEMENTS = {
     "keys": (("key",), ("start", "end"), ("sure",)),
-    "chords": (_SOUND, ("numeral",), ("symbol",)),
+    "chords": (SOUND, ("numeral",), ("symbol",)),
     "cadences": (("key",), ("start",), ("type",)),
 }
 
 
-@dataclass(frozen=True)
-class Label:
+class Label(NamedTuple):
     """A key, a chord or a cadence, with only those of the fields that it has.
 
     `is_changed` marks a key under which the names of chords and the keys of cadences no longer hold. Those
@@ -129,8 +127,10 @@ def read_chords(entries: list[Entry], keys: Sequence[Label], edges: Floats) -> l
             sound = _sound(entry, names, edited, key)
         except MotivicError as error:
             raise MotivicError(f"the chord at {start:g} {error}") from None
-        chord = Label(start, end, _confidence(entry, bool(edited)), sound=sound, typed=tuple(edited))
-        chords.append(replace(chord, symbol=names["symbol"], numeral=names["numeral"]))
+        confidence = _confidence(entry, bool(edited))
+        chords.append(
+            Label(start, end, confidence, None, sound, names["symbol"], names["numeral"], typed=tuple(edited))
+        )
     chords.sort(key=lambda chord: chord.start)
     for one, other in pairwise(chords):
         if one.end > other.start + SAME_TIME:

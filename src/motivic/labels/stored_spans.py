@@ -1,16 +1,18 @@
 """Any layer of an analysis file that tiles the piece with spans, each with a `start` and an `end`."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from motivic.arrays import Floats
+from motivic.arrays import Floats, middles
 from motivic.errors import MotivicError
-from motivic.labels.alignment import Alignment
-from motivic.labels.barlines import middles
+from motivic.labels.alignment import Alignment, Move
 from motivic.labels.label_file import Entry
 from motivic.labels.outline import SAME_TIME
+
+Timed = TypeVar("Timed", bound=Any)  # a named tuple that opens with a `start` and an `end`
 
 
 class Span(NamedTuple):
@@ -35,35 +37,56 @@ def check_tiling(kind: str, spans: list[Span], edges: Floats) -> None:
         )
 
 
+def within(spans: Iterable[Timed], start: float, end: float) -> Iterator[Timed]:
+    """All of them that lies between two times."""
+    for span in spans:
+        if start - SAME_TIME < span.start < end - SAME_TIME and span.end < end + SAME_TIME:
+            yield span
+        elif min(span.end, end) - max(span.start, start) > SAME_TIME:
+            yield span._replace(start=max(span.start, start), end=min(span.end, end))
+
+
+def end_to_end(spans: Sequence[Timed], start: float, end: float) -> list[Timed]:
+    """Between two times, each goes on until the next starts, so that a few new bars join the span before."""
+    times = pairwise([start, *(span.start for span in spans[1:]), end])
+    return [span._replace(start=first, end=last) for span, (first, last) in zip(spans, times, strict=True)]
+
+
+def uncovered(stretches: Iterable[Sequence[Any]], edges: Floats) -> list[Move]:
+    """What some stretches, which are in order, leave of the bars."""
+    ends = [float(edges[0]), *(time for each in stretches for time in each[:2]), float(edges[-1])]
+    return [
+        Move(start, end) for start, end in zip(ends[::2], ends[1::2], strict=True) if end - start > SAME_TIME
+    ]
+
+
+def gaps_between(spans: list[Span], edges: Floats) -> list[Move]:
+    """The stretches of a bar or more that none of them covers."""
+    return [gap for gap in uncovered(spans, edges) if _holds_a_bar(gap.start, gap.end, edges)]
+
+
 def moved_spans(spans: list[Span], alignment: Alignment, edges: Floats) -> list[Span]:
     """What is left of each in the music as it is now, whose barlines are `edges`."""
     return [
-        Span(start, end, span.entry)
-        for span in spans
-        for start, end in alignment.stretches(span.start, span.end)
-        if _is_no_scrap(span, start, end, edges)
+        Span(piece.start + move.offset, piece.end + move.offset, piece.entry)
+        for move in alignment.moves(alignment.kept)
+        for piece in _without_scraps(spans, move.start, move.end, edges - move.offset)
     ]
 
 
 def tiled(spans: list[Span], start: float, end: float, edges: Floats) -> list[Span]:
-    """Between two times, each goes on until the next starts, so that a few new bars join the span before."""
-    inside = [span for span in spans if span.start < end - SAME_TIME and start + SAME_TIME < span.end]
-    kept = [span for span in inside if _is_no_scrap(span, max(span.start, start), min(span.end, end), edges)]
-    kept = sorted(kept or inside[:1] or spans[:1], key=lambda span: span.start)
+    """Those between two times, end to end. Pieces of one span that meet are joined."""
+    kept = sorted(_without_scraps(spans, start, end, edges), key=lambda span: span.start)
     firsts = [next(pieces) for _, pieces in groupby(kept, lambda span: id(span.entry))]
-    times = [start, *(span.start for span in firsts[1:]), end]
-    return [Span(*ends, span.entry) for ends, span in zip(pairwise(times), firsts, strict=True)]
+    return end_to_end(firsts or [*within(spans, start, end), *spans][:1], start, end)
 
 
-def gaps_between(spans: list[Span], edges: Floats) -> list[tuple[float, float]]:
-    """The stretches of a bar or more that none of them covers."""
-    ends = [edges[0], *(time for span in spans for time in span[:2]), edges[-1]]
-    return [gap for gap in zip(ends[::2], ends[1::2], strict=True) if _holds_a_bar(*gap, edges)]
-
-
-def _is_no_scrap(span: Span, start: float, end: float, edges: Floats) -> bool:
-    """Whether a piece of a span is all of it, or more than an upbeat that a cut has parted from the rest."""
-    return end - start > span.end - span.start - SAME_TIME or _holds_a_bar(start, end, edges)
+def _without_scraps(spans: list[Span], start: float, end: float, edges: Floats) -> Iterator[Span]:
+    """As `within`, but without an upbeat that the cut parts from the rest of its span."""
+    for span in spans:
+        for piece in within([span], start, end):
+            if piece is span or _holds_a_bar(piece.start, piece.end, edges):
+                yield piece
 
 
 def _holds_a_bar(start: float, end: float, edges: Floats) -> bool:

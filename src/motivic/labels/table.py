@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from motivic.arrays import middles
 from motivic.errors import MotivicError
-from motivic.labels.barlines import ROUNDING, are_own_bars, completed_bars, middles
+from motivic.labels.barlines import ROUNDING, are_own_bars, completed_bars
 from motivic.labels.label_file import LabelFile
 from motivic.labels.outline import SAME_TIME, music_fingerprint, note_count, outline, read_outline
 from motivic.layers.form import Form

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import compress, groupby
+from typing import Any
 
 import numpy as np
 
+from motivic.arrays import middles
 from motivic.layers.harmony import Cadence, Harmony
 from motivic.song import Song
 
@@ -18,9 +20,9 @@ def key_entries(song: Song, harmony: Harmony) -> Iterator[list[str]]:
     Each time the shortest is left out, and the home key counts double. Equal neighbours then join.
     """
     grid = song.grid
-    middles = (grid.edges[:-1] + grid.edges[1:]) / 2
-    local = [harmony.keys[at] for at in np.searchsorted([each.start for each in harmony.keys[1:]], middles)]
-    keys = {bar: local[bar].key for bar in np.flatnonzero(~song.are_replayed(middles)).tolist()}
+    times = middles(grid.edges)
+    local = [harmony.keys[at] for at in np.searchsorted([each.start for each in harmony.keys[1:]], times)]
+    keys = {bar: local[bar].key for bar in np.flatnonzero(~song.are_replayed(times)).tolist()}
 
     def entry(bars: list[int]) -> str:
         key = keys[bars[0]]
@@ -39,8 +41,7 @@ def key_entries(song: Song, harmony: Harmony) -> Iterator[list[str]]:
 
 def ranked_cadences(song: Song, harmony: Harmony) -> list[Cadence]:
     """Those that shape a piece come first, and among them the surest."""
-    replayed = song.are_replayed(np.array([each.start for each in harmony.cadences]))
-    once = [each for each, is_replayed in zip(harmony.cadences, replayed, strict=True) if not is_replayed]
+    once = _written(song, harmony.cadences)
     return sorted(once, key=lambda each: (each.type not in MAIN_CADENCES, -each.confidence))
 
 
@@ -54,13 +55,15 @@ def cadence_entries(cadences: Sequence[Cadence]) -> list[str]:
 
 def chord_entries(song: Song, harmony: Harmony) -> list[str]:
     """For each bar in which chords start, such as "13: [G major] D7 (V7) G (I)"."""
-    replayed = song.are_replayed(np.array([each.start for each in harmony.chords]))
-    once = (each for each, is_replayed in zip(harmony.chords, replayed, strict=True) if not is_replayed)
     entries, key = [], None
-    for bar, chords in groupby(once, lambda chord: chord.bar):
+    for bar, chords in groupby(_written(song, harmony.chords), lambda chord: chord.bar):
         names = []
         for chord in chords:
             change = "" if key == (key := harmony.key_at(chord.start)) else f"[{key}] "
             names.append(f"{change}{chord.symbol} ({chord.numeral})")
         entries.append(f"{bar}: {' '.join(names)}")
     return entries
+
+
+def _written(song: Song, entries: Sequence[Any]) -> Iterator[Any]:
+    return compress(entries, ~song.are_replayed(np.array([each.start for each in entries])))

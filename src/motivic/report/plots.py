@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 from scipy.interpolate import pchip_interpolate
 
-from motivic.arrays import NONE, Floats, Ints
+from motivic.arrays import NONE, Floats, Ints, middles
 from motivic.layers.form import Form, Section
 from motivic.layers.motifs import PartAnalysis
 from motivic.output import PICTURE_MARK
@@ -37,7 +37,7 @@ SETTINGS: dict[Any, Any] = {
     "legend.frameon": False,
 }
 MARKERS, LINES = "os^Dv<>", ("-", "--", ":")
-LONGEST_LABEL, LONGEST_TITLE = 20, 24
+LONGEST_NAME = 24  # of a piece, a part or a motif
 LETTERS_ACROSS = 110  # that fit along the axis of bars
 MOST_CURVE_POINTS, MOST_HEAT_COLUMNS = 160, 1200
 _drawing = Lock()  # matplotlib's settings are the whole process's
@@ -61,7 +61,7 @@ def motif_plots(
     def draw(name: str, part: PartAnalysis, canvas: Figure) -> None:
         plot, caption, inches = PLOTS[name]
         canvas.set(size_inches=inches, layout_engine="compressed")
-        names = (printable(text, LONGEST_TITLE) for text in (song.piece.title, part.part.name))
+        names = (printable(text, LONGEST_NAME) for text in (song.piece.title, part.part.name))
         plot(axes := canvas.add_subplot(title=f"{', '.join(names)}: {caption}"), part, song.grid.numbers)
         if form and name != "scatter":
             _mark_form(axes, song, highest_level(form))
@@ -84,7 +84,7 @@ def _mark_form(axes: Axes, song: Song, passages: Sequence[Section]) -> None:
         for each, room in zip(passages, rooms, strict=True)
     ]
     top = axes.secondary_xaxis("top")
-    top.set_xticks((edges[:-1] + edges[1:]) / 2, texts)
+    top.set_xticks(middles(edges), texts)
     top.tick_params(length=0)
     axes.vlines(edges[1:-1], 0, 1, "#555555", linewidth=0.6, transform=axes.get_xaxis_transform())
 
@@ -142,7 +142,7 @@ def _averaged(presence: NDArray[np.float32], most: int) -> tuple[Floats, Floats]
     """The middles of at most `most` stretches of bars, and the mean presence in each."""
     count = presence.shape[1]
     edges = np.linspace(0, count, min(count, most) + 1).round().astype(int)
-    return (edges[:-1] + edges[1:] - 1) / 2, np.add.reduceat(presence, edges[:-1], axis=1) / np.diff(edges)
+    return middles(edges - 0.5), np.add.reduceat(presence, edges[:-1], axis=1) / np.diff(edges)
 
 
 def _bar_axis(axes: Axes, part: PartAnalysis, numbers: Ints) -> None:
@@ -161,7 +161,7 @@ def _legend(axes: Axes, handles: list[Artist], labels: list[str]) -> None:
 
 
 def _label(part: PartAnalysis, index: int) -> str:
-    return printable(part.motifs[index].label, LONGEST_LABEL)
+    return printable(part.motifs[index].label, LONGEST_NAME)
 
 
 PLOTS = {

@@ -12,6 +12,18 @@ export const editGroup = (title, controls) =>
 export const editButton = (text, onclick, attributes = {}) =>
   button("button", text, onclick, { "data-focus": attributes["aria-label"] ?? text, ...attributes });
 
+/** Arrows that move the start of a `kind` of passage by a `step`. Each of the two `targets` is null at its limit. */
+export function stepper(kind, step, place, targets, moveTo) {
+  const arrow = (text, words, to) =>
+    editButton(text, () => moveTo(to), {
+      "aria-label": `Start the ${kind} a ${step} ${words}`,
+      title: `Start a ${step} ${words}`,
+      disabled: to === null,
+    });
+  const [earlier, later] = [arrow("◂", "earlier", targets[0]), arrow("▸", "later", targets[1])];
+  return html("span.stepper", earlier, `starts at bar ${place}`, later);
+}
+
 /**
  * A field whose text is taken up key by key, so that Save never misses it. All that is typed in one visit is
  * one correction, `change(labels, text)`, which Escape takes back. Only an optional field may be emptied.

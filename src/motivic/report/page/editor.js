@@ -1,7 +1,7 @@
 // The strip of controls that correct whatever is selected.
 
 import { correct, moveStart, redo, select, undo } from "./actions.js";
-import { actionMenu, editButton, editGroup, textField } from "./controls.js";
+import { actionMenu, editButton, editGroup, stepper, textField } from "./controls.js";
 import {
   addBoundary,
   changePattern,
@@ -29,7 +29,7 @@ import { state, update, view } from "./state.js";
 const HINT =
   "Select some bars, or any mark on the timeline or under the staves, to correct it. Drag a grip to move a boundary.";
 
-/** Controls that start a division, a section or a phrase at a bar or, if one starts there, move or remove that boundary. */
+/** Controls that start a span at a bar or, if one starts there, move or remove that boundary. */
 function boundaryControls(kind, bar) {
   const { labels } = state;
   const change = (correction) => () => correct(correction(labels, kind, bar), { kind, bar });
@@ -38,21 +38,10 @@ function boundaryControls(kind, bar) {
     return editButton(`Start a ${kind} at bar ${piece.numbers[bar]}`, change(addBoundary));
   }
   const [earliest, latest] = roomOf(labels, bar);
-  const move = (text, words, to) =>
-    editButton(text, () => moveStart(kind, bar, to), {
-      "aria-label": `Start the ${kind} a bar ${words}`,
-      title: `Start a bar ${words}`,
-      disabled: to < earliest || to > latest,
-    });
-  const isNeeded = kindAt(labels, bar) !== kind;
+  const targets = [bar - 1, bar + 1].map((to) => (to < earliest || to > latest ? null : to));
   return [
-    html(
-      "span.stepper",
-      move("◂", "earlier", bar - 1),
-      `starts at bar ${piece.numbersOf(spanAt(kind, bar))[0]}`,
-      move("▸", "later", bar + 1),
-    ),
-    !isNeeded && editButton(`Join to the ${kind} before`, change(removeBoundary)),
+    stepper(kind, "bar", piece.numbersOf(spanAt(kind, bar))[0], targets, (to) => moveStart(kind, bar, to)),
+    kindAt(labels, bar) === kind && editButton(`Join to the ${kind} before`, change(removeBoundary)),
   ];
 }
 

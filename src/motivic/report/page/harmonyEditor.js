@@ -1,7 +1,7 @@
 // The controls that correct keys, chords and cadences.
 
 import { correctHarmony, moveKeyStart, select } from "./actions.js";
-import { actionMenu, editButton, editGroup } from "./controls.js";
+import { actionMenu, editButton, editGroup, stepper } from "./controls.js";
 import { html, menu } from "./elements.js";
 import { beatWords, cadenceWords, chordNames, chordsOn, entryAt, INSTANT } from "./harmony.js";
 import { removeChord, removeKey, setCadence, setChord, setKey, startKey } from "./harmonyCorrections.js";
@@ -10,8 +10,6 @@ import { ascending, capitalised, range, runsOf, unique } from "./lists.js";
 import { data } from "./music.js";
 import { piece } from "./piece.js";
 import { state } from "./state.js";
-
-const keyOptions = (present) => unique([...data.harmony.keys, present]).map((key) => [key, key]);
 
 /** The times in a bar at which something can start: the beats, their divisions, and where a chord does. */
 function placesIn(bar) {
@@ -29,11 +27,8 @@ function keyMenu(label, prompt, { start, end = null }) {
   const changed = (key) =>
     end === null ? startKey(state.labels, start, key) : setKey(state.labels, { start, end }, key);
   const take = (key) => () => correctHarmony(changed(key), "key", start);
-  const select = actionMenu(
-    label,
-    prompt,
-    data.harmony.keys.map((key) => [take(key), key]),
-  );
+  const actions = data.harmony.keys.map((key) => [take(key), key]);
+  const select = actionMenu(label, prompt, actions);
   select.dataset.focus = "key";
   return select;
 }
@@ -42,31 +37,15 @@ function keyEditor(/** @type {Passage} */ passage) {
   const { index, start, end, tonality, sure } = passage;
   const starts = layers().chord.map(({ at }) => at);
   const [earliest, latest] = [(layers().key[index - 1]?.start ?? start) + INSTANT, end - INSTANT];
-  const move = (text, words, to) =>
-    editButton(text, () => moveKeyStart(index, to), {
-      "aria-label": `Start the key a chord ${words}`,
-      title: `Start a chord ${words}`,
-      disabled: !(to > earliest && to < latest),
-    });
-  const stepper = [
-    move(
-      "◂",
-      "earlier",
-      starts.findLast((at) => at < start - INSTANT),
-    ),
-    `starts at bar ${piece.numberAt(start)}, ${beatWords(start)}`,
-    move(
-      "▸",
-      "later",
-      starts.find((at) => at > start + INSTANT),
-    ),
-  ];
+  const nearest = [starts.findLast((at) => at < start - INSTANT), starts.find((at) => at > start + INSTANT)];
+  const targets = nearest.map((to) => (to > earliest && to < latest ? to : null));
+  const place = `${piece.numberAt(start)}, ${beatWords(start)}`;
   const confirm = () => correctHarmony(setKey(state.labels, passage, tonality), "key", start);
   const remove = () => correctHarmony(removeKey(state.labels, index), "key", start);
   return [
     keyMenu("Key", tonality, passage),
     !sure && editButton("Confirm", confirm),
-    index > 0 && html("span.stepper", stepper),
+    index > 0 && stepper("key", "chord", place, targets, (to) => moveKeyStart(index, to)),
     editButton(layers().key.length > 1 ? "Remove this key" : "Mark the piece as atonal", remove),
   ];
 }
@@ -102,13 +81,11 @@ function cadenceEditor(/** @type {Passage} */ { at, type, tonality }) {
   const take = (cadence) => correctHarmony(setCadence(state.labels, at, cadence), "cadence", at);
   const { key } = entryAt(state.labels.cadences, at);
   const types = Object.keys(data.harmony.cadences).map((type) => [type, cadenceWords(type)]);
+  const keys = unique([...data.harmony.keys, tonality]).map((key) => [key, key]);
+  const keyChoice = menu("Key of the cadence", keys, tonality, (key) => take({ type, key }));
   return [
     menu("Type of cadence", types, type, (type) => take({ type, key })),
-    html(
-      "label",
-      "in",
-      menu("Key of the cadence", keyOptions(tonality), tonality, (key) => take({ type, key })),
-    ),
+    html("label", "in", keyChoice),
     editButton("Remove this cadence", () => take(null)),
   ];
 }

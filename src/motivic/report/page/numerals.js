@@ -51,13 +51,7 @@ const plainText = (text, size = NUMERAL_SIZE) => typeset([[size, [text]]]);
 /** A space sets it off from the chord before. */
 function keyLabel(key) {
   const name = `${shortKey(key.tonality)}${key.sure ? "" : "?"}:`;
-  return {
-    passage: key,
-    ...typeset([
-      [NUMERAL_SIZE, [" "]],
-      [NUMERAL_SIZE, [name]],
-    ]),
-  };
+  return { passage: key, ...typeset([" ", name].map((text) => [NUMERAL_SIZE, [text]])) };
 }
 
 function chordLabel(chord) {

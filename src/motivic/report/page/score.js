@@ -79,13 +79,14 @@ function rehearsalMark(section, number, left) {
   const division = startingAt(state.labels, "division", section.first);
   const { letter, colour } = division ?? section;
   const name = joined([division?.name, ownName(section)], ": ");
-  const width = 260 + 270 * letter.length;
+  const [width, isPale] = [260 + 270 * letter.length, !division && layers().division.length > 0];
+  const bar = svg("tspan.bar-number", ` ${name ? "· " : ""}${number}`);
   return svg(
-    "g.rehearsal-mark",
+    `g.rehearsal-mark${isPale ? ".pale" : ""}`,
     { transform: `translate(${left} 20)`, style: { "--colour": colour } },
     svg("rect", { width, height: 520, rx: 50 }),
     svg("text", { x: width / 2, y: 400 }, letter),
-    svg("text.name", { x: width + 120, y: 400 }, name, svg("tspan.bar-number", ` ${number}`)),
+    svg("text.name", { x: width + 120, y: 400 }, name, bar),
   );
 }
 
@@ -98,7 +99,7 @@ function patternBeads(bars, { staff, y }, starts, x) {
       const [pattern, left] = [starts.get(row), x(bar.x + inBar)];
       if (!pattern || left < clearFrom || piece.rows[row].onset < bar.start - 0.5) return null;
       const text = pattern.label.slice(0, 3);
-      const width = 150 + 165 * text.length;
+      const width = 170 + 180 * text.length;
       clearFrom = left + width + 40;
       const transform = `translate(${left + 110} ${y + Math.min(bar.cells[staff].top, -120) - 240})`;
       const bead = [

@@ -55,6 +55,9 @@ export function timelineRow(name, heading, marks, part = null) {
 
 export const layerHeading = (title, aside) => html("div.layer-heading", html("h3", title), aside);
 
+/** All that a narrow mark has room for, such as the 3 of "M3" or "variation 3". */
+const numberIn = (label) => label.match(/\d+$/)?.[0] ?? label;
+
 function mark(name, axis, passage, colour, text, style = {}) {
   const attributes = { style: { ...axis.box(passage), "--colour": colour, ...style } };
   return Object.assign(html(`div.mark.${name}`, attributes, text), { passage });
@@ -100,8 +103,7 @@ function spanRow(kind, /** @type {Axis} */ axis) {
   const marks = spans.map((span) => {
     const { letter, colour } = span;
     const name = ownName(span);
-    // Such as "variation 3", "var. 3" and "3".
-    const names = name ? [name, name.replace(/^(\S{3})\S{2,}/, "$1."), ...(name.match(/\d+$/) ?? [])] : [];
+    const names = name ? [name, name.replace(/^(\S{3})\S{2,}/, "$1."), numberIn(name)] : [];
     const fitting = axis.fitting(span, names, (letter.length + 1) * axis.letterWidth);
     const short = !isCrowded && axis.fitting(span, [letter, letter[0]], 1);
     return mark(kind, axis, span, colour, fitting ? [letter, html("small", fitting)] : short);
@@ -212,7 +214,7 @@ function patternRow(part, axis) {
     const lane = clashes.indexOf(least(clashes));
     for (const quarter of covered) lanes[lane].add(quarter);
     return statements.map((statement) => {
-      const text = axis.fitting(statement, [pattern.label]);
+      const text = axis.fitting(statement, [pattern.label, numberIn(pattern.label)]);
       return mark("statement", axis, statement, pattern.colour, text, { "--lane": lane });
     });
   });
@@ -229,7 +231,7 @@ export function motifRow(part, /** @type {Axis} */ axis, heading = hasParts && p
     const { motif, first, last, doubtful } = block;
     if (!motif) return mark("block.one-off", axis, block, "", "");
     const whole = last > first ? `${motif.label}×${last - first + 1}` : motif.label;
-    const text = html("span", axis.fitting(block, [whole, motif.label]));
+    const text = html("span", axis.fitting(block, [whole, motif.label, numberIn(motif.label)]));
     return [
       mark("block", axis, block, motif.colour, text),
       runsOf(doubtful, (a, b) => b === a + 1).map(hatching),
