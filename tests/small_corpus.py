@@ -30,3 +30,16 @@ def write_small_corpus(folder, seed=0):
         folder, {"labeled": {"train": labeled_rows(seed + 1), "validation": labeled_rows(seed)}}, CARD
     )
     return folder
+
+
+def passage_rows(seed=0):
+    """Six tunes of twelve notes. Each is in four songs, at four speeds."""
+    tunes = 60 + np.random.default_rng(seed).integers(-2, 3, (6, 12)).cumsum(axis=1)
+    return pa.Table.from_pylist(
+        [
+            {"song": song, "label": f"tune {number}"}
+            | {"notes": [[step * length, length, pitch, 80] for step, pitch in enumerate(tune.tolist())]}
+            for number, tune in enumerate(tunes)
+            for song, length in zip("abcd", (0.5, 1.0, 1.5, 2.0), strict=True)
+        ]
+    )

@@ -39,6 +39,7 @@ _HOMES = {
     "search": "motivic.collection",
     "patterns": "motivic.analysis",
     "families": "motivic.tune_families",
+    "benchmark": "motivic.evaluation.benchmark",
     "SymCHM": "motivic.symchm",
 }
 

@@ -4,7 +4,7 @@ import click
 
 from motivic.cli.script import Commands
 
-TASKS = ("encoder", "bars", "tune", "form", "harmony", "patterns", "families")
+TASKS = ("encoder", "benchmark", "bars", "tune", "form", "harmony", "patterns", "families")
 
 
 class Tasks(Commands):

@@ -12,9 +12,9 @@ from motivic.cli.script import exit_on_failures, say
 
 @click.command("encoder")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False))
-@click.option("--data", metavar="DIR|ID", help="A data set in a folder or on the Hub, in place of PATHS.")
-@click.option("--config", type=click.Choice(["labeled", "synthetic"]), default="labeled", show_default=True)
-@click.option("--split", metavar="NAME", help="[default: validation, or else test]")
+@click.option("--data", metavar="DIR|FILE|ID", help="A data set or a Parquet file, in place of PATHS.")
+@click.option("--config", metavar="NAME", help="labeled, synthetic or passages.  [default: labeled]")
+@options.split
 @click.option(
     "--labels",
     type=click.Path(exists=True, path_type=Path),
@@ -23,17 +23,12 @@ from motivic.cli.script import exit_on_failures, say
 @options.song
 @options.detail
 @options.encoder
-@click.option(
-    "--write-card",
-    "card",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Put the results in this model card: its table and its Hub metadata.",
-)
+@options.write_card
 @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, one object per table.")
 def command(
     paths: tuple[Path, ...],
     data: str | None,
-    config: str,
+    config: str | None,
     split: str | None,
     labels: Path | None,
     detail: float,
@@ -50,8 +45,6 @@ def command(
 
     if bool(paths) == bool(data) or (data and labels):
         raise click.UsageError("give either --data, or your own songs and their --labels")
-    if card and card.suffix.lower() != ".md":
-        raise click.UsageError(f"--write-card {card}: a card's name ends in .md")
     encoder = load_encoder(model, device, trust_remote_code)
     if data:
         tables, failures = score_encoder(encoder, data, config, split, detail), list[str]()

@@ -34,6 +34,22 @@ detail = click.option(
     show_default=True,
     help="From a few broad motifs to many strict ones.",
 )
+split = click.option("--split", metavar="NAME", help="[default: validation, or else test]")
+
+
+def _markdown(_context: click.Context, _option: click.Parameter, card: Path | None) -> Path | None:
+    if card and card.suffix.lower() != ".md":
+        raise click.UsageError(f"--write-card {card}: a card's name ends in .md")
+    return card
+
+
+write_card = click.option(
+    "--write-card",
+    "card",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_markdown,
+    help="Put the results in this model card: its table and its Hub metadata.",
+)
 
 _beats = click.option(
     "--beats",

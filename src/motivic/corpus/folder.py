@@ -82,9 +82,14 @@ def dataset_title(name: str | Path) -> str:
     if is_hub_id(name):
         return str(name)
     folder = _dataset_folder(name)
+    return card_title(folder) or f"data set {content_hash(folder)[:8]}"
+
+
+def card_title(folder: Path) -> str | None:
+    """The `pretty_name` on a folder's card, if it has one."""
     card = (folder / CARD_FILE).read_text("utf-8", "replace") if (folder / CARD_FILE).is_file() else ""
     title = re.search(r"^pretty_name: *['\"]?(.+?)['\"]?\s*$", card, re.MULTILINE)
-    return title[1] if title else f"data set {content_hash(folder)[:8]}"
+    return title[1] if title else None
 
 
 def content_hash(name: str | Path) -> str:

@@ -29,10 +29,9 @@ def table_bars(table: pa.Table) -> Bars:
     return Bars(notes.astype(np.float64), offsets, np.full(len(table), quarters, dtype=np.float64))
 
 
-def table_passages(table: pa.Table) -> Bars:
-    """Each row as one long bar, from its first onset to its last release. No row may be empty."""
-    bars = table_bars(table)
-    notes, firsts = bars.notes, bars.offsets[:-1]
+def as_passages(bars: Bars) -> Bars:
+    """Each made to last from its first onset to its last release. None may be silent."""
+    notes, firsts = bars.notes.copy(), bars.offsets[:-1]
     notes[:, ONSET] -= np.repeat(np.minimum.reduceat(notes[:, ONSET], firsts), bars.note_counts)
     return Bars(notes, bars.offsets, np.maximum.reduceat(notes[:, ONSET] + notes[:, DURATION], firsts))
 

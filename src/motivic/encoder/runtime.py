@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from inspect import signature
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -24,11 +25,13 @@ from motivic.models.identity import (
     read_config,
 )
 from motivic.models.runner import run_export
+from motivic.models.theme.passage_grid import Passages, lay_out
 from motivic.music.notes import VELOCITY
 from motivic.reading.tracks import SCORE_VELOCITY
 
 # Small batches stay in the processor's cache; dense bars go in smaller ones still, to bound memory.
 BARS_PER_BATCH, NOTES_PER_BATCH = 256, 16_384
+THEME_TYPE = "motivic-theme"  # such a model reads each bar as a passage
 _loading = Lock()  # transformers can neither be imported nor load a model in two threads at once
 
 Vectors = NDArray[np.float32]
@@ -63,14 +66,23 @@ class Encoder:
         # Every encoder gets the same notes, in the single precision of data sets and indexes.
         bars = replace(bars, notes=bars.notes.astype(np.float32).astype(np.float64))
         if flat_velocity:
-            bars.notes[:, VELOCITY] = SCORE_VELOCITY
+            bars = at_flat_velocity(bars)
         distinct, places = bars.distinct()
-        vectors = np.asarray(self.forward(bars.take(distinct)), dtype=np.float32)
+        given = self.forward(bars.take(distinct))
+        try:
+            vectors = np.asarray(given, dtype=np.float32)
+        except (TypeError, ValueError, RuntimeError) as error:  # ragged rows, or a tensor with a gradient
+            raise MotivicError(f"the encoder {self.name} gave no array ({first_line(error)})") from error
         if vectors.ndim != 2 or len(vectors) != len(distinct) or not np.isfinite(vectors).all():
             raise MotivicError(
                 f"the encoder {self.name} must give one row of finite numbers for each bar, silent ones too"
             )
         return vectors[places]
+
+
+def at_flat_velocity(bars: Bars) -> Bars:
+    """A copy with every note equally loud, as in a score."""
+    return replace(bars, notes=np.where(np.arange(4) == VELOCITY, SCORE_VELOCITY, bars.notes))
 
 
 def load_encoder(
@@ -99,16 +111,26 @@ def load_encoder(
         return _load(name, folder.resolve(), changed, device, trust_remote_code, threads)
 
 
+def with_random_weights(encoder: Encoder) -> Encoder:
+    """A saved encoder's network as it was before training, with seed 0."""
+    import torch
+
+    own_code = encoder.fingerprint != fingerprint(encoder.folder)
+    with _loading, torch.random.fork_rng([]):
+        model, extractor = _load_weights(encoder.name, encoder.folder, "cpu", own_code, 0)
+        torch.default_generator.manual_seed(0)
+        model = type(model)(model.config).eval()
+    return Encoder(encoder.name, Path(), "", partial(run_model, model, extractor=extractor))
+
+
 def run_model(model: Any, bars: Bars, extractor: Any = None) -> Vectors:
     """Embed bars with a torch model, which `extractor` feeds if it is given."""
     import torch
 
     @torch.inference_mode()
     def forward(batch: Bars) -> Vectors:
-        own = extractor and extractor(bars=[batch[i] for i in range(len(batch))], bar_quarters=batch.quarters)
-        inputs = {
-            name: torch.as_tensor(each, device=model.device) for name, each in (own or _pad(batch)).items()
-        }
+        arrays = _extracted(batch, extractor) if extractor else _inputs(batch, model.config.model_type)
+        inputs = {name: torch.as_tensor(each, device=model.device) for name, each in arrays.items()}
         return model(**inputs).pooler_output.float().cpu().numpy()
 
     return _in_batches(forward, bars)
@@ -119,18 +141,24 @@ def _load(name: str, folder: Path, changed: object, device: str, trusted: bool, 
     """`changed` only keeps the cache from serving a folder whose files have changed."""
     own_code = trusted and has_own_code(folder)
     if exported := device == "cpu" and not own_code and export_is_current(folder):
-        network = run_export(folder, threads)
-        forward: EmbedBars = partial(_in_batches, lambda batch: network(**_pad(batch))["pooler_output"])
+        network, kind = run_export(folder, threads), read_config(folder).get("model_type")
+        if kind not in ("motivic", THEME_TYPE):
+            raise MotivicError(f"{name} is not an encoder: its model_type is {kind!r}")
+        forward: EmbedBars = partial(
+            _in_batches, lambda bars: network(**_inputs(bars, kind))["pooler_output"]
+        )
     else:
-        forward = _load_weights(name, folder, device, own_code, threads)
+        model, extractor = _load_weights(name, folder, device, own_code, threads)
+        forward = partial(run_model, model, extractor=extractor)
     return Encoder(name, folder, fingerprint(folder, own_code), forward, exported)
 
 
-def _load_weights(name: str, folder: Path, device: str, own_code: bool, threads: int) -> EmbedBars:
+def _load_weights(name: str, folder: Path, device: str, own_code: bool, threads: int) -> tuple[Any, Any]:
+    """The torch model, and its feature extractor if it brings its own."""
     import torch
     from transformers import AutoModel
 
-    from motivic.encoder.auto import MotifModel
+    from motivic.encoder.auto import MotifModel, ThemeModel
     from motivic.models.saving import without_progress_bars
 
     try:
@@ -153,12 +181,12 @@ def _load_weights(name: str, folder: Path, device: str, own_code: bool, threads:
             extractor = _own_class(folder, EXTRACTOR_FILE, "AutoFeatureExtractor").from_pretrained(folder)
     except Exception as error:  # a broken folder fails in transformers, safetensors or json
         raise MotivicError(f"cannot load the model {name} ({first_line(error)})") from error
-    if loading["missing_keys"] or not (own_code or isinstance(model, MotifModel)):
+    if loading["missing_keys"] or not (own_code or isinstance(model, MotifModel | ThemeModel)):
         raise MotivicError(
             f"{name} lacks weights that its config.json needs, or is not a Motivic encoder;"
             " if it has its own code, see --trust-remote-code"
         )
-    return partial(run_model, model.to(device), extractor=extractor)
+    return model.to(device), extractor
 
 
 def _own_class(folder: Path, config_file: str, auto_class: str) -> Any:
@@ -180,6 +208,15 @@ def _in_batches(forward: Callable[[Bars], Vectors], bars: Bars) -> Vectors:
     return np.concatenate(batches)[np.argsort(order)]
 
 
-def _pad(bars: Bars) -> dict[str, NDArray[np.float32]]:
+def _extracted(bars: Bars, extractor: Any) -> Any:
+    arrays = [bars[i] for i in range(len(bars))]
+    if "passages" in (takes := signature(extractor).parameters):
+        return extractor(passages=arrays, **{"lengths": bars.quarters} if "lengths" in takes else {})
+    return extractor(bars=arrays, bar_quarters=bars.quarters)
+
+
+def _inputs(bars: Bars, model_type: str | None) -> dict[str, NDArray[np.float32]]:
+    if model_type == THEME_TYPE:
+        return lay_out(Passages(bars.notes, np.repeat(np.arange(len(bars)), bars.note_counts), bars.quarters))
     notes = pad_bars(bars.notes, bars.offsets[:-1], bars.note_counts)
     return {"notes": notes, "bar_quarters": bars.quarters.astype(np.float32)}

@@ -1,14 +1,15 @@
-"""Vectors that need no learning. Each bar is stretched to a fixed number of steps, whatever its length."""
+"""Methods that need no learning. Each bar is stretched to a fixed number of steps, whatever its length."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from motivic.bars import Bars
+from motivic.evaluation.retrieval import QUERIES_PER_BLOCK, Distances
 from motivic.melody.top_line import top_line
 from motivic.music.notes import DURATION, ONSET, PITCH, TICKS_PER_QUARTER, Notes
 
@@ -49,17 +50,19 @@ def blurred_roll(bars: Bars) -> NDArray[np.float32]:
     return _unit_rows(np.hstack([_unit_rows(half) for half in halves]))
 
 
-def interval_ngrams(bars: Bars) -> NDArray[np.float32]:
-    """How often the top line has each run of one to three intervals, weighted by tf-idf."""
-    counts, columns = [], dict[tuple[int, ...], int]()
+def ngram_distances(bars: Bars) -> Iterator[NDArray[np.float64]]:
+    """Cosine distances by how often the top line has each run of one to three intervals, with tf-idf."""
+    cells, columns = [], dict[tuple[int, ...], int]()
     for bar in range(len(bars)):
         steps = np.diff(_top_line(bars[bar])[:, PITCH]).astype(int).tolist()
         runs = (steps[i : i + n] for n in range(1, LONGEST_NGRAM + 1) for i in range(len(steps) - n + 1))
-        counts.append(Counter(columns.setdefault(tuple(run), len(columns)) for run in runs))
-    rows = np.zeros((len(bars), len(columns)), dtype=np.float32)
-    for row, count in zip(rows, counts, strict=True):
-        row[list(count)] = list(count.values())
-    return _unit_rows(np.log1p(rows) * np.log1p(len(rows) / np.count_nonzero(rows, axis=0), dtype=np.float32))
+        cells += [(bar, columns.setdefault(tuple(run), len(columns))) for run in runs]
+    distinct, counts = np.unique(np.array(cells, dtype=np.int64).reshape(-1, 2), axis=0, return_counts=True)
+    row, column = distinct.T
+    weights = np.log1p(counts) * np.log1p(len(bars) / np.bincount(column)[column])
+    weights /= np.sqrt(np.bincount(row, weights**2))[row]
+    rows = csr_array((weights, (row, column)), shape=(len(bars), len(columns) + 1))
+    return _cosine_distances(len(bars), lambda block: (rows[block] @ rows.T).toarray())
 
 
 def contour_and_onsets(bars: Bars) -> NDArray[np.float32]:
@@ -74,22 +77,35 @@ def contour_and_onsets(bars: Bars) -> NDArray[np.float32]:
     return _unit_rows(np.hstack([_unit_rows(contours), _unit_rows(onsets)]))
 
 
-def chroma_distances(bars: Bars) -> NDArray[np.float32]:
-    """(bars, bars): the cosine distance of the pitch classes at each step, in the best of twelve keys."""
+def chroma_distances(bars: Bars) -> Iterator[NDArray[np.float64]]:
+    """Cosine distances of the pitch classes at each step, in the best of twelve keys."""
     start, end = (steps[:, None] - np.arange(BLURRED_STEPS) for steps in _note_steps(bars, BLURRED_STEPS))
     chroma = np.zeros((len(bars), 12, BLURRED_STEPS), dtype=np.float32)
     bar, pitch = np.repeat(np.arange(len(bars)), bars.note_counts), bars.notes[:, PITCH].round().astype(int)
     np.add.at(chroma, (bar, pitch % 12), end.clip(0, 1) - start.clip(0, 1))
     rows = _unit_rows(_unit_rows(chroma).reshape(len(bars), -1))
-    cosines = (rows @ np.roll(rows, key * BLURRED_STEPS, axis=1).T for key in range(12))
-    # Rounding keeps ties that the order of a sum would break.
-    return (1 - reduce(np.maximum, cosines)).round(5)
+    keys = [np.roll(rows, key * BLURRED_STEPS, axis=1).T for key in range(12)]
+    return _cosine_distances(len(bars), lambda block: reduce(np.maximum, (rows[block] @ key for key in keys)))
 
 
 BASELINES: dict[str, Callable[[Bars], NDArray[Any]]] = {
     "Interval piano roll": interval_roll,
     "Blurred roll": blurred_roll,
 }
+interval_ngrams = Distances(ngram_distances)
+SIMPLE_METHODS = {
+    "Chroma in the best key": Distances(chroma_distances),
+    "N-grams, contour and onsets": interval_ngrams + Distances.between(contour_and_onsets),
+    "Interval n-grams": interval_ngrams,
+    **{name: Distances.between(embed) for name, embed in BASELINES.items()},
+    "Chance": Distances.between(lambda bars: np.zeros((len(bars), 1))),
+}
+
+
+def _cosine_distances(count: int, cosines: Callable[[slice], NDArray[Any]]) -> Iterator[NDArray[np.float64]]:
+    for start in range(0, count, QUERIES_PER_BLOCK):
+        # Rounding keeps ties that the order of a sum would break.
+        yield from (1 - cosines(slice(start, start + QUERIES_PER_BLOCK))).round(5)
 
 
 def _top_line(notes: Notes) -> Notes:

@@ -4,21 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
-
-from motivic.corpus.folder import dataset_title, list_splits, read_split
-from motivic.corpus.rows import table_bars
+from motivic.corpus.folder import MANIFEST_FILE, is_dataset, list_splits, read_split
+from motivic.corpus.labelled import BAR_CONFIG, Data, Labelled, read_labelled
 from motivic.encoder.runtime import Encoder, Model, load_encoder
-from motivic.errors import MotivicError
 from motivic.evaluation.baselines import BASELINES
+from motivic.evaluation.benchmark import benchmark, retrieve, score_queries
 from motivic.evaluation.grouping import grouping_table, parts_of_rows, parts_of_song
-from motivic.evaluation.retrieval import KS, Retrieval, score_retrieval
+from motivic.evaluation.retrieval import KS, Distances
 from motivic.evaluation.score_table import Score, ScoreTable
+from motivic.fetching import local_folder
 from motivic.labels.corrections import labelled_songs
 from motivic.song import SongOptions
-
-# Every bar is compared with every other, so time grows with the square of this.
-MOST_BARS = 30_000
 
 MEASURES = {
     **{
@@ -28,14 +24,15 @@ MEASURES = {
     },
     "map": "mAP",
     "map_within_song": "mAP within the song",
+    "map_across_songs": "mAP across songs",
     "pr_auc": "Area under P-R curve",
 }
 
 
 def score_encoder(
     model: Model | Encoder,
-    data: str | Path,
-    config: str = "labeled",
+    data: Data,
+    config: str | None = None,
     split: str | None = None,
     detail: float = 0.5,
 ) -> list[ScoreTable]:
@@ -43,20 +40,23 @@ def score_encoder(
 
     Args:
         model: A folder, a Hub id, None for the bundled encoder, or a function from bars to vectors.
-        data: The data set's folder or Hub id.
-        config: "labeled" retrieves bars of the same motif, and "synthetic" views of the same chunk.
-        split: By default "validation", or "test" where that is the only one.
+        data: The data set's folder or Hub id, a Parquet file, or a `datasets.Dataset`.
+        config: "labeled", the default, retrieves bars of the same motif, and "synthetic" views of one chunk.
+        split: By default "validation", or else "test", or else the only one.
         detail: That of `analyze`, from 0 to 1.
 
     Returns:
-        The table of bar retrieval and, if the data set has labelled songs, that of grouping.
+        The table of bar retrieval and, if the data set has labelled songs, that of grouping. For passages,
+        the table of `benchmark`.
     """
-    encoder, splits = load_encoder(model), list_splits(data)
-    split = split or ("test" if splits.get(config) == ["test"] else "validation")
-    tables = [_retrieval_table(encoder, data, config, split)]
-    has_songs = config == "labeled" and split in splits.get("songs", [])
-    if has_songs and (parts := parts_of_rows(read_split(data, "songs", split))):
-        tables.append(grouping_table(parts, encoder, detail, tables[0].dataset, split, transpose=True))
+    encoder, rows = load_encoder(model), read_labelled(data, config, split)
+    if rows.are_passages:
+        return [benchmark(rows, {"Encoder": encoder})]
+    tables = [_retrieval_table(encoder, rows)]
+    is_built = isinstance(data, str | Path) and is_dataset(local_folder(data, [MANIFEST_FILE], "dataset"))
+    has_songs = is_built and rows.config == BAR_CONFIG and rows.split in list_splits(data).get("songs", [])
+    if has_songs and (parts := parts_of_rows(read_split(data, "songs", rows.split))):
+        tables.append(grouping_table(parts, encoder, detail, rows.title, rows.split, transpose=True))
     return tables
 
 
@@ -83,28 +83,22 @@ def score_on_own_songs(
     return tables, failures
 
 
-def _retrieval_table(encoder: Encoder, data: str | Path, config: str, split: str) -> ScoreTable:
+def _retrieval_table(encoder: Encoder, rows: Labelled) -> ScoreTable:
     """Each bar is embedded alone: once as played, and once at one velocity, as a score export has it."""
-    rows = read_split(data, config, split)
-    if missing := {"notes", "label", "song"} - set(rows.column_names):
-        raise MotivicError(f"{data}: {config} cannot be scored, as it lacks {', '.join(sorted(missing))}")
-    if len(rows) > MOST_BARS:
-        raise MotivicError(f"{data}: {config}/{split} has {len(rows):,} bars, and the limit is {MOST_BARS:,}")
-    bars, labels, songs = table_bars(rows), rows["label"].to_numpy(), rows["song"].to_numpy()
     methods = {
         "Encoder": encoder.embed,
         "At flat velocity": lambda bars: encoder.embed(bars, flat_velocity=True),
         **BASELINES,
     }
-    scores = {name: _scores(score_retrieval(embed(bars), labels, songs)) for name, embed in methods.items()}
-    dataset = dataset_title(data)
+    scores = {}
+    for name, embed in methods.items():
+        result = retrieve(Distances.between(embed), rows)
+        scores[name] = {measure: score_queries(values, rows) for measure, values in result.per_query.items()}
+        scores[name]["pr_auc"] = Score(result.area)
+    songs = "" if rows.songs is None else f" from {len(set(rows.songs))} songs"
     caption = (
-        f"Bar retrieval on {dataset} ({config}, {split}): {len(bars):,} bars from {len(np.unique(songs))}"
-        " songs, each bar embedded alone.\nIn brackets: the 95% interval, by bootstrap over songs."
+        f"Bar retrieval on {rows.title} ({rows.config}, {rows.split}): {len(rows.bars):,} bars{songs},"
+        f" each bar embedded alone.\nIn brackets: the 95% interval, by bootstrap over {rows.grouped_by}s."
     )
-    return ScoreTable("bar-retrieval", dataset, config, split, caption, MEASURES, scores)
-
-
-def _scores(retrieval: Retrieval) -> dict[str, Score]:
-    scores = {measure: Score(*retrieval.interval(measure)) for measure in retrieval.per_query}
-    return scores | {"pr_auc": Score(retrieval.area)}
+    measures = {measure: name for measure, name in MEASURES.items() if measure in scores["Encoder"]}
+    return ScoreTable("bar-retrieval", rows.title, rows.config, rows.split, caption, measures, scores)

@@ -6,7 +6,7 @@ expected value over every order of the tied bars, so the order of the rows never
 Scores run from 0 to 1.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from motivic.arrays import Floats
+from motivic.bars import Bars
 from motivic.errors import MotivicError
 from motivic.evaluation.intervals import bootstrap_interval
 
@@ -22,9 +23,28 @@ QUERIES_PER_BLOCK = 512
 
 
 @dataclass(frozen=True)
+class Distances:
+    """A method that compares bars or passages, with or without vectors.
+
+    Attributes:
+        measure: Takes `Bars`, and gives a square matrix of their distances, or else its rows one by one.
+    """
+
+    measure: Callable[[Bars], Iterable[ArrayLike]]
+
+    @classmethod
+    def between(cls, embed: Callable[[Bars], ArrayLike]) -> "Distances":
+        """Of vectors, by Euclidean distance."""
+        return cls(lambda bars: distances_of(np.asarray(embed(bars))))
+
+    def __add__(self, other: "Distances") -> "Distances":
+        return Distances(lambda bars: map(np.add, self.measure(bars), other.measure(bars)))
+
+
+@dataclass(frozen=True)
 class Retrieval:
-    # "precision@K", "recall@K", "f1@K", "map" and, given songs, "map_within_song".
-    # A bar that asks no query has NaN.
+    # "precision@K", "recall@K", "f1@K", "map" and, given songs, "map_within_song" and
+    # "map_across_songs" where there are right answers to find there. A bar that asks no query has NaN.
     per_query: dict[str, Floats]
     songs: NDArray[Any] | None
     # The precision-recall curve: the means over queries at K = 1, 2, ... up to every other bar.
@@ -63,6 +83,13 @@ def score_retrieval(
     vectors, labels = np.asarray(vectors), np.asarray(labels)
     songs = None if songs is None else np.asarray(songs)
     _check(vectors, labels, songs, ks)
+    return score_distances(distances_of(vectors), labels, songs, ks)
+
+
+def score_distances(
+    rows: Iterable[ArrayLike], labels: NDArray[Any], songs: NDArray[Any] | None, ks: Sequence[int] = KS
+) -> Retrieval:
+    """As `score_retrieval`, given each bar's distances from all the bars."""
     count = len(labels)
     label = np.unique(labels, return_inverse=True)[1]
     song = None if songs is None else np.unique(songs, return_inverse=True)[1]
@@ -72,10 +99,12 @@ def score_retrieval(
 
     cutoffs = np.minimum(ks, count - 1)
     hits = np.full((len(ks), count), np.nan)
-    overall, within_song = np.full((2, count), np.nan)
+    overall, within_song, across_songs = np.full((3, count), np.nan)
     # How the chance of a hit changes from each rank to the next, summed over the queries.
     hit_changes, recall_changes = np.zeros((2, count))
-    for query, distances in distances_from(vectors, np.flatnonzero(answers)):
+    for query, distances in enumerate(_checked_rows(rows, count)):
+        if not answers[query]:
+            continue
         right = label == label[query]
         right[query], distances[query] = False, np.inf
         ranking = Ranking(distances, right)
@@ -83,8 +112,10 @@ def score_retrieval(
         overall[query] = ranking.average_precision()
         ranking.add_to_curve(hit_changes, 1)
         ranking.add_to_curve(recall_changes, 1 / answers[query])
-        if song is not None and right[same := song == song[query]].any():
-            within_song[query] = Ranking(distances[same], right[same]).average_precision()
+        if song is not None:
+            for scores, among in ((within_song, song == song[query]), (across_songs, song != song[query])):
+                if right[among].any():
+                    scores[query] = Ranking(distances[among], right[among]).average_precision()
 
     per_query = {}
     for k, cutoff, found in zip(ks, cutoffs, hits, strict=True):
@@ -92,8 +123,9 @@ def score_retrieval(
         per_query[f"recall@{k}"] = found / answers
         per_query[f"f1@{k}"] = 2 * found / (cutoff + answers)
     per_query["map"] = overall
-    if not np.isnan(within_song).all():
-        per_query["map_within_song"] = within_song
+    for measure, scores in {"map_within_song": within_song, "map_across_songs": across_songs}.items():
+        if not np.isnan(scores).all():
+            per_query[measure] = scores
     mean_hits, recall = (
         changes[:-1].cumsum().cumsum() / np.count_nonzero(answers)
         for changes in (hit_changes, recall_changes)
@@ -127,10 +159,8 @@ class Ranking:
         np.add.at(changes, self.closer + self.tied, -weight / self.tied)
 
 
-def distances_from(
-    vectors: NDArray[Any], queries: NDArray[np.intp]
-) -> Iterator[tuple[int, NDArray[np.floating]]]:
-    """Each query with values that order all bars as their distances from it do."""
+def distances_of(vectors: NDArray[Any]) -> Iterator[NDArray[np.floating]]:
+    """For each bar, half its squared distance from every bar, less a constant of its own."""
     # Equal vectors are merged first, since rounding in a matrix product could otherwise part them.
     rows = np.ascontiguousarray(vectors[:, (vectors != vectors[0]).any(axis=0)])
     if not rows.size:
@@ -142,10 +172,21 @@ def distances_from(
         rows[first].astype(np.float32) if rows.dtype == bool else rows[first].astype(float) - rows[first[0]]
     )
     half_squares = (distinct**2).sum(axis=1) / 2
-    for start in range(0, len(queries), QUERIES_PER_BLOCK):
-        block = queries[start : start + QUERIES_PER_BLOCK]
-        for query, distances in zip(block, half_squares - distinct[place[block]] @ distinct.T, strict=True):
-            yield query, distances[place]
+    for start in range(0, len(place), QUERIES_PER_BLOCK):
+        for distances in half_squares - distinct[place[start : start + QUERIES_PER_BLOCK]] @ distinct.T:
+            yield distances[place]
+
+
+def _checked_rows(rows: Iterable[ArrayLike], count: int) -> Iterator[Floats]:
+    done = 0
+    for row in rows:
+        distances, done = np.array(row, dtype=np.float64), done + 1
+        if distances.shape != (count,) or done > count or not np.isfinite(distances).all():
+            done = 0
+            break
+        yield distances
+    if done != count:
+        raise MotivicError(f"the distances must be {count:,} rows of {count:,} finite numbers")
 
 
 def _check(

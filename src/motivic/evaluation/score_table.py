@@ -33,13 +33,29 @@ class ScoreTable:
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION} | asdict(self)
 
+    def __str__(self) -> str:
+        return self.to_markdown()
+
     def to_markdown(self) -> str:
         """With its columns lined up, so that it reads as plain text too."""
-        columns = [["%", *self.measures.values()]]
-        for method, scores in self.scores.items():
-            columns.append([method, *(str(scores.get(measure, "")) for measure in self.measures)])
         padded = []
-        for heading, *cells in columns:
+        for heading, *cells in self._columns():
             width = max(map(len, [heading, *cells]))
             padded.append([cell.ljust(width) for cell in (heading, "-" * width, *cells)])
         return "\n".join([self.caption, "", *(f"| {' | '.join(row)} |" for row in zip(*padded, strict=True))])
+
+    def _columns(self) -> list[list[str]]:
+        columns = [["%", *self.measures.values()]]
+        for method, scores in self.scores.items():
+            columns.append([method, *(str(scores.get(measure, "")) for measure in self.measures)])
+        return columns
+
+
+class WideScoreTable(ScoreTable):
+    """For many methods, which get a row each."""
+
+    def _columns(self) -> list[list[str]]:
+        return [list(row) for row in zip(*super()._columns(), strict=True)]
+
+    def _repr_markdown_(self) -> str:
+        return self.to_markdown()
