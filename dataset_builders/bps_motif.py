@@ -70,7 +70,7 @@ def labelled_bars(source: Path, movements: pa.Table) -> pa.Table:
 
 def passages_table(source: Path) -> pa.Table:
     """The notes of each occurrence. Of a motif's exact transpositions, only one is kept."""
-    rows = {}
+    rows: dict[tuple[str, bytes], dict] = {}
     for name, content in read_files(source, [MOTIF_FILES]).items():
         _, sonata, file = name.split("/")
         movement, notes = f"{sonata}-1", mirex_columns(name, content, (0, 3, 1))

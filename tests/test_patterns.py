@@ -176,7 +176,7 @@ def test_reports_of_equal_names_and_of_both_levels_are_all_kept(cli, tmp_path):
         write_midi(tmp_path / folder / "a.mid", {"Piano": piece()})
     result = cli("patterns", "x", "y", "--out", "out", "--downbeat", 0)
     cli("patterns", "x", "--level", "theme", "--out", "out")
-    assert "A C5 D5 G5 F5 E5 B4 5 times: bars 1, 4, 7, 10, 13 " in " ".join(result.stdout.split())
+    assert "P1 C5 D5 G5 F5 E5 B4 5 times: bars 1, 4, 7, 10, 13 " in " ".join(result.stdout.split())
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         "a.patterns.html",
         "y-a.patterns.html",

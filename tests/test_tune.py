@@ -117,3 +117,25 @@ def test_the_recipe_learns_the_tune(data, tmp_path):
     recipe = read_recipe(Path(__file__).parents[1] / "training" / "recipes" / "tune.yaml")
     small = recipe.with_steps(40, batch_size=2, notes_per_row=512, trackers=[], onnx=False)
     assert min(run_recipe(small, data, tmp_path / "tune").after.values()) > 0.9
+
+
+def test_the_main_theme_is_the_tune_from_its_first_note_and_not_the_introduction():
+    introduction = 32
+    late = np.add(MELODY, [introduction, 0, 0, 0])
+    piano = np.vstack([PIANO[PIANO[:, 0] < introduction], np.add(PIANO, [introduction, 0, 0, 0])])
+    first = motivic.patterns(song_of(late, piano))[0]
+    assert first.occurrences[0][:4].tolist() == late[:4, [0, 2]].tolist()
+
+
+def test_the_command_scores_the_main_theme(data):
+    result = CliRunner().invoke(command, ["main-theme", "--data", str(data / "pop909"), "--json"])
+    scores = json.loads(result.output)["scores"]
+    assert [each["mean"] for each in scores["All songs"].values()] == [1, 1, 1]
+
+
+def test_the_recipe_learns_where_the_theme_starts(data, tmp_path):
+    recipe = read_recipe(Path(__file__).parents[1] / "training" / "recipes" / "opening.yaml")
+    small = recipe.with_steps(
+        40, batch_size=8, pieces=dict.fromkeys(recipe.pieces, 24), trackers=[], onnx=False
+    )
+    assert min(run_recipe(small, data, tmp_path / "opening").after.values()) > 0.7

@@ -12,7 +12,7 @@ from motivic.arrays import NONE, Flags, Floats, Ints, find_sorted
 from motivic.bars import Bars, Grid, cut_bars, find_grid
 from motivic.errors import MotivicError
 from motivic.melody.lines import Voices
-from motivic.melody.tune import find_tune, stated_tracks
+from motivic.melody.tune import likeliest_line, stated_tracks, tune_odds
 from motivic.music.notes import DURATION, ONSET, PITCH, STRIDE, TICKS_PER_QUARTER, Notes
 from motivic.music.occurrence import Occurrence
 from motivic.music.piece import Part, Piece
@@ -251,13 +251,19 @@ class Song(Result):
         return Voices(starts, ends - starts, self._pitches[once], self.note_parts[once], once)
 
     @cached_property
-    def tune(self) -> Ints:
-        """The rows of the melody's notes, in playing order. It may rest, and pass from part to part."""
+    def tune_odds(self) -> Floats:
+        """The log odds that each note is in the tune. One that is played again has minus infinity."""
         rows = np.flatnonzero(self.first_heard == np.arange(len(self.notes)))
         if stated := stated_tracks(track for part in self.parts for track in part.tracks):
             rows = rows[np.isin(self.staves[rows], stated)]
-        starts, ends = self._written_ticks[rows].T
-        once = rows[find_tune(starts, ends, self._pitches[rows], self.note_parts[rows])]
+        (starts, ends), odds = self._written_ticks[rows].T, np.full(len(self.notes), -np.inf)
+        odds[rows] = tune_odds(starts, ends, self._pitches[rows], self.note_parts[rows])
+        return odds
+
+    @cached_property
+    def tune(self) -> Ints:
+        """The rows of the melody's notes, in playing order. It may rest, and pass from part to part."""
+        once = likeliest_line(self._written_ticks[:, 0], self.tune_odds)
         played = np.flatnonzero(np.isin(self.first_heard, once))
         return played[np.argsort(self.notes[played, ONSET], kind="stable")]
 

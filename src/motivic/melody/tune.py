@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from motivic.arrays import Ints
+from motivic.arrays import Floats, Ints
 from motivic.melody.note_graph import as_inputs, note_graph, reading_order
 from motivic.melody.top_line import top_line
 from motivic.models.runner import load_network
@@ -43,11 +43,24 @@ def find_tune(starts: Ints, ends: Ints, pitches: Ints, parts: Ints) -> Ints:
     Returns:
         Indexes of the notes, in order of time. No two start together, and there is at least one.
     """
-    order = reading_order(starts, ends, pitches, parts)
+    return likeliest_line(starts, tune_odds(starts, ends, pitches, parts))
+
+
+def likeliest_line(starts: Ints, log_odds: Floats) -> Ints:
+    """The tune, as `find_tune` gives it, from each note's onset and `tune_odds`."""
+    order = np.lexsort((-log_odds, starts))
+    best = order[np.unique(starts[order], return_index=True)[1]]
+    return best[log_odds[best] >= min(0, log_odds.max())]
+
+
+def tune_odds(starts: Ints, ends: Ints, pitches: Ints, parts: Ints) -> Floats:
+    """The log odds that each note is in the tune. The arguments are those of `find_tune`."""
+    order, result = reading_order(starts, ends, pitches, parts), np.full(len(starts), -np.inf)
     starts, ends, pitches, parts = (each[order] for each in (starts, ends, pitches, parts))
     overlaps = 2 * np.diff(starts) < (ends - starts)[:-1]  # by more than a legato player's notes do
     if not np.ptp(parts) and overlaps.sum() <= MOST_OVERLAPS * len(order):
-        return order[top_line(starts, pitches)]
+        result[order[top_line(starts, pitches)]] = np.inf
+        return result
     inputs = as_inputs(*note_graph(starts, ends, pitches, parts))
     log_odds = load_network("tune")(**inputs)["log_odds"][: len(order)]
     _, firsts, passages = np.unique((starts - starts[0]) // PASSAGE, return_index=True, return_inverse=True)
@@ -56,6 +69,5 @@ def find_tune(starts: Ints, ends: Ints, pitches: Ints, parts: Ints) -> Ints:
     # A part that has little of a passage's tune must be surer of its notes, or a band gives scraps of all.
     shares = np.full((len(firsts), parts.max() + 1), 1e-6)
     np.add.at(shares, (passages, parts), (1 + np.tanh(log_odds / 2)) / 2)
-    log_odds += LOYALTY * np.log(shares[passages, parts] / shares.max(1)[passages])
-    best = np.lexsort((-log_odds, starts))[np.unique(starts, return_index=True)[1]]
-    return order[best[log_odds[best] >= min(0, log_odds.max())]]
+    result[order] = log_odds + LOYALTY * np.log(shares[passages, parts] / shares.max(1)[passages])
+    return result

@@ -92,7 +92,7 @@ def find_patterns(song: Song, level: str = "motif") -> list[Pattern]:
             "for patterns; choose a track, or split it"
         )
     voices = song.texture.from_the_top()
-    figures = find_figures(voices, voices.of_rows(song.texture_tune))
+    figures = find_figures(voices, voices.of_rows(song.texture_tune), song.tune_odds[voices.rows])
     if level == "motif":
         return _as_patterns(song, figures)
     from motivic.layers.patterns.themes import Themes  # which `analyze` need not wait for

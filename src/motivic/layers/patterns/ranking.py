@@ -5,7 +5,7 @@ import numpy as np
 from motivic.arrays import NONE, Floats, Ints
 from motivic.layers.patterns.candidates import SHORTEST_RUN, VoiceChain
 from motivic.layers.patterns.chance import runs_beyond_chance
-from motivic.layers.patterns.main_idea import main_idea
+from motivic.layers.patterns.opening import idea_worths, opening_chances, opening_figures
 from motivic.layers.patterns.subject import find_subject
 from motivic.melody import Figure, Match, Voices
 from motivic.melody.judging import judge
@@ -13,7 +13,6 @@ from motivic.melody.statements import TRANSFORMATIONS, Statements, believed, can
 
 SHORTLIST, LOOKED_AT = 28, 2000
 MOST_SHARED = 0.25  # of a shortlisted run's onsets with better runs
-OPENING_NOTES = 3  # so many runs that start on so many of the tune's first notes are shortlisted too
 MOST_PATTERNS = 12
 FEWEST_ENTRIES = 3  # of a subject, whose merit is infinite
 LEAST_MERIT = 0.1  # as a share of the best figure's; below this a figure is filler
@@ -22,29 +21,41 @@ LEAST_SCORE = 0.5  # of a statement: search can offer a looser likeness, but a p
 CAUTION = 0.6  # less than a search has, since LEAST_SCORE has kept out the loosest likenesses
 
 
-def find_figures(voices: Voices, tune: Ints) -> list[list[Match]]:
-    """The statements of each figure, in order of time. The main idea comes first, and then the likeliest."""
+def find_figures(voices: Voices, tune: Ints, odds: Floats) -> list[list[Match]]:
+    """The statements of each figure, in order of time. The main idea comes first, and then the likeliest.
+
+    `tune` holds the tune's notes in the `voices`, and `odds` the log odds that each note is one of them.
+    """
     lines, merits = _shortlist(voices, tune)
+    chances = opening_chances(voices, tune, odds) if lines else np.zeros(0)
+    ideas, endings = opening_figures(voices, tune, chances)
+    lines, merits = ideas + lines, np.append(np.zeros(len(ideas)), merits)
     if (subject := find_subject(voices)) is not None:
-        lines, merits = [subject, *lines], np.append(np.inf, merits)
+        lines, merits = [*lines, subject], np.append(merits, np.inf)
     if not lines:
         return []
     found = candidates(voices, [Figure.of(voices, line) for line in lines], TRANSFORMATIONS)
     statements = believed(found.take(np.flatnonzero(found.scores >= LEAST_SCORE)), caution=CAUTION)
-    merits = np.where(statements.total(1) >= np.where(merits == np.inf, FEWEST_ENTRIES, 2), merits, 0)
+    counts, found = statements.total(1), statements.found
+    # A subject takes its turn as the tune, which a broken chord that opens the piece alone never does.
+    as_tune = statements.total(2 * found.total(np.isin(found.notes, tune)) > found.counts)
+    is_subject = (counts >= FEWEST_ENTRIES) & (as_tune > 0)
+    merits = np.where(np.where(merits == np.inf, is_subject, counts > 1), merits, 0)
     if 0 < merits.max() < np.inf:
-        merits[main_idea(voices, statements, merits, tune)] = np.inf
+        worths = idea_worths(statements, chances)
+        worths[: len(ideas)] *= endings
+        merits[(worths if worths.any() else merits).argmax()] = np.inf
     return statements.of_figures(_distinct(statements, merits)[:MOST_PATTERNS])
 
 
 def _shortlist(voices: Voices, tune: Ints) -> tuple[list[Ints], Floats]:
     """The notes of the runs that are worth following, and their merits: how likely each is to be a motif."""
-    chain, columns, merits = VoiceChain(voices, tune), np.zeros((4, 0), np.int64), np.zeros(0)
+    chain, columns, merits = VoiceChain(voices, tune), np.zeros((3, 0), np.int64), np.zeros(0)
     for runs in runs_beyond_chance(chain):
-        kinds, returns = runs.kinds + columns[2].max(initial=NONE) + 1, np.bincount(runs.families)
-        columns = np.hstack([columns, [runs.places, runs.sizes, kinds, returns[runs.families]]])
+        kinds = runs.kinds + columns[2].max(initial=NONE) + 1
+        columns = np.hstack([columns, [runs.places, runs.sizes, kinds]])
         merits = np.append(merits, judge("motifs", runs.traits()).round(5))
-    places, sizes, kinds, returns = columns
+    places, sizes, kinds = columns
     best = np.zeros(kinds.max(initial=0) + 1)
     np.maximum.at(best, kinds, merits)
     count = min(LOOKED_AT, np.count_nonzero(best > LEAST_MERIT * best.max()))
@@ -61,9 +72,6 @@ def _shortlist(voices: Voices, tune: Ints) -> tuple[list[Ints], Floats]:
             chosen.append(run)
             if len(chosen) == SHORTLIST:
                 break
-    openings = np.flatnonzero(np.isin(chain.notes[places], tune[:OPENING_NOTES]))
-    openings = openings[np.argsort(-(merits * np.sqrt(returns))[openings], kind="stable")[:OPENING_NOTES]]
-    chosen += openings[~np.isin(openings, chosen)].tolist()
     lines = [_one_turn(chain, places[run], sizes[run]) for run in chosen]
     return lines, best[kinds[chosen]]
 

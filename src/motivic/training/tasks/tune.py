@@ -37,15 +37,11 @@ class TuneTask(Task):
     def prepare(self) -> None:
         folders = {"pop909": self.dataset("pop909"), "lieder": self.dataset("openscore")}
         self.held_out = {name: read_known_tunes(folder, "validation") for name, folder in folders.items()}
-        self.pieces = {
-            name: [_example(song) for song in read_known_tunes(folder, "train")]
-            for name, folder in folders.items()
-        }
-        quartets = read_scores(folders["lieder"], "quartets", "train")
-        wholes = (_with_its_leaders(_example(KnownTune(each, each.tracks[0]))) for each in quartets)
-        size = self.recipe.notes_per_row
+        self.pieces, size = read_examples(self, "train"), self.recipe.notes_per_row
         self.pieces["quartets"] = [
-            each for whole in wholes for each in np.array_split(whole, len(whole) // size + 1)
+            each
+            for whole in self.pieces["quartets"]
+            for each in np.array_split(whole, len(whole) // size + 1)
         ]
 
     def examples(self, random: Generator, count: int) -> dict[str, Any]:
@@ -75,6 +71,17 @@ class TuneTask(Task):
             for name, songs in self.held_out.items()
             for condition in CONDITIONS
         }
+
+
+def read_examples(task: Task, split: str) -> dict[str, list[Ints]]:
+    """The pieces of "pop909", "lieder" and "quartets", each with a row for each note."""
+    scores = task.dataset("openscore")
+    quartets = (KnownTune(each, each.tracks[0]) for each in read_scores(scores, "quartets", split))
+    return {
+        "pop909": [_example(song) for song in read_known_tunes(task.dataset("pop909"), split)],
+        "lieder": [_example(song) for song in read_known_tunes(scores, split)],
+        "quartets": [_with_its_leaders(_example(each)) for each in quartets],
+    }
 
 
 def _example(known: KnownTune) -> Ints:

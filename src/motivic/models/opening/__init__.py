@@ -1,0 +1,1 @@
+"""Where the main theme starts."""
