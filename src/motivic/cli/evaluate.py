@@ -4,7 +4,7 @@ import click
 
 from motivic.cli.script import Commands
 
-TASKS = ("encoder", "benchmark", "bars", "tune", "form", "harmony", "patterns", "families")
+TASKS = ("encoder", "benchmark", "bars", "tune", "form", "names", "harmony", "patterns", "families")
 SOURCES = {task: f"evaluate_{task}:command" for task in TASKS} | {"main-theme": "evaluate_tune:main_theme"}
 
 

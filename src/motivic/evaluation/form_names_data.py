@@ -1,7 +1,10 @@
 """Data sets of pieces whose form has a name, and pieces that are cut up and joined in another order."""
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,8 +15,9 @@ from numpy.random import Generator
 from motivic.bars import Metre
 from motivic.bars.grid import Barlines, Span, make_grid
 from motivic.corpus.folder import read_split
+from motivic.evaluation.form_data import CHORALES, TUNES, AnnotatedPiece
 from motivic.music.notes import DURATION, ONSET, PITCH, Notes, merge_notes
-from motivic.music.piece import Piece, Track
+from motivic.music.piece import Piece, Replay, Track
 from motivic.reading import choose_parts, read_pieces
 from motivic.song import Song
 
@@ -28,6 +32,7 @@ SCHEMA = pa.schema(
         "landmarks": pa.list_(pa.struct({"name": pa.string(), "bar": pa.int64()})),
     }
 )
+LONGEST_ENDING = 32  # quarters
 STAFF = 4  # the column that a `Bar`'s notes have beyond the usual four
 
 
@@ -51,6 +56,25 @@ def read_named(data: str | Path, split: str) -> Iterator[NamedPiece]:
         piece = movements(row["file"])[row["movement"] - 1]
         landmarks = [(each["name"], each["bar"]) for each in row["landmarks"]]
         yield NamedPiece(row["piece"], Song(piece, choose_parts(piece)).ruled(), row["forms"], landmarks)
+
+
+def lettered_forms(piece: AnnotatedPiece, config: str) -> list[str]:
+    """The names that the annotated letters allow."""
+    if config == CHORALES:
+        return [NO_NAME, "AABA", "binary"]
+    if config == TUNES:
+        return ["binary" if len(piece.annotations[0].sections) == 4 else "strains"]
+    forms = set()
+    for reading in piece.annotations:
+        sung = "".join(each.label for each in reading.phrases if re.fullmatch("[A-W]", each.label))
+        runs = "".join(letter for letter, _ in groupby(sung))
+        if re.match("AA+B+A", sung) and runs[-1] == "A":
+            forms.add("AABA")
+        if len(set(sung)) == 1:
+            forms.add("strophic")
+        elif not re.fullmatch("AABA(A*BA)*", sung):
+            forms.add("verse-chorus" if re.search(r"([B-W]).*\1", sung) else NO_NAME)
+    return sorted(forms)
 
 
 class Bar(NamedTuple):
@@ -83,6 +107,26 @@ def join_bars(bars: Sequence[Bar]) -> Song:
     return Song(
         piece, choose_parts(piece), make_grid("given", Barlines(edges, metre), Span.of(notes[:, :STAFF]))
     )
+
+
+def without_signs(song: Song) -> Song:
+    """With its repeats written out, and no double bars or fermatas."""
+    return Song(replace(song.piece, marks=(), replays=()), song.parts, song.grid)
+
+
+def is_da_capo(replay: Replay) -> bool:
+    """Whether it goes back further than a repeat does."""
+    return replay.start - replay.first_start > replay.end - replay.start + LONGEST_ENDING
+
+
+def without_repeats(song: Song) -> Song:
+    """With each repeated passage played once, and no signs. A da capo stays."""
+    starts = song.grid.edges[bool(song.grid.pickup) : -1] + 0.01
+    is_kept = np.ones(len(starts), dtype=bool)
+    for replay in song.piece.replays:
+        if not is_da_capo(replay):  # the second playing has the ending that leads on
+            is_kept &= (starts < replay.first_start) | (starts >= replay.start)
+    return join_bars([bar for bar, keep in zip(cut_into_bars(song), is_kept, strict=True) if keep])
 
 
 def shuffled(bars: Sequence[Bar], random: Generator) -> list[Bar]:

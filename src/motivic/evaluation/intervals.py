@@ -26,3 +26,10 @@ def bootstrap_interval(
     draws = (random.integers(len(sums), size=(BATCH, len(sums))) for _ in range(RESAMPLES // BATCH))
     low, high = np.percentile([sums[draw].sum(1) / sizes[draw].sum(1) for draw in draws], [2.5, 97.5])
     return float(np.average(values[kept], weights=weights)), float(low), float(high)
+
+
+def share_interval(flags: ArrayLike) -> tuple[float, float, float]:
+    """The share of `flags` that are true, and Wilson's 95% interval. A bootstrap has no width at 0 or 1."""
+    share, spread = float(np.mean(flags)), 1.96**2 / np.size(flags)
+    middle, reach = share + spread / 2, (spread * (share * (1 - share) + spread / 4)) ** 0.5
+    return share, max((middle - reach) / (1 + spread), 0), min((middle + reach) / (1 + spread), 1)

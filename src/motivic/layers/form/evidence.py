@@ -4,12 +4,14 @@ Bars and barlines are counted from 0 in the outline, unless they are called play
 """
 
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from motivic.arrays import Floats, Ints
+from motivic.bars import Metre
 from motivic.layers.form.boundaries import PHRASES, SECTIONS, Level
 from motivic.layers.form.folding import by_lag, fold
 from motivic.layers.form.phrasing import Phrasing
@@ -27,6 +29,7 @@ RESTATED = {
     "chords": (2, 0.1),
     "bass": (2, 0.1),
 }
+HALVED_METRES = ("4/4", "6/8", "12/8")  # in which music may return half a bar out of step
 WINDOW, MOST_RETURNS = 4, 300
 HEAD = 12  # the most bars by which a theme is recognised
 
@@ -60,14 +63,14 @@ class Evidence:
         self.played_starts[[0, -1]] = 1
         notes, first_heard = self.bars.aspects["all notes"], phrasing.signs.first_heard
         self.kept, self.places, self.repeats = fold(notes, first_heard, self.played_starts)
-        self.count = len(self.kept)
+        self.count, self._heads = len(self.kept), dict[int, Rows]()
         self.firsts = np.append(np.unique(self.places, return_index=True)[1], len(self.bars))
         self.starts = self.played_starts[np.append(self.kept, -1)]
         self.starts[[end for each in self.repeats for end in (each.start, each.stop)]] += 0.3
         self.starts = self.starts.clip(max=1)
 
         harmony, barlines = song.harmony, phrasing.barlines
-        self.home = song.key
+        self.home, self.is_in_three = song.key, Metre.parse(song.grid.metre).numerator == 3
         times = barlines[self.kept, None] + np.diff(barlines)[self.kept, None] * np.linspace(0.1, 0.85, 4)
         changes = np.searchsorted([each.start for each in harmony.keys[1:]], times[:, 1])
         keys = [each.key for each in harmony.keys] or [self.home]
@@ -109,6 +112,15 @@ class Evidence:
         distances = 1 - np.sum(sides[:-4] * sides[4:], axis=1)
         return distances / (distances + np.median(distances) + 1e-3)
 
+    @cached_property
+    def closures(self) -> Floats:
+        """For each barline, from 0 to about 2, what speaks for the end of a large part there."""
+        changes = [False, *(before != after for before, after in pairwise(self.keys)), False]
+        closures = self.starts + 0.4 * self.closes[:, 0] + 0.5 * self.contrasts + 0.2 * np.array(changes)
+        for each in self.repeats:
+            closures[each.start + 1 : each.stop] -= 0.5
+        return closures
+
     def in_steps(self, aspect: str, slots: int) -> Rows:
         """An aspect as (bars, slots, 7), in steps of the home scale, which are the same in either mode."""
         rows = self.bars.aspects[aspect][self.kept].reshape(self.count, slots, -1, 12).sum(2)
@@ -124,10 +136,14 @@ class Evidence:
     @cached_property
     def _padded_gains(self) -> Rows:
         count = self.count
-        views = (unit(self.in_steps(name, slots)) * weight**0.5 for name, (slots, weight) in RESTATED.items())
-        rows = unit(np.concatenate(list(views), axis=1))
+        views = [unit(self.in_steps(name, slots)) * weight**0.5 for name, (slots, weight) in RESTATED.items()]
+        rows = unit(np.concatenate(views, axis=1))
         moved = np.stack([np.roll(rows, steps, 2) for steps in range(7)]).reshape(7 * count, -1)
         likeness = (moved @ rows.reshape(count, -1).T).reshape(7, count, count)
+        if self.song.grid.metre in HALVED_METRES:
+            halves = [np.roll(each.reshape(2 * count, -1, 7), -1, 0).reshape(each.shape) for each in views]
+            later = moved @ unit(np.concatenate(halves, axis=1)).reshape(count, -1).T
+            np.maximum(likeness, later.reshape(7, count, count) - 0.15, out=likeness)
         rhythms = self.bars.aspects["rhythms"][self.kept]
         rhythms = unit(rhythms - rhythms.mean(0))
         # A bar that is like many others, such as a held chord, proves little by being like one more.
@@ -184,21 +200,18 @@ class Evidence:
 
     def heads(self, start: int) -> Rows:
         """(steps, bars): how strongly the music from each bar restates that from `start`. Up to about 7."""
-        bars = np.arange(HEAD)[:, None]
-        sums = self._padded_gains[:, start + bars, bars + np.arange(self.count)].cumsum(1)
-        # What follows a poor start is a return of later bars.
-        return sums[:, 1:].max(1) + 2 * np.minimum(sums[:, :4].min(1), 0)
+        if start not in self._heads:
+            bars = np.arange(HEAD)[:, None]
+            sums = self._padded_gains[:, start + bars, bars + np.arange(self.count)].cumsum(1)
+            # What follows a poor start is a return of later bars.
+            self._heads[start] = sums[:, 1:].max(1) + 2 * np.minimum(sums[:, :4].min(1), 0)
+        return self._heads[start]
 
     @cached_property
     def openings(self) -> list[int]:
         """Where the main theme may start: at once, or after an introduction."""
         early = self.starts[: self.count * 3 // 10 + 1] + 0.15 * (np.arange(self.count * 3 // 10 + 1) <= 4)
-        return [0] + [
-            bar
-            for bar in sorted(np.argsort(-early[1:])[:8].tolist())
-            for bar in [bar + 1]
-            if early[bar] > 0.3
-        ]
+        return [0, *(bar for bar in sorted((np.argsort(-early[1:])[:8] + 1).tolist()) if early[bar] > 0.3)]
 
     @cached_property
     def unguided(self) -> tuple[Level, Level, Floats]:

@@ -8,10 +8,11 @@ from motivic.layers.form.plans.blues import blues_plan
 from motivic.layers.form.plans.cycles import aaba_plan, ground_plan, strophic_plan, variations_plan
 from motivic.layers.form.plans.fugue import fugue_plan
 from motivic.layers.form.plans.plan import Plan
-from motivic.layers.form.plans.refrains import rondo_plan, ternary_plans
+from motivic.layers.form.plans.rondo import rondo_plan
 from motivic.layers.form.plans.sonata import sonata_plan
 from motivic.layers.form.plans.songs import verse_chorus_plan
 from motivic.layers.form.plans.strains import binary_plan, strains_plan
+from motivic.layers.form.plans.ternary import open_minuet_plan, ternary_plans
 from motivic.models.runner import load_network
 
 _PLANNERS = {
@@ -26,6 +27,7 @@ _PLANNERS = {
     "verse-chorus": verse_chorus_plan,
     "twelve-bar blues": blues_plan,
     "fugue": fugue_plan,
+    "minuet and trio": open_minuet_plan,
 }
 FORMS = (*_PLANNERS, "ternary", "minuet and trio")  # as the model has them
 TRAITS = 24  # the most of one plan, with those of the piece
@@ -40,7 +42,14 @@ def weigh_plans(piece: Evidence) -> tuple[list[Plan | None], Floats, Flags]:
     for each in piece.returns:
         if each.strength > 1.5:
             is_heard_again[each.later : each.later + each.length] = True
-    common = [np.log2(piece.count), piece.bars.is_song, is_heard_again.mean()]
+    is_lone_tune = piece.bars.accompaniment.mean() < 0.1
+    common = [
+        np.log2(piece.count),
+        piece.bars.is_song,
+        is_lone_tune,
+        piece.is_in_three,
+        is_heard_again.mean(),
+    ]
     traits = np.zeros((len(FORMS), TRAITS))
     for row, plan in zip(traits, plans, strict=True):
         if plan:

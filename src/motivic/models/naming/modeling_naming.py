@@ -8,7 +8,7 @@ from motivic.models.base import NetworkConfig, NetworkModel
 
 class NamingConfig(NetworkConfig):
     model_type = "motivic-naming"
-    forms: int = 13
+    forms: int = 14
     traits: int = 24
     width: int = 8
 

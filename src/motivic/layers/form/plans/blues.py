@@ -67,6 +67,8 @@ def _blues_choruses(bars: Profiles, size: int) -> list[int]:
         if all(abs(start - other) >= length for other in starts):
             starts.append(start)
     starts.sort()
+    # A solo may stray from the scheme, and still fill the room between two choruses.
+    starts = sorted({*starts, *(start + length for start in starts if start + 2 * length in starts)})
     # One chorus could be chance, and so could several that lie sixteen bars apart.
     is_chained = length in np.diff(starts) or (scores.max() == 12 and len(bars) <= length + 1)
     return starts if is_chained else []

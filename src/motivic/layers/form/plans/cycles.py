@@ -95,6 +95,8 @@ def variations_plan(piece: Evidence) -> Plan | None:
         if missed := int((start - stop) / size + 0.3):
             starts += np.linspace(stop, start, missed, endpoint=False).round().astype(int).tolist()
     starts.sort()
+    if len(starts) < 3:
+        return None
     parts = [
         Part(int(theme[0]), "theme", "A"),
         *(Part(start, f"variation {number}", "A") for number, start in enumerate(starts, 1)),
@@ -108,6 +110,7 @@ def variations_plan(piece: Evidence) -> Plan | None:
     numbers = (piece.number(piece.firsts[each.start]) for each in rounds)
     reason = f"The harmony of bars {bars(piece, theme[0], theme[-1] + 1)} comes round again "
     reason += f"with other figures {at_bars(numbers)}."
+    is_earlier = np.arange(count)[:, None] <= np.arange(starts[0], count) - size + 2
     surfaces = _along(_surfaces(piece, piece.kept), rounds)
     traits = {
         "count": np.log2(len(rounds)),
@@ -116,6 +119,8 @@ def variations_plan(piece: Evidence) -> Plan | None:
         "in a row": np.mean([abs(b.start - a.stop) <= 1 for a, b in pairwise(rounds)]),
         "first follows": abs(rounds[0].start - theme[-1] - 1) <= 1,
         "surface": np.median(surfaces),
+        "literal": np.mean(piece.gains[0, :, starts[0] :].max(0, where=is_earlier, initial=0) > 0.5),
+        "steady": np.mean(_along((likeness > 0.3).astype(float), rounds)),
         "theme": np.log2(size),
         "boundaries": np.mean(piece.starts[starts]),
         "contrasts": np.mean(piece.contrasts[starts]),
@@ -256,35 +261,15 @@ def aaba_plan(piece: Evidence) -> Plan | None:
         for each in _rounds(likeness, [bridge], piece.played_starts, 0.55)
         if not any(own.start - len(bridge) + 1 < each.start < own.stop - 1 for own in rounds)
     ]
-    spans = [(int(strain[0]), int(strain[-1]) + 1, "verse"), (int(bridge[0]), int(bridge[-1]) + 1, "bridge")]
-    spans = sorted(
-        spans + [(*each[:2], name) for name, own in (("verse", rounds), ("bridge", bridges)) for each in own]
-    )
-    sections = [Part(0, "intro")] * bool(strain[0])
-    for (start, stop, name), following in zip(spans, [*(each[0] for each in spans[1:]), count], strict=True):
-        sections.append(Part(start, name, name))
+    spans = [(int(strain[0]), int(strain[-1]) + 1, "A"), (int(bridge[0]), int(bridge[-1]) + 1, "B")]
+    spans = sorted([*spans, *((*each[:2], "A") for each in rounds), *((*each[:2], "B") for each in bridges)])
+    names = {"A": "verse" if piece.bars.is_song else None, "B": "bridge"}
+    parts = [Part(0, "intro")] * bool(strain[0])
+    for (start, stop, kind), following in zip(spans, [*(each[0] for each in spans[1:]), count], strict=True):
+        parts.append(Part(start, names[kind], kind))
         if following - stop > 2:
-            sections.append(
-                Part(
-                    stop,
-                    "outro"
-                    if following == count
-                    else None
-                    if is_sung[stop:following].mean() > 0.5
-                    else "interlude",
-                )
-            )
-    # A chorus ends with the verse after its bridge.
-    names, divisions, number = [part.name for part in sections], [], 0
-    for index, part in enumerate(sections):
-        if part.name in ("intro", "outro"):
-            divisions.append(part._replace(kind=part.name))
-        elif (
-            not number
-            or names[max(index - 2, 0) : index] == ["bridge", "verse"]
-            or names[index - 1] == "intro"
-        ):
-            divisions.append(Part(part.start, f"chorus {(number := number + 1)}", "A"))
+            between = None if is_sung[stop:following].mean() > 0.5 else "interlude"
+            parts.append(Part(stop, "outro" if following == count else between))
     origins = _restating(count, [*rounds, *bridges])
     traits = {
         "covered": np.isin(origins[is_sung], [*strain, *bridge]).mean(),
@@ -293,7 +278,8 @@ def aaba_plan(piece: Evidence) -> Plan | None:
         "bridge is new": 1 - likeness[strain][:, bridge].max(0).mean(),
         "bridge is sung": is_sung[bridge].mean(),
         "strain": np.log2(size),
-        "ends with it": spans[-1][2] == "verse",
+        "of eight bars": size in (7, 8),
+        "ends with it": spans[-1][2] == "A",
         "bridges": (len(bridges) + 1) / (len(rounds) + 1),
         "repeats after the bridge": piece.repeated(piece.places[bridge[0]], piece.count),
     }
@@ -304,4 +290,4 @@ def aaba_plan(piece: Evidence) -> Plan | None:
         f"Bars {first}-{last} come twice, and once more {f'at bar {back}' if back > contrast else 'later'}, "
     )
     reason += f"after a bridge that starts at bar {contrast}."
-    return Plan("AABA", reason, traits, divisions, sections, origins, is_whole=True)
+    return Plan("AABA", reason, traits, parts, parts, origins, is_whole=True)

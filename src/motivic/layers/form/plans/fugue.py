@@ -15,7 +15,9 @@ MOST_NOTES = 12_000
 
 def fugue_plan(piece: Evidence) -> Plan | None:
     song, count = piece.song, len(piece.bars)
-    if piece.bars.is_song or len(song.notes) > MOST_NOTES or (subject := find_subject(song.texture)) is None:
+    # Few pieces open with one voice alone, and the others are spared the search for a subject.
+    opens_alone = np.diff(np.sort(song.notes[:, ONSET])[:3]).all() and len(song.notes) <= MOST_NOTES
+    if piece.bars.is_song or not opens_alone or (subject := find_subject(song.texture)) is None:
         return None
     matches = find_statements(song.texture, Figure.of(song.texture, subject))
     matches = [each for each in matches if each.score >= LIKE and len(each.notes) >= WHOLE * len(subject)]

@@ -8,7 +8,6 @@ import numpy as np
 from motivic.arrays import Ints
 from motivic.layers.form.evidence import Evidence
 
-ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 SHORTEST_CODA = 3  # bars
 
 
@@ -71,6 +70,8 @@ def bars(piece: Evidence, start: int, stop: int) -> str:
     first, last = bar(piece, start), bar(piece, stop - 1)
     if piece.phrasing.signs.first_heard[piece.kept[start]] != piece.kept[start]:
         last = max(last, piece.number(piece.kept[stop - 1]))  # with its second ending
+    elif stop - start > 4 and range(start, stop) in piece.repeats:
+        last = min(last, bar(piece, stop - 4) + 3)  # of the first playing, though its ending is shorter
     return f"{first}-{last}" if first < last else str(first)
 
 

@@ -1,70 +1,75 @@
-"""The forms that consist of repeated strains: binary, with two, and that of a rag or a march, with more."""
+"""The forms made of strains, repeated or not: binary, with two, and a rag's or a march's, with more."""
 
 from itertools import pairwise
 
 import numpy as np
 
 from motivic.layers.form.evidence import Evidence
-from motivic.layers.form.plans.plan import (
-    ORDINALS,
-    Part,
-    Plan,
-    bar,
-    bars,
-    framed,
-    listed,
-    origins_of,
-    unfolded,
-)
-from motivic.layers.form.plans.sonata import brought_home
+from motivic.layers.form.plans.homecoming import brought_home
+from motivic.layers.form.plans.plan import Part, Plan, bar, bars, framed, listed, origins_of, unfolded
+from motivic.layers.form.plans.reprises import roundness
 
-SUBDOMINANT = 5
-
-
-def _strains(piece: Evidence) -> list[range]:
-    """The repeats that have no others within them."""
-    return [
-        each
-        for each in piece.repeats
-        if not any(
-            other != each and each.start <= other.start and other.stop <= each.stop + 1
-            for other in piece.repeats
-        )
-    ]
+ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
+SUBDOMINANT = 5  # semitones
+STRAIN = 16  # bars, unless a repeat shows another length
+ROUNDED = 1.1  # the least strength of the opening's return in a second part
 
 
 def binary_plan(piece: Evidence) -> Plan | None:
-    strains, count = _strains(piece), piece.count
-    if not strains or strains[0].stop > count - 4:
+    count, repeats = piece.count, piece.repeats
+    first = max(
+        (each for each in repeats if each.start <= 4 and each.stop < 0.7 * count), key=len, default=None
+    )
+    ends = np.arange(max(count // 4, 4), min(count * 3 // 5, count - 4) + 1)
+    if not (first or len(ends)):
         return None
-    first = strains[0]
-    second = next((each for each in strains[1:] if each.start <= first.stop + 1), range(first.stop, count))
+    # The second part often starts like the first, in the key that has been reached.
+    answers = np.sqrt(piece.heads(0)[1:].max(0).clip(0))
+    fit = (
+        piece.starts[ends] + 0.5 * piece.closes[ends].max(1) + 0.3 * answers[ends] + 0.5 * (2 * ends == count)
+    )
+    first = first or range(int(ends[fit.argmax()]))
+    second = max(
+        (each for each in repeats if abs(each.start - first.stop) <= 1),
+        key=len,
+        default=range(first.stop, count),
+    )
     opening = first.start if first.start > 1 else 0
+    first, second = range(opening, first.stop), range(first.stop, second.stop)
+    if len(second) < 4:
+        return None
     places = np.arange(second.start + max(2, len(second) // 5), second.stop - 2)
     heads = np.append(piece.heads(opening)[0][places] + 0.5 * piece.starts[places], 0)
-    back = int(places[heads.argmax()]) if heads.max() > 1.1 else None
-    divisions = framed(
-        piece, [Part(opening, "first part", "A"), Part(first.stop, "second part", "B")], second.stop
+    back = int(places[heads.argmax()]) if heads.max() > ROUNDED else None
+    parts = [Part(opening, "first part", "A"), Part(first.stop, "second part", "B")]
+    divisions = framed(piece, parts, second.stop)
+    sections = [part._replace(name=None, kind=None) if part in parts else part for part in divisions]
+    sections += [Part(opening, None, "A"), Part(back, "reprise", "A")] if back else []
+
+    repeated = [piece.repeated(each.start, each.stop) for each in (first, second)]
+    reason = "It has two parts, bars " + listed(
+        bars(piece, each.start, each.stop) for each in (first, second)
     )
-    sections = [
-        part._replace(name=None, kind=None) if part.kind in ("A", "B") else part for part in divisions
-    ]
-    reason = f"Bars {bars(piece, opening, first.stop)} are repeated, and "
-    reason += (
-        f"{'so are' if second in strains else 'are answered by'} bars {bars(piece, first.stop, second.stop)}."
-    )
-    if back:
-        reason += f" The opening returns at bar {bar(piece, back)}."
-        sections += [Part(opening, None, "A"), Part(back, "reprise", "A")]
+    reason += ", and each is repeated." if min(repeated) > 0.8 else "."
+    key = piece.main_key(first.stop - 2, first.stop)
+    reason += f" The first ends in {key}." * (key != piece.home)
+    reason += f" The opening returns at bar {bar(piece, back)}." if back else ""
+    rhyme = np.diagonal(piece.gains[:, first.stop - 3 : first.stop, second.stop - 3 : second.stop], 0, 1, 2)
     traits = {
-        "second repeats": piece.repeated(second.start, second.stop),
+        "first repeats": repeated[0],
+        "second repeats": repeated[1],
         "outside": 1 - (second.stop - opening) / count,
         "first": np.log2(len(first)),
         "second": np.log2(len(second) / len(first)),
-        "first ends away": 1 - piece.in_key(first.stop - 2, first.stop),
+        "square": len(first) % 8 == len(second) % 4 == 0,
+        "boundary": piece.starts[first.stop],
+        "first ends away": key != piece.home,
+        "answer": answers[first.stop],
+        "rhyme": rhyme.mean(1).max(),
         "head": np.sqrt(max(heads.max(), 0)),
-        "homeward": np.log1p(brought_home(piece, first, range(back or second.stop, count))[1]),
-        "strains": min(len(strains), 4),
+        "periods": np.mean([_parallelism(piece, each) for each in (first, second)]),
+        "homeward": np.log1p(brought_home(piece, first, range(back or second.start, count))[1]),
+        "repeats": min(len(repeats), 4),
     }
     name = "rounded binary" if back else "binary"
     return Plan(name, reason, traits, unfolded(piece, divisions), unfolded(piece, sections) if back else ())
@@ -72,78 +77,87 @@ def binary_plan(piece: Evidence) -> Plan | None:
 
 def strains_plan(piece: Evidence) -> Plan | None:
     strains, count = _strains(piece), piece.count
-    if len(strains) < 2:
+    if len(strains) < 3:
         return None
-    spans = [*strains]
-    # Between them lie strains that return unrepeated, and links.
+    distinct, parts, pairs = list[range](), list[Part](), list[tuple[int, int]]()
     for before, after in pairwise([range(0), *strains, range(count, count)]):
-        start = before.stop
-        while start < after.start:
-            fitting = [
-                len(each)
-                for each in strains
-                if start + len(each) <= after.start + 2
-                and np.diagonal(piece.restated[each.start : each.stop, start:]).mean() > 0.6
-            ]
-            stop = min(start + fitting[0], after.start) if fitting else after.start
-            spans += [range(start, stop)] * (stop - start > 1 or not start)
-            start = stop
-    spans.sort(key=lambda each: each.start)
-    shortest, distinct, parts, pairs = (
-        0.7 * min(map(len, strains)),
-        list[range](),
-        [],
-        list[tuple[int, int]](),
-    )
-    for span in spans:
-        like = [
-            each
-            for each in distinct
-            if np.diagonal(piece.restated[each.start : each.stop, span.start : span.stop]).sum()
-            > 0.6 * len(span)
-        ]
-        if len(span) < shortest:
-            name = "introduction" if not span.start else "coda" if span is spans[-1] else "link"
-            parts.append(Part(span.start, name, f"{name} {span.start}"))
-            continue
-        distinct += [span] * (not like)
-        pairs += zip(like[0], span, strict=False) if like else []
-        index = distinct.index(like[0] if like else span)
-        parts.append(
-            Part(span.start, f"{ORDINALS[index]} strain" if index < len(ORDINALS) else "strain", str(index))
-        )
+        name = "introduction" if not before else "link" if after else "coda"
+        parts += [Part(before.stop, name)] * (after.start - before.stop > 1)
+    for strain in strains:
+        like = next((each for each in distinct if _restated(piece, each, strain) > 0.6), strain)
+        distinct += [strain] * (like is strain)
+        pairs += zip(like, strain, strict=False)
+        index = distinct.index(like)
+        name = f"{ORDINALS[index]} strain" if index < len(ORDINALS) else "strain"
+        parts.append(Part(strain.start if strain.start > 1 else 0, name, str(index)))
     if len(distinct) < 3:
         return None
     trio = next(
-        (
-            index
-            for index, each in enumerate(distinct)
-            if index > 1 and piece.in_key(each.start, each.stop, SUBDOMINANT) > 0.5
-        ),
-        None,
+        (each for each in distinct[2:] if piece.in_key(each.start, each.stop, SUBDOMINANT) > 0.5), None
     )
-    parts = [part._replace(name="trio") if part.kind == str(trio) else part for part in parts]
-    repeated = [each for each in distinct if each in strains]
-    reason = f"It has {len(distinct)} different strains, "
-    reason += f"from bars {listed(bar(piece, each.start) for each in distinct)}, "
-    reason += "and each is repeated." if repeated == distinct else f"and repeats {len(repeated)} of them."
-    reason += f" The trio is in {piece.main_key(distinct[trio].start, distinct[trio].stop)}." if trio else ""
-    lengths = np.array([len(each) for each in distinct])
+    parts = [
+        part._replace(name="trio") if trio and part.kind == str(distinct.index(trio)) else part
+        for part in parts
+    ]
+
+    repeated = [piece.repeated(each.start, each.stop) > 0.8 for each in distinct]
+    reason = f"It has {len(distinct)} different strains, from bars "
+    reason += listed(bar(piece, each.start) for each in distinct) + ", and each is repeated" * all(repeated)
+    reason += f". The trio is in {piece.main_key(trio.start, trio.stop)}." if trio else "."
+    lengths, starts = np.array([len(each) for each in distinct]), [each.start for each in strains[1:]]
     traits = {
-        "repeated strains": min(len(repeated), 4),
-        "repeated share": len(repeated) / len(distinct),
+        "repeated strains": min(sum(repeated), 4),
+        "repeated share": np.mean(repeated),
+        "covered": sum(map(len, strains)) / count,
+        "boundaries": piece.starts[starts].mean(),
+        "periods": np.mean([_parallelism(piece, each) for each in distinct]),
+        "trio": trio is not None,
+        "ends away": 1 - piece.in_key(count - 8, count),
         "uneven": np.log2(lengths.max() / lengths.min()),
         "longest": np.log2(lengths.max()),
-        "returns": min(len(pairs) / lengths.sum(), 1),
-        "ends with the opening": piece.restated[distinct[0].start : distinct[1].stop, -int(lengths[0]) :]
-        .any(0)
-        .mean(),
-        "alike": np.mean(
-            [
-                np.diagonal(piece.gains[0, a.start : a.stop, b.start : b.stop]).mean()
-                for a, b in zip(distinct, distinct[2:], strict=False)
-            ]
-        ),
+        "returns": min(len(strains) - len(distinct), 3),
+        "ends with the opening": any(_restated(piece, each, strains[-1]) > 0.6 for each in distinct[:2]),
+        "alike": np.mean([_likeness(piece, a, b) for a, b in zip(distinct, distinct[2:], strict=False)]),
+        "rounded": np.mean([roundness(piece, range(a.start, b.stop)) for a, b in pairwise(distinct[:4])]),
     }
-    divisions = unfolded(piece, parts)
+    divisions = unfolded(piece, framed(piece, parts, count))
     return Plan("strains", reason, traits, divisions, divisions, origins_of(piece, pairs), is_whole=True)
+
+
+def _strains(piece: Evidence) -> list[range]:
+    """The best tiling by repeats, their returns and stretches of the usual length, with links between."""
+    count = piece.count
+    worths = [dict[int, float]() for _ in range(count)]  # by start, and then by length
+    for start in range(count):
+        # It may have both of its endings.
+        for length in (STRAIN, STRAIN + 1):
+            if start + length <= count:
+                worths[start][length] = piece.starts[[start, start + length]].sum() - 0.3 * (length - STRAIN)
+    for each in piece.repeats:
+        if len(each) <= 2 * STRAIN + 2:
+            worths[each.start][len(each)] = 3
+            for start in np.flatnonzero(piece.restated[each.start + 1, 1 : count - len(each) + 2]).tolist():
+                if _restated(piece, each, range(start, start + len(each))) > 0.6:
+                    worths[start].setdefault(len(each), 2)
+    best: list[tuple[float, list[range]]] = [(0, [])] * (count + 1)
+    for start in reversed(range(count)):
+        best[start] = best[start + 1]
+        for length, worth in worths[start].items():
+            total, later = best[start + length]
+            if (total := total + worth * length) > best[start][0]:
+                best[start] = total, [range(start, start + length), *later]
+    return best[0][1]
+
+
+def _restated(piece: Evidence, early: range, late: range) -> float:
+    return np.trace(piece.restated[early.start : early.stop, late.start : late.stop]) / len(late)
+
+
+def _likeness(piece: Evidence, early: range, late: range) -> float:
+    return float(np.diagonal(piece.gains[0, early.start : early.stop, late.start : late.stop]).mean())
+
+
+def _parallelism(piece: Evidence, strain: range) -> float:
+    """How much its second half starts like its first."""
+    half = len(strain) // 2
+    return _likeness(piece, strain[: max(half // 2, 1)], strain[half:])

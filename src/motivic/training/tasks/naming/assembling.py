@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,17 +55,18 @@ class Assembler:
             self.by_metre[source.written[1].quarters].append(source)
 
     def piece(self, form: str) -> Bars:
-        self.source: Source = self._any(self.sources)
+        self.source: Source = self._any(self.by_metre[4] if form == "AABA" else self.sources)
         return getattr(self, form.replace(" ", "_").replace("-", "_").lower())()
 
     def rondo(self) -> Bars:
         first, refrain = self._opening()
-        plan = self._any(["ABACA", "ABACA", "ABACADA", "ABACAEA", "ABACAEA", "ABACAE", "CADACA"])
+        plan = self._any(["ABACA", "ABACA", "ABACA", "ABACADA", "ABACAEA", "ABACAEA", "ABACAE", "CADACA"])
+        longest = self._any([16, 32, 56])
+        parts = {letter: self._episode(self.random.integers(8, longest)) for letter in "BCD"}
         # The first episode is often what really follows the opening. It may come home, as in a sonata rondo.
-        episode = self.source.written[len(refrain) :][: self.random.integers(10, 50)]
-        parts = {letter: self._other(self.random.integers(8, 48)) for letter in "BCD"}
-        if len(episode) >= 10 and (self._chance(0.5) or "E" in plan):
-            parts["B"] = episode
+        following = self.source.written[len(refrain) :][: self.random.integers(14, 50)]
+        if len(following) >= 10 and (self._chance(0.4) or "E" in plan):
+            parts["B"] = following
         parts["E"] = parts["B"][:4] + moved(parts["B"][4:], 5)
         bars = [] if plan[0] == "A" else parts[plan[0]]
         for letter in plan[plan.index("A") + 1 :]:
@@ -73,14 +75,17 @@ class Assembler:
 
     def ternary(self) -> Bars:
         first, plain = self._opening()
-        middle = self._other(int(len(plain) * self.random.uniform(0.5, 1.8)) + 4)
-        return self._introduction() + first + middle + self._return(plain) + self._coda(plain, 0.6)
+        middle = self._episode(int(len(plain) * self.random.uniform(0.5, 1.8)) + 4)
+        again = (middle + self._return(plain)) * self._chance(0.2)
+        return self._introduction() + first + middle + self._return(plain) + again + self._coda(plain, 0.6)
 
     def strains(self) -> Bars:
         plan = self._any(["AABBACCDD", "AABBACCDD", "AABBCCDD", "AABBCCDCDC", "AABBCC", "AABBACCDDEE"])
         size = self._any([8, 16, 16, 16])
-        parts = {letter: self._other(size, 0) for letter in "AB"}
-        parts |= {letter: self._other(size, self._any([5, 5, 5, 0])) for letter in "CDE"}
+        if size == 16 and self._chance(0.45):
+            plan = "".join(letter for letter, _ in groupby(plan))
+        keys = {"A": 0, "B": 0} | {letter: self._any([5, 5, 5, 0]) for letter in "CDE"}
+        parts = {letter: self._period(size, key) for letter, key in keys.items()}
         endings = (self._other(1) if self._chance(0.5) else parts[letter][-1:] for letter in plan)
         strains = (parts[letter][:-1] + ending for letter, ending in zip(plan, endings, strict=True))
         return self._introduction() + [bar for strain in strains for bar in strain]
@@ -104,7 +109,7 @@ class Assembler:
         return [bar for _ in range(count) for bar in self._figuration(slips=0)(ground)] + self._other(1)
 
     def aaba(self) -> Bars:
-        size = self._any([4, 8, 8, 8])
+        size = self._any([4, 8, 8, 8, 8])
         strain, bridge = self.source.written[:size], self._other(size)
         again = strain[:-1] + self._other(1, 0)
         chorus = strain + again + bridge + again
@@ -116,8 +121,13 @@ class Assembler:
         return link + [bar for each in [*verses][: self.random.integers(3, 6)] for bar in each + link]
 
     def binary(self) -> Bars:
-        first, second = [*self.source.strains, self._other(8, 0), self._other(16, 0)][:2]
-        return first * 2 + second * 2
+        """As in a suite: the second part opens in the dominant, and ends as the first did, but at home."""
+        size = self.random.integers(8, 48)
+        head, rhyme = self.random.integers(2, 6), self.random.integers(2, size * 2 // 3)
+        first = self.source.written[: size - rhyme] + self._other(rhyme, -5)
+        middle = self._other(self.random.integers(2, size), self._any([0, 0, 3, -5]))
+        second, times = moved(first[:head], -5) + middle + moved(first[-rhyme:], 5), self._any([1, 2, 2])
+        return first * times + second * times
 
     def twelve_bar_blues(self) -> Bars:
         random, bars, tonic = self.random, self._introduction(), self.random.integers(36, 48)
@@ -131,7 +141,10 @@ class Assembler:
             onsets = np.flatnonzero(random.random(8) < 0.5) / 2
             notes += [(onset, 0.5, tonic + 24 + self._any([0, 3, 5, 6, 7, 10]), 90, 0) for onset in onsets]
             bars.append(Bar(4, np.array(notes, dtype=float)))
-        return bars + self._other(2) * self._chance(0.3)
+        # The head may come twice, and again after the solos.
+        intro, head = bars[: len(bars) % 12], bars[len(bars) % 12 :][:12]
+        bars = intro + head * self._chance(0.5) + bars[len(intro) :] + head * self._chance(0.6)
+        return bars + self._other(self._any([2, 4, 12, 16])) * self._chance(0.5)
 
     def fugue(self) -> Bars:
         """A subject enters in one voice after another, and the voices go on as in some real piece."""
@@ -171,6 +184,19 @@ class Assembler:
             theme = theme + self._other(self._any([4, 6, 8]), 7) + theme
         return theme * self._any([1, 1, 1, 2]), theme
 
+    def _period(self, size: int, semitones: int) -> Bars:
+        """Its second half starts like its first."""
+        bars = self._other(size, semitones, at_random=0.2)
+        again = self.random.integers(size // 8, size // 2)
+        return bars[: size // 2] + bars[:again] + bars[size // 2 + again :]
+
+    def _episode(self, size: Any) -> Bars:
+        """One passage, or two strains that may be repeated."""
+        if size < 16 or self._chance(0.65):
+            return self._other(size)
+        semitones, times = self._any([0, 5, -5, 3]), self._any([1, 2])
+        return self._period(8, semitones) * times + self._other(size - 8, semitones) * self._any([1, times])
+
     def _return(self, theme: Bars) -> Bars:
         theme = theme[: max(len(theme) // 2, 6)] if self._chance(0.3) else theme
         return self._figuration(slips=0.05, strength=0.5)(theme) if self._chance(0.4) else theme
@@ -182,11 +208,11 @@ class Assembler:
         bars = self._other(self.random.integers(2, 8 + len(theme)), 0) + theme[:3] * self._chance(0.3)
         return bars * self._chance(chance)
 
-    def _other(self, count: Any, semitones: int | None = None) -> Bars:
-        """Up to so many bars of another piece in the same metre."""
+    def _other(self, count: Any, semitones: int | None = None, at_random: float = 0.7) -> Bars:
+        """Up to so many bars of another piece in the same metre, from its start or else `at_random`."""
         source = self._any(self.by_metre[self.source.written[1].quarters])
         semitones = self._any([-5, -5, 5, 0, 3, -4]) if semitones is None else semitones
-        start = self.random.integers(max(len(source.written) - count, 1)) * self._chance(0.7)
+        start = self.random.integers(max(len(source.written) - count, 1)) * self._chance(at_random)
         return moved(source.written[start : start + count], semitones)
 
     def _figuration(self, slips: float, strength: float = 1) -> Callable[[Bars], Bars]:
@@ -227,7 +253,3 @@ class Assembler:
 def _top_staff(bar: Bar) -> Bar:
     notes = bar.notes[bar.notes[:, STAFF] == 0]
     return Bar(bar.quarters, notes[np.unique(notes[:, ONSET], return_index=True)[1]])
-
-
-# What else a piece that is assembled in one form may fairly be called.
-ALSO = {"AABA": ["ternary"], "ternary": ["AABA"]}

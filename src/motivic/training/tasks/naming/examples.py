@@ -1,12 +1,8 @@
 """The pieces that the names are learnt from: real ones, with and without signs, and assembled ones."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
-import numpy as np
 from numpy.random import Generator
 
 from motivic.evaluation.form_data import CHORALES, SONGS, TUNES, AnnotatedPiece, read_annotated
@@ -14,14 +10,15 @@ from motivic.evaluation.form_names_data import (
     NO_NAME,
     NamedPiece,
     cut_into_bars,
+    is_da_capo,
     join_bars,
+    lettered_forms,
     read_named,
     shuffled,
+    without_repeats,
+    without_signs,
 )
-from motivic.song import Song
-from motivic.training.tasks.naming.assembling import ALSO, Assembler, Source
-
-LONGEST_ENDING = 32  # quarters. A replay that goes further back than its own length and this is a da capo
+from motivic.training.tasks.naming.assembling import Assembler, Source
 
 
 def named_pieces(
@@ -30,53 +27,36 @@ def named_pieces(
     """All of OpenScore's training pieces, and so many of each other data set and of each assembled form."""
     sources = []
     for piece in read_named(dataset("openscore-forms"), "train"):
-        yield piece._replace(song=_without_signs(piece.song)) if random.random() < 0.3 else piece
+        yield piece._replace(song=without_signs(piece.song)) if random.random() < 0.3 else piece
+        yield from shortened(piece, random)
         sources.append(Source.of(piece.song))
-        if piece.song.piece.replays and random.random() < 0.4 and "strophic" not in piece.forms:
-            forms = [*piece.forms, *[NO_NAME, "ternary"] * ("binary" in piece.forms)]
-            yield NamedPiece(f"{piece.name} once", _without_repeats(piece.song), forms)
     for name, config in (("pop909-phrases", SONGS), ("tune-strains", TUNES), ("chorale-phrases", CHORALES)):
         pieces = read_annotated(dataset(name), config, "train")
         for index in random.permutation(len(pieces))[: real[name]]:
-            song = pieces[index].song(bars_given=True)
-            yield NamedPiece(f"{config} {pieces[index].name}", song, _forms(pieces[index], config))
-            if config == SONGS and random.random() < 0.3:
-                bars = shuffled(cut_into_bars(song), random)
-                yield NamedPiece(f"shuffled {pieces[index].name}", join_bars(bars), [NO_NAME])
+            yield from _versions(pieces[index], config, random)
     assembler = Assembler(sources, random)
     for form, count in assembled.items():
         for number in range(count):
-            yield NamedPiece(
-                f"{form} {number}", join_bars(assembler.piece(form)), [form, *ALSO.get(form, [])]
-            )
+            yield NamedPiece(f"{form} {number}", join_bars(assembler.piece(form)), [form])
 
 
-def _forms(piece: AnnotatedPiece, config: str) -> list[str]:
-    """The names that the annotated letters allow."""
-    if config == CHORALES:
-        return [NO_NAME, "AABA", "binary"]
-    if config == TUNES:
-        return ["binary" if len(piece.annotations[0].sections) == 4 else "strains"]
-    forms = set()
-    for reading in piece.annotations:
-        sung = "".join(each.label for each in reading.phrases if re.fullmatch("[A-W]", each.label))
-        runs = "".join(letter for letter, _ in groupby(sung))
-        if re.match("AA+B+A", sung) and runs[-1] == "A":
-            forms.add("AABA")
-        if len(set(sung)) == 1:
-            forms.add("strophic")
-        elif not re.fullmatch("AABA(A*BA)*", sung):
-            forms.add("verse-chorus" if re.search(r"([B-W]).*\1", sung) else NO_NAME)
-    return sorted(forms)
+def shortened(piece: NamedPiece, random: Generator) -> Iterator[NamedPiece]:
+    """Perhaps the piece with its repeats left out, and a minuet without its da capo."""
+    song, forms = piece.song, list(piece.forms)
+    if song.piece.replays and random.random() < 0.5 and "strophic" not in forms and NO_NAME not in forms:
+        yield NamedPiece(f"{piece.name} once", without_repeats(song), forms)
+    if forms == ["minuet and trio"] and (da_capo := next(filter(is_da_capo, song.piece.replays), None)):
+        bars = cut_into_bars(song)[: int(song.grid.bars_at([da_capo.start])[0])]
+        yield NamedPiece(f"{piece.name} open", join_bars(bars), forms)
 
 
-def _without_signs(song: Song) -> Song:
-    return Song(replace(song.piece, marks=(), replays=()), song.parts, song.grid)
-
-
-def _without_repeats(song: Song) -> Song:
-    starts = song.grid.edges[bool(song.grid.pickup) : -1] + 0.01
-    is_kept = np.ones(len(starts), dtype=bool)
-    for start, end, first in song.piece.replays:
-        is_kept &= (starts < start) | (starts >= end) | (start - first > end - start + LONGEST_ENDING)
-    return join_bars([bar for bar, keep in zip(cut_into_bars(song), is_kept, strict=True) if keep])
+def _versions(piece: AnnotatedPiece, config: str, random: Generator) -> Iterator[NamedPiece]:
+    """It; perhaps its bars shuffled; and a tune with each strain played once."""
+    song, name, forms = piece.song(bars_given=True), f"{config} {piece.name}", lettered_forms(piece, config)
+    yield NamedPiece(name, song, forms)
+    bars = cut_into_bars(song)
+    if config == TUNES and len(bars) == 32:
+        bars = bars[8:16] + bars[24:]
+        yield NamedPiece(f"{name} once", join_bars(bars), forms)
+    if random.random() < 0.4:
+        yield NamedPiece(f"{name} shuffled", join_bars(shuffled(bars, random)), [NO_NAME])
