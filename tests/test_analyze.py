@@ -10,7 +10,7 @@ import motivic
 def test_with_no_path_the_example_is_analysed(cli, tmp_path):
     result = cli("analyze")
     assert result.exit_code == 0
-    assert "Form: ternary, " in result.stdout and "Patterns" in result.stdout
+    assert "Form: ternary\n" in result.stdout and "Patterns" in result.stdout
     assert (tmp_path / "example.motifs.html").read_text().startswith("<!")
 
 

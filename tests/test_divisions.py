@@ -57,9 +57,9 @@ def test_a_summary_has_a_row_for_each_division_and_signs_for_repeats(tmp_path):
     assert form_lines(minuet(tmp_path)) == [
         "Form: minuet and trio, A B A",
         f"  {REASON}",
-        "  A minuet  1-4  C major  |: a 1-2 :| |: b 3-4 :|",
-        "  B trio    5-8  G major  |: c 5-6 :| |: d 7-8 :|",
-        "  A minuet  1-4  C major  da capo",
+        "  A minuet  1-4  C major, |: a 1-2 :| |: b 3-4 :|",
+        "  B trio    5-8  G major, |: c 5-6 :| |: d 7-8 :|",
+        "  A minuet  1-4  C major, da capo",
     ]
 
 

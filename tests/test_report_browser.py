@@ -267,6 +267,14 @@ def test_two_sections_are_compared_bar_against_bar(show):
     expect(page.locator(".verdict")).to_have_text("They have the same notes.")
 
 
+def test_a_pickup_does_not_put_a_comparison_a_bar_out(show):
+    analysis = motivic.analyze(b"X:1\nM:4/4\nL:1/4\nK:C\nG|CDEF|GFED|AcBG|CDEF|GFED|AcBG|]\n", layers="form")
+    sections = passages(analysis.song, ("A", 0, 4), ("A", 4, 7))
+    page = show(replace(analysis, form=Form(sections, sections)).to_html())
+    press(page, "Compare sections")
+    expect(page.locator(".verdict")).to_have_text("They have the same notes.")
+
+
 def test_a_stray_note_does_not_make_a_statement_of_its_part(show):
     song = analysed(FORMS).song
     strings = len(song.parts[0].notes)

@@ -1,5 +1,6 @@
 """Analyses and patterns as text to read aloud. Bars that a repeat sign plays again are named once."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
@@ -10,9 +11,9 @@ from motivic.layers.harmony import Harmony
 from motivic.layers.motifs import Motif, PartAnalysis
 from motivic.layers.patterns import Pattern, Statement
 from motivic.music.occurrence import bar_ranges
+from motivic.report.form_summary import Item, entries, folded, plan, synopsis
 from motivic.report.harmony_summary import cadence_entries, chord_entries, key_entries, ranked_cadences
-from motivic.report.synopsis import Item, folded, plan, synopsis
-from motivic.report.titles import has_divisions, lower_title, title
+from motivic.report.titles import lower_title
 from motivic.song import Song
 from motivic.text import aligned, counted, printable
 
@@ -59,44 +60,37 @@ def summarize_patterns(song: Song, patterns: Sequence[Pattern], level: str, full
 
 
 def _form_lines(song: Song, form: Form, home: str, full: bool) -> list[str]:
-    """A row for each division if there is room, and otherwise running text."""
+    """A table if there is room and most rows would say something, and otherwise running text."""
     heading = ", ".join(filter(None, [form.name, plan(song, form)]))
     lines = _wrapped(f"Form: {heading}", None if full else 2, "")
     lines += _wrapped(form.reason or "", None if full else 3)
     items, room = synopsis(song, form, home, full), None if full else FORM_LINES - len(lines)
-    if not has_divisions(form) or (room and len(items) > room):
-        lines += _wrapped(f"Bars: {_listed(_words(item, title(item.passages[0])) for item in items)}", room)
-    else:
-        tables = (_division_rows(items, most, full) for most in (None, 2, 1))
+    telling = sum(bool(item.passage.name or item.sections) for item in items)
+    if len(items) <= min(room, 2 * telling) if room else telling:
+        tables = (_form_table(items, home, most, full) for most in (None, 2, 1))
         lines += next(rows for rows in tables if not room or len(rows) <= room)
+    else:
+        lines += _wrapped(f"Bars: {_listed(entries(items, home))}", room)
     if full:
-        phrases = (_words(item, lower_title(item.passages[0])) for item in folded(song, form.phrases))
+        phrases = entries(folded(song, form.phrases, lower_title), None)
         lines += _wrapped(f"Phrases: {_listed(phrases)}", first="")
     return lines
 
 
-def _division_rows(items: list[Item], most_lines: int | None, full: bool) -> list[str]:
-    """Each has its title, its bars and its key, and then its sections on at most so many lines."""
-    margin, heads, lines = 3 * any(item.before for item in items), [], []
-    for item in items:
-        name = printable(item.series or title(item.passages[0]), None if full else TITLE_WIDTH)
-        bars = f"{item.bars} {item.after}".strip()
-        heads.append((item.before.ljust(margin) + name, bars, item.key or ""))
-    table = aligned(heads, "  ")
-    width = max(map(len, table)) + 2
-    for item, head in zip(items, table, strict=True):
-        words = (
-            _words(each, lower_title(each.passages[0], item.passages[0], full)) for each in item.sections
-        )
-        rest = " " * (width if width < 0.6 * WIDTH else 6)
-        lines += _wrapped(item.note or _listed(words), most_lines, head.ljust(width), rest) or [head]
+def _form_table(items: list[Item], home: str, most_lines: int | None, full: bool) -> list[str]:
+    """Each row has a title and bars, and then a key and sections on at most so many lines."""
+    margin = 3 * any(item.opening for item in items)
+    titles = (
+        item.opening.ljust(margin) + printable(item.title, None if full else TITLE_WIDTH) for item in items
+    )
+    heads = aligned(list(zip(titles, (f"{item.bars} {item.closing}" for item in items), strict=True)), "  ")
+    width, lines = max(map(len, heads)) + 2, []
+    modulates = any(each.passage.key not in (None, home) for item in items for each in (item, *item.sections))
+    for item, head in zip(items, heads, strict=True):
+        key = item.passage.key if modulates else None
+        text = ", ".join(filter(None, [key, item.note or _listed(entries(item.sections, item.passage.key))]))
+        lines += _wrapped(text, most_lines, head.ljust(width), " " * min(width, WIDTH // 2)) or [head]
     return lines
-
-
-def _words(item: Item, name: str) -> str:
-    """Such as "|: B 9-16 in G major :|"."""
-    words = [item.before, item.series or name, item.bars, item.key and f"in {item.key}"]
-    return " ".join(filter(None, [*words, item.note and f"({item.note})", item.after]))
 
 
 def _harmony_lines(song: Song, harmony: Harmony, most_lines: int, full: bool) -> list[str]:
@@ -110,8 +104,7 @@ def _harmony_lines(song: Song, harmony: Harmony, most_lines: int, full: bool) ->
     ranked = ranked_cadences(song, harmony)
     for count in range(len(ranked) if full else min(len(ranked), WIDTH), -1, -1):
         heading = "Cadences" + f", {count} of {len(ranked)}" * (count < len(ranked))
-        entries = _listed(cadence_entries(ranked[:count])).replace(",\N{NO-BREAK SPACE}", ", ")
-        cadences = _wrapped(f"{heading}: {entries or 'none'}", first="")
+        cadences = _wrapped(f"{heading}: {_listed(cadence_entries(ranked[:count])) or 'none'}", first="")
         if full or len(cadences) <= most_lines:
             break
     chords = [line for entry in chord_entries(song, harmony) for line in _wrapped(entry)] if full else []
@@ -147,10 +140,10 @@ def _main_motifs(song: Song, parts: Sequence[PartAnalysis], room: int) -> list[s
     for index, name in zip(doubles, names, strict=True):
         bars = {motif.label: _written_bars(song, motif) for motif in parts[index].motifs}
         main = sorted(bars, key=lambda label: -len(bars[label]))[:MOTIFS_SHOWN]
-        entries = [f"{label} at {_cut(bar_ranges(bars[label]), 24)}" for label in main]
-        while len(entries) > 1 and len("; ".join(entries)) > WIDTH - max(map(len, names)) - 4:
-            entries.pop()
-        rows.append((name, "; ".join(entries) or "none"))
+        listed = [f"{label} at {_cut(bar_ranges(bars[label]), 24)}" for label in main]
+        while len(listed) > 1 and len("; ".join(listed)) > WIDTH - max(map(len, names)) - 4:
+            listed.pop()
+        rows.append((name, "; ".join(listed) or "none"))
     heading = "Main motifs, by bar" + f", in {len(rows)} of {len(leading)} parts" * (len(rows) < len(leading))
     doubling = " (+1 is a part that doubles it)" * (len(leading) < len(parts))
     return [f"{heading}{doubling}:", *map(_cut, aligned(rows, "  "))]
@@ -176,9 +169,10 @@ def _heading(name: str, shown: int, count: int) -> str:
     return f"{name}{f', the first {shown} of {count}' * (shown < count)}:{' none' * (not count)}"
 
 
-def _listed(entries: Iterable[str]) -> str:
-    """With spaces inside each entry at which `_wrapped` does not break."""
-    return "; ".join(entry.replace(" ", "\N{NO-BREAK SPACE}") for entry in entries).replace(":|;", ":|")
+def _listed(words: Iterable[str]) -> str:
+    """Entries within which `_wrapped` breaks only after a comma."""
+    text = "; ".join(re.sub("(?<!,) ", "\N{NO-BREAK SPACE}", entry) for entry in words)
+    return text.replace(":|;", ":|")
 
 
 def _wrapped(text: str, most_lines: int | None = None, first: str = "  ", rest: str = "  ") -> list[str]:

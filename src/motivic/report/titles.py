@@ -21,9 +21,9 @@ def highest_level(form: Form) -> list[Section]:
 
 
 def sections_of(form: Form, division: Section) -> list[Section]:
-    """There are none if the division is one section, and that has no other name."""
+    """There are none if the division is one section whose name adds nothing."""
     own = [each for each in form.sections if division.start < (each.start + each.end) / 2 < division.end]
-    return own if len(own) > 1 or any(each.name not in (None, division.name) for each in own) else []
+    return own if len(own) > 1 or any((each.name or "") not in (division.name or "") for each in own) else []
 
 
 def title(passage: Section) -> str:

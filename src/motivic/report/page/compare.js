@@ -13,6 +13,7 @@ import { state, update, view } from "./state.js";
 import { badge, describe, spanTitle } from "./words.js";
 
 const COMPARED_SIZE = 0.75; // against the score
+const CLEARLY_MORE = 0.2; // of their notes in common
 
 /** A section, and its next return that is not a mere repeat; or failing that, another section. */
 function pairFor(section) {
@@ -59,6 +60,19 @@ function alignedLines(passages, width) {
   });
 }
 
+/** The bars to compare, and their differences. One section may start a bar or two early, as with a pickup. */
+function inStep(sections) {
+  const [asTheyAre, ...shifted] = [0, 1, -1, 2, -2].map((lead) => {
+    const skipped = [Math.max(lead, 0), Math.max(-lead, 0)];
+    const passages = sections.map(({ first, last }, side) =>
+      bars(Math.min(first + skipped[side], last), last),
+    );
+    return { passages, ...differences(passages) };
+  });
+  const [best] = shifted.sort((a, b) => b.shared - a.shared);
+  return best.shared > asTheyAre.shared + CLEARLY_MORE ? best : asTheyAre;
+}
+
 function verdict({ shift, shared }) {
   const moved = shift ? `, with the second ${shiftWords(shift)}` : "";
   if (shared === 1) return `They have the same notes${moved}.`;
@@ -69,8 +83,7 @@ function verdict({ shift, shared }) {
 /** The menus that choose the sections, and their music for a width in rem. */
 export function comparison(rems) {
   const sections = comparedSections();
-  const passages = sections.map(({ first, last }) => bars(first, last));
-  const found = differences(passages);
+  const { passages, ...found } = inStep(sections);
   const colours = found.differing.map((notes) => colouring(notes, "var(--differs)"));
   const options = layers().section.map((section) => [
     section.first,

@@ -94,9 +94,10 @@ export class Music {
     });
   }
 
-  /** Such as "9–12", or "7–8, 1–2" across a repeat sign, as `bar_ranges` writes them. */
+  /** Such as "9–12", or "7–8, 1–2" across a repeat sign, as `bar_ranges` writes them. A passage may come with its repeats. */
   barRanges(...passages) {
     const numbers = unique(passages.flatMap((passage) => this.numbersOf(passage)));
+    if (passages.length > 1) numbers.sort((a, b) => a - b);
     return runsOf(numbers, (before, number) => number === before + 1)
       .map((run) => (run.length > 1 ? `${run[0]}–${run.at(-1)}` : run[0]))
       .join(", ");

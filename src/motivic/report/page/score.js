@@ -25,6 +25,7 @@ import { ownName, shortened } from "./words.js";
 
 const MOST_STRETCH = 1.22; // a line is widened by this much at most, to end flush with the others
 const NAME_LETTER = 235; // the room for a letter of a part's name
+const MARK_LETTER = 180; // and of a section's
 
 export const hasScore = Boolean(piece.engraving?.whole);
 export const showsChords = () => state.chordNames !== null && layers().key.length > 0;
@@ -74,19 +75,20 @@ function patternStarts() {
   return new Map(patterns.flatMap((pattern) => pattern.places.map(({ line }) => [line[0].written, pattern])));
 }
 
-/** A section's, or that of the division which it opens. */
-function rehearsalMark(section, number, left) {
+/** A section's, or that of the division which it opens. Near the `right` of a line, its name stands before it. */
+function rehearsalMark(section, number, left, right) {
   const division = startingAt(state.labels, "division", section.first);
   const { letter, colour } = division ?? section;
   const name = joined([division?.name, ownName(section)], ": ");
-  const [width, isPale] = [260 + 270 * letter.length, !division && layers().division.length > 0];
-  const bar = svg("tspan.bar-number", ` ${name ? "· " : ""}${number}`);
+  const width = 260 + 270 * letter.length;
+  const fits = left + width + MARK_LETTER * (name.length + 5) < right;
+  const place = name && !fits ? { x: -120, style: { "text-anchor": "end" } } : { x: width + 120 };
   return svg(
-    `g.rehearsal-mark${isPale ? ".pale" : ""}`,
+    `g.rehearsal-mark${division || !layers().division.length ? "" : ".pale"}`,
     { transform: `translate(${left} 20)`, style: { "--colour": colour } },
     svg("rect", { width, height: 520, rx: 50 }),
     svg("text", { x: width / 2, y: 400 }, letter),
-    svg("text.name", { x: width + 120, y: 400 }, name, bar),
+    svg("text.name", { ...place, y: 400 }, name, svg("tspan.bar-number", ` ${name ? "· " : ""}${number}`)),
   );
 }
 
@@ -122,7 +124,9 @@ function scoreSystem(line, colourOf, starts) {
       return svg("text.part-name", place, shortened(partName(own[0].part), margin / NAME_LETTER - 1));
     });
     const sections = bars.map(sectionStartingIn);
-    const marks = bars.map((bar, i) => sections[i] && rehearsalMark(sections[i], bar.number, x(i && bar.x)));
+    const marks = bars.map(
+      (bar, i) => sections[i] && rehearsalMark(sections[i], bar.number, x(i && bar.x), line.full),
+    );
     const beads = rows.map((row) => patternBeads(bars, row, starts, x));
     layer.prepend(fill(svg("g"), frames, line.draw(colourOf, sections[0] ? [] : [bars[0]])));
     fill(element, layer, margin > 0 && names, marks, beads, showsChords() && chordsUnder(line, x));

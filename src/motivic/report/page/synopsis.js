@@ -54,7 +54,7 @@ function sectionItems(sections, keyBefore, showsPhrases) {
     const isNews = key && key !== (i ? keyOfSpan(all[i - 1].span) : keyBefore);
     const letters = showsPhrases && spansIn("phrase", item.span).map(({ letter }) => letter);
     const phrases = letters && html("span.phrase-letters", letters.join(" "));
-    return html("li", opening, choose, phrases, isNews && html("span.tonality", key), closing);
+    return html("li", opening, choose, phrases, isNews && html("span.tonality", `in ${key}`), closing);
   });
 }
 
@@ -62,7 +62,8 @@ function sectionItems(sections, keyBefore, showsPhrases) {
 function divisionItem(item) {
   const sections = spansIn("section", item.span);
   const key = keyOfSpan(sections[0] ?? item.span);
-  const saysMore = !item.span.isReplay && (sections.length > 1 || sections.some(ownName));
+  const addsName = ({ name }) => name && !item.span.name?.includes(name);
+  const saysMore = !item.span.isReplay && (sections.length > 1 || sections.some(addsName));
   const listed = html("ol.of-sections", saysMore && sectionItems(sections, key, false));
   return html("li", html("div", spanWords(item)), html("span.tonality", key), listed);
 }

@@ -9,7 +9,7 @@ import { capitalised, clamp, least, most, range, runsOf, unique } from "./lists.
 import { data } from "./music.js";
 import { bars, hasParts, listedParts, partIndexes, partName, piece } from "./piece.js";
 import { state, view } from "./state.js";
-import { badge, describe, ownName, shortened } from "./words.js";
+import { badge, describe, ownName, shortened, spanClass } from "./words.js";
 
 const LANES_IN_ALL = 14; // that the parts share for their patterns
 const MOST_LANES = 6;
@@ -103,10 +103,10 @@ function spanRow(kind, /** @type {Axis} */ axis) {
   const marks = spans.map((span) => {
     const { letter, colour } = span;
     const name = ownName(span);
-    const names = name ? [name, name.replace(/^(\S{3})\S{2,}/, "$1."), numberIn(name)] : [];
+    const names = name ? [name, name.replace(/^(\S{3})\S{6,}/, "$1."), numberIn(name)] : [];
     const fitting = axis.fitting(span, names, (letter.length + 1) * axis.letterWidth);
     const short = !isCrowded && axis.fitting(span, [letter, letter[0]], 1);
-    return mark(kind, axis, span, colour, fitting ? [letter, html("small", fitting)] : short);
+    return mark(spanClass(span), axis, span, colour, fitting ? [letter, html("small", fitting)] : short);
   });
   const grips = withGrips(spans, axis).map((span) =>
     grip(span, axis, roomOf(state.labels, span.first), (to) => moveStart(kind, span.first, to)),

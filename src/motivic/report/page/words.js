@@ -44,7 +44,15 @@ function describeBars(passage) {
   return [name, piece.notesIn(first, last).some((note) => note.part === part) ? "in no motif" : "held over"];
 }
 
-/** The mark by which an idea or a span is known everywhere: round, square, or a dark plate. */
+/** The sections of divisions are drawn paler. */
+export const spanClass = (/** @type {Partial<Passage>} */ { kind }) =>
+  kind === "section" && layers().division.length ? "section.pale" : kind;
+
+/** The mark by which an idea or a span is known everywhere: round, square, or a plate. */
 export function badge(/** @type {Partial<Idea & Passage>} */ { layer, kind, label, letter, colour }) {
-  return html(`span.badge.${layer ?? kind}`, { style: { "--colour": colour } }, letter ?? label);
+  return html(
+    `span.badge.${layer ?? spanClass({ kind })}`,
+    { style: { "--colour": colour } },
+    letter ?? label,
+  );
 }
