@@ -81,7 +81,7 @@ def describe(index: Path) -> None:
     print(f"size: {size / 1e6:.0f} MB, at {tables.vectors.shape[1]} dimensions")
 
 
-def measure_queries(index: Path, files: list[Path], length: int, checked: int) -> None:
+def measure_queries(index: Path, files: list[Path], length: int, by: str, checked: int) -> None:
     random, milliseconds, recalls = np.random.default_rng(length), [], []
     for file in files:
         song = motivic.load_song(file)
@@ -90,7 +90,7 @@ def measure_queries(index: Path, files: list[Path], length: int, checked: int) -
         if not len(starts):
             continue
         first = song.grid.numbers[random.choice(starts)]
-        options = {"bars": (first, first + length - 1), "tracks": part.name, "top": TOP}
+        options = {"bars": (first, first + length - 1), "tracks": part.name, "top": TOP, "by": by}
         start = time.perf_counter()
         hits = motivic.search(index, file, **options)
         milliseconds.append(1000 * (time.perf_counter() - start))
@@ -100,12 +100,13 @@ def measure_queries(index: Path, files: list[Path], length: int, checked: int) -
         # Of places with equal scores, any may be returned.
         recalls.append(sum(hit.score >= exact[-1].score for hit in hits) / len(exact))
     median, slow = np.percentile(milliseconds, [50, 95])
-    recall, low, high = bootstrap_interval(recalls)
     print(
-        f"{length}-bar queries ({len(milliseconds)}), file reading included: median {median:.0f} ms, "
-        f"95th percentile {slow:.0f} ms; "
-        f"recall@{TOP} {recall:.3f} ({low:.3f} to {high:.3f}) on {len(recalls)}"
+        f"{length}-bar queries by {by} ({len(milliseconds)}), file reading included: median {median:.0f} ms, "
+        f"95th percentile {slow:.0f} ms"
     )
+    if recalls:
+        recall, low, high = bootstrap_interval(recalls)
+        print(f"  recall@{TOP} {recall:.3f} ({low:.3f} to {high:.3f}) on {len(recalls)}")
 
 
 @click.command(help=__doc__)
@@ -123,10 +124,12 @@ def main(pop909: Path, bars: int, keep: Path | None, model: str | None) -> None:
         run("build", "index", songs, "--out", index, *(["--model", model] if model else []))
         describe(index)
         run("add one file", "index", files[0], "--out", index)
-        run("search from a cold start", "search", index, files[-1], "--bars", "9-12")
-        motivic.search(index, files[0], "9-12")  # loads the index and the encoder
-        for length, checked in CHECKED_QUERIES.items():
-            measure_queries(index, files[-QUERY_SONGS:], length, checked)
+        for by in ("tune", "texture"):
+            run(f"search by {by} from a cold start", "search", index, files[-1], "--bars", "9-12", "--by", by)
+            motivic.search(index, files[0], "9-12", by=by)  # loads the index and the encoder
+            for length, checked in CHECKED_QUERIES.items():
+                # These queries have no variants in the index, so by tune there is nothing to recall.
+                measure_queries(index, files[-QUERY_SONGS:], length, by, checked * (by == "texture"))
 
 
 if __name__ == "__main__":

@@ -74,7 +74,8 @@ def queries(song: Song, folder: Path, random: np.random.Generator) -> Iterator[t
 @click.option("--index", type=click.Path(path_type=Path), help="Keep the index here.")
 @click.option("--every", default=1, help="Take a passage from every Nth song only.")
 @click.option("--model")
-def main(pop909: Path, index: Path | None, every: int, model: str | None) -> None:
+@click.option("--by", type=click.Choice(["tune", "texture"]))
+def main(pop909: Path, index: Path | None, every: int, model: str | None, by: str | None) -> None:
     files = sorted(pop909.rglob("[0-9][0-9][0-9].mid"))
     first_places, random = defaultdict(list), np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as scratch:
@@ -83,7 +84,7 @@ def main(pop909: Path, index: Path | None, every: int, model: str | None) -> Non
         for file in files[::every]:
             for form, query, options in queries(motivic.load_song(file), Path(scratch), random):
                 try:
-                    found = Path(motivic.search(index, query, top=1, **options)[0].source).name
+                    found = Path(motivic.search(index, query, top=1, by=by, **options)[0].source).name
                 except motivic.MotivicError:
                     found = None
                 first_places[form].append(found == file.name)

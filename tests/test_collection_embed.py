@@ -125,6 +125,6 @@ def test_accelerate_shards_the_files_and_index_takes_the_shards(cli, tmp_path):
     assert cli("index", "shards", "--out", "sharded").exit_code == 0
     cli("index", "songs", "--out", "direct")
     query = write_midi(tmp_path / "query.mid", {"Piano": moved(tune(4), 5)})
-    sharded, direct = (motivic.search(index, query, "5-8") for index in ("sharded", "direct"))
+    sharded, direct = (motivic.search(index, query, "5-8", by="texture") for index in ("sharded", "direct"))
     assert list(map(str, sharded)) == list(map(str, direct))
     assert (Path(sharded[0].source).name, sharded[0].bar) == ("4.mid", 5)

@@ -256,7 +256,7 @@ def test_a_released_index_keeps_absent_music_through_its_upgrade(cli):
     shutil.copytree(released / "index", "index")
 
     def hits():
-        found = motivic.search("index", released / "songs/song.mid", "1-2", top=100)
+        found = motivic.search("index", released / "songs/song.mid", "1-2", top=100, by="texture")
         return [hit for hit in found if "songs" in hit.source]
 
     before = hits()
@@ -284,7 +284,7 @@ def test_an_index_remembers_corrected_bars_and_notices_a_changed_beat_file(cli, 
         Path("beats.txt").write_text("".join(f"{beat / 2}\t{beat % metre + 1}\n" for beat in range(64)))
 
     def bar_quarters():
-        hits = motivic.search("index", songs / "1.mid", 2, top=100, per_piece=1)
+        hits = motivic.search("index", songs / "1.mid", 2, top=100, per_piece=1, by="texture")
         return {Path(hit.source).stem: hit.end - hit.start for hit in hits}
 
     write_beats(3)

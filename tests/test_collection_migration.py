@@ -37,7 +37,7 @@ def make_indexes(songs):
 
 
 def hits(index):
-    found = motivic.search(index, "query/1.mid", "3-4")
+    found = motivic.search(index, "query/1.mid", "3-4", by="texture")
     assert len(found) == 10
     return [(Path(hit.source).name, hit.bar, round(hit.score, 3)) for hit in found]
 
@@ -77,7 +77,7 @@ def test_what_a_killed_migration_left_goes_with_the_next_search():
     code = """if True:
         import os, motivic.collection.store
         motivic.collection.store.add_cells = lambda *_: os.kill(os.getpid(), 9)
-        motivic.search("old", "query/1.mid", "3-4")"""
+        motivic.search("old", "query/1.mid", "3-4", by="texture")"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == -9 and unfinished()
     assert hits("old") == hits("new") and not unfinished()
 

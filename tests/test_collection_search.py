@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from motivic.collection.barred_parts import barred_parts
 from motivic.collection.nearest import SMALL_INDEX_BARS
 from motivic.collection.passages import embed_in_every_key
 from motivic.encoder.runtime import load_encoder
+
+both_ways = pytest.mark.parametrize("by", ["tune", "texture"])
 
 
 @pytest.fixture(scope="module")
@@ -40,47 +43,53 @@ def place(hit):
     return Path(hit.source).stem, hit.bar
 
 
+@both_ways
 @pytest.mark.parametrize("semitones", range(-12, 13, 3))
-def test_a_passage_is_found_in_any_key(index, query, semitones):
+def test_a_passage_is_found_in_any_key(index, query, semitones, by):
     random = np.random.default_rng(semitones + 12)
     seed, first, length = random.integers(8), random.integers(1, 10), random.integers(1, 7)
-    hits = motivic.search(index, query(moved(tune(seed), semitones)), (first, first + length - 1))
+    hits = motivic.search(index, query(moved(tune(seed), semitones)), (first, first + length - 1), by=by)
     assert place(hits[0]) == (str(seed), first)
     assert (hits[0].score, hits[0].semitones, hits[0].last_bar) == (1, -semitones, first + length - 1)
     assert (hits[0].start, hits[0].start_seconds) == (4 * (first - 1), 2 * (first - 1))
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
 
 
-def test_repeats_collapse_and_hits_never_overlap(index, query):
-    hits = motivic.search(index, query(tune(100, 4)), top=100)
+@both_ways
+def test_repeats_collapse_and_hits_never_overlap(index, query, by):
+    hits = motivic.search(index, query(tune(100, 4)), top=100, by=by)
     assert (place(hits[0]), hits[0].repeats) == (("repeats", 1), [9, 13])
     bars = [
         (hit.source, hit.part, first + bar)
         for hit in hits
         for first in (hit.bar, *hit.repeats)
-        for bar in range(4)
+        for bar in range(len(hit.bar_numbers))
     ]
     assert len(bars) == len(set(bars))
 
 
-def test_hits_can_be_limited_for_each_piece(index, query):
-    sources = [hit.source for hit in motivic.search(index, query(tune(1, 2)), top=100, per_piece=1)]
+@both_ways
+def test_hits_can_be_limited_for_each_piece(index, query, by):
+    sources = [hit.source for hit in motivic.search(index, query(tune(1, 2)), top=100, per_piece=1, by=by)]
     assert len(sources) == len(set(sources)) == 11
 
 
-def test_a_hit_lies_within_one_part(index, query):
+def test_a_like_texture_lies_within_one_part_and_states_no_transposition(index, query):
     across = excerpt(tune(102, 4), 3, 4) + moved(excerpt(tune(103, 4), 1, 2), bars=2)
-    hits = motivic.search(index, query(across), top=100)
+    hits = motivic.search(index, query(across), top=100, by="texture")
     assert all(hit.last_bar == hit.bar + 3 and hit.score < 1 for hit in hits)
+    assert {(hit.semitones, hit.beyond_chance) for hit in hits} == {(None, None)}
 
 
-def test_silent_bars_count_within_a_passage(index, query):
-    assert place(motivic.search(index, query(accompaniment("CC  CCCC")), "2-5")[0]) == ("gap", 2)
+@both_ways
+def test_silent_bars_count_within_a_passage(index, query, by):
+    assert place(motivic.search(index, query(accompaniment("CC  CCCC")), "2-5", by=by)[0]) == ("gap", 2)
 
 
-def test_the_busiest_part_is_the_default(index, tmp_path):
+def test_a_tune_is_taken_from_all_parts_and_a_texture_from_the_busiest(index, tmp_path):
     song = write_midi(tmp_path / "song.mid", {"Bass": accompaniment("DDDD")[::5], "Piano": tune(3)})
-    assert motivic.search(index, song, "1-4").query.part == "Piano"
+    assert motivic.search(index, song, "1-4").query.parts == ("Bass", "Piano")
+    assert motivic.search(index, song, "1-4", by="texture").query.part == "Piano"
     assert motivic.search(index, song, "1-4", tracks="Bass").query.part == "Bass"
 
 
@@ -107,7 +116,9 @@ def test_table_json_csv_and_page(cli, index, query):
         (["--bars", "nine"], 2, "such as 9 or 9-12"),
         (["--bars", "70-99"], 2, "no bar 99"),
         (["--bars", "3"], 1, "no note"),
-        ([], 2, "at most 64 bars"),
+        (["--by", "texture"], 2, "at most 64 bars"),
+        (["--bars", "1-70"], 2, "at most 64 bars"),
+        (["--by", "tune", "--model", motivic.DEFAULT_MODEL], 1, "not a theme encoder"),
         (["--top", "0"], 2, "at least one"),
         (["--bars", "1", "--out", "query.mid"], 2, ".html"),
     ],
@@ -138,23 +149,26 @@ def test_a_large_index_finds_the_one_true_place_among_copies_of_its_bars(tmp_pat
     (songs / "0.mid").unlink()
     assert motivic.index(songs, index).bar_count > SMALL_INDEX_BARS
 
-    assert place(motivic.search(index, query(moved(wanted, 4)))[0]) == ("true", 3)
-    assert place(motivic.search(index, query(moved(tune(7, 32), -2)), "9-12")[0]) == ("7", 9)
+    for by in ("tune", "texture"):
+        assert place(motivic.search(index, query(moved(wanted, 4)), by=by)[0]) == ("true", 3)
+        assert place(motivic.search(index, query(moved(tune(7, 32), -2)), "9-12", by=by)[0]) == ("7", 9)
+    search = partial(motivic.search, index, by="texture")
     for seed in range(300, 303):
-        found, exact = (motivic.search(index, query(tune(seed, 4)), exact=exact) for exact in (False, True))
+        found, exact = (search(query(tune(seed, 4)), exact=exact) for exact in (False, True))
         assert sum(hit.score >= exact[-1].score for hit in found) >= 9
-        longer = motivic.search(index, query(tune(seed, 4)), top=200)
+        longer = search(query(tune(seed, 4)), top=200)
         assert longer[:10] == found[:] and longer[:] == sorted(longer, key=lambda hit: -hit.score)
 
 
 @pytest.mark.parametrize("beats_late", [0, 0.25, 1, 2, 3])
-def test_a_typed_figure_is_found_on_any_beat_despite_a_wrong_note(index, query, beats_late):
+@both_ways
+def test_a_typed_figure_is_found_on_any_beat_despite_a_wrong_note(index, query, beats_late, by):
     start = 16 + beats_late
     figure = [
         (onset - start, 0.25, pitch + 15, 30) for onset, _, pitch, _ in tune(5) if 0 <= onset - start < 16
     ]
     figure[0] = (*figure[0][:2], 100, 30)
-    best = motivic.search(index, query(figure), "1-4", metre="4/4", downbeat=0)[0]
+    best = motivic.search(index, query(figure), "1-4", metre="4/4", downbeat=0, by=by)[0]
     assert (place(best), best.last_bar, best.semitones) == (("5", 5), 8 + bool(beats_late), -15)
 
 
@@ -179,7 +193,8 @@ def test_a_bar_played_twice_is_one_bar(cli):
         assert len(firsts) == len(set(firsts)) and hits[0].start < 24
 
 
-def test_a_shorter_list_is_the_start_of_a_longer_one(tmp_path, query):
+@both_ways
+def test_a_shorter_list_is_the_start_of_a_longer_one(tmp_path, query, by):
     # Thirty songs quote the bar, and only the last does so with the same note lengths.
     bar = tune(1, 1)
     for song in range(30):
@@ -189,10 +204,11 @@ def test_a_shorter_list_is_the_start_of_a_longer_one(tmp_path, query):
         tmp_path / "songs/near.mid", {"Piano": [(*note[:2], note[2] + (note == bar[0]), 80) for note in bar]}
     )
     motivic.index(tmp_path / "songs", tmp_path / "index")
-    hits = list(motivic.search(tmp_path / "index", query(bar), top=60))
-    assert place(hits[0]) == ("29", 5) and sum(hit.bar == 5 and hit.score > 0.98 for hit in hits) == 30
+    hits = list(motivic.search(tmp_path / "index", query(bar), top=60, by=by))
+    assert place(hits[0]) == ("29", 5) or by == "tune"  # where note lengths do not count
+    assert sum(hit.bar == 5 and hit.score > 0.98 for hit in hits) == 30
     for top in (1, 10, 25):
-        assert list(motivic.search(tmp_path / "index", query(bar), top=top)) == hits[:top]
+        assert list(motivic.search(tmp_path / "index", query(bar), top=top, by=by)) == hits[:top]
 
 
 def test_keys_that_give_the_same_vectors_are_searched_once():

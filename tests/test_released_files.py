@@ -29,7 +29,7 @@ def stored_vectors(shard):
 
 
 def places(index, **options):
-    hits = motivic.search(index, "songs/song.mid", bars="1-2", tracks=["Piano"], **options)
+    hits = motivic.search(index, "songs/song.mid", bars="1-2", tracks=["Piano"], by="texture", **options)
     return {(Path(hit.source).name, hit.part, hit.bar) for hit in hits if hit.score > 0.999}
 
 
@@ -135,6 +135,17 @@ def test_an_index_is_searched_and_updated(index, model):
 @second_release
 def test_an_index_takes_its_encoder_with_that_releases_own_code():
     assert places("index-of-encoder", model="encoder", trust_remote_code=True) == ARPEGGIOS
+
+
+@pytest.mark.parametrize("index", ["index", "index-of-encoder"])
+def test_an_index_is_searched_by_tune_without_its_music(index):
+    song = motivic.load_song("songs/song.mid")
+    shutil.rmtree("songs")
+    stored = {file: file.read_bytes() for file in Path(index).rglob("*") if file.is_file()}
+    best = motivic.search(index, song, by="tune")[0]
+    assert (Path(best.source).name, best.bar, best.semitones) == ("song.mid", 1, 0)
+    assert best.score > 0.99 and best.beyond_chance
+    assert all(file.read_bytes() == contents for file, contents in stored.items())
 
 
 def test_an_index_finds_a_figure():

@@ -21,6 +21,7 @@ from motivic.reading.sources import named_message
 from motivic.song import Song, SongOptions, Source, given_options, open_song
 
 Value = TypeVar("Value")
+Group = TypeVar("Group")
 Input = Path | InMemory | Song
 
 # A group of files fills the encoder's batches, and is small enough to share out evenly.
@@ -87,7 +88,7 @@ def run_batch(
     Returns:
         What came of each job, in their order.
     """
-    groups = _share_out(partial(_do_group, work, finish), _in_groups(jobs), workers)
+    groups = share_out(partial(_do_group, work, finish), _in_groups(jobs), workers)
     if not (progress and len(jobs) > 1 and has_terminal()):
         yield from chain.from_iterable(groups)
         return
@@ -179,10 +180,10 @@ def _in_groups(jobs: Sequence[Job]) -> list[tuple[list[Job], int]]:
     return groups
 
 
-def _share_out(
-    do: Callable[[list[Job]], Value], groups: list[tuple[list[Job], int]], workers: int | None
+def share_out(
+    do: Callable[[Group], Value], groups: list[tuple[Group, int]], workers: int | None
 ) -> Iterator[Value]:
-    """Work in this process for as long as workers would not pay."""
+    """Do each group, which comes with its size. Work in this process for as long as workers would not pay."""
     bytes_left, bytes_timed, seconds = sum(size for _, size in groups), 0, 0.0
     for index, (jobs, size) in enumerate(groups):
         if index < len(groups) - 1:
@@ -202,7 +203,7 @@ def _share_out(
         yield result
 
 
-def _in_processes(do: Callable[[list[Job]], Value], groups: list[list[Job]], workers: int) -> Iterator[Value]:
+def _in_processes(do: Callable[[Group], Value], groups: list[Group], workers: int) -> Iterator[Value]:
     """Processes, since reading holds the GIL. Unlike multiprocessing, loky needs no main guard."""
     from concurrent.futures import BrokenExecutor
 
@@ -221,7 +222,7 @@ def _in_processes(do: Callable[[list[Job]], Value], groups: list[list[Job]], wor
         raise MotivicError("a worker process died, perhaps for lack of memory: try --workers 1") from error
 
 
-def _do_in(folder: Path, do: Callable[[list[Job]], Value], jobs: list[Job]) -> Value:
+def _do_in(folder: Path, do: Callable[[Group], Value], jobs: Group) -> Value:
     # Workers are reused between calls, and the caller may have changed folder since.
     os.chdir(folder)
     return do(jobs)

@@ -77,9 +77,14 @@ def index(paths: tuple[Path, ...], out: str, as_json: bool, **settings: Any) -> 
 @click.argument("file", required=False, type=options.INPUT)
 @click.option("--figure", help='Note names such as "C4 F4 Ab4 C5" or "C F Ab C", ABC, or a file.')
 @click.option("--bars", metavar="9-12", help="The bars to take from FILE, or from a figure's. [default: all]")
+@click.option(
+    "--by",
+    type=click.Choice(["tune", "texture"]),
+    help="Find a passage's variants and arrangements, or its like in texture. [default: tune]",
+)
 @click.option("--top", type=int, help="How many hits. [default: 10 for a passage, all for a figure]")
 @click.option("--per-piece", type=int, metavar="N", help="At most this many hits from any one piece.")
-@click.option("--exact", is_flag=True, help="Compare every place in full, however large the index.")
+@click.option("--exact", is_flag=True, help="Compare every place in full; by tune, far more places.")
 @click.option("--out", help="Also write the hits as a page that plays them (.html), as .csv or as .json.")
 @options.song
 @options.encoder
@@ -88,7 +93,7 @@ def index(paths: tuple[Path, ...], out: str, as_json: bool, **settings: Any) -> 
 def search(target: Path, file: Path | None, out: str | None, as_json: bool, **settings: Any) -> None:
     """Find a passage in an index, or the statements of a figure, in any key.
 
-    With FILE, TARGET is an index, and the passage is taken from the part with most notes in its bars. With
+    With FILE, TARGET is an index, and each hit says whether it is nearer than chance would bring it. With
     --figure, TARGET is an index, a music file or a folder.
     """
     from motivic import collection

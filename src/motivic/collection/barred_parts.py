@@ -105,6 +105,15 @@ def searchable_parts(song: Song) -> list[BarredPart]:
     return parts
 
 
+def together(parts: Sequence[BarredPart], lead: BarredPart) -> BarredPart:
+    """All that the parts of a piece play in the bars of `lead`."""
+    starts = np.concatenate([part.bars["start"].repeat(np.diff(part.note_edges)) for part in parts])
+    inside = np.flatnonzero(np.isin(starts, lead.bars["start"]))
+    inside = inside[starts[inside].argsort(stable=True)]
+    edges = starts[inside].searchsorted(np.append(lead.bars["start"], np.inf))
+    return replace(lead, notes=np.concatenate([part.notes for part in parts])[inside], note_edges=edges)
+
+
 def bar_numbers(bars: NDArray[np.void]) -> list[int]:
     return [number for number in bars["bar"].tolist() if number > UNNUMBERED // 2]
 

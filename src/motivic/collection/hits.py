@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
-from motivic.arrays import Ints
-from motivic.collection.barred_parts import UNNUMBERED, BarredPart, bar_numbers, bar_table, joined_bars
+from motivic.arrays import Flags, Ints
+from motivic.collection.barred_parts import (
+    UNNUMBERED,
+    BarredPart,
+    bar_numbers,
+    bar_table,
+    joined_bars,
+    together,
+)
 from motivic.collection.figures import Query
 from motivic.melody import Relation
 from motivic.music.notes import TICKS_PER_QUARTER
@@ -23,6 +30,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 COLUMNS = "source,part,bar,last_bar,start,end,start_seconds,end_seconds,score,semitones,repeats,file"
+HEADINGS = "score,beyond chance,file,title,part,bars,time,relation,semitones,again at"
 HITS_PER_BATCH = 64
 REPEATS_SHOWN, LONGEST_TITLE, MOST_DRAWN = 6, 40, 500
 
@@ -32,6 +40,8 @@ class Place(Occurrence):
     """An occurrence that carries its bars' music, so that a page needs no other file."""
 
     excerpt: BarredPart = field(repr=False, compare=False)
+    # Of a variant's excerpt, which holds every part, the notes that the query has too.
+    shared: Flags | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     @classmethod
     def of_bars(cls, excerpt: BarredPart, **fields: Any) -> Self:
@@ -49,6 +59,13 @@ class Place(Occurrence):
             excerpt=excerpt,
             **fields,
         )
+
+    @classmethod
+    def of_parts(cls, excerpts: Sequence[BarredPart]) -> Self:
+        """The same bars of several parts."""
+        notes = np.concatenate([np.arange(*each.note_edges[[0, -1]]) for each in excerpts])
+        whole = cls.of_bars(together(excerpts, excerpts[0]))
+        return replace(whole, parts=tuple(each.name for each in excerpts), notes=notes)
 
     @classmethod
     def of_figure(cls, query: Query) -> Self:
@@ -73,19 +90,23 @@ class Hit(Place):
 
     Attributes:
         score: 1 for the same notes in any key. It orders the hits, and is not a probability.
-        semitones: How far above the query it lies; for other notes, on average.
+        semitones: How far the query is transposed in it. None if only its texture is alike.
         repeats: The other bars from which its part plays the same notes.
         file: The absolute path of the file or shard that was indexed.
         title: The piece's title, if the index holds it.
         relation: For a figure, how this statement differs from it. `str()` gives that in words.
+        chance: By tune, how likely it is that some unrelated piece of the index would agree as well.
+        beyond_chance: By tune, whether that is below 1%.
     """
 
     score: float
-    semitones: int
+    semitones: int | None
     repeats: list[int]
     file: str
     title: str
     relation: Relation | None = None
+    chance: float | None = None
+    beyond_chance: bool | None = None
 
     def to_dict(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in Hit.__annotations__}
@@ -121,7 +142,7 @@ class LazyHits(Sequence[Hit]):
 
 
 def _table(hits: "Hits") -> bytes:
-    names = [*COLUMNS.split(","), "title", "relation"]
+    names = [*COLUMNS.split(","), "title", "relation", "chance", "beyond_chance"]
     rows = (
         hit.to_dict() | {"repeats": " ".join(map(str, hit.repeats)), "relation": str(hit.relation or "")}
         for hit in hits
@@ -135,9 +156,10 @@ class Hits(PlayableResult, Sequence[Hit]):
 
     Attributes:
         query: What was sought.
-        model: The encoder that compared a passage's bars.
+        model: The encoder that compared a passage with its hits.
         figure: A figure as it was read.
         failures: A message for each piece of the target that could not be read.
+        by: What was compared: "tune", "texture" or "figure".
     """
 
     query: Place
@@ -145,10 +167,16 @@ class Hits(PlayableResult, Sequence[Hit]):
     model: str | None
     figure: Query | None = None
     failures: list[str] = field(default_factory=list)
+    by: str = "figure"
 
     formats = (
         PAGE,
-        Format("a table of hits", (".csv",), _table, f"\ufeff{COLUMNS}(,title,relation)?\r".encode()),
+        Format(
+            "a table of hits",
+            (".csv",),
+            _table,
+            f"\ufeff{COLUMNS}(,title,relation(,chance,beyond_chance)?)?\r".encode(),
+        ),
         json_format("a list of hits", r'"model": .*"query": '),
     )
 
@@ -168,24 +196,32 @@ class Hits(PlayableResult, Sequence[Hit]):
             return f"{'Statements' if self else 'No statement'} of {self.figure}"
         return f"{'Passages like' if self else 'Nothing in the index is long enough for'} {self.query}"
 
+    @property
+    def verdict(self) -> str:
+        """By tune, how many of the hits are beyond chance."""
+        if self.by != "tune" or not self:
+            return ""
+        if count := sum(bool(hit.beyond_chance) for hit in self):
+            return f"{counted(count, 'hit')} beyond chance"
+        return "no hit beyond chance: unrelated music comes as near"
+
     def summary(self) -> str:
         if not self and self.figure and self.figure.figure.has_rhythm:
             return (
                 f"{self.heading}\nTo search in any rhythm, type only the notes' names, with spaces between."
             )
-        rows: list[tuple[str, ...]] = [
-            ("score", "file", "title", "part", "bars", "time", "relation", "semitones", "again at")
-        ]
-        rows += map(_summary_row, self)
+        rows = [HEADINGS.split(","), *map(_summary_row, self)]
         columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-        return "\n".join([printable(self.heading), *aligned(list(zip(*columns, strict=True)))])
+        table = aligned(list(zip(*columns, strict=True)))
+        return "\n".join([printable(self.heading), *table, *filter(None, [self.verdict.capitalize()])])
 
     def to_dict(self) -> dict[str, Any]:
         query = (
             {"source": self.query.source, **self.figure.to_dict()} if self.figure else self.query.to_dict()
         )
         hits = [hit.to_dict() for hit in self]
-        return {"format_version": FORMAT_VERSION, "model": self.model, "query": query, "hits": hits}
+        head = {"format_version": FORMAT_VERSION, "model": self.model, "by": self.by}
+        return head | {"query": query, "hits": hits}
 
     def to_html(self) -> str:
         from motivic.report.hits import render_hits
@@ -194,16 +230,22 @@ class Hits(PlayableResult, Sequence[Hit]):
         if self.figure:
             query = replace(query, heading=str(self.figure), detail="")
         heading = self.heading if self.figure else f"Passages like {query.heading}"
-        return render_hits(heading, query, list(map(_passage, self[:MOST_DRAWN])), len(self))
+        return render_hits(heading, query, list(map(_passage, self[:MOST_DRAWN])), len(self), self.verdict)
 
 
 def _summary_row(hit: Hit) -> tuple[str, ...]:
     who = hit.source, printable(_title(hit), LONGEST_TITLE), hit.part
     where = bar_ranges(hit.bar_numbers) or hit.place, clock_time(hit.start_seconds)
-    shift = f"{hit.semitones:+}" if hit.semitones else "0"
-    how = (str(hit.relation), "") if hit.relation else ("", shift)
+    shift = _stated_shift(hit)
+    how = str(hit.relation or ""), "" if shift is None else f"{shift:+}" if shift else "0"
+    beyond = {True: "yes", False: "no", None: ""}[hit.beyond_chance]
     repeats = " ".join(map(str, hit.repeats[:REPEATS_SHOWN])) + " …" * (len(hit.repeats) > REPEATS_SHOWN)
-    return f"{hit.score:.3f}", *who, *where, *how, repeats
+    return f"{hit.score:.3f}", beyond, *who, *where, *how, repeats
+
+
+def _stated_shift(hit: Hit) -> int | None:
+    """A figure's relation says it in words, and what may be a stranger is no transposition of the query."""
+    return None if hit.relation or hit.beyond_chance is False else hit.semitones
 
 
 def _title(hit: Hit) -> str:
@@ -222,8 +264,10 @@ def _passage(place: Place) -> "Passage":
         if place.relation:
             details.insert(0, str(place.relation))
             marked = np.isin(np.arange(*place.excerpt.note_edges[[0, -1]]), place.notes)
-        elif shift := place.semitones:
+        elif shift := _stated_shift(place):
             details.append(f"{counted(abs(shift), 'semitone')} {'higher' if shift > 0 else 'lower'}")
+        if place.beyond_chance is not None:
+            details.insert(0, "beyond chance" if place.beyond_chance else "may be chance")
         if place.repeats:
             details.append(f"again from bar {', '.join(map(str, place.repeats))}")
     details += [f"in {source.parent}"] * (source.parent != Path())
@@ -231,4 +275,6 @@ def _passage(place: Place) -> "Passage":
     bars = place.excerpt.bars
     tempo = (60 * bars["bar_quarters"] / (bars["end_seconds"] - bars["start_seconds"])).min(keepdims=True)
     timing = TempoMap(np.zeros(1), tempo)
-    return Passage(heading, " · ".join(details), notes, edges, timing, marked, bar_numbers(bars))
+    return Passage(
+        heading, " · ".join(details), notes, edges, timing, marked, bar_numbers(bars), place.shared
+    )

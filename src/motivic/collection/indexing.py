@@ -19,6 +19,7 @@ from motivic.collection.shards import SUFFIX, checked_shard_model, is_shard
 from motivic.collection.stamps import ModelStamp
 from motivic.collection.store import IndexedFile
 from motivic.collection.tables import Tables, TableWriter
+from motivic.collection.windows import add_windows
 from motivic.errors import UsageError
 from motivic.output import Result, json_format
 from motivic.reading.sources import split_source
@@ -135,8 +136,11 @@ def index(
                     manifest.bars_since_fitting if manifest else 0,
                 )
                 unfitted = add_cells(writer, new, old, [file.parts for file in kept], unfitted)
+                add_windows(new, old, [file.parts for file in kept], workers, progress)
                 manifest, old = store.Manifest(ModelStamp.of(encoder), size, folder.name, unfitted, home), new
                 store.commit(update.path, manifest, files)
+            elif old:
+                add_windows(old, None, [], workers, progress)  # the theme encoder may be new
         update.bar_count = len(old.bars) if old else 0
     warn_of(update.failures)
     return update

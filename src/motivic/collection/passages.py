@@ -52,8 +52,15 @@ class Quotations(NamedTuple):
     shares: Floats  # of the notes on both sides, those that have a partner
 
 
-# A place that may become a hit: its gap, first row and length, and its semitones or NaN.
-Candidate = tuple[float, int, int, float]
+class Candidate(NamedTuple):
+    """Some rows of one part, which may become a hit."""
+
+    gap: float
+    start: int
+    length: int
+    semitones: int | None = None
+    agreement: float = 0  # of its notes with the passage's
+    span: tuple[float, ...] = ()  # where a variant lies, in units from the first row's start
 
 
 def embed_in_every_key(passage: BarredPart, encoder: Encoder) -> Vectors:
@@ -68,10 +75,10 @@ def embed_in_every_key(passage: BarredPart, encoder: Encoder) -> Vectors:
     return trial[:1] if is_same else embedded(*range(-OCTAVE, OCTAVE + 1))
 
 
-def passage_hits(
+def texture_hits(
     tables: Tables, passage: Bars, vectors: Vectors, quoted: Quotations, per_piece: int | None, exact: bool
 ) -> Iterator[Hit]:
-    """Every hit, best first. Each is worked out only when it is asked for."""
+    """Every quotation and likeness, best first. Each is worked out only when it is asked for."""
     # A gap is 1 less the mean cosine where vectors have unit length, and free of their scale elsewhere.
     scale = float(2 * np.square(vectors).sum() / len(vectors)) or 1
     gaps = np.full(len(quoted.starts), UNKNOWN_GAP)
@@ -80,20 +87,25 @@ def passage_hits(
     order = np.lexsort((quoted.lengths, quoted.starts, gaps))
     columns = (each[order].tolist() for each in (gaps, quoted.starts, quoted.lengths, quoted.semitones))
     near = (
-        (max(distance / scale, SMALLEST_GAP), start, len(passage), np.nan)
+        Candidate(max(distance / scale, SMALLEST_GAP), start, len(passage))
         for distance, start in nearest_runs(tables, vectors, int(passage.note_counts.argmax()), exact)
     )
-    return _distinct_hits(tables, merge(zip(*columns, strict=True), near), passage, per_piece)
+    candidates = merge(map(Candidate, *columns), near, key=lambda each: each[:3])
+    return (hit for _, hit in distinct_hits(tables, candidates, per_piece))
 
 
-def _distinct_hits(
-    tables: Tables, candidates: Iterable[Candidate], passage: Bars, per_piece: int | None
-) -> Iterator[Hit]:
-    """Each candidate in turn, unless it shares a written bar with an earlier one or with its repeats."""
-    taken = np.zeros(len(tables.bars), dtype=bool)
+def distinct_hits(
+    tables: Tables, candidates: Iterable[Candidate], per_piece: int | None
+) -> Iterator[tuple[Candidate, Hit]]:
+    """Each candidate in turn, unless it shares a written bar with an earlier one or with its repeats.
+
+    A variant must not even sound together with them.
+    """
+    taken, beside = np.zeros((2, len(tables.bars)), dtype=bool)
     hit_counts: Counter[int] = Counter()
-    for gap, start, length, semitones in candidates:
-        if taken[start : start + length].any():
+    for candidate in candidates:
+        gap, start, length, semitones, _, span = candidate
+        if (taken[start : start + length] | (bool(span) & beside[start : start + length])).any():
             continue
         number = int(tables.part_of(start))
         part, piece = tables.part(number), int(tables.piece_of(number))
@@ -108,12 +120,14 @@ def _distinct_hits(
                 places.append(same)
                 part_taken[written[same : same + length]] = True
                 part_taken[:] = part_taken[written]
-        excerpt = part.excerpt(first, first + length)
-        if np.isnan(semitones):
-            semitones = excerpt.notes[:, PITCH].mean() - passage.notes[:, PITCH].mean()
+        rows = slice(*tables.part_edges[tables.piece_edges[piece : piece + 2]])
+        beside[rows] |= np.isin(tables.bars["start"][rows], part.bars["start"][part_taken])
+        fields = {"score": round(1 - gap, 4), "semitones": semitones, "title": part.title}
         repeats, file = bar_numbers(part.bars[places[1:]]), tables.names[number][-1]
-        score, shift = round(1 - gap, 4), round(semitones)
-        yield Hit.of_bars(excerpt, score=score, semitones=shift, repeats=repeats, file=file, title=part.title)
+        yield (
+            candidate,
+            Hit.of_bars(part.excerpt(first, first + length), repeats=repeats, file=file, **fields),
+        )
 
 
 def _same_runs(bars: Bars, first: int, length: int) -> list[int]:

@@ -30,7 +30,7 @@ def ranked_hits(pieces: list[list[Hit]], per_piece: int | None) -> list[Hit]:
     """The hits of several songs as one list, best first."""
     hits = [hit for piece in pieces for hit in piece]
     owners = np.repeat(range(len(pieces)), [*map(len, pieces)])
-    order = _best_first([hit.score for hit in hits], [hit.semitones for hit in hits], owners, per_piece)
+    order = _best_first([hit.score for hit in hits], [hit.semitones or 0 for hit in hits], owners, per_piece)
     return [hits[rank] for rank in order]
 
 

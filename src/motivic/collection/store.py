@@ -130,7 +130,7 @@ def new_snapshot_folder(folder: Path) -> Path:
 def commit(folder: Path, manifest: Manifest, files: list[IndexedFile]) -> None:
     (folder / manifest.snapshot / FILES).write_text(json.dumps(list(map(vars, files)), default=float))
     # The snapshot must be on the disk before the manifest names it, even if the power fails.
-    _flush(*(folder / manifest.snapshot).iterdir())
+    _flush(*filter(Path.is_file, (folder / manifest.snapshot).iterdir()))
     with atomic_path(folder / MANIFEST) as path:
         path.write_text(json.dumps(asdict(manifest), indent=2))
         _flush(path)

@@ -71,7 +71,7 @@ class Tables:
     @cached_property
     def piece_edges(self) -> Ints:
         """Each piece's first part, then the number of parts."""
-        pieces = [None, *((source, path) for source, _, _, path in self.names), None]
+        pieces = ["first", *((source, path) for source, _, _, path in self.names), "last"]
         return np.flatnonzero([before != after for before, after in pairwise(pieces)])
 
     @cached_property

@@ -26,9 +26,14 @@ def stated_tracks(tracks: Iterable[Track]) -> list[int]:
     return [
         track.number
         for track in tracks
-        if not _SECOND_PART.search(name := track.name.lower().replace("_", " "))
-        and (_TUNE_NAME.search(name) or track.syllables > LEAST_SUNG * len(track.notes))
+        if carries_tune(track.name, track.syllables > LEAST_SUNG * len(track.notes))
     ]
+
+
+def carries_tune(name: str, is_sung: bool = False) -> bool:
+    """Whether a track or a part of this name is meant to have the tune."""
+    name = name.lower().replace("_", " ")
+    return not _SECOND_PART.search(name) and (is_sung or bool(_TUNE_NAME.search(name)))
 
 
 def find_tune(starts: Ints, ends: Ints, pitches: Ints, parts: Ints) -> Ints:

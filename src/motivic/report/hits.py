@@ -28,9 +28,10 @@ class Passage:
     tempo: TempoMap = field(default_factory=TempoMap)
     marked: Flags | None = None  # the notes that stand out, if not all
     numbers: Sequence[int] = ()  # of the bars, if they have any
+    shared: Flags | None = None  # the notes that the query has too, unless the page is to find them
 
 
-def render_hits(title: str, query: Passage, hits: Sequence[Passage], total: int) -> str:
+def render_hits(title: str, query: Passage, hits: Sequence[Passage], total: int, verdict: str = "") -> str:
     """One offline HTML page: the query, and under it the first of `total` hits in the given order."""
     passages = [_passage_data(passage, rank <= MOST_ENGRAVED) for rank, passage in enumerate((query, *hits))]
     glyphs: dict[str, str] = {}
@@ -39,7 +40,7 @@ def render_hits(title: str, query: Passage, hits: Sequence[Passage], total: int)
     facts = [counted(total, "hit") if total else "No hits"]
     if len(hits) > 1:
         facts.append("the best first" if len(hits) == total else f"the best {len(hits):,} are shown")
-    facts += ["the notes that match are coloured"] * bool(hits)
+    facts += [verdict] * bool(verdict) + ["the notes that match are coloured"] * bool(hits)
     data = {"passages": passages, "glyphs": glyphs}
     return render_page("hits.html", data, title=title, facts=facts, cautions=(), query=query, hits=hits)
 
@@ -54,7 +55,8 @@ def _passage_data(passage: Passage, is_engraved: bool) -> dict[str, Any]:
         "notes": notes_data(notes, np.zeros(len(rows), int), bars_of(notes, edges), np.arange(len(rows))),
         "engraving": engrave(passage_song(notes, edges)) if is_engraved and len(rows) else None,
     }
-    return {
-        "music": music,
-        "marked": None if passage.marked is None else np.flatnonzero(passage.marked[rows]).tolist(),
+    chosen = {"marked": passage.marked, "shared": passage.shared}
+    return {"music": music} | {
+        name: None if flags is None else np.flatnonzero(flags[rows]).tolist()
+        for name, flags in chosen.items()
     }

@@ -20,7 +20,8 @@ articles.forEach((article, index) => {
   const [whole, match] = [wholes[index], matches[index]];
   // Of bars that are like the query's, the notes that match are those that it has too, in some key.
   const others = new Set(match === whole ? differences([wholes[0], whole]).differing[1] : []);
-  const matching = notesOf(match).filter((note) => !others.has(note));
+  const shared = data.passages[index].shared?.map((row) => whole.music.rows[row]);
+  const matching = shared ?? notesOf(match).filter((note) => !others.has(note));
   const element = drawing(lineOf(whole), colouring(matching, `var(--pattern-${index ? 0 : 1})`));
   element.onclick = () => hear(index);
   article.querySelector(".sideways").append(element);
