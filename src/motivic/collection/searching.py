@@ -22,7 +22,7 @@ from motivic.collection.shards import is_shard
 from motivic.collection.stamps import BUNDLED, ModelStamp
 from motivic.collection.statements import hits_in_index, hits_in_song, ranked_hits
 from motivic.collection.variants import tune_hits
-from motivic.collection.windows import open_windows
+from motivic.collection.windows import Windows, open_windows
 from motivic.errors import MotivicError, UsageError
 from motivic.fetching import CONFIG_FILE
 from motivic.models.identity import read_config
@@ -108,11 +108,12 @@ def search(
     # A whole piece may be too short to show its pulse. A quotation then proves its file's tempo right.
     parts, span = _choose_passage(song if numbers else song.ruled(), numbers, by == "tune" and song.has_bars)
     excerpts = [part.excerpt(*span) for part in parts]
+    windows = _current_windows(folder, workers, progress, model) if by == "tune" else None
+    tables = windows.tables if windows else tables
     quoted = find_quotations(tables, excerpts[0].cut()) if len(parts) == 1 else None
     if not (quoted and len(quoted.starts)):
         song.grid  # noqa: B018 - it raises if no bars can be found
-    if by == "tune":
-        windows = open_windows(tables, workers, progress, model=model)
+    if windows:
         hits = tune_hits(windows, parts, span, quoted, per_piece, exact)
         name = BUNDLED if windows.model == Path(THEME_MODEL).resolve() else str(model or windows.model)
     else:
@@ -131,6 +132,17 @@ def _default_comparison(own: ModelStamp, model: str | Path | None) -> Literal["t
     is_saved = Path(model, CONFIG_FILE).is_file()
     kind = read_config(Path(model)).get("model_type") if is_saved else None
     return "tune" if kind == read_config(Path(THEME_MODEL))["model_type"] else "texture"
+
+
+def _current_windows(folder: Path, workers: int | None, progress: bool, model: str | Path | None) -> Windows:
+    while True:
+        manifest, tables = store.open_index(folder)
+        try:
+            return open_windows(tables, workers, progress, model)
+        except MotivicError:
+            # A writer may just have replaced this snapshot.
+            if store.open_index(folder)[0] == manifest:
+                raise
 
 
 def _read_figure(figure: str | Source, bars: tuple[int, int] | None, options: SongOptions) -> Query:
