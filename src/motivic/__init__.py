@@ -40,6 +40,8 @@ _HOMES = {
     "patterns": "motivic.analysis",
     "families": "motivic.tune_families",
     "benchmark": "motivic.evaluation.benchmark",
+    "LabelPairs": "motivic.training.fine_tuning",
+    "fit_distance": "motivic.training.fine_tuning",
     "SymCHM": "motivic.symchm",
 }
 

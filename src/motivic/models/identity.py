@@ -21,6 +21,7 @@ _BOOKKEEPING = {
     "custom_pipelines",
     "dtype",
     "finetuning",
+    "fitted_distance",  # the weights show it
     "phrase_weight",
     "transformers_version",
     "use_cache",

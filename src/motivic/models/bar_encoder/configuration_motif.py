@@ -4,7 +4,7 @@ from typing import Any
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest, which only a model with a fitted distance needs
 
 DEFAULT_SIZES = {
     "spectral": {"embedding_size": 256, "hidden_size": 64, "num_hidden_layers": 3},
@@ -19,7 +19,7 @@ class MotifConfig(PreTrainedConfig):
     model_type = "motivic"
     keys_to_ignore_at_inference = ["last_hidden_state", "hidden_states"]  # noqa: RUF012
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     network: str = "spectral"
     # A size of 0 stands for the network's default.
     embedding_size: int = 0
@@ -33,6 +33,8 @@ class MotifConfig(PreTrainedConfig):
     dropout: float | int = 0.1
     # The loss that `labels` give, in the keys of a recipe, such as {"loss": "triplet", "margin": 0.5}.
     finetuning: dict | None = None
+    # Whether vectors pass through the last layer that `motivic.fit_distance` adds.
+    fitted_distance: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:

@@ -45,6 +45,8 @@ class MotifModel(PreTrainedModel):
         super().__init__(config)
         self.network: Any = NETWORKS[config.network](config)
         self.objective = Objective(config.embedding_size, **(config.finetuning or {}))
+        size = config.embedding_size
+        self.distance = nn.Linear(size, size) if config.fitted_distance else None
         self._built_empty = next(self.parameters()).is_meta
         self.post_init()
 
@@ -76,6 +78,8 @@ class MotifModel(PreTrainedModel):
             notes.new_full(notes.shape[:1], 4) if bar_quarters is None else bar_quarters.to(notes.dtype)
         )
         vectors, learned, hidden = self.network(notes, quarters)
+        if self.distance is not None:
+            vectors = nn.functional.normalize(self.distance(vectors), dim=-1)
         if output_hidden_states is None:
             output_hidden_states = self.config.output_hidden_states
         loss = None if labels is None else self.objective.of_labels(learned.float(), labels)
