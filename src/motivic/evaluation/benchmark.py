@@ -112,6 +112,12 @@ def retrieve(method: Distances, rows: Labelled) -> Retrieval:
     return score_distances(method.measure(bars), rows.labels, rows.songs)
 
 
+def main_measure(method: Distances, rows: Labelled) -> Floats:
+    """Each query's value in the first column that these rows have in the benchmark's table."""
+    measured = retrieve(method, rows).per_query
+    return measured[next(iter(_columns(rows, measured)))]
+
+
 def score_queries(values: Floats, rows: Labelled) -> Score:
     """The mean of one value for each query, with its interval."""
     return Score(*bootstrap_interval(values, rows.groups))

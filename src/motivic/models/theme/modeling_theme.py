@@ -1,5 +1,6 @@
 """The theme encoder: one vector per passage. A saved folder stands alone, without Motivic."""
 
+import math
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,17 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.dynamic_module_utils import custom_object_save
 from transformers.utils import ModelOutput, can_return_tuple
 
-from .passage_grid import CLASS_CHANNELS, LINE_CHANNELS, STEPS
+from .passage_grid import BASS, CLASS_CHANNELS, LINE_CHANNELS, SOUNDING, STEPS
+
+FORMAT_VERSION = 1
+PLACES = STEPS // 2  # the networks read two steps at a time
+_TONIC = (2, -1, 0, 0, 0, 0, -1, 1.2, 0, 0, -0.5, 0)  # how much each interval above a note speaks for it
+_FREQUENCIES, _STRANDS, _NARROW = 6, 3, 32
+_WAVES = [
+    [wave(math.tau * frequency * pitch / 12) / math.sqrt(6) for pitch in range(12)]
+    for frequency in range(1, _FREQUENCIES + 1)
+    for wave in (math.cos, math.sin)
+]
 
 # The network reads each trait of the line through ramps, given as (centres, half their width).
 _HEIGHTS, _INTERVALS = (
@@ -25,6 +36,7 @@ _RAMPS = (
     _HEIGHTS,
     _INTERVALS,
     ((-1, -0.3, 0.3, 1), 0.5),  # lengths
+    ((-2.5, -1.5, -0.5, 0.5), 0.6),  # note values
     ((0,), 0.15),  # places
     ((2.5, 4.5), 1.5),  # the number of notes
     ((0.5,), 0.5),  # whether the opening has a note here
@@ -33,19 +45,23 @@ _RAMPS = (
     ((-4.5, -2.5, -0.5, 0.5, 2.5, 4.5), 0.5),  # and against the one before
     ((-1.3, -0.5, 0.5, 1.3), 0.4),
 )
+_TRAITS = sum(len(centres) for centres, _ in _RAMPS)
 
 
 class ThemeConfig(PreTrainedConfig):
     model_type = "motivic-theme"
 
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
     embedding_size: int = 128
-    class_width: int = 64  # features for each of the twelve transpositions
-    key_heads: int = 4  # how many choices among those transpositions are made
-    line_width: int = 96
-    hidden_size: int = 96
-    num_hidden_layers: int = 3
+    hidden_size: int = 96  # of each sixteenth of a passage
+    num_hidden_layers: int = 1
+    summaries: int = 12  # of the harmony over time, whose cross-spectra are taken
     head_size: int = 256
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(f"this model has format {self.format_version}: upgrade Motivic to load it")
+        super().__post_init__(**kwargs)
 
 
 @dataclass
@@ -65,32 +81,26 @@ class ThemeOutput(ModelOutput):
     hidden_states: tuple[Tensor, ...] | None = None
 
 
-def _windows(steps: Tensor) -> Tensor:
-    """Halves the steps of (passages, steps, width). Each new one holds two, and their two neighbours."""
-    pairs = functional.pad(steps, (0, 0, 1, 1)).unflatten(1, (-1, 2)).flatten(2)
-    return torch.cat([pairs[:, :-1], pairs[:, 1:]], dim=-1)
+def _through_ramps(line: Tensor) -> Tensor:
+    """(passages, PLACES, 2 * _TRAITS). The line's last channel says how much it counts."""
+    ramps = [(trait, centre, half) for trait, (centres, half) in enumerate(_RAMPS) for centre in centres]
+    slopes = [[(trait == channel) / half for trait, _, half in ramps] for channel in range(LINE_CHANNELS)]
+    starts = [-centre / half for _, centre, half in ramps]
+    levels = functional.hardtanh(functional.linear(line, line.new_tensor(slopes).T, line.new_tensor(starts)))
+    return (levels * line[..., -1:] / 2).unflatten(1, (PLACES, -1)).flatten(2)
 
 
-class _AnyKey(nn.Module):
-    """Reads pitch classes in all twelve transpositions, and weighs those by what it finds in each.
+def _in_every_key(layer: nn.Linear, classes: Tensor) -> Tensor:
+    """Applies a layer to all twelve transpositions: (..., rows * 12) becomes (..., 12, the layer's width)."""
+    weight = layer.weight.unflatten(1, (-1, 12))
+    turned = torch.cat([weight.roll(shift, 2) for shift in range(12)]).flatten(1)
+    return functional.linear(classes, turned, layer.bias.repeat(12)).unflatten(-1, (12, -1))
 
-    Transposing a passage only reorders the twelve, so the result stays the same.
-    """
 
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__()
-        self.read = nn.Linear(4 * CLASS_CHANNELS * 12, width)
-        self.choose = nn.Sequential(nn.Linear(4 * width, width), nn.ReLU(), nn.Linear(width, heads))
-
-    def forward(self, classes: Tensor) -> Tensor:
-        weight = self.read.weight.unflatten(1, (-1, 12))
-        turned = torch.cat([weight.roll(shift, 2) for shift in range(12)]).flatten(1)
-        found = functional.linear(_windows(classes.flatten(2)), turned, self.read.bias.repeat(12)).relu()
-        found = found.unflatten(2, (12, -1))
-        quarters = found.unflatten(1, (4, -1)).sum(2).transpose(1, 2).flatten(2)
-        shares = (4 * self.choose(quarters)).softmax(1).to(found.dtype)
-        shares = shares.repeat(1, 1, found.shape[-1] // shares.shape[-1])
-        return torch.cat([4 * (found * shares[:, None]).sum(2), found.sum(2) / 4], dim=-1)
+def _circulants(rows: Tensor) -> Tensor:
+    """Rows of (..., 12, n) as (..., 12, 12 * n): a product with it counts pitch classes from those rows."""
+    classes = torch.tensor(range(12), device=rows.device)  # onnxruntime warns of an exported arange
+    return rows[..., (classes[:, None] - classes) % 12, :].flatten(-2)
 
 
 class _Layer(nn.Module):
@@ -111,6 +121,63 @@ class _Layer(nn.Module):
         )
 
 
+class _FromTheTonic(nn.Module):
+    """Guesses two reference notes, turns the pitch classes to each, and reads them with the line.
+
+    The guesses start as the tonic of the whole and the root of the opening, and are then learned.
+    """
+
+    def __init__(self, config: ThemeConfig) -> None:
+        super().__init__()
+        width = config.hidden_size
+        self.listen, self.guess = nn.Linear(8 * CLASS_CHANNELS * 12, 16), nn.Linear(16, 2)
+        self.classes, self.line = nn.Linear(2 * CLASS_CHANNELS * 12, width), nn.Linear(2 * _TRAITS, width)
+        self.layers = nn.ModuleList(_Layer(width) for _ in range(config.num_hidden_layers))
+
+    def forward(self, classes: Tensor, line: Tensor) -> list[Tensor]:
+        eighths = (classes[:, ::2] + classes[:, 1::2]) / 2
+        heard = eighths[:, :, SOUNDING] + eighths[:, :, BASS]
+        openings = torch.stack([4 * heard.mean(1), 2 * heard[:, 0]], 1)
+        tonics = openings @ _circulants(heard.new_tensor(_TONIC)[:, None])
+        guesses = tonics.mT + 4 * self.guess(_in_every_key(self.listen, eighths.flatten(1)).relu())
+        turned = (classes.flatten(1, 2) @ _circulants(guesses.softmax(1))).unflatten(1, (PLACES, -1))
+        hidden = [self.classes(2 * turned.flatten(2)) + self.line(line)]
+        for layer in self.layers:
+            hidden.append(layer(hidden[-1]))
+        return hidden
+
+
+class _CrossSpectra(nn.Module):
+    """Relates the harmony at different times, with no guess at a key.
+
+    Transposing turns all Fourier coefficients of one frequency by one angle. So the product of one
+    coefficient with the conjugate of another stays the same.
+    """
+
+    def __init__(self, summaries: int) -> None:
+        super().__init__()
+        self.hear, self.clean = nn.Linear(CLASS_CHANNELS * 12, 8), nn.Linear(8 * 12, _STRANDS)
+        self.mix = nn.Linear(CLASS_CHANNELS, _STRANDS, bias=False)
+        self.summarise = nn.Linear(PLACES * _STRANDS, _FREQUENCIES * summaries, bias=False)
+
+    def forward(self, classes: Tensor) -> Tensor:
+        waves = classes.new_tensor(_WAVES).T
+        spectra = classes @ waves
+        spectra = spectra * (spectra.square().sum(-1, keepdim=True) + 0.08).rsqrt()
+        heard = _in_every_key(self.hear, 2 * classes.flatten(2)).relu()
+        cleaned = _in_every_key(self.clean, heard.mT.flatten(2)).mT @ waves
+        strands = self.mix(spectra.permute(3, 0, 1, 2)) + cleaned.permute(3, 0, 1, 2)
+        # Each frequency has its own weighted sums over time.
+        weights = self.summarise.weight.unflatten(0, (_FREQUENCIES, 1, -1)).mT
+        sums = 2 * strands.flatten(2).unflatten(0, (_FREQUENCIES, 2)) @ weights
+        sums = sums * (sums.square().sum((1, 3), keepdim=True) + 0.1).rsqrt().sqrt()
+        real, imaginary = sums.permute(1, 2, 0, 3)
+        # The products' real parts are symmetric and their imaginary parts antisymmetric, so a sum keeps both.
+        products = (real + imaginary)[..., None] * real[..., None, :]
+        products = (products + (imaginary - real)[..., None] * imaginary[..., None, :]).flatten(1)
+        return functional.layer_norm(products, products.shape[1:])
+
+
 class ThemeModel(PreTrainedModel):
     """Embeds a passage of any length by its tune and harmony, whatever its key, tempo and texture."""
 
@@ -119,18 +186,16 @@ class ThemeModel(PreTrainedModel):
 
     def __init__(self, config: ThemeConfig) -> None:
         super().__init__(config)
-        width = config.hidden_size
-        self.harmony = _AnyKey(config.class_width, config.key_heads)
-        self.line = nn.Linear(4 * sum(len(centres) for centres, _ in _RAMPS), config.line_width)
-        self.join = nn.Linear(2 * config.class_width + config.line_width, width)
-        self.layers = nn.ModuleList(_Layer(width) for _ in range(config.num_hidden_layers))
-        self.norm = nn.LayerNorm(width)
+        width = config.head_size
+        self.from_the_tonic, self.cross_spectra = _FromTheTonic(config), _CrossSpectra(config.summaries)
+        self.narrow = nn.Sequential(nn.LayerNorm(config.hidden_size), nn.Linear(config.hidden_size, _NARROW))
+        self.join_steps = nn.Linear(PLACES * _NARROW, width)
+        self.join_spectra = nn.Linear(_FREQUENCIES * config.summaries**2, width, bias=False)
         self.head = nn.Sequential(
-            nn.Linear(STEPS // 4 * width, config.head_size),
-            nn.GELU(),
-            nn.Linear(config.head_size, config.embedding_size),
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
         )
-        self._built_empty = self.join.weight.is_meta
+        self.out = nn.Linear(width, config.embedding_size)
+        self._built_empty = self.out.weight.is_meta
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:
@@ -154,18 +219,12 @@ class ThemeModel(PreTrainedModel):
             labels: (passages,): integers that are equal for passages of one theme. A negative one is none.
             output_hidden_states: Return the steps of every layer.
         """
-        ramps = [(trait, centre, half) for trait, (centres, half) in enumerate(_RAMPS) for centre in centres]
-        traits, centres, halves = zip(*ramps, strict=True)
-        line = line.float()
-        slopes = line.new_tensor([[(trait == each) for each in traits] for trait in range(LINE_CHANNELS)])
-        with torch.autocast(line.device.type, enabled=False):
-            line = ((line @ slopes - line.new_tensor(centres)) / line.new_tensor(halves)).clamp(-1, 1)
-        streams = [self.harmony(classes.to(self.dtype)), self.line(_windows(line.to(self.dtype))).relu()]
-        hidden = [self.join(torch.cat(streams, dim=-1))]
-        for layer in self.layers:
-            hidden.append(layer(hidden[-1]))
-        eighths = self.norm(hidden[-1].unflatten(1, (-1, 2)).sum(2))
-        vectors = functional.normalize(self.head(eighths.flatten(1)), dim=-1)
+        classes = classes.to(self.dtype)
+        classes = (classes[:, ::2] + classes[:, 1::2]) / 2
+        hidden = self.from_the_tonic(classes, _through_ramps(line.to(self.dtype)))
+        joined = self.join_steps(self.narrow(hidden[-1]).flatten(1))
+        joined = joined + self.join_spectra(self.cross_spectra(classes))
+        vectors = functional.normalize(self.out(joined + self.head(joined)), dim=-1)
         if output_hidden_states is None:
             output_hidden_states = self.config.output_hidden_states
         loss = None if labels is None else label_loss(vectors.float(), labels)

@@ -1,6 +1,6 @@
 """Lays passages of any length out on a grid of one size. It needs only numpy.
 
-Time is a share of the passage, so tempo and note values leave no trace. Pitch is kept as pitch classes,
+Time is a share of the passage, and only a short one keeps its note values. Pitch is kept as pitch classes,
 which the network reads alike in every key, and as distances within the top line. Velocity is not read.
 """
 
@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 STEPS, TICKS_PER_STEP = 32, 3
 TICKS = STEPS * TICKS_PER_STEP
-CLASS_CHANNELS, LINE_CHANNELS = 5, 13
+CLASS_CHANNELS, LINE_CHANNELS = 5, 15
+SOUNDING, BASS = 0, 3  # two of the class channels
+_FIGURE_NOTES = 20  # the line fades out between this many notes and twice as many
 _BASS_REACH = 6  # in ticks: a lowest note is a true bass unless a much lower one is this near
 _NO_PITCH = 1000
 
@@ -109,7 +111,8 @@ def lay_out(passages: Passages) -> dict[str, NDArray[np.float32]]:
         `classes`, (passages, STEPS, CLASS_CHANNELS, 12): how much each pitch class sounds, is struck, is on
         top and is in the bass, and then the top line with every note given an equal time.
         `line`, (passages, STEPS, LINE_CHANNELS): the top line's height, onsets and rests in time; then, note
-        by note, its height, interval, length and place, and its number of notes; then its first 16 notes.
+        by note, its height, interval, relative length, note value and place, and its number of notes; then
+        its first 16 notes; and last, how much all this counts.
     """
     count, owners = len(passages.lengths), passages.owners
     onsets, durations = passages.notes[:, :2].T * (TICKS / passages.lengths[owners])
@@ -133,7 +136,7 @@ def lay_out(passages: Passages) -> dict[str, NDArray[np.float32]]:
     around = np.pad(bass, ((0, 0), (_BASS_REACH, _BASS_REACH)), mode="edge")
     lowest = np.minimum.reduce([around[:, shift : shift + TICKS] for shift in range(2 * _BASS_REACH + 1)])
     counts, attacks = is_struck.sum(axis=1, keepdims=True).clip(1), np.argsort(~is_struck, 1, kind="stable")
-    in_order, by_note = _note_by_note(top, attacks, counts)
+    in_order, by_note = _note_by_note(top, attacks, counts, passages.lengths[:, None] / TICKS)
 
     classes = np.zeros((count, STEPS, CLASS_CHANNELS, 12), np.float32)
     steps = np.arange(count * TICKS) // TICKS_PER_STEP
@@ -152,7 +155,10 @@ def lay_out(passages: Passages) -> dict[str, NDArray[np.float32]]:
         each.reshape(count, STEPS, TICKS_PER_STEP) @ np.full(TICKS_PER_STEP, share)
         for each in (_heights(top), is_struck, sounds)
     ]
-    line = np.stack([*in_time, *by_note, *_opening(top, attacks, counts)], axis=-1, dtype=np.float32)
+    # The detail of the line tells short figures apart, but it is just what a variation changes.
+    weights = (2 - np.bincount(owners, minlength=count) / _FIGURE_NOTES).clip(0, 1)[:, None].repeat(STEPS, 1)
+    traits = [*in_time, *by_note, *_opening(top, attacks, counts), weights]
+    line = np.stack(traits, axis=-1, dtype=np.float32)
     return {"classes": classes.clip(max=1) * has_notes[..., None, None], "line": line * has_notes[..., None]}
 
 
@@ -166,7 +172,9 @@ def _heights(pitches: NDArray[np.int64]) -> NDArray[np.float64]:
     return pitches - pitches.mean(axis=1, keepdims=True)
 
 
-def _note_by_note(top: NDArray[np.int64], ticks: NDArray, counts: NDArray) -> tuple[NDArray, list[NDArray]]:
+def _note_by_note(
+    top: NDArray[np.int64], ticks: NDArray, counts: NDArray, tick: NDArray
+) -> tuple[NDArray, list[NDArray]]:
     """The top line with the steps shared equally among its notes: its pitches, and its traits."""
     numbers = (2 * np.arange(STEPS) + 1) * counts // (2 * STEPS)
     before, own, after = (
@@ -175,11 +183,12 @@ def _note_by_note(top: NDArray[np.int64], ticks: NDArray, counts: NDArray) -> tu
     pitches = np.take_along_axis(top, own, axis=1)
     # Rhythm is measured between the first and last onsets, since a last note's length says little.
     extent = (own[:, -1:] - own[:, :1]).clip(1)
-    lengths = np.where(after > own, after - own, TICKS - own) * (counts - 1).clip(1) / extent
+    lengths = np.where(after > own, after - own, TICKS - own)
     return pitches, [
         _heights(pitches),
         pitches - np.take_along_axis(top, before, axis=1),
-        np.log2(lengths),
+        np.log2(lengths * (counts - 1).clip(1) / extent),
+        np.log2(lengths * tick),
         (own - own[:, :1]) / extent - numbers / (counts - 1).clip(1),
         np.broadcast_to(np.log2(counts), own.shape),
     ]

@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from motivic.arrays import Flags, Ints
 from motivic.models.theme.passage_grid import Passages, spread
-from motivic.training.tasks.theme.music import BEAT, PART, PITCH, START, SUNG, Music
+from motivic.training.tasks.theme.music import BEAT, OTHER_VALUES, PART, PITCH, START, SUNG, Music
 from motivic.training.tasks.theme.tones import SCALES, move
 
 SIZES = (3, 4, 4, 5, 5, 6, 6, 8, 8, 11, 16)  # in notes
@@ -129,4 +129,6 @@ def change(music: Music, firsts: Ints, sizes: Ints, chances: dict[str, float], r
     doubles[:, PITCH] -= random.choice([12, 12, 3, 4, 8, 9], count)[doubles[:, 3].astype(int)]
     notes = np.vstack([notes, doubles])
     notes[:, PITCH] = notes[:, PITCH].clip(0, 127)
+    scales = np.where(happens("other_values"), random.choice(OTHER_VALUES, count), 1) / BEAT
+    notes[:, :PITCH] *= scales[notes[:, [3]].astype(int)]
     return Passages(notes[:, :3], notes[:, 3].astype(np.int64), np.ones(count)).trimmed()

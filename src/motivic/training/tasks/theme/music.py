@@ -17,6 +17,7 @@ from motivic.training.tasks.theme.tones import likeliest_chords, likeliest_keys
 BEAT = 48  # ticks
 START, END, PITCH, PART, IS_TUNE = range(5)  # the columns of notes
 SUNG = 0  # the part of a singer
+OTHER_VALUES = (0.5, 0.5, 0.67, 1.5, 2, 2)  # what a view's note values may be multiplied by
 KEY_BEATS = 25  # a key is heard over so many
 
 

@@ -31,6 +31,7 @@ class ThemeRecipe(Recipe):
     vicreg_weights: tuple[float, float, float] = (25, 25, 1)
 
     sources: dict[str, float] = {"quartets": 1}  # how often bars come from "lieder", "quartets" and "pop909"
+    plainness: float = 1  # how strongly passages that are like themes are preferred
     figure_share: float = 0.4  # of the pairs. Half of these are played, and half sung
     # The chance of each change, to bars and to the two kinds of figure.
     variations: dict[str, float] = {}
@@ -51,7 +52,7 @@ class Views:
     def of_bars(self, random: Generator, count: int) -> list[Passages]:
         """Two views of an even number of passages."""
         pieces = random.choice(len(self.weights), count // 2, p=self.weights / self.weights.sum())
-        excerpts = draw_excerpts(self.music, pieces, random)
+        excerpts = draw_excerpts(self.music, pieces, random, self.recipe.plainness)
         return [vary(self.music, excerpts, self.recipe.variations, random) for _ in range(2)]
 
     def of_figures(self, random: Generator, count: int, sung: bool) -> list[Passages]:
