@@ -67,7 +67,7 @@ def variations(data: Path) -> Iterator[Row]:
 
 
 def progressions(data: Path) -> Iterator[Row]:
-    """Four bars from the start of a phrase, labelled with their chords' roots: one harmony in real textures."""
+    """Four bars from the start of a phrase, labelled with their roots: one harmony in real textures."""
     found: dict[str, dict[str, Floats]] = defaultdict(dict)
     for piece in read_split(data / "dilemmadata", "DLC", "train").to_pylist():
         notes, barlines, chords = np.array(piece["notes"]), np.array(piece["barlines"]), piece["chords"]
