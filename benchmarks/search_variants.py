@@ -134,7 +134,7 @@ def outcomes(query: Query, hits: Hits, shift: int) -> Iterator[tuple[str, bool]]
 def main(
     data: Path, lieder: Path, quartets: Path, tavern: Path, index: Path | None, lengths: list[int], by: str
 ) -> None:
-    results, random = defaultdict(list), np.random.default_rng(0)
+    results, random = defaultdict(list), np.random.default_rng(1)
     with tempfile.TemporaryDirectory() as scratch:
         if not (index := index or Path(scratch, "index")).exists():
             print(motivic.index(collection(data, lieder, tavern), index, progress=True))

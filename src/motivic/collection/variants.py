@@ -54,7 +54,8 @@ ALIGNMENTS = (
     Alignment(2, 1, 0.1),
     Alignment(0.5, 0, 0.2),
 )
-MOST_WINDOWS = 3  # of one alignment
+# An alignment has a window for every so many units, within these limits.
+UNITS_PER_WINDOW, FEWEST_WINDOWS, MOST_WINDOWS = 4, 3, 12
 # A shortlist has as many units as this, and is widened when more hits are wanted.
 SHORTLIST_UNITS, FEWEST_SPANS, FINALISTS, WIDENING, EXACT_WIDTH = 1200, 100, 24, 4, 64
 LEADERS = 2  # the pieces that get a closer look: the passage's own may be one
@@ -100,7 +101,8 @@ class Theme:
         windows = []
         for number, (scale, phase, _) in enumerate(ALIGNMENTS):
             if (units := (self.length - phase) / scale) >= WINDOW / 2:
-                for offset in np.unique(np.linspace(0, max(int(units) - WINDOW, 0), MOST_WINDOWS).round()):
+                count = min(max(self.length // UNITS_PER_WINDOW, FEWEST_WINDOWS), MOST_WINDOWS)
+                for offset in np.unique(np.linspace(0, max(int(units) - WINDOW, 0), count).round()):
                     start, end = (phase + scale * (offset + np.array([0, WINDOW]))) / self.length
                     # Silence is everywhere, and says nothing.
                     if ((notes[:, ONSET] >= start) & (notes[:, ONSET] < end)).any():
