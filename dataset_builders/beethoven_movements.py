@@ -10,6 +10,7 @@ import click
 import numpy as np
 import pyarrow as pa
 
+from motivic.arrays import Ints
 from motivic.cli.script import Script, say
 from motivic.corpus.download import read_files
 from motivic.corpus.folder import write_dataset
@@ -25,6 +26,7 @@ READINGS = (4, 24), (8, 32)
 HELD_OUT = re.compile(
     r"(?!02)\d\d-1|08-2|14-3"
 )  # those of beethoven_form.py, and the best known of the others
+MISNUMBERED = ("01-3", "02-1", "04-3")  # their analyses slip against the scores' bars after a repeat sign
 
 
 class Start(NamedTuple):
@@ -67,15 +69,20 @@ def units(levels: dict[int, int], first: int, stop: int, longest: int) -> list[i
     return [bar for ends in pairwise(edges) for bar in units(levels, *ends, longest)]
 
 
+def edition_numbers(numbers: Ints) -> Ints:
+    """The played bars as the analysts number them: a second ending starts again where the first one did."""
+    jumps = {(before, after) for before, after in pairwise(numbers.tolist()) if 1 < after - before <= 6}
+    return numbers - sum((after - before - 1) * (numbers >= after) for before, after in jumps)
+
+
 def movement_row(name: str, kern: bytes, analysis: bytes) -> dict[str, Any]:
     song, written = load_song(kern), read_starts(analysis)
     grid, lengths = song.grid, np.diff(song.grid.edges)
     # A bar that a repeat sign cuts in two starts with its first half.
     is_start = np.diff(grid.numbers, prepend=-1) != 0
     is_start &= (lengths > grid.quarters / 2) | np.append(False, lengths[:-1] >= grid.quarters[:-1])
-    starts = {
-        bar: written[n] for bar, n in enumerate(grid.numbers.tolist()) if is_start[bar] and n in written
-    }
+    numbers = edition_numbers(grid.numbers).tolist()
+    starts = {bar: written[n] for bar, n in enumerate(numbers) if is_start[bar] and n in written}
     first = int(grid.pickup > 0)
     starts[first] = written[min(written)]
     # What a repeat sign encloses is a unit above all others.
@@ -118,8 +125,9 @@ def main(taking_form: Path, kern: Path, forms: Path | None, out: Path) -> None:
             name = f"{numbers[1]:0>2}-{numbers[2]}"
             if f"sonata{name}.krn" not in scores:
                 raise MotivicError(f"{kern} lacks sonata{name}.krn: use a whole copy")
-            row = movement_row(name, scores[f"sonata{name}.krn"], analysis)
-            splits["test" if HELD_OUT.fullmatch(name) else "train"].append(row)
+            if name not in MISNUMBERED:
+                row = movement_row(name, scores[f"sonata{name}.krn"], analysis)
+                splits["test" if HELD_OUT.fullmatch(name) else "train"].append(row)
     if not any(splits.values()):
         raise MotivicError(f"{taking_form} holds no analyses of Beethoven's sonatas")
     tables = {split: pa.Table.from_pylist(rows, SCHEMA) for split, rows in splits.items()}
