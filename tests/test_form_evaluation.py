@@ -20,7 +20,7 @@ from motivic.evaluation.form_data import Passage, read_annotated
 from motivic.training.loop import run_recipe
 from motivic.training.recipe import read_recipe
 
-RECIPE = Path(__file__).parents[1] / "training" / "recipes" / "form.yaml"
+RECIPES = Path(__file__).parents[1] / "training" / "recipes"
 # Bars 1-16 are repeated, and 25-32 are equal to 1-8. Bar 9 starts with an upbeat.
 ANALYSIS = """1,1,A,Period,Antecedent
 5,1,,,Consequent
@@ -167,9 +167,13 @@ def test_evaluate_form_scores_each_data_set(cli, data):
     assert tunes["scores"]["Bars given"]["exact"]["mean"] == 1
 
 
-def test_the_recipe_teaches_a_new_model_the_phrases_of_a_song(data, tmp_path):
-    recipe = read_recipe(RECIPE)
+@pytest.mark.parametrize(
+    ("model", "measure", "batch_size"), [("form", "boundaries", 4), ("letters", "letters", 128)]
+)
+def test_a_recipe_teaches_a_new_model_the_phrases_of_a_song(data, tmp_path, model, measure, batch_size):
+    recipe = read_recipe(RECIPES / f"{model}.yaml")
     corpora = {name: each.model_dump() | {"held_out": 0} for name, each in recipe.corpora.items()}
     corpora["pop909-phrases"]["held_out"] = 1
-    result = run_recipe(recipe.with_steps(60, corpora=corpora, batch_size=4, onnx=False), data, tmp_path)
-    assert result.before["songs boundaries"] < 0.7 < result.after["songs boundaries"]
+    recipe = recipe.with_steps(60, corpora=corpora, batch_size=batch_size, onnx=False)
+    result = run_recipe(recipe, data, tmp_path)
+    assert result.before[f"songs {measure}"] < 0.7 < result.after[f"songs {measure}"]

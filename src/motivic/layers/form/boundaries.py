@@ -1,4 +1,4 @@
-"""Divides bars into phrases and sections, and gives one letter to those that are the same music."""
+"""Chooses the boundaries of phrases and sections from the scores of all spans of bars."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from motivic.arrays import Flags, Floats, Ints, average_linkage, logistic
-from motivic.layers.form.similarity import LONGEST, Similarity
-from motivic.models.runner import load_network
+from motivic.arrays import Flags, Floats, Ints
+from motivic.layers.form.profiles import Profiles
+from motivic.layers.form.similarity import LONGEST
 
 PHRASES, SECTIONS = range(2)  # the levels, as they index every array
 CERTAIN, UNLIKELY = 20.0, -8.0  # log odds, for hints
@@ -22,42 +22,27 @@ class Level(NamedTuple):
     letters: Ints  # equal for passages that are the same music
 
 
-def run_network(similarity: Similarity) -> tuple[Floats, Floats]:
-    """The score of each span, and the log chance that a phrase would start at each place around a barline."""
-    none = np.arange(0)
-    passages = similarity.passage_inputs(np.arange(2), none, none)
-    found = load_network("form")(**similarity.barline_inputs(), passages=passages)
-    share = logistic(found["sonata_odds"][0]) / 2
-    return (1 - share) * found["span_scores"] + share * found["sonata_scores"], found["place_log_chances"][
-        :-1
-    ]
+def find_edges(bars: Profiles, scores: Floats, hints: Floats, origins: Ints) -> tuple[Ints, Ints]:
+    """The edges of the phrases and of the sections.
 
+    Args:
+        bars: The bars to divide.
+        scores: As for `span_probabilities`.
+        hints: (barlines, levels): log odds to add. CERTAIN forces a boundary.
+        origins: For each bar, its own index, or that of the earlier bar which it restates.
+    """
 
-def divide(similarity: Similarity, scores: Floats, hints: Floats, origins: Ints) -> tuple[Level, Level]:
-    """The phrases and the sections."""
-    network = load_network("form")
-    shapes = {"barlines": (310,), "cues": (24, 18), "pairs": (10, 121), "spans": (48, 19)}
-    no_barlines = {n: np.zeros((0, *s)) for n, s in (shapes | {"partners": (10,), "bounds": (2,)}).items()}
-
-    def find_level(level: int, hints: Floats, shortest: int) -> Level:
-        """Its letters come by average linkage, on the probability that two passages are the same music."""
-        chances = span_probabilities(scores[..., [level]] + hints[:, None, None]).sum((1, 2))
-        if level == SECTIONS:
-            chances[1:-1] = _gathered(chances[1:-1])
-        edges = _boundaries(chances, hints >= CERTAIN, origins, shortest)
-        first, second = np.triu_indices(len(edges) - 1, 1)
-        odds = network(**no_barlines, passages=similarity.passage_inputs(edges, first, second))["letter_odds"]
-        likeness = np.zeros((len(edges) - 1, len(edges) - 1))
-        likeness[first, second] = logistic(odds[:, level])
-        return Level(edges, average_linkage(likeness, 0.6))
+    def chances(level: int, hints: Floats) -> Floats:
+        return span_probabilities(scores[..., [level]] + hints[:, None, None]).sum((1, 2))
 
     # A long piece has long sections. In a lone tune, four bars and their answer are one strain.
-    is_lone_tune = similarity.count >= 16 and similarity.bars.accompaniment.mean() < 0.1
-    shortest = max(SHORTEST[SECTIONS], similarity.count // 50, 5 * is_lone_tune)
-    sections = find_level(SECTIONS, hints[:, SECTIONS], shortest)
-    is_section = np.isin(range(len(hints)), sections.edges)
-    phrases = find_level(PHRASES, np.where(is_section, CERTAIN, hints[:, PHRASES]), SHORTEST[PHRASES])
-    return phrases, sections
+    is_lone_tune = len(bars) >= 16 and bars.accompaniment.mean() < 0.1
+    shortest = max(SHORTEST[SECTIONS], len(bars) // 50, 5 * is_lone_tune)
+    own = chances(SECTIONS, hints[:, SECTIONS])
+    own[1:-1] = _gathered(own[1:-1])
+    sections = _boundaries(own, hints[:, SECTIONS] >= CERTAIN, origins, shortest)
+    hints = np.where(np.isin(range(len(hints)), sections), CERTAIN, hints[:, PHRASES])
+    return _boundaries(chances(PHRASES, hints), hints >= CERTAIN, origins, SHORTEST[PHRASES]), sections
 
 
 def _gathered(chances: Floats) -> Floats:

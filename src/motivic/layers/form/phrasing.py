@@ -1,19 +1,20 @@
 """The two lower levels of the form: how likely each boundary is, and the phrases and sections themselves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from motivic.arrays import Floats, Ints
+from motivic.arrays import Floats, Ints, logistic
 from motivic.bars.grid import EARLY
 from motivic.encoder.runtime import Vectors
-from motivic.layers.form.boundaries import CERTAIN, Level, divide, run_network, span_probabilities
-from motivic.layers.form.hearing import phrase_odds
-from motivic.layers.form.lettering import with_repeats_alike
-from motivic.layers.form.profiles import Profiles, profile_bars
+from motivic.layers.form.boundaries import CERTAIN, Level, find_edges, span_probabilities
+from motivic.layers.form.hearing import phrase_odds, with_harmony
+from motivic.layers.form.lettering import first_playings, phrase_letters, section_letters
+from motivic.layers.form.profiles import profile_bars
 from motivic.layers.form.signs import read_signs
 from motivic.layers.form.similarity import Similarity
 from motivic.layers.form.upbeats import likeliest_places
+from motivic.models.runner import load_network
 from motivic.song import Song
 
 STRETCH = 1000  # bars that are compared at once, as time and memory grow with their square
@@ -30,12 +31,12 @@ class Phrasing:
     """
 
     def __init__(self, song: Song, vectors: Sequence[Vectors]) -> None:
-        self.bars = bars = profile_bars(song, vectors)
+        self.bars = bars = with_harmony(profile_bars(song, vectors), song)
         self.signs, self.similarity = read_signs(song, bars), Similarity(bars[:STRETCH])
         # Bars that were left out belong to the passage before them, or else to the first.
         self.barlines = song.grid.edges[[0, *bars.indexes[1:], len(song.grid)]]
         self._boundary_odds, self._place_odds = phrase_odds(song.harmony, bars, self.barlines)
-        self._found = run_network(self.similarity)
+        self._found = _run_network(self.similarity)
 
     def chances(self, hints: Floats | None = None) -> Floats:
         """(barlines, levels): the probability that a phrase starts at each, and that a section does.
@@ -44,7 +45,7 @@ class Phrasing:
             hints: Log odds to add, of the same shape. By default, those of the `signs`.
         """
         scores = self._found[0]
-        return span_probabilities(scores + self._with_harmony(hints)[: len(scores), None]).sum(1)
+        return span_probabilities(scores + self._with_odds(hints)[: len(scores), None]).sum(1)
 
     def divide(self, hints: Floats | None = None, origins: Ints | None = None) -> tuple[Level, Level, Floats]:
         """The phrases, the sections, and for each barline the time at which its passage starts.
@@ -56,10 +57,12 @@ class Phrasing:
         """
         bars, times = self.bars, self.barlines.copy()
         origins = self.signs.first_heard if origins is None else origins
-        *levels, places = _divide_in_stretches(
-            bars, self.similarity, self._found, self._with_harmony(hints), origins
+        starts, letters, section_starts, places = map(
+            np.concatenate, zip(*self._stretches(self._with_odds(hints), origins), strict=True)
         )
-        phrases, sections = (with_repeats_alike(bars, level, origins) for level in levels)
+        edges, section_edges = np.append(starts, len(bars)), np.append(section_starts, len(bars))
+        phrases = Level(edges, letters[first_playings(bars, edges, origins)])
+        sections = Level(section_edges, section_letters(phrases, section_edges))
         inner, places = phrases.edges[1:-1], likeliest_places(places + self._place_odds)[origins]
         heard = times[inner] if bars.is_song else bars.start_times[inner, places[inner]]
         # A sign within a bar shows the very place, but one on a barline may follow the upbeat.
@@ -67,30 +70,31 @@ class Phrasing:
         times[inner] = np.where(is_within, self.signs.times[inner], heard)
         return phrases, sections, times
 
-    def _with_harmony(self, hints: Floats | None) -> Floats:
+    def _with_odds(self, hints: Floats | None) -> Floats:
         hints = self.signs.hints if hints is None else hints
         return hints + self._boundary_odds * (hints < CERTAIN)
 
+    def _stretches(self, hints: Floats, origins: Ints) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
+        """For each stretch, its phrases' first bars and letters, its sections' first bars, and the places."""
+        first, count = 0, len(self.bars)
+        while first < count:
+            similarity = Similarity(self.bars[first : first + STRETCH]) if first else self.similarity
+            scores, places = _run_network(similarity) if first else self._found
+            own = origins[first : first + STRETCH] - first
+            own = np.where(own < 0, np.arange(len(own)), own)
+            phrases, sections = find_edges(similarity.bars, scores, hints[first:][: len(scores)], own)
+            letters = phrase_letters(similarity, phrases, own)
+            # The next stretch starts with the section that was left unfinished.
+            done = sections[-2 if count - first > STRETCH and sections[-2] > STRETCH // 2 else -1]
+            is_done = phrases[:-1] < done
+            starts = first + phrases[:-1][is_done]
+            yield starts, first + letters[is_done], first + sections[sections < done], places[:done]
+            first += done
 
-def _divide_in_stretches(
-    bars: Profiles, similarity: Similarity, found: tuple[Floats, Floats], hints: Floats, origins: Ints
-) -> tuple[Level, Level, Floats]:
-    """`divide` for the first stretch, and then for the rest, from the section that was left unfinished."""
-    scores, places = found
-    phrases, sections = divide(similarity, scores, hints[: STRETCH + 1], origins[:STRETCH])
-    if len(bars) <= STRETCH:
-        return phrases, sections, places
-    done = sections.edges[-2] if sections.edges[-2] > STRETCH // 2 else STRETCH
-    rest, origins = bars[done:], np.where(origins < done, np.arange(len(bars)), origins)[done:] - done
-    similarity = Similarity(rest[:STRETCH])
-    *later, later_places = _divide_in_stretches(
-        rest, similarity, run_network(similarity), hints[done:], origins
-    )
-    phrases, sections = (
-        Level(
-            np.append(edges[edges < done], more.edges + done),
-            np.append(letters[edges[:-1] < done], more.letters + done),
-        )
-        for (edges, letters), more in zip((phrases, sections), later, strict=True)
-    )
-    return phrases, sections, np.vstack([places[:done], later_places])
+
+def _run_network(similarity: Similarity) -> tuple[Floats, Floats]:
+    """The score of each span, and the log chance that a phrase would start at each place around a barline."""
+    found = load_network("form")(**similarity.barline_inputs())
+    share = 0 if similarity.bars.is_song else logistic(found["sonata_odds"][0]) / 2
+    scores = (1 - share) * found["span_scores"] + share * found["sonata_scores"]
+    return scores, found["place_log_chances"][:-1]

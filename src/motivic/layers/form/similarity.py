@@ -4,8 +4,6 @@ A repeat is a stripe along a diagonal of the self-similarity matrix, so running 
 the likeness of any two passages in constant time. A "barline" here is an index from 0 to the number of bars.
 """
 
-from itertools import pairwise
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -70,33 +68,6 @@ class Similarity:
             "spans": self._spans(partners),
             "bounds": np.tile([0, self.count], (self.count + 1, 1)),
         }
-
-    def passage_inputs(self, edges: Ints, first: Ints, second: Ints) -> Rows:
-        """How passage `first[i]` compares with the later `second[i]`, of those between `edges`."""
-        starts, lengths = edges[:-1], np.diff(edges)
-        a, b, length_a, length_b = starts[first], starts[second], lengths[first], lengths[second]
-        shared = np.minimum(length_a, length_b)
-        half = (shared + 1) // 2
-        # How well each passage's bars are matched anywhere in the other, and how that ranks among its rivals.
-        best = np.stack([self.matrices[:, start:stop].max(1) for start, stop in pairwise(edges)], axis=2)
-        covered = np.add.reduceat(best, starts, 1) / lengths[:, None]
-        behind = (covered * (1 - np.eye(len(starts)))).max(2, keepdims=True) - covered
-        texture = np.add.reduceat(self.bars.texture, starts) / lengths[:, None]
-        columns: list[NDArray] = [
-            self.stripe(a, b, np.minimum(shared, 2)),
-            self.stripe(a, b, half),
-            self.stripe(a + shared - half, b + shared - half, half),
-            self.stripe(a + length_a - shared, b + length_b - shared, shared),
-            *(each[:, i, j].T for each in (covered, behind) for i, j in ((first, second), (second, first))),
-            np.abs(texture[first] - texture[second]),
-            *(each for i in (first, second) for each in (texture[i, 0], np.log2(lengths[i]) / 3)),
-            np.abs(np.log2(length_a / length_b)),
-            np.log2(second - first) / 3,
-            first == 0,
-            second == len(starts) - 1,
-            np.tile(self.style, (len(first), 1)),
-        ]
-        return np.column_stack(columns).astype(np.float32)
 
     def _cell(self, a: Ints | int, b: Ints) -> Ints:
         """Where barlines `a` and `b` meet in the flattened sums."""
@@ -184,6 +155,12 @@ class Similarity:
         ]
         for shift, length in others:
             columns.append(heard[(starts + shift).clip(0, self.count), length.clip(1, LONGEST) - 1] - heard)
+        # What it costs to describe the span, if all its playings share the cost, and if the first bears it.
+        is_same = ((matches[0] / lengths.astype(np.float32) - 0.45) / 0.2).clip(0, 1) * (
+            np.abs(lag) >= lengths
+        )
+        costs = 1 / (1 + is_same.sum(1)), 1 - (is_same * (lag < 0)).max(1), 1 - is_same.max(1)
+        columns += [cost * lengths.clip(max=24) / 8 for cost in costs]
         return np.stack([*columns, heard], axis=2, dtype=np.float32)
 
 

@@ -8,13 +8,13 @@ from motivic.models.base import NetworkConfig, NetworkModel
 
 class FormConfig(NetworkConfig):
     model_type = "motivic-form"
+    format_version: int = 2
     # The sizes of the inputs, which `motivic.layers.form.similarity` makes.
-    barlines: int = 310
+    barlines: int = 348
     style: int = 18  # the last of those, which describe the whole piece
     cues: tuple[int, int] | list[int] = (24, 18)
     pairs: tuple[int, int] | list[int] = (10, 121)
-    spans: tuple[int, int] | list[int] = (48, 19)
-    passages: int = 103
+    spans: tuple[int, int] | list[int] = (48, 22)
     width: int = 48  # for each barline. Its partners get half of that, and its spans and places a third
     dropout: float = 0.2
 
@@ -52,7 +52,7 @@ class SpanScores(nn.Module):
 
 
 class FormModel(NetworkModel):
-    """Scores spans of bars as phrases and sections, finds their upbeats, and says which are alike."""
+    """Scores spans of bars as phrases and sections, and finds their upbeats."""
 
     config_class = FormConfig
 
@@ -73,13 +73,6 @@ class FormModel(NetworkModel):
         self.sonata = nn.Linear(config.style, 1)
         self.places, self.place_score = nn.Parameter(torch.zeros(config.cues[0], third)), nn.Linear(third, 1)
         self.place = nn.Linear(third, third)
-        self.letters = nn.Sequential(
-            nn.Linear(config.passages, width),
-            nn.ReLU(),
-            nn.Linear(width, width),
-            nn.ReLU(),
-            nn.Linear(width, 2),
-        )
         self.post_init()
 
     def forward(
@@ -90,9 +83,8 @@ class FormModel(NetworkModel):
         pairs: Tensor,
         spans: Tensor,
         bounds: Tensor,
-        passages: Tensor,
     ) -> dict[str, Tensor]:
-        """There may be no barlines, or no passages. The last axis of a result is for phrases and sections.
+        """The last axis of a result is for phrases and sections.
 
         Args:
             barlines: (barlines, features), of one piece or of several end to end.
@@ -101,7 +93,6 @@ class FormModel(NetworkModel):
             pairs: (barlines, partners, features): how the music around each partner compares.
             spans: (barlines, lengths, features): how the 1, 2, 3... bars from each barline repeat.
             bounds: (barlines, 2): the first and the last row of each one's piece.
-            passages: (pairs of passages, features): how the two compare.
         """
         pairs, places = self.pair(pairs).relu(), (self.cue(cues) + self.places).relu() * cues[..., :1]
         strongest = [each.amax(1) for each in (pairs, *places.chunk(4, 1))]
@@ -118,7 +109,6 @@ class FormModel(NetworkModel):
             "sonata_scores": self.sonata_scores(barlines, spans),
             "sonata_odds": self.sonata(barlines[:, -self.config.style :])[:, 0],
             "place_log_chances": (places + 100 * (cues[..., :1] - 1))[..., 0].log_softmax(1),
-            "letter_odds": self.letters(passages),
         }
 
     def example_inputs(self, count: int) -> dict[str, Tensor]:
@@ -128,7 +118,6 @@ class FormModel(NetworkModel):
             **{name: torch.rand(count, *getattr(config, name)) for name in ("cues", "pairs", "spans")},
             "partners": torch.randint(count, (count, config.pairs[0])),
             "bounds": torch.tensor([[0, count - 1]] * count),
-            "passages": torch.rand(2 * count, config.passages),
         }
 
 

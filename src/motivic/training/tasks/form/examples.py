@@ -5,27 +5,32 @@ learn "a piano piece is a sonata", and they give bars of the wrong length and ph
 """
 
 from dataclasses import replace
-from itertools import pairwise
+from functools import cache
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from motivic.arrays import NONE, Floats, Ints
+from motivic.arrays import NONE, Ints
 from motivic.bars import Metre
 from motivic.bars.grid import Barlines
 from motivic.encoder.runtime import load_encoder
 from motivic.evaluation.form_data import AnnotatedPiece, Annotation, Passage
 from motivic.layers.form.boundaries import PHRASES, SECTIONS
+from motivic.layers.form.hearing import with_harmony
 from motivic.layers.form.profiles import Profiles, profile_bars
 from motivic.layers.form.similarity import LONGEST, Similarity
 from motivic.layers.motifs import embed_parts
-from motivic.music.notes import ONSET, PITCH, merge_notes
+from motivic.models.identity import BUNDLED
+from motivic.models.runner import Network, run_export, standing_in
+from motivic.music.notes import ONSET, PITCH, VELOCITY, merge_notes
 from motivic.music.piece import Part
 from motivic.song import Song
 
 SHORTEST_SECTION = 6  # bars, for the sections that are made of a song's phrases
+ANALYSED_PHRASE = 2, 8  # bars
 MEDLEYS = ("AABBACCDD", "AABBCCDDAB", "ABACA", "AABACA", "ABCBAB", "AABABA", "ABA", "AABA", "AB", "AAAA")
 
 
@@ -38,13 +43,19 @@ class Labelled(NamedTuple):
     places: Ints  # (bars,): where a phrase starts among the bar's `start_times`, or NONE
 
 
-def labelled(piece: AnnotatedPiece, random: Generator, arrange: bool) -> Labelled:
-    """The piece as it is, or in a random arrangement."""
-    readings = [_complete(each, piece.barlines.metre.quarters) for each in piece.annotations]
-    song = _arranged(piece, readings[0], random) if arrange else piece.song(bars_given=True)
+def heard(piece: AnnotatedPiece, random: Generator, arrange: bool) -> Labelled:
+    """The piece as it is, or in a random arrangement, with all that the form's network reads."""
+    song = _arranged(piece, _readings(piece)[0], random) if arrange else piece.song(bars_given=True)
     # Some examples have no vectors, so that another encoder's cannot mislead the model far.
     has_vectors = not arrange or random.random() > 0.25
     bars = profile_bars(song, [has_vectors * each for each in embed_parts(song, load_encoder())])
+    with standing_in("harmony", _open_harmony()):
+        return labelled(piece, song, with_harmony(bars, song))
+
+
+def labelled(piece: AnnotatedPiece, song: Song, bars: Profiles) -> Labelled:
+    """The bars of some arrangement of a piece, with the piece's annotations."""
+    readings = _readings(piece)
     barlines = song.grid.edges[np.append(bars.indexes, bars.indexes[-1] + 1)]
     numbers = np.zeros((len(bars), len(readings), 2), dtype=np.int64)
     letters = numbers.copy()
@@ -62,6 +73,12 @@ def labelled(piece: AnnotatedPiece, random: Generator, arrange: bool) -> Labelle
     return Labelled(bars, is_start, letters, np.where(is_placed, is_there.argmax(1), NONE))
 
 
+@cache
+def _open_harmony() -> Network:
+    """The default harmony model is not for commercial use, so no other network may learn from it."""
+    return run_export(BUNDLED / "harmony" / "open", threads=1)
+
+
 def medley(piece: Labelled, random: Generator) -> Labelled:
     """Some of a piece's sections in another order, as in a rag, a rondo or a song of several verses."""
     edges = np.flatnonzero(np.append(piece.is_start[:, 0, SECTIONS], True))
@@ -69,45 +86,42 @@ def medley(piece: Labelled, random: Generator) -> Labelled:
     chosen = dict(zip("ABCD", random.permutation(np.unique(letters)), strict=False))
     plan = random.choice([plan for plan in MEDLEYS if set(plan) <= chosen.keys()])
     sections = [random.choice(np.flatnonzero(letters == chosen[letter])) for letter in plan]
-    order = np.concatenate([np.arange(*edges[section : section + 2]) for section in sections])
+    strains = [np.arange(*edges[section : section + 2]) for section in sections]
+    if plan.startswith("AAB") and not piece.bars.is_song and random.random() < 0.5:
+        # As in a rag or a march, eight bars are answered by the same with another ending.
+        endings = dict(zip(chosen, random.choice(edges[1:], len(chosen)), strict=True))
+        strains = [
+            np.r_[bars, bars[:4], np.arange(endings[letter] - 4, endings[letter])] if len(bars) == 8 else bars
+            for letter, bars in zip(plan, strains, strict=True)
+        ]
+    order = np.concatenate(strains)
     is_start, letters = piece.is_start[order, :1], piece.letters[order, :1]
+    is_start[:, 0, SECTIONS] = np.concatenate([np.arange(len(bars)) == 0 for bars in strains])
+    is_start[..., PHRASES] |= is_start[..., SECTIONS]
     return Labelled(piece.bars[order], is_start, letters, piece.places[order])
 
 
 def example(piece: Labelled, random: Generator, is_sonata: bool) -> dict[str, NDArray]:
     """The model's inputs, and the answers to each of its results."""
-    similarity, readings = Similarity(piece.bars), piece.is_start.shape[1]
-    chosen, passages, answers = np.zeros((similarity.count + 1, LONGEST, 2)), [], []
-    for reading, level in np.ndindex(readings, 2):
+    count, readings = len(piece.bars), piece.is_start.shape[1]
+    chosen, is_open = np.zeros((count + 1, LONGEST, 2)), np.zeros((count + 1, 2), dtype=bool)
+    used = [random.integers(readings)] if is_sonata else range(readings)
+    for reading, level in product(used, (PHRASES, SECTIONS)):
         edges = np.flatnonzero(np.append(piece.is_start[:, reading, level], True))
-        while (is_long := np.diff(edges) > LONGEST).any():
-            edges = np.union1d(edges, _middles(edges)[is_long])
-        chosen[edges[:-1], np.diff(edges) - 1, level] += 1 / readings
-        # Letters are learnt on boundaries that are partly wrong, as found ones are.
-        is_kept, is_halved = random.random((2, len(edges) - 1)) < [[0.95], [0.05]]
-        edges = np.unique([0, *edges[:-1][is_kept], *_middles(edges)[is_halved], edges[-1]])
-        first, second = random.permutation(np.triu_indices(len(edges) - 1, 1), axis=1)[:, :150]
-        same = np.mean([_same_letter(own, edges) for own in piece.letters[..., level].T], axis=0)
-        weights = np.sqrt(np.diff(edges)[first] * np.diff(edges)[second])
-        weights *= (piece.letters[0, reading, level] != NONE) / max(weights.sum(), 1) / readings
-        passages.append(similarity.passage_inputs(edges, first, second))
-        answers.append(np.column_stack([np.full(len(first), level), same[first, second], weights]))
-    arrays = similarity.barline_inputs() | {"chosen": chosen, "places": np.append(piece.places, NONE)}
-    arrays |= {"passages": np.vstack(passages), "letters": np.vstack(answers)}
-    arrays["is_sonata"] = np.full(len(chosen), float(is_sonata))
+        lengths = np.diff(edges)
+        chosen[edges[:-1], lengths.clip(max=LONGEST) - 1, level] += 1 / len(used)
+        # Some analysts of sonatas stop short of the phrases, and others go on to single bars.
+        shortest, longest = ANALYSED_PHRASE if is_sonata and level == PHRASES else (1, LONGEST)
+        is_open[:-1, level] |= np.repeat(lengths > longest, lengths) & ~piece.is_start[:, reading, level]
+        is_open[edges[1:-1], level] |= np.maximum(lengths[1:], lengths[:-1]) < shortest
+    arrays = Similarity(piece.bars).barline_inputs() | {"chosen": chosen, "is_open": is_open}
+    arrays |= {"places": np.append(piece.places, NONE), "is_sonata": np.full(count + 1, float(is_sonata))}
     # Half the memory, for a whole corpus of them.
     return arrays | {name: each.astype(np.float16) for name, each in arrays.items() if each.dtype.kind == "f"}
 
 
-def _middles(edges: Ints) -> Ints:
-    return (edges[1:] + edges[:-1]) // 2
-
-
-def _same_letter(letters: Ints, edges: Ints) -> Floats:
-    """How far each two passages have the same letters."""
-    shares = np.add.reduceat(letters[:, None] == np.unique(letters), edges[:-1], dtype=float)
-    shares /= np.linalg.norm(shares, axis=1, keepdims=True)
-    return shares @ shares.T
+def _readings(piece: AnnotatedPiece) -> list[Annotation]:
+    return [_complete(each, piece.barlines.metre.quarters) for each in piece.annotations]
 
 
 def _complete(reading: Annotation, bar_quarters: float) -> Annotation:
@@ -147,6 +161,11 @@ def _arranged(piece: AnnotatedPiece, reading: Annotation, random: Generator) -> 
             np.union1d(times, times + metre.quarters / 2),
             Metre(metre.numerator // 2, metre.denominator),
         )
+    elif chance < 0.35 and metre.quarters <= 3 and len(times) > 16:
+        times, metre = (
+            times[int(times[0] > metre.quarters / 2) :: 2],
+            Metre(2 * metre.numerator, metre.denominator),
+        )
     elif chance > 0.85:
         times = times + random.choice([-1, 1, 2]) * metre.quarters / (3 if metre.numerator % 3 == 0 else 4)
     tracks = tuple(replace(track, name="", syllables=0) for track in piece.piece.tracks)
@@ -156,6 +175,8 @@ def _arranged(piece: AnnotatedPiece, reading: Annotation, random: Generator) -> 
     notes, (start, end, *_) = song.notes.copy(), reading.sections[random.integers(len(reading.sections))]
     is_moved = (start <= notes[:, ONSET]) & (notes[:, ONSET] < end) & (random.random() < 0.25)
     notes[is_moved, PITCH] += random.choice([-5, 1, 2, 5])
+    if random.random() < 0.4:  # as in a score without dynamics
+        notes[:, VELOCITY] = 80
     # The parts stay, or are merged, or are shared between two hands.
     is_low = notes[:, PITCH] < np.median(notes[:, PITCH]) * (len(song.tune) < len(notes))
     parts = random.choice([song.note_parts, 0 * is_low, is_low])

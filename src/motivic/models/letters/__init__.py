@@ -1,0 +1,1 @@
+"""The model that says which phrases are the same music."""
