@@ -13,10 +13,12 @@ import pytest
 import tune_strains
 from click.testing import CliRunner
 from composing import write_midi
-from test_form import REEL, in_turn, song_tracks, strain
+from test_form import HIGHER, REEL, form_of, in_turn, letters, song_tracks, strain
 
 from motivic.evaluation.form import boundary_f1, letters_f1
 from motivic.evaluation.form_data import Passage, read_annotated
+from motivic.models.letters.modeling_letters import LettersModel
+from motivic.models.runner import standing_in
 from motivic.training.loop import run_recipe
 from motivic.training.recipe import read_recipe
 
@@ -167,13 +169,22 @@ def test_evaluate_form_scores_each_data_set(cli, data):
     assert tunes["scores"]["Bars given"]["exact"]["mean"] == 1
 
 
-@pytest.mark.parametrize(
-    ("model", "measure", "batch_size"), [("form", "boundaries", 4), ("letters", "letters", 128)]
-)
-def test_a_recipe_teaches_a_new_model_the_phrases_of_a_song(data, tmp_path, model, measure, batch_size):
+def train_briefly(model, data, out, steps, **settings):
     recipe = read_recipe(RECIPES / f"{model}.yaml")
     corpora = {name: each.model_dump() | {"held_out": 0} for name, each in recipe.corpora.items()}
     corpora["pop909-phrases"]["held_out"] = 1
-    recipe = recipe.with_steps(60, corpora=corpora, batch_size=batch_size, onnx=False)
-    result = run_recipe(recipe, data, tmp_path)
-    assert result.before[f"songs {measure}"] < 0.7 < result.after[f"songs {measure}"]
+    return run_recipe(recipe.with_steps(steps, corpora=corpora, onnx=False, **settings), data, out)
+
+
+def test_the_recipe_teaches_a_new_model_the_phrases_of_a_song(data, tmp_path):
+    result = train_briefly("form", data, tmp_path, 60, batch_size=4)
+    assert result.before["songs boundaries"] < 0.7 < result.after["songs boundaries"]
+
+
+def test_the_recipe_teaches_a_new_model_to_letter_a_transposed_return(data, tmp_path):
+    train_briefly("letters", data, tmp_path / "run", 200, batch_size=128)
+    first, second = strain(1), strain(2, centre=13)
+    notes = in_turn([first, first, second, second, first + 2 * HIGHER, second])
+    with standing_in("letters", LettersModel.from_pretrained(tmp_path / "run").run):
+        form = form_of(write_midi(tmp_path / "tune.mid", {"": notes}))
+    assert letters(form.sections) == "AABBAB"

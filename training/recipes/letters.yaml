@@ -3,7 +3,7 @@ task: letters
 # Each data set's share of a batch, the varied copies of each piece, the pieces of its train split that are kept to
 # validate on, and the most that are read.
 corpora:
-  pop909-phrases: {share: 5, arrangements: 1, held_out: 60}
+  pop909-phrases: {share: 5, arrangements: 1, held_out: 120}
   beethoven-movements: {share: 4, arrangements: 5}
   tune-strains: {share: 1.5, arrangements: 1, held_out: 60, most: 360}
   chorale-phrases: {share: 1, arrangements: 1, most: 120}
@@ -17,6 +17,7 @@ chances:
   thinned: 0.15
   in_other_octave: 0.15
   transposed: 0.3
+scrambled: 0.15  # the share of the copies whose pitches are random, so that nothing returns
 noise: 0.2  # on each feature, in standard deviations
 steps: 2500
 batch_size: 512

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
+from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
@@ -12,11 +13,10 @@ from motivic.arrays import NONE, Floats, Ints
 from motivic.encoder.runtime import load_encoder
 from motivic.layers.form.boundaries import PHRASES, SECTIONS
 from motivic.layers.form.lettering import OPENING, openings_in_any_key, pair_inputs
-from motivic.layers.form.profiles import profile_bars
+from motivic.layers.form.profiles import Profiles, profile_bars
 from motivic.layers.form.similarity import Similarity
 from motivic.layers.motifs import embed_parts
 from motivic.models.letters.modeling_letters import LettersModel
-from motivic.song import Song
 from motivic.training.tasks.form.corpora import CorporaRecipe, CorporaTask
 from motivic.training.tasks.form.examples import Labelled, labelled
 from motivic.training.tasks.letters.varying import with_variations
@@ -27,6 +27,7 @@ PLAINLY_ALIKE = 0.75  # the least likeness of two openings that are the same mus
 
 class LettersRecipe(CorporaRecipe):
     chances: dict[str, float]  # of each variation, in the order in which they are tried
+    scrambled: NonNegativeFloat  # the share of the copies in which nothing returns
 
 
 class LettersTask(CorporaTask):
@@ -41,8 +42,16 @@ class LettersTask(CorporaTask):
             for piece in pieces:
                 song = piece.song(bars_given=True)
                 plain = labelled(piece, song, profile_bars(song, embed_parts(song, load_encoder())))
-                for copy in range(1 + corpus.arrangements):
-                    own.append(_pairs(song, plain, self.recipe.chances if copy else {}, random))
+                own.append(_pairs(plain.bars, plain, random))
+                for _ in range(corpus.arrangements):
+                    times = song.grid.edges[plain.bars.indexes[plain.is_start[:, 0, PHRASES]]]
+                    is_scrambled = random.random() < self.recipe.scrambled
+                    chances = {"scrambled": 1.0} if is_scrambled else self.recipe.chances
+                    varied = with_variations(song, times[1:], chances, 1 if is_scrambled else 0.5, random)
+                    bars = profile_bars(varied, embed_parts(varied, load_encoder()))
+                    bars = bars[bars.indexes.searchsorted(plain.bars.indexes).clip(max=len(bars) - 1)]
+                    own.append(_pairs(bars, plain, random))
+                    own[-1][:, -2] *= not is_scrambled
             corpora.append(rows := np.vstack(own))
             rows[:, -1] *= corpus.share / rows[:, -1].sum()
         rows = np.vstack(corpora)
@@ -60,15 +69,10 @@ class LettersTask(CorporaTask):
         return {"loss": log_loss(self.predict(pairs=batch["pairs"])["log_odds"], batch["same"])}
 
 
-def _pairs(song: Song, plain: Labelled, chances: dict[str, float], random: Generator) -> NDArray:
-    """Rows of the network's inputs, how far the two phrases are the same music, and the pair's weight."""
-    bars, is_start = plain.bars, plain.is_start[:, random.integers(plain.is_start.shape[1]), PHRASES]
-    barlines = song.grid.edges[np.append(bars.indexes, bars.indexes[-1] + 1)]
+def _pairs(bars: Profiles, plain: Labelled, random: Generator) -> NDArray:
+    """Rows of the network's inputs, how far the two phrases were the same music, and the pair's weight."""
+    is_start = plain.is_start[:, random.integers(plain.is_start.shape[1]), PHRASES]
     edges = np.flatnonzero(np.append(is_start, True))
-    if chances:
-        song = with_variations(song, barlines[edges], chances, random)
-        varied = profile_bars(song, embed_parts(song, load_encoder()))
-        bars = varied[varied.indexes.searchsorted(bars.indexes).clip(max=len(varied) - 1)]
     # Letters are learnt on boundaries that are partly wrong, as found ones are.
     is_kept, is_halved = random.random((2, len(edges) - 1)) < [[0.92], [0.08]]
     edges = np.unique([0, *edges[:-1][is_kept], *((edges[1:] + edges[:-1]) // 2)[is_halved], edges[-1]])

@@ -17,16 +17,18 @@ MAJOR = np.array([0, 2, 4, 5, 7, 9, 11])
 IS_TUNE = 4  # a column after those of a note
 
 
-def with_variations(song: Song, times: Floats, chances: dict[str, float], random: Generator) -> Song:
-    """The song in two parts or one, with half of the phrases between `times` varied.
+def with_variations(
+    song: Song, times: Floats, chances: dict[str, float], share: float, random: Generator
+) -> Song:
+    """The song in two parts or one, with a share of its phrases varied.
 
-    `chances` are those of each of the VARIATIONS.
+    `times` are the boundaries between them, and `chances` are those of each of the VARIATIONS.
     """
     notes = np.column_stack([song.notes, np.isin(np.arange(len(song.notes)), song.tune)])
     phrases = []
-    for start, end in pairwise([-np.inf, *times[1:-1], np.inf]):
+    for start, end in pairwise([-np.inf, *times, np.inf]):
         phrase = notes[(start <= notes[:, ONSET]) & (notes[:, ONSET] < end)]
-        for name, chance in chances.items() if random.random() < 0.5 else ():
+        for name, chance in chances.items() if random.random() < share else ():
             if phrase[:, IS_TUNE].any() and random.random() < chance:
                 phrase = VARIATIONS[name](phrase, random)
         phrases.append(phrase)
@@ -114,10 +116,15 @@ def ending_otherwise(notes: Notes, random: Generator) -> Notes:
     return _along_the_scale(notes, _scale(notes)[0], steps * is_late)
 
 
+def scrambled(notes: Notes, random: Generator) -> Notes:
+    """No variation, but other music in the same rhythm."""
+    return _along_the_scale(notes, _scale(notes)[0], random.integers(-3, 4, len(notes)))
+
+
 VARIATIONS: dict[str, Callable[[Notes, Generator], Notes]] = {
     each.__name__: each
     for each in (
         transposed, in_sequence, in_other_mode, in_other_octave,
-        ornamented, accompanied_anew, thinned, ending_otherwise,
+        ornamented, accompanied_anew, thinned, ending_otherwise, scrambled,
     )
 }  # fmt: skip
