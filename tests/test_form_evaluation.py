@@ -13,12 +13,18 @@ import pytest
 import tune_strains
 from click.testing import CliRunner
 from composing import write_midi
-from test_form import HIGHER, REEL, form_of, in_turn, letters, song_tracks, strain
+from test_form import HIGHER, REEL, in_turn, song_tracks, strain
 
+from motivic.encoder.runtime import load_encoder
 from motivic.evaluation.form import boundary_f1, letters_f1
 from motivic.evaluation.form_data import Passage, read_annotated
+from motivic.layers.form.lettering import phrase_letters
+from motivic.layers.form.profiles import profile_bars
+from motivic.layers.form.similarity import Similarity
+from motivic.layers.motifs import embed_parts
 from motivic.models.letters.modeling_letters import LettersModel
 from motivic.models.runner import standing_in
+from motivic.song import load_song
 from motivic.training.loop import run_recipe
 from motivic.training.recipe import read_recipe
 
@@ -184,7 +190,8 @@ def test_the_recipe_teaches_a_new_model_the_phrases_of_a_song(data, tmp_path):
 def test_the_recipe_teaches_a_new_model_to_letter_a_transposed_return(data, tmp_path):
     train_briefly("letters", data, tmp_path / "run", 200, batch_size=128)
     first, second = strain(1), strain(2, centre=13)
-    notes = in_turn([first, first, second, second, first + 2 * HIGHER, second])
+    notes = in_turn([first, second, first + 2 * HIGHER, second - 5 * HIGHER])
+    song = load_song(write_midi(tmp_path / "tune.mid", {"": notes}), metre="4/4", downbeat=0)
+    similarity = Similarity(profile_bars(song, embed_parts(song, load_encoder())))
     with standing_in("letters", LettersModel.from_pretrained(tmp_path / "run").run):
-        form = form_of(write_midi(tmp_path / "tune.mid", {"": notes}))
-    assert letters(form.sections) == "AABBAB"
+        assert phrase_letters(similarity, np.arange(0, 33, 8), np.arange(32)).tolist() == [0, 1, 0, 1]

@@ -105,7 +105,7 @@ def example(piece: Labelled, random: Generator, is_sonata: bool) -> dict[str, ND
     """The model's inputs, and the answers to each of its results."""
     count, readings = len(piece.bars), piece.is_start.shape[1]
     chosen, is_open = np.zeros((count + 1, LONGEST, 2)), np.zeros((count + 1, 2), dtype=bool)
-    used = [random.integers(readings)] if is_sonata else range(readings)
+    used = [int(random.integers(readings))] if is_sonata else list(range(readings))
     for reading, level in product(used, (PHRASES, SECTIONS)):
         edges = np.flatnonzero(np.append(piece.is_start[:, reading, level], True))
         lengths = np.diff(edges)
