@@ -14,11 +14,18 @@ from motivic.evaluation.retrieval import Distances
 from motivic.evaluation.score_table import Score, WideScoreTable
 from motivic.training.loop import load_start, train
 from motivic.training.recipe import Recipe, read_recipe
+from motivic.training.task import Scores
 from motivic.training.tasks.theme.task import ThemeTask
 
 RECIPE = Path(__file__).with_name("recipes") / "theme.yaml"
 LOSSES = {"InfoNCE": "contrastive", "Triplet": "triplet", "VICReg": "vicreg"}
 SEEDS = range(3)
+
+
+class ShortRun(ThemeTask):
+    def validate(self) -> Scores:
+        """Nothing, as the runs are scored on real passages afterwards."""
+        return {}
 
 
 def train_all(recipe: Recipe, data: Path, out: Path) -> dict[str, list[Path]]:
@@ -29,8 +36,8 @@ def train_all(recipe: Recipe, data: Path, out: Path) -> dict[str, list[Path]]:
     for seed in SEEDS:
         for name, loss in LOSSES.items():
             start = load_start(own := recipe.changed(loss=loss, seed=seed))
-            task = ThemeTask(start.model, own, data)
-            task.views, task.held_out, task.datasets = prepared.views, prepared.held_out, prepared.datasets
+            task = ShortRun(start.model, own, data)
+            task.views, task.datasets = prepared.views, prepared.datasets
             train(start, {"training": task}, runs[name][seed], {"datasets": task.datasets})
     return runs
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -110,9 +111,10 @@ def _load(folder: Path, changed: object) -> Network:
 
     try:
         with without_progress_bars():
-            model, loading = ThemeModel.from_pretrained(folder, dtype="float32", output_loading_info=True)
+            loaded: Any = ThemeModel.from_pretrained(folder, dtype="float32", output_loading_info=True)
     except Exception as error:  # a broken folder fails in transformers, safetensors or json
         raise MotivicError(f"cannot load the theme encoder {folder} ({first_line(error)})") from error
+    model, loading = loaded
     if loading["missing_keys"]:
         raise MotivicError(f"{folder} lacks weights that its {CONFIG_FILE} needs")
     return model.run

@@ -16,7 +16,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from motivic import DEFAULT_MODEL
 from motivic.corpus.folder import dataset_title
-from motivic.encoder.runtime import Encoder
+from motivic.encoder.runtime import THEME_TYPE, Encoder
 from motivic.errors import MotivicError
 from motivic.evaluation.score_table import ScoreTable
 from motivic.fetching import CARD_FILE, is_hub_id
@@ -137,7 +137,8 @@ def write_results(
         for old in metadata.eval_results or []
         if f"{old.task_type}/{old.dataset_name}/{old.dataset_config}/{old.dataset_split}" not in replaced
     ] + [result for table in tables for result in _eval_results(table, data)]
-    metadata.model_name = metadata.model_name or "motif-encoder"
+    is_theme = read_config(encoder.folder).get("model_type") == THEME_TYPE
+    metadata.model_name = metadata.model_name or ("theme-encoder" if is_theme else "motif-encoder")
     # Resolved, so that a card that is a link stays one.
     with atomic_path(path.resolve()) as partial:
         partial.write_text(str(card), encoding="utf-8")

@@ -65,7 +65,7 @@ class ThemeFeatureExtractor(FeatureExtractionMixin):
         else:
             raise ValueError("give either a file with its options, or passages=[notes, ...]")
         inputs = lay_out(Passages.of_arrays(passages, lengths))
-        sounding = inputs["classes"].any(axis=(1, 2, 3))
+        sounding = inputs["classes"].max(axis=(1, 2, 3))
         places = [place | {"silent": not sounds} for place, sounds in zip(places, sounding, strict=True)]
         return _features(inputs, places).convert_to_tensors(return_tensors)
 

@@ -47,8 +47,8 @@ class Figures:
         for size, number in zip(*np.unique(random.choice(SIZES, count), return_counts=True), strict=True):
             firsts, rhythms, weights = self.starts[size, sung]
             own = weights.searchsorted(random.random(number) * weights[-1])
-            alike = (rhythms.searchsorted(rhythms[own], side) for side in ("left", "right"))
-            others = firsts[random.integers(*alike, size=(CANDIDATES, number))]
+            first, last = (rhythms.searchsorted(rhythms[own], side) for side in ("left", "right"))
+            others = firsts[random.integers(first, last, size=(CANDIDATES, number))]
             ours, theirs = (
                 self.leaps[each[..., None] + np.arange(size - 1)] for each in (firsts[own], others)
             )
