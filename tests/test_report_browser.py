@@ -23,6 +23,7 @@ from browsers import (
 from composing import accompaniment, write_midi
 from reporting import HOSTILE, REASON, analysed, minuet, passages
 from test_bar_numbers import strains
+from test_own_score import MARKED, document, song_with_words
 
 import motivic
 from motivic.analysis import Patterns
@@ -314,6 +315,23 @@ def test_users_text_stays_text(show):
     for name in ("Correct", "Likeness", "Compare sections", "Hear all"):
         press(page, name)
     assert page.title().startswith(HOSTILE) and page.locator("img").count() == 0
+
+
+def test_the_words_in_a_score_stay_text(show):
+    page = show(Patterns(motivic.load_song(song_with_words(HOSTILE)), "motif", []).to_html())
+    expect(page.locator("#score .words")).to_have_text([HOSTILE] * 4)
+    assert page.locator("img").count() == 0
+
+
+def test_an_excerpt_has_no_lyrics_and_restates_an_octave_sign_from_before_it(show):
+    song = motivic.load_song(document(MARKED))
+    page = show(Patterns(song, "motif", [pattern(song, ([0, 1], 0), ([3], 17))]).to_html())
+    expect(page.locator("#score .words")).to_have_text(["la"])
+    page.click(".choose")
+    plain, raised = page.locator(".statement-row .drawing").all()
+    expect(raised.locator(".staves > g > [href='#E510']")).to_have_count(1)
+    expect(plain.locator(".marked")).to_have_count(2)
+    expect(plain.locator(".words, [href='#E510']")).to_have_count(0)
 
 
 @pytest.mark.parametrize("form", [".", "A", ". .."])

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from motivic.arrays import Floats, Ints, expand_ranges
+from motivic.arrays import Floats
 from motivic.layers.harmony import Harmony
-from motivic.music.notes import DURATION, ONSET, PITCH
+from motivic.music.notes import ONSET
 from motivic.music.occurrence import Occurrence
-from motivic.notation.excerpt import movement_document
 from motivic.notation.harmony import OUR_MARK, ChordMark, Placing, chord_marks
 from motivic.notation.musicxml import Markings, name_directions, rehearsal_mark, write_musicxml
+from motivic.notation.own_score import elements_of, own_document
 from motivic.notation.score import make_score
 from motivic.reading.folders import export_mark
 from motivic.reading.musicxml import trace_musicxml
@@ -25,11 +25,8 @@ _ELEMENTS = re.compile(
 )
 _MUSIC = re.compile(r"<!--.*?-->|(?P<start><(?:note|forward)[\s>]|</(?:measure|part)\s*>)", re.DOTALL)
 _BLACK = re.compile(r"""\s+color\s*=\s*["']#(?:FF)?000000["']""", re.IGNORECASE)
-_OUR_ELEMENT = re.compile(rf"<(direction|harmony) [^>]*>{OUR_MARK}.*?</\1>\n?", re.DOTALL)
-_OUR_COLOUR = re.compile(rf' color="#\w{{6}}"([^>]*>){OUR_MARK}')
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _SETTING = re.compile(r"<(divisions|staves|diatonic|chromatic)>\s*([-+]?\d+\.?\d*)")
-_TIME_STEPS = 1000  # to a quarter
 
 
 def marked_score(
@@ -76,9 +73,7 @@ def _mark_document(song: Song, markings: Markings) -> str:
 
     They take the place of those that we made before.
     """
-    text = _OUR_COLOUR.sub(r"\1", _OUR_ELEMENT.sub("", song.piece.musicxml))
-    if song.piece.movement_measures:
-        text = movement_document(text, song.piece.movement_measures, song.piece.title)
+    text = own_document(song)
     traced, played_measures = trace_musicxml(text)
     found = list(_ELEMENTS.finditer(text))
     notes = [match.start() for match in found if match["note"]]
@@ -90,7 +85,7 @@ def _mark_document(song: Song, markings: Markings) -> str:
     edits = list(_rehearsal_marks(text, measures, played_measures, markings.rehearsal_marks))
     edits += _harmony_marks(text, measures, played_measures, markings.chords)
     coloured, named = set(), set()
-    for row, serial in _elements_of(song, np.array(list(markings.colours), np.int64), traced):
+    for row, serial in elements_of(song, np.array(list(markings.colours), np.int64), traced):
         if serial >= len(notes):  # an entity stands for it
             continue
         if row in markings.names and row not in named:
@@ -170,23 +165,3 @@ def _settings(text: str, measures: Sequence[int]) -> list[tuple[int, dict[str, f
         found.append((at, own))
         done = at
     return found
-
-
-def _elements_of(song: Song, rows: Ints, traced: Floats) -> Iterator[tuple[int, int]]:
-    """Each row with the serial number of its <note>, and then with those of its tied continuations."""
-    instruments = {track.number: track.instrument or 0 for track in song.piece.tracks}
-    players = np.array([instruments[number] for number in song.staves.tolist()])
-
-    def keys(players: Floats, pitches: Floats, times: Floats) -> Ints:
-        steps = np.rint(times * _TIME_STEPS).astype(np.int64)
-        return ((players * 128 + pitches).astype(np.int64) << 40) + steps
-
-    serials, written = traced[:, 0].astype(np.int64), keys(*traced[:, 1:4].T)
-    order = np.argsort(written, kind="stable")
-    starts = keys(players, song.notes[:, PITCH], song.notes[:, ONSET])
-    ends = keys(players, song.notes[:, PITCH], song.notes[:, ONSET] + song.notes[:, DURATION])
-    owners, within = expand_ranges(*np.searchsorted(written[order], [starts[rows] - 1, ends[rows] - 1]))
-    found = written[order[within]]
-    # Another voice may strike the same pitch while the note is held.
-    is_own = (found <= starts[rows[owners]] + 1) | ~np.isin(found, starts)
-    return zip(rows[owners[is_own]].tolist(), serials[order[within[is_own]]].tolist(), strict=True)

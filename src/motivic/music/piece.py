@@ -134,7 +134,9 @@ class Piece:
     pedal: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))  # rows of (down, up)
     doubts: tuple[str, ...] = ()  # a sentence for each guess that the reader had to make
     musicxml: str = field(default="", repr=False)  # the text of a piece that was read from that format
-    movement_measures: dict[str, range] | None = None  # if that has other movements: its own, by part id
+    kern: str = field(default="", repr=False)  # likewise, but only its own lines
+    abc: str = field(default="", repr=False)
+    movement_measures: dict[str, range] | None = None  # its own, by part id, if the MusicXML has others
 
     @cached_property
     def pitched_notes(self) -> Notes:

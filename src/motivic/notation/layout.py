@@ -103,6 +103,11 @@ class Layout:
         """The written measure that is played at a tick."""
         return self.measures[self.order[np.searchsorted(self.edges[1:-1], tick, "right")]]
 
+    def played(self) -> list[tuple[float, float, int]]:
+        """Each played measure's start and end in the file's quarter notes, and its index in `measures`."""
+        times = self.times(self.edges).tolist()
+        return list(zip(times, times[1:], self.order, strict=False))
+
     @cached_property
     def beats(self) -> Ints:
         """Each played beat's start, then the last one's end."""

@@ -8,7 +8,7 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from itertools import groupby
 
@@ -30,7 +30,6 @@ _HEAD = (
 _ACCIDENTALS = {-2: "flat-flat", -1: "flat", 0: "natural", 1: "sharp", 2: "double-sharp"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _VOICES_PER_STAFF = 4
-_BARS_PER_PAGE = 8  # Verovio's time grows with the square of a page's length
 _TEMPO_CHANGE = 0.1  # the least that gets a new metronome mark, as a share of the tempo
 _JUMP_WORDS = {
     "segno": "𝄋",
@@ -86,11 +85,13 @@ def write_musicxml(score: Score, markings: Markings | None = None) -> str:
 
 
 def write_bare_musicxml(score: Score, measures: Sequence[int]) -> str:
-    """Some measures, each on a line of its own, without any text, repeat sign, ending or tie.
-
-    The id of a note from which a tie starts ends in ".over" or ".under", or in ".either".
-    """
+    """Some measures for a page, without names and tempo marks. Only the whole score has its endings."""
     return _Writer(score, measures, Markings(), is_bare=True).document("")
+
+
+def rows_of_id(note_id: str) -> list[int]:
+    """The rows of the song's notes for which a written note stands."""
+    return list(map(int, note_id[1:].partition("-")[0].split("_")))
 
 
 def _xml_text(text: str) -> str:
@@ -98,7 +99,7 @@ def _xml_text(text: str) -> str:
     return escape(_NOT_XML.sub("", text), quote=False)
 
 
-def jump_words(measure: PlacedMeasure) -> tuple[str, str]:
+def _jump_words(measure: PlacedMeasure) -> tuple[str, str]:
     """What stands over a measure's start and over its end, such as "Coda" and "D.C. al Fine"."""
     words = [(sign in ("segno", "coda"), text) for sign, text in _JUMP_WORDS.items() if sign in measure.signs]
     return " ".join(text for opens, text in words if opens), " ".join(t for opens, t in words if not opens)
@@ -109,6 +110,8 @@ class _Writer:
         self.score, self.markings, self.is_bare = score, markings, is_bare
         song, layout = score.song, score.layout
         self.measures = [layout.measures[index] for index in indexes]
+        if len(indexes) < len(layout.measures):
+            self.measures = [replace(each, ending=None, closes_ending=False) for each in self.measures]
         self.spellings = song.spellings.tolist()
         self.first_heard = song.first_heard.tolist()
         fermatas = [mark.time for mark in song.piece.marks if mark.kind == "fermata"]
@@ -182,11 +185,8 @@ class _Writer:
         for place, measure in enumerate(self.measures):
             is_uncounted = measure.number == 0 or (before is not None and measure.number == before.number)
             yield f'<measure number="{measure.number}"' + ' implicit="yes"' * is_uncounted + ">\n"
-            if self.is_bare:
-                yield f'<print new-{"system" if place % _BARS_PER_PAGE else "page"}="yes"/>' * bool(place)
-            else:
-                bracket = ", ".join(map(str, sorted(measure.ending))) if measure.ending else bracket
-                yield _left_barline(measure, bracket)
+            bracket = ", ".join(map(str, sorted(measure.ending))) if measure.ending else bracket
+            yield _left_barline(measure, bracket)
             changes = f"<divisions>{QUARTER // self.unit}</divisions>" * (not place)
             if key != (key := self.score.key_in(measure)):
                 home = self.markings.key
@@ -198,7 +198,9 @@ class _Writer:
             for number, staff in enumerate(staves, 1):
                 changes += _clef(clefs, number, staff.clefs.at(measure.start))
             yield f"<attributes>{changes}</attributes>\n" * bool(changes)
-            opening, closing = jump_words(measure) if is_first and not self.is_bare else ("", "")
+            opening, closing = _jump_words(measure) if is_first else ("", "")
+            if is_first and self.is_bare and measure.times > 2 and not measure.closes_ending:
+                closing = f"{measure.times} times {closing}"  # Verovio does not show the count
             yield _jump(measure, opening, ("segno", "coda"))
             if is_first:
                 yield self.tempo_marks.get(measure.start, "") + self.rehearsal_marks.get(measure.start, "")
@@ -215,7 +217,7 @@ class _Writer:
                 )
             )
             yield _jump(measure, closing, ("to coda", "fine", "da capo", "dal segno"))
-            yield "</measure>\n" if self.is_bare else _right_barline(measure, bracket) + "</measure>\n"
+            yield _right_barline(measure, bracket) + "</measure>\n"
             before = measure
 
     def _staff(
@@ -245,14 +247,13 @@ class _Writer:
             # A passing voice has no rests.
             hides_rests = index != filled.index(max(filled)) and 2 * filled[index] <= length
             texts, name = [], first_voice + index + 100 * (index >= _VOICES_PER_STAFF) * number
-            side = ("over", "under")[index % 2] * (len(voices) > 1)
             for value in write_rhythm(edges, rests, measure.metre):
                 start, chord = measure.barline_at + value.start, events[value.event]
                 if changes_clef and not index and (clef := _clef(clefs, number, staff.clefs.at(start))):
                     texts.append(f"<attributes>{clef}</attributes>\n")
                 duration = f"<duration>{(value.end - value.start) // self.unit}</duration>"
                 if chord:
-                    texts += self._notes(chord, value, start, duration, name, number, accidentals, side)
+                    texts += self._notes(chord, value, start, duration, name, number, accidentals)
                 else:
                     texts.append(_rest(value, duration, name, number, hides_rests))
             yield "".join(texts)
@@ -286,7 +287,6 @@ class _Writer:
         voice: int,
         staff: int,
         accidentals: set[int],
-        side: str,
     ) -> Iterator[str]:
         """One value of a chord, which starts at the tick `start`."""
         end = start + value.end - value.start
@@ -302,9 +302,6 @@ class _Writer:
             ties = ("stop",) * is_tied_in + ("start",) * is_tied_out
             notations = "".join(f'<tied type="{tie}"/>' for tie in ties)
             name = "_".join(map(str, head.rows)) + f"-{start // self.unit}" * is_tied_in
-            if self.is_bare:
-                name += f".{side or _tie_side(place, len(chord.heads))}" * is_tied_out
-                ties, notations = (), ""
             painted = [colours[first] for row in head.rows if (first := self.first_heard[row]) in colours]
             colour = f' color="{painted[0]}"' if painted else ""
             text = (
@@ -331,11 +328,6 @@ def _rest(value: Value, duration: str, voice: int, staff: int, is_hidden: bool) 
         f"<note{hidden}><rest/>{duration}<voice>{voice}</voice>{_shape(value)}{_time_modification(value)}"
         f"<staff>{staff}</staff>{f'<notations>{marks}</notations>' if marks else ''}</note>\n"
     )
-
-
-def _tie_side(place: int, heads: int) -> str:
-    """The ties of a chord curve away from its middle."""
-    return "either" if 2 * place + 1 == heads else "under" if 2 * place < heads else "over"
 
 
 def _shape(value: Value) -> str:

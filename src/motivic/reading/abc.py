@@ -88,7 +88,10 @@ def read_abc(data: bytes, source: str) -> list[Piece | MotivicError]:
     results: list[Piece | MotivicError] = []
     for tune in tunes:
         try:
-            results.append(_Tune().read([*shared, *_WRAPPED_CHORD.sub(r"\1", tune).split("\n")], source))
+            lines = [*shared, *_WRAPPED_CHORD.sub(r"\1", tune).split("\n")]
+            results.append(
+                replace(_Tune().read(lines, source), abc="\n".join(["X:1", *filter(None, lines), ""]))
+            )
         except MotivicError as error:
             results.append(error)
     return results

@@ -70,6 +70,8 @@ def read_kern(data: bytes, source: str) -> list[Piece]:
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         line = line.strip()
         is_open = bool(scores and scores[-1].spines)
+        if is_open:
+            scores[-1].lines.append(line)
         if record := line.startswith("!!!O") and _TITLE_RECORD.match(line):
             records[-1].setdefault(record[1], record[2].strip())
         elif line.startswith("!"):
@@ -120,6 +122,7 @@ class _Score:
         # Kern runs from the lowest staff to the highest, and tracks the other way.
         self.staves = {spine.column: Staff() for spine in reversed(self.spines) if spine.column is not None}
         check_track_count(len(self.spines))
+        self.lines = ["\t".join(heads)]
         self.codes: dict[int, str] = {}  # each staff's kind of instrument
         self.measures = [Measure()]
         self.signs: list[tuple[int, float, Sign, str]] = []
@@ -310,7 +313,8 @@ class _Score:
             system = System(measures, range(len(measures)))
         else:
             system = System.by_signs(measures, doubts)
-        return play_score(source, title, self.staves, [system], doubts, self.names_key)
+        piece = play_score(source, title, self.staves, [system], doubts, self.names_key)
+        return replace(piece, kern="".join(f"{line}\n" for line in self.lines if line))
 
     def _order(self, measures: list[Measure], doubts: list[str]) -> list[int]:
         """Each list of sections orders the measures up to the next list. A single one orders them all."""

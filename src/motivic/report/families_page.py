@@ -149,5 +149,5 @@ def _melody_song(song: Song, tune: Tune, semitones: int) -> Song:
         keys = ()
     if all(each.voices is not None for each in song.piece.tracks):
         track = replace(track, voices=np.zeros(len(notes), np.int64))
-    piece = replace(song.piece, tracks=(track,), keys=keys)
+    piece = replace(song.piece, tracks=(track,), keys=keys, musicxml="", kern="", abc="")
     return Song(piece, [Part("", notes, (track,))], song.grid, song.options)

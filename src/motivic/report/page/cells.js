@@ -64,6 +64,19 @@ export function stavesOfPart({ engraving: { staves } }, part) {
   return [...staves.keys()].filter((staff) => part === null || staves[staff] === part);
 }
 
+/** Some staves, and those to which notes or slurs cross from them in some bars. */
+export function withJoined(bars, staves) {
+  const isJoined = (upper) => bars.some(({ cells }) => cells[upper]?.joined);
+  const more = staves.flatMap((staff) => [isJoined(staff - 1) ? staff - 1 : [], isJoined(staff) ? staff + 1 : []]);
+  const all = unique([...staves, ...more.flat()]).sort(ascending);
+  return all.length > staves.length ? withJoined(bars, all) : staves;
+}
+
+/** A bar without its slurs, dynamics and words. */
+export function withoutMarks(bar) {
+  return { ...bar, cells: bar.cells.map((cell) => ({ ...cell, ...cell.bare, marks: "", words: [] })) };
+}
+
 /** The staves of a part, or of all, without those that rest throughout some bars. */
 export function stavesOf(music, bars, part) {
   const own = stavesOfPart(music, part);

@@ -1,6 +1,6 @@
 // A passage as an element of the page, with the cursor in it.
 
-import { changesIn, engravedIn, headsIn, headsOf, stavesOf } from "./cells.js";
+import { changesIn, engravedIn, headsIn, headsOf, stavesOf, withJoined, withoutMarks } from "./cells.js";
 import { allOf, fill, svg } from "./elements.js";
 import { RollLine, rollBar, StaffLine } from "./lines.js";
 import { ascending, least, range, unique } from "./lists.js";
@@ -17,7 +17,7 @@ const ACCIDENTAL_WIDTH = 230;
 /** A passage's bars or, for a figure of notes, just the staves and the stretch that hold it. */
 export function lineOf(/** @type {Passage} */ passage, options = {}) {
   const { music, first, last, start, end } = passage;
-  const [notes, bars] = [passage.line ?? passage.notes, engravedIn(passage)];
+  const [notes, bars] = [passage.line ?? passage.notes, engravedIn(passage)?.map(withoutMarks)];
   if (bars && !notes) return new StaffLine(music, bars, stavesOf(music, bars, passage.part));
   const found = bars ? headsOf(notes, bars) : [];
   if (!found.length) {
@@ -25,7 +25,7 @@ export function lineOf(/** @type {Passage} */ passage, options = {}) {
     const rolls = range(first, last).map((bar, i) => rollBar(music, bar, times[i], times[i + 1]));
     return new RollLine(music, rolls, notes ?? notesOf(passage));
   }
-  const staves = unique(found.map(({ staff }) => staff)).sort(ascending);
+  const staves = withJoined(bars, unique(found.map(({ staff }) => staff)).sort(ascending));
   // What stands before the figure is cut off, but never a new clef or key, without which it would be misread.
   const change = least(staves.flatMap((staff) => changesIn(bars[0].cells[staff])));
   const hiddenTo = Math.min(change, found[0].left) - CROP_MARGIN;

@@ -81,7 +81,7 @@ export function movedBars(bars, staves, move) {
   return bars.map((bar) => {
     const start = offset;
     const inBar = (x) => move(start + x) - move(start);
-    const movedSvg = ({ svg }) =>
+    const movedSvg = (svg = "") =>
       svg
         .replace(/( c?x=")([^"]+)/g, (_, name, x) => name + Math.round(inBar(Number(x))))
         .replace(/( d=")([^"]+)/g, (_, name, path) => name + movedPath(path, inBar));
@@ -89,7 +89,9 @@ export function movedBars(bars, staves, move) {
     const cells = bar.cells.map((cell, staff) => ({
       ...cell,
       heads: null,
-      svg: staves.includes(staff) ? movedSvg(cell) : "",
+      svg: staves.includes(staff) ? movedSvg(cell.svg) : "",
+      marks: movedSvg(cell.marks),
+      words: cell.words?.map((words) => ({ ...words, x: inBar(words.x) })),
     }));
     return { ...bar, cells, width: inBar(bar.width) };
   });

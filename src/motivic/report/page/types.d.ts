@@ -76,9 +76,20 @@ interface Layers extends Record<"division" | "section" | "phrase" | "key" | "cho
   ideas: Map<string, Idea>;
 }
 
+/** One bar of one staff, as `engrave` in notation/engraving.py describes it. */
+interface Cell extends Record<"head" | "top" | "bottom", number> {
+  svg: string;
+  silent: boolean;
+  bare: Record<"top" | "bottom", number>;
+  marks?: string;
+  words?: (Record<"x" | "y" | "anchor", number> & { runs: any[] })[];
+  octave?: Record<"from" | "to" | "width" | "y", number> & { glyph: string };
+  joined?: number;
+}
+
 /** A bar in a line. One that is engraved has a cell for each staff. */
 interface DrawnBar extends Record<"start" | "end" | "index" | "bar" | "number" | "width", number> {
-  cells?: { svg: string; head: number; top: number; bottom: number; silent: boolean }[];
+  cells?: Cell[];
   x?: number;
   endBefore?: number; // when the bar that is written before it ends
   lead?: number; // empty staff before it

@@ -1,0 +1,221 @@
+"""A score is engraved as its own file has it, with the song's notes found in that drawing."""
+
+import re
+import subprocess
+from xml.etree.ElementTree import fromstring
+from xml.sax.saxutils import escape
+
+import pytest
+from reporting import HOSTILE
+
+from motivic.labels.musicxml import marked_score
+from motivic.notation import engrave, engraving
+from motivic.reading import read_pieces
+from motivic.song import load_song, open_song
+
+TRILL, OTTAVA, PIANO_SIGN, TREBLE, BASS, SHARP, FLAT = "E566", "E510", "E520", "E050", "E062", "E262", "E260"
+REPEAT = '<barline><repeat direction="backward"/></barline>'
+
+
+def note(name, quarters=2, more="", first=""):
+    """Of a half or a whole bar, such as "C5"."""
+    pitch = f"<pitch><step>{name[0]}</step><octave>{name[1]}</octave></pitch>"
+    value = f"<duration>{quarters}</duration><type>{'half' if quarters == 2 else 'whole'}</type>"
+    return f"<note>{first}{pitch}{value if quarters else '<type>eighth</type>'}{more}</note>"
+
+
+def notations(text):
+    return f"<notations>{text}</notations>"
+
+
+def direction(text, after=""):
+    return f'<direction placement="above"><direction-type>{text}</direction-type>{after}</direction>'
+
+
+def document(*parts, settings=""):
+    """Each part is a list of its measures' contents."""
+    time = "<time><beats>4</beats><beat-type>4</beat-type></time>"
+    opening = f"<attributes><divisions>1</divisions>{time}{settings}</attributes>"
+    listed = "".join(
+        f'<score-part id="P{place}"><part-name>{name}</part-name></score-part>'
+        for place, name in enumerate(("Flute", "Oboe")[: len(parts)])
+    )
+    music = "".join(
+        f'<part id="P{place}">'
+        + "".join(
+            f'<measure number="{bar + 1}">{opening * (not bar)}{own}</measure>'
+            for bar, own in enumerate(part)
+        )
+        + "</part>"
+        for place, part in enumerate(parts)
+    )
+    return f'<score-partwise version="4.0"><part-list>{listed}</part-list>{music}</score-partwise>'.encode()
+
+
+def song_with_words(text):
+    """As a lyric, a direction, a rehearsal mark and a fingering."""
+    text = escape(text)
+    signs = direction(f"<words>{text}</words>") + direction(f"<rehearsal>{text}</rehearsal>")
+    more = notations(f"<technical><fingering>{text}</fingering></technical>")
+    return document([signs + note("C5", 4, f"{more}<lyric><text>{text}</text></lyric>"), note("D5", 4)])
+
+
+def cells(engraved, staff=0):
+    return [bar["cells"][staff] for bar in engraved["bars"]]
+
+
+def rows(cell):
+    return [int(row) for own in re.findall(r'data-n="([^"]*)"', cell["svg"]) for row in own.split()]
+
+
+def words(cell):
+    return ["".join(run.get("text", "") for run in each["runs"]) for each in cell.get("words", ())]
+
+
+def own(source, **options):
+    engraved = engrave(open_song(source, **options))
+    assert engraved["own"]
+    return engraved
+
+
+MARKED = [
+    direction("<dynamics><p/></dynamics>")
+    + note("B4", 0, first="<grace/>")
+    + note("C5", more=notations("<ornaments><trill-mark/></ornaments>") + "<lyric><text>la</text></lyric>")
+    + note("D5", more=notations('<slur type="start"/>')),
+    direction('<octave-shift type="down" size="8"/>')
+    + note("E6", more=notations('<slur type="stop"/>'))
+    + note("F6", more=notations('<tied type="start"/>')),
+    note("F6", 4, notations('<tied type="stop"/>')) + direction('<octave-shift type="stop" size="8"/>'),
+]
+
+
+def test_graces_ornaments_and_octave_signs_are_with_the_notes_and_the_rest_is_apart():
+    engraved = own(document(MARKED))
+    first, second, third = cells(engraved)
+    assert list(map(rows, (first, second, third))) == [[0, 1], [2, 3], [3]]
+    assert TRILL in first["svg"] and re.search(r"#E0A4_\d+", first["svg"])  # a small head
+    assert OTTAVA in second["svg"] and third["octave"]["glyph"] == OTTAVA and third["octave"]["from"] < 0
+    assert PIANO_SIGN in first["marks"] and words(first) == ["la"]
+    assert first["bare"]["bottom"] < first["bottom"]
+    drawings = "".join(cell["svg"] + cell.get("marks", "") for cell in cells(engraved))
+    assert set(re.findall(r'href="#(\w+)"', drawings)) <= engraved["glyphs"].keys()
+
+
+def test_the_halves_of_a_slur_meet_at_the_barline():
+    engraved = own(document(MARKED))
+
+    def heights(bar, x):
+        paths = fromstring(f"<g>{cells(engraved)[bar]['marks']}</g>").iterfind("path")
+        points = (point for path in paths for point in re.findall(r"(-?\d+) (-?\d+)", path.get("d")))
+        return {y for at, y in points if int(at) == x}
+
+    assert heights(0, engraved["bars"][0]["width"]) == heights(1, 0) != set()
+
+
+def test_the_users_words_are_never_part_of_a_drawing():
+    first, _ = cells(engraved := own(song_with_words(HOSTILE)))
+    assert words(first).count(HOSTILE) == 4
+    drawings = [first["svg"], first["marks"], engraved["heads"][0]["svg"], *engraved["glyphs"].values()]
+    elements = list(fromstring(f"<g>{''.join(drawings)}</g>").iter())
+    assert {each.tag for each in elements} <= {"g", "path", "use", "circle"}
+    assert not any(each.text or each.tail for each in elements)
+
+
+def test_a_voice_that_crosses_the_staves_keeps_them_at_their_distance():
+    upper, lower = (f"<voice>1</voice><staff>{staff}</staff>" for staff in (1, 2))
+    bass = "<backup><duration>4</duration></backup>" + note("C2", 4, "<voice>5</voice><staff>2</staff>")
+    clefs = '<staves>2</staves><clef number="2"><sign>F</sign><line>4</line></clef>'
+    bars = [note("E4", more=upper) + note("G3", more=lower) + bass, note("E4", 4, upper) + bass]
+    engraved = own(document(bars, settings=clefs))
+    assert ["joined" in cell for cell in cells(engraved)] == [True, False]
+    assert sorted(rows(cells(engraved)[0]) + rows(cells(engraved, 1)[0])) == [0, 1, 2]
+
+
+def test_each_bar_can_open_a_line_with_the_clef_and_key_in_force():
+    change = (
+        "<attributes><key><fifths>-2</fifths></key><clef><sign>F</sign><line>4</line></clef></attributes>"
+    )
+    bars = [note("D5", 4), note("D5", 4), change + note("D3", 4), note("D3", 4)]
+    engraved = own(document(bars, settings="<key><fifths>1</fifths></key>"))
+    heads = [re.findall(r"#(\w+)", engraved["heads"][cell["head"]]["svg"]) for cell in cells(engraved)]
+    assert (heads[1], heads[3]) == ([TREBLE, SHARP], [BASS, FLAT, FLAT])
+    assert cells(engraved)[2]["svg"].count(FLAT) == 2
+
+
+def test_one_track_has_its_own_staff_and_the_tempo_and_endings_of_the_first():
+    def ending(number, text):
+        opening = f'<barline location="left"><ending number="{number}" type="start"/></barline>'
+        repeat = '<repeat direction="backward"/>' * (number == 1)
+        return f'{opening}{text}<barline><ending number="{number}" type="stop"/>{repeat}</barline>'
+
+    tempo = direction("<words>Lento</words>", '<sound tempo="50"/>')
+    flute = [tempo + note("C5", 4), ending(1, note("D5", 4)), ending(2, note("E5", 4))]
+    engraved = own(document(flute, [note(name, 4) for name in ("E4", "F4", "G4")]), tracks=["Oboe"])
+    assert engraved["staves"] == [0]
+    assert engraved["played"] == [[0, 4, 0], [4, 8, 1], [8, 12, 0], [12, 16, 2]]
+    assert list(map(rows, cells(engraved))) == [[0], [1], [3]]
+    assert list(map(words, cells(engraved))) == [["Lento"], ["1"], ["2"]]
+
+
+def test_a_movement_shows_only_its_own_bars():
+    end = "<barline><bar-style>light-heavy</bar-style></barline>"
+    movements = [
+        [direction(f"<words>{name}</words>") + note(pitch, 4), *[note(pitch, 4)] * 48, note(pitch, 4) + end]
+        for name, pitch in (("I. Allegro", "C5"), ("II. Adagio", "G4"))
+    ]
+    _, second = read_pieces(document([bar for movement in movements for bar in movement]))
+    engraved = own(second)
+    assert list(map(rows, cells(engraved))) == [[row] for row in range(50)]
+    assert words(cells(engraved)[0]) == ["II. Adagio"]
+
+
+def test_the_markings_of_a_marked_score_are_not_shown_twice():
+    song = load_song(document(MARKED))
+    marked = marked_score(song, [("A", 0)], [("X", [song.occurrence_of_bars(0, 1)])])
+    assert words(cells(own(marked))[0]) == ["la"]
+
+
+def test_kern_keeps_its_ornaments_and_each_voice_its_notes_in_a_unison():
+    spines = ["**kern\t**kern", "*clefG2\t*clefG2", "*M4/4\t*M4/4", "=1\t=1", "2c\t2cT", "2B\t[2d"]
+    engraved = own("\n".join([*spines, "=2\t=2", "1G\t1d]", "==\t==", "*-\t*-\n"]).encode())
+    assert [list(map(rows, cells(engraved, staff))) for staff in (0, 1)] == [[[0, 3], [3]], [[1, 2], [4]]]
+    assert TRILL in cells(engraved)[0]["svg"]
+
+
+def test_abc_keeps_its_graces_chords_and_endings():
+    engraved = own(b'X:1\nM:6/8\nL:1/8\nK:G\n|:"G"{A}GAB c3|1 d6:|2 g6|]\n')
+    assert list(map(rows, cells(engraved))) == [[0, 1, 2, 3], [4], [9]]
+    assert list(map(words, cells(engraved))) == [["G"], ["1"], ["2"]]
+    assert re.search(r"#E0A4_\d+", cells(engraved)[0]["svg"])
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        (document(MARKED), {"metre": "2/4"}),
+        (document([note("C5") + REPEAT.replace(">", ' location="middle">', 1) + note("D5")]), {}),
+        (b"X:1\nM:4/4\nL:1/4\nK:C transpose=2\nCDEF|GABc|]\n", {}),
+    ],
+    ids=["other bars", "a repeat within a measure", "other pitches"],
+)
+def test_a_drawing_that_does_not_match_gives_way_to_staves_made_from_the_notes(source, options):
+    song = load_song(source, **options)
+    engraved = engrave(song)
+    assert not engraved["own"]
+    assert {row for cell in cells(engraved) for row in rows(cell)} == set(song.first_heard.tolist())
+
+
+def test_a_crash_of_verovio_costs_only_the_markings(monkeypatch):
+    def crash(command, **_):
+        raise subprocess.CalledProcessError(-11, command)
+
+    monkeypatch.setattr(subprocess, "run", crash)
+    engraved = engrave(load_song(document(MARKED)))
+    assert not engraved["own"] and list(map(rows, cells(engraved))) == [[0, 1], [2, 3], [3]]
+
+
+def test_of_a_very_large_score_the_wanted_bars_are_made_from_the_notes(monkeypatch):
+    monkeypatch.setattr(engraving, "MAX_SIZE", 10)
+    engraved = engrave(load_song(document(MARKED)), wanted=[1])
+    assert not engraved["own"] and list(map(rows, cells(engraved))) == [[2, 3]]
