@@ -81,7 +81,7 @@ def _data(song: Song, drawn: Drawn, parts: dict[int, int]) -> dict[str, Any]:
     starts, numbers = song.grid.numbered
     firsts = {index: (start + end) / 2 for start, end, index in reversed(drawn.played)}
     for index, bar in enumerate(data["bars"]):
-        bar["number"] = int(numbers[max(np.searchsorted(starts, firsts.get(index, 0)) - 1, 0)])
+        bar["number"] = int(numbers[np.searchsorted(starts[1:-1], firsts.get(index, 0))])
     played = [[round(start, 4), round(end, 4), index] for start, end, index in drawn.played]
     return data | {"staves": list(parts.values()), "played": played}
 

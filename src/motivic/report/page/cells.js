@@ -67,7 +67,10 @@ export function stavesOfPart({ engraving: { staves } }, part) {
 /** Some staves, and those to which notes or slurs cross from them in some bars. */
 export function withJoined(bars, staves) {
   const isJoined = (upper) => bars.some(({ cells }) => cells[upper]?.joined);
-  const more = staves.flatMap((staff) => [isJoined(staff - 1) ? staff - 1 : [], isJoined(staff) ? staff + 1 : []]);
+  const more = staves.flatMap((staff) => [
+    isJoined(staff - 1) ? staff - 1 : [],
+    isJoined(staff) ? staff + 1 : [],
+  ]);
   const all = unique([...staves, ...more.flat()]).sort(ascending);
   return all.length > staves.length ? withJoined(bars, all) : staves;
 }

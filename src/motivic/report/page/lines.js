@@ -23,7 +23,11 @@ function drawnWords({ x, y, anchor, runs }, start, lineWidth) {
   return runs.map(({ text, font, glyph }, i) => {
     const place = { x: left + sum(widths.slice(0, i)), y };
     if (glyph) return svg("use", { ...place, href: `#${glyph}` });
-    return svg("text.words", { ...place, style: { font: `${font} ${WORDS_FONT}`, "white-space": "pre" } }, text);
+    return svg(
+      "text.words",
+      { ...place, style: { font: `${font} ${WORDS_FONT}`, "white-space": "pre" } },
+      text,
+    );
   });
 }
 
@@ -106,7 +110,9 @@ export class StaffLine extends Line {
     const staves = rows.map(({ staff, head, y }) => {
       const cell = (/** @type {DrawnBar} */ { x, lead = 0, cells }) =>
         `${lines(x - lead, x)}<g transform="translate(${x})">${cells[staff].svg}</g>`;
-      const marks = bars.map(({ x, cells }) => `<g transform="translate(${x})">${cells[staff].marks ?? ""}</g>`);
+      const marks = bars.map(
+        ({ x, cells }) => `<g transform="translate(${x})">${cells[staff].marks ?? ""}</g>`,
+      );
       const box = `x="${left}" y="${-y}" width="${right - left}" height="${height}"`;
       return `<g transform="translate(0 ${y})">${head.svg}${lines(head.width, left)}${lines(right, width)}
         <svg ${box} viewBox="${left} ${-y} ${right - left} ${height}">${bars.map(cell).join("")}</svg>
@@ -115,7 +121,9 @@ export class StaffLine extends Line {
     // Only the engraving's `words` hold what a user wrote.
     const group = Object.assign(svg("g.staves"), { innerHTML: staves.join("") });
     for (const [i, { staff }] of rows.entries()) {
-      const words = bars.map(({ x, cells }) => cells[staff].words?.map((each) => drawnWords(each, x, width)) ?? []);
+      const words = bars.map(
+        ({ x, cells }) => cells[staff].words?.map((each) => drawnWords(each, x, width)) ?? [],
+      );
       group.children[i].append(...words.flat(2), ...this.octaveReminder(staff));
     }
     for (const note of allOf("[data-n]", group)) {
