@@ -1,13 +1,15 @@
 """A score is engraved as its own file has it, with the song's notes found in that drawing."""
 
+import json
 import re
 import subprocess
 from xml.etree.ElementTree import fromstring
 from xml.sax.saxutils import escape
 
 import pytest
-from reporting import HOSTILE
+from reporting import HOSTILE, page_data
 
+import motivic
 from motivic.labels.musicxml import marked_score
 from motivic.notation import engrave, engraving
 from motivic.reading import read_pieces
@@ -219,3 +221,53 @@ def test_of_a_very_large_score_the_wanted_bars_are_made_from_the_notes(monkeypat
     monkeypatch.setattr(engraving, "MAX_SIZE", 10)
     engraved = engrave(load_song(document(MARKED)), wanted=[1])
     assert not engraved["own"] and list(map(rows, cells(engraved))) == [[2, 3]]
+
+
+# A jig whose first bars have no sharp, and a piece in A minor that opens with nothing but E and D sharp.
+JIG = "X:1\nT:Jig\nM:6/8\nL:1/8\nK:D\nEGB BAG|EGB d2B|" + "DFA dcB|" * 4
+BAGATELLE = (
+    "X:2\nT:Bagatelle\nM:3/8\nL:1/16\n%%score {1 2}\nK:Am\nV:1\ne^de^de^d|e^de^deB|A2cBA2|\n"
+    "V:2 clef=bass\nE4^G2|E4^G2|A,6|"
+)
+
+
+def drawn_hit(hits, folder):
+    """The glyphs that open each staff of the best hit, and those of its first bar's metre."""
+    engraved = page_data(hits.save(folder / "hits.html", overwrite=True))["passages"][1]["music"]["engraving"]
+    first = engraved["bars"][0]["cells"]
+    heads = [re.findall(r"#(\w+)", engraved["heads"][cell["head"]]["svg"]) for cell in first]
+    return heads, "/".join(re.findall(r"#E08(\d)", first[0]["svg"]))
+
+
+@pytest.mark.parametrize("target", ["file", "index", "index of a shard"])
+def test_a_hit_is_drawn_in_its_own_metre_key_and_staves(tmp_path, target):
+    (source := tmp_path / "book.abc").write_text(f"{JIG}\n\n{BAGATELLE}\n")
+    if "shard" in target:
+        motivic.embed(source, out=(source := tmp_path / "book.parquet"), workers=1)
+    if "index" in target:
+        source = motivic.index(source, tmp_path / "index", workers=1).path
+    jig, bagatelle = (
+        drawn_hit(motivic.search(source, figure=figure, workers=1), tmp_path)
+        for figure in ("E4 G4 B4 B4 A4 G4 E4", "E5 D#5 E5 D#5 E5 D#5 E5 D#5 E5 D#5")
+    )
+    assert jig == ([[TREBLE, SHARP, SHARP]], "6/8")
+    assert bagatelle == ([[TREBLE], [BASS]], "3/8")
+
+
+def test_an_index_without_the_writing_is_still_drawn_and_added_to(tmp_path):
+    for name, text in (("jig", JIG), ("bagatelle", BAGATELLE)):
+        (tmp_path / f"{name}.abc").write_text(text)
+    index = motivic.index(tmp_path / "jig.abc", tmp_path / "built", workers=1).path
+    index = index.rename(tmp_path / "index")
+    (writing,) = index.glob("*/writing")
+    sizes = json.loads(writing.with_name("sizes.json").read_text())
+    del sizes["writing"]
+    writing.with_name("sizes.json").write_text(json.dumps(sizes))
+    writing.unlink()
+
+    def metre(figure):
+        return drawn_hit(motivic.search(index, figure=figure), tmp_path)[1]
+
+    assert metre("E4 G4 B4 B4 A4 G4 E4") == "3/4"
+    motivic.index(tmp_path / "bagatelle.abc", index, workers=1)
+    assert (metre("E4 G4 B4 B4 A4 G4 E4"), metre("E5 D#5 E5 D#5 E5 D#5 E5")) == ("3/4", "3/8")

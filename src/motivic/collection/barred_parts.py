@@ -4,7 +4,7 @@ A silent bar has no notes and no vector of its own, so that cost follows the not
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motivic.arrays import Floats, Ints
-from motivic.bars import Bars
+from motivic.bars import Bars, Metre
 from motivic.encoder.runtime import Encoder
 from motivic.music.notes import ONSET, PITCH, Notes
 from motivic.music.occurrence import passage_numbers
-from motivic.music.piece import InnerNumber
+from motivic.music.piece import Clef, InnerNumber, KeySignature, TimeSignature
+from motivic.music.writing import CLEFS, NOT_STATED, Writing, no_writing
 from motivic.song import Song
 
 # The first six fields are columns of `embed`. `time` counts musical quarters from the start of the piece.
@@ -40,6 +41,13 @@ class BarredPart:
     vectors: Any = None  # one for each set of identical bars
     vector_rows: Any = None  # each bar's row of `vectors`
     inner_numbers: Sequence[InnerNumber] = ()  # those of its piece
+    writing: Writing = field(
+        default_factory=lambda: no_writing(0)
+    )  # of its notes; earlier releases kept none
+
+    def __post_init__(self) -> None:
+        if not len(self.writing):
+            self.writing = no_writing(len(self.notes))
 
     def cut(self) -> Bars:
         """The notes as the encoder takes them."""
@@ -48,9 +56,9 @@ class BarredPart:
 
     def excerpt(self, first: int, stop: int) -> "BarredPart":
         edges, origin = self.note_edges[first : stop + 1], self.note_edges[0]
-        notes = self.notes[edges[0] - origin : edges[-1] - origin]
-        bars = self.bars[first:stop]
-        return replace(self, bars=bars, notes=notes, note_edges=edges, vectors=None, vector_rows=None)
+        own = slice(edges[0] - origin, edges[-1] - origin)
+        music = {"bars": self.bars[first:stop], "notes": self.notes[own], "writing": self.writing[own]}
+        return replace(self, **music, note_edges=edges, vectors=None, vector_rows=None)
 
     def numbers_between(self, start: float, end: float) -> tuple[int, ...]:
         """The score's numbers for a passage that has these bars."""
@@ -88,13 +96,45 @@ def barred_parts(song: Song) -> list[BarredPart]:
     grid = song.grid
     seconds = song.piece.tempo.seconds(grid.edges)
     bars = bar_table(grid.numbers, grid.edges[:-1], grid.edges[1:], seconds[:-1], seconds[1:], grid.quarters)
-    parts, first_note = [], 0
+    parts, first_note, writing = [], 0, _writing(song)
     for part, cut in zip(song.parts, song.part_bars, strict=True):
         notes, edges = cut.notes.astype(np.float32), (first_note + cut.offsets).astype(np.int32)
         names = song.piece.source, song.piece.title, part.name
-        parts.append(BarredPart(*names, bars, notes, edges, inner_numbers=grid.inner_numbers))
+        own = writing[first_note : first_note + len(notes)]
+        parts.append(BarredPart(*names, bars, notes, edges, inner_numbers=grid.inner_numbers, writing=own))
         first_note += len(notes)
     return parts
+
+
+def _writing(song: Song) -> Writing:
+    piece, onsets, unstated = song.piece, song.notes[:, ONSET], np.full(len(song.notes), NOT_STATED)
+    tracks = [track for part in song.parts for track in part.tracks]
+
+    def in_force(changes: Sequence[Any], values: list, times: Floats = onsets) -> Ints:
+        return np.array(values)[np.searchsorted([each.start - 1e-3 for each in changes[1:]], times)]
+
+    clefs = unstated.copy()
+    for track in (track for track in tracks if track.clefs):
+        own = song.staves == track.number
+        # Until a score states a clef, it is in the treble.
+        changes = [Clef(0, "G", 2), *track.clefs]
+        places = [CLEFS.index(each[1:]) if each[1:] in CLEFS else NOT_STATED for each in changes]
+        clefs[own] = in_force(changes, places, onsets[own])
+    has_voices = bool(tracks) and all(track.voices is not None for track in tracks)
+    is_spelled = bool(tracks) and all(track.spellings is not None for track in tracks)
+    keys = piece.keys if is_spelled and piece.keys else [KeySignature(0, song.signature)]
+    signatures = [each for each in piece.time_signatures if song.grid.source == "notated"]
+    signatures = signatures or [TimeSignature(0, *Metre.parse(song.grid.metre))]
+    metres = [Metre(each.numerator, each.denominator) for each in signatures]
+    columns = [
+        song.staves,
+        song.voices if has_voices else unstated,
+        song.spellings if is_spelled else unstated,
+        clefs,
+        in_force(keys, [key.fifths for key in keys]),
+        in_force(signatures, [each if each.is_valid else (NOT_STATED, NOT_STATED) for each in metres]),
+    ]
+    return np.column_stack(columns).clip(NOT_STATED, 127).astype(np.int8)
 
 
 def searchable_parts(song: Song) -> list[BarredPart]:
@@ -111,7 +151,9 @@ def together(parts: Sequence[BarredPart], lead: BarredPart) -> BarredPart:
     inside = np.flatnonzero(np.isin(starts, lead.bars["start"]))
     inside = inside[starts[inside].argsort(stable=True)]
     edges = starts[inside].searchsorted(np.append(lead.bars["start"], np.inf))
-    return replace(lead, notes=np.concatenate([part.notes for part in parts])[inside], note_edges=edges)
+    notes = np.concatenate([part.notes for part in parts])[inside]
+    writing = np.concatenate([part.writing for part in parts])[inside]
+    return replace(lead, notes=notes, note_edges=edges, writing=writing)
 
 
 def bar_numbers(bars: NDArray[np.void]) -> list[int]:

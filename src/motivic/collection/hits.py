@@ -275,6 +275,5 @@ def _passage(place: Place) -> "Passage":
     bars = place.excerpt.bars
     tempo = (60 * bars["bar_quarters"] / (bars["end_seconds"] - bars["start_seconds"])).min(keepdims=True)
     timing = TempoMap(np.zeros(1), tempo)
-    return Passage(
-        heading, " · ".join(details), notes, edges, timing, marked, bar_numbers(bars), place.shared
-    )
+    music = notes, edges, timing, marked, bar_numbers(bars), place.shared, place.excerpt.writing
+    return Passage(heading, " · ".join(details), *music)

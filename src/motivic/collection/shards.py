@@ -20,6 +20,7 @@ from motivic.collection.barred_parts import BAR, BAR_COLUMNS, BarredPart, bar_ta
 from motivic.collection.stamps import ModelStamp
 from motivic.errors import MotivicError
 from motivic.music.piece import InnerNumber
+from motivic.music.writing import WRITING_COLUMNS, no_writing
 
 FORMAT_VERSION = 1
 SUFFIX = ".parquet"
@@ -42,6 +43,7 @@ def shard_schema(model: ModelStamp, embedding_size: int) -> pa.Schema:
         "embedding": pa.list_(pa.float32(), embedding_size),
         "title": pa.string(),
         "inner_numbers": pa.list_(pa.struct({"start": pa.float64(), "number": pa.int64()})),
+        "writing": pa.list_(pa.list_(pa.int8(), len(WRITING_COLUMNS))),
     }
     stamp = {"format_version": FORMAT_VERSION, "model": asdict(model)}
     return pa.schema(columns, {METADATA_KEY: json.dumps(stamp)})
@@ -54,20 +56,22 @@ def part_to_rows(part: BarredPart, schema: pa.Schema) -> pa.RecordBatch:
         [_to_arrow(starts), _to_arrow(numbers.astype(np.int64))], InnerNumber._fields
     )
     inner_edges = starts.searchsorted(np.append(part.bars["start"], np.inf)).astype(np.int32)
+    note_edges = _to_arrow(part.cut().offsets.astype(np.int32))
     columns = [
         *(_repeated(text, len(part.bars)) for text in (part.source, part.name)),
         *(_to_arrow(part.bars[name]) for name in BAR_COLUMNS),
-        pa.ListArray.from_arrays(_to_arrow(part.cut().offsets.astype(np.int32)), _to_arrow(part.notes)),
+        pa.ListArray.from_arrays(note_edges, _to_arrow(part.notes)),
         _to_arrow(part.vectors[part.vector_rows]),
         _repeated(part.title, len(part.bars)),
         pa.ListArray.from_arrays(_to_arrow(inner_edges), inner),
+        pa.ListArray.from_arrays(note_edges, _to_arrow(part.writing)),
     ]
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def rows_to_part(rows: pa.Table) -> BarredPart:
     """The part that has these consecutive bars, without vectors."""
-    # Earlier releases wrote neither titles nor inner numbers.
+    # Earlier releases wrote no titles, inner numbers or writing.
     first = rows.select([*{"source", "title", "part"} & {*rows.schema.names}]).slice(0, 1).to_pylist()[0]
     inner = (
         rows["inner_numbers"].combine_chunks().flatten().to_pylist()
@@ -78,7 +82,14 @@ def rows_to_part(rows: pa.Table) -> BarredPart:
     offsets = _to_numpy(lists.offsets)
     music = bars, _to_numpy(lists.values)[offsets[0] : offsets[-1]], offsets
     names = first["source"], first.get("title", ""), first["part"]
-    return BarredPart(*names, *music, inner_numbers=[InnerNumber(**each) for each in inner])
+    writing = no_writing(0)
+    if "writing" in rows.schema.names:
+        own = rows["writing"].combine_chunks()
+        ends = _to_numpy(own.offsets)
+        # It is of no use if somebody has added or dropped notes.
+        if np.array_equal(np.diff(ends), np.diff(offsets)):
+            writing = _to_numpy(own.values)[ends[0] : ends[-1]]
+    return BarredPart(*names, *music, inner_numbers=[InnerNumber(**each) for each in inner], writing=writing)
 
 
 def write_shard(file: BinaryIO, schema: pa.Schema, parts: Iterable[BarredPart]) -> None:

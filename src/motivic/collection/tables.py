@@ -20,6 +20,7 @@ from motivic.bars import Bars
 from motivic.collection.barred_parts import BAR, BarredPart
 from motivic.music.notes import ONSET, PITCH
 from motivic.music.piece import InnerNumber
+from motivic.music.writing import WRITING_COLUMNS
 
 ARRAYS: dict[str, DTypeLike] = {
     "names": "u1",  # JSON: for each part, its source, title and name, and the path of its file
@@ -29,6 +30,7 @@ ARRAYS: dict[str, DTypeLike] = {
     "bar_times": "<f8",  # each row's start, in musical quarters that count on from part to part
     "note_edges": "<i8",  # each row's first note, then the number of notes
     "notes": "<f4",  # rows of onset in the bar, duration, pitch and velocity
+    "writing": "i1",  # a row for each note, as in `Writing`
     "vector_rows": "<u4",  # each row's vector; identical bars of a part share one
     "vectors": "<f2",
     # The rows that have notes, ordered by shape.
@@ -58,6 +60,7 @@ class Tables:
         for part, start, number in arrays["inner_numbers"].reshape(-1, 3).tolist():
             self.inner_numbers.setdefault(int(part), []).append(InnerNumber(start, int(number)))
         self.notes = arrays["notes"].reshape(-1, 4)
+        self.writing = arrays["writing"].reshape(-1, len(WRITING_COLUMNS))
         self.vector_rows, self.vectors = arrays["vector_rows"], arrays["vectors"].reshape(-1, embedding_size)
         self.shapes, self.shape_rows = arrays["shapes"], arrays["shape_rows"]
         self.lowest_pitches = arrays["lowest_pitches"]
@@ -94,7 +97,8 @@ class Tables:
         """Some rows of a part, with its notes numbered as in its song."""
         (source, title, name, _), edges = self.names[part], self.note_edges[first : stop + 1]
         music = self.bars[first:stop], self.notes[edges[0] : edges[-1]], edges - self.song_origins[part]
-        return BarredPart(source, title, name, *music, inner_numbers=self.inner_numbers.get(part, ()))
+        inner, writing = self.inner_numbers.get(part, ()), self.writing[edges[0] : edges[-1]]
+        return BarredPart(source, title, name, *music, inner_numbers=inner, writing=writing)
 
     def part(self, number: int) -> BarredPart:
         first, stop = self.part_edges[number : number + 2]
@@ -146,6 +150,7 @@ class TableWriter(ArrayWriter):
             self.append("bar_times", times)
             self.append("note_edges", self._sizes["notes"] // 4 + bars.offsets[1:])
             self.append("notes", part.notes)
+            self.append("writing", part.writing)
             self._time = np.ceil(times[-1] + bars.quarters[-1])
             self.append("vector_rows", self._vector_count + part.vector_rows.astype(np.int64))
             self.append("vectors", part.vectors)
@@ -164,8 +169,8 @@ class TableWriter(ArrayWriter):
 
 
 def map_arrays(folder: Path, dtypes: Mapping[str, DTypeLike]) -> dict[str, NDArray]:
-    sizes = json.loads((folder / SIZES).read_bytes())
-    sizes.setdefault("inner_numbers", 0)  # release 0.2.0 stored none
+    # Earlier releases stored neither of these.
+    sizes = {"inner_numbers": 0, "writing": 0} | json.loads((folder / SIZES).read_bytes())
     return {name: map_array(folder / name, dtype, sizes[name]) for name, dtype in dtypes.items()}
 
 

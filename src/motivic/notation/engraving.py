@@ -7,11 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from motivic.arrays import Floats
-from motivic.bars import Metre
-from motivic.bars.grid import Grid
-from motivic.music.notes import Notes
-from motivic.music.piece import Part, Piece, Track
 from motivic.music.tonality import Key
 from motivic.notation.cells import Cells
 from motivic.notation.musicxml import rows_of_id, write_bare_musicxml
@@ -23,8 +18,6 @@ from motivic.song import Song
 # The most that is engraved, where a note counts 1, and each bar of each staff CELL_SIZE.
 MAX_SIZE = 16_000
 CELL_SIZE = 2
-
-_LONGEST_METRE = 7.5  # in quarters; a longer bar of a passage has a signature of its own
 
 
 def engrave(song: Song, wanted: Iterable[int] = (), key: Key | None = None) -> dict[str, Any] | None:
@@ -98,25 +91,6 @@ def _parts_of_staves(song: Song, drawn: Drawn) -> dict[int, int]:
     if set(parts.values()) != set(note_parts):
         raise NotEngravedError("a part has no staff of its own")
     return parts
-
-
-def passage_song(notes: Notes, edges: Floats) -> Song:
-    """A few bars of one part as a song, so that a search hit can be engraved.
-
-    Its metre is the plainest that fits the longest bar, and its bars count from 1.
-
-    Args:
-        notes: At least one, in order of onset and then pitch. They keep their rows.
-        edges: Each bar's start, then the last bar's end, in the notes' quarter notes.
-    """
-    lengths = np.diff(edges)
-    usual = Metre.lasting(min(lengths.max(), _LONGEST_METRE))
-    pickup = float(lengths[0]) if len(lengths) > 1 and lengths[0] < usual.quarters - 1e-3 else 0.0
-    lengths[0] = usual.quarters if pickup else lengths[0]
-    lengths[-1] = max(lengths[-1], usual.quarters)
-    track = Track(1, "", notes)
-    grid = Grid("given", edges, np.arange(len(lengths)) + 1, lengths, str(usual), pickup)
-    return Song(Piece("", "", (track,)), [Part("", notes, (track,))], grid)
 
 
 def _choose_measures(score: Score, wanted: Iterable[int]) -> list[int]:

@@ -10,6 +10,7 @@ from motivic.arrays import Flags, Floats
 from motivic.bars.grid import intended_onsets
 from motivic.music.notes import ONSET, PITCH, Notes
 from motivic.music.piece import TempoMap
+from motivic.music.writing import Writing
 from motivic.notation import engrave, passage_song
 from motivic.report.pages import bars_of, notes_data, render_page, timing_data
 from motivic.text import counted
@@ -29,6 +30,7 @@ class Passage:
     marked: Flags | None = None  # the notes that stand out, if not all
     numbers: Sequence[int] = ()  # of the bars, if they have any
     shared: Flags | None = None  # the notes that the query has too, unless the page is to find them
+    writing: Writing | None = None  # of each note
 
 
 def render_hits(title: str, query: Passage, hits: Sequence[Passage], total: int, verdict: str = "") -> str:
@@ -51,9 +53,10 @@ def _passage_data(passage: Passage, is_engraved: bool) -> dict[str, Any]:
     rows = np.flatnonzero(shown if passage.marked is None else shown | passage.marked)
     rows = rows[np.lexsort((passage.notes[rows, PITCH], passage.notes[rows, ONSET]))]
     notes, bars = passage.notes[rows], np.arange(len(edges) - 1)
+    writing = None if passage.writing is None else passage.writing[rows]
     music = timing_data(edges, passage.numbers, bars, passage.tempo) | {
         "notes": notes_data(notes, np.zeros(len(rows), int), bars_of(notes, edges), np.arange(len(rows))),
-        "engraving": engrave(passage_song(notes, edges)) if is_engraved and len(rows) else None,
+        "engraving": engrave(passage_song(notes, edges, writing)) if is_engraved and len(rows) else None,
     }
     chosen = {"marked": passage.marked, "shared": passage.shared}
     return {"music": music} | {
