@@ -92,10 +92,12 @@ def show(context, tmp_path):
     page.on("dialog", lambda dialog: dialog.type == "beforeunload" or faults.append(dialog.dismiss()))
     page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
 
-    def show(html=None):
+    def show(html=None, with_rows=True):
         file.write_text(html or report(), encoding="utf-8")
         page.goto(file.as_uri())
         page.wait_for_selector("body.ready, iframe")
+        while with_rows and (closed := page.locator(".opener[aria-expanded=false]")).count():
+            closed.first.click()
         return page
 
     yield show
@@ -258,22 +260,96 @@ def test_an_excerpt_keeps_the_key_and_the_accidentals_that_stand_before_it(show)
 
 def test_two_sections_are_compared_bar_against_bar(show):
     page = show(report({"Piano": "AABBAABC"}))
-    press(page, "Compare sections")
-    # Each has 8 + 8 + 13 notes in common, and then 13 or 8, of which the three of the first chord agree.
-    expect(page.locator(".verdict")).to_contain_text("They share 81% of their notes")
+    press(page, "Compare")
+    # Each has 8 + 8 + 13 notes in common, and then 13 or 8, of which three or four agree in some octave.
+    expect(page.locator(".verdict")).to_contain_text("They share 83% of their notes")
     assert page.locator(".pair .marked").count() >= 15
     numbers = "(sides) => sides.map((side) => side.querySelectorAll('text')[1].getBoundingClientRect().x)"
     assert np.ptp(page.eval_on_selector_all(".pair:first-child .side", numbers)) < 1
-    choose(page, "Second section", "A, bars 1–4")
+    choose(page, "Second passage", "A, bars 1–4")
     expect(page.locator(".verdict")).to_have_text("They have the same notes.")
+
+
+def compared(show, bars, *spans):
+    analysis = motivic.analyze(f"X:1\nM:4/4\nL:1/4\nK:C\n{bars}|]\n".encode(), layers="form")
+    sections = passages(analysis.song, *spans)
+    page = show(replace(analysis, form=Form(sections, sections)).to_html())
+    if len(spans) > 1:
+        press(page, "Compare")
+    return page
 
 
 def test_a_pickup_does_not_put_a_comparison_a_bar_out(show):
-    analysis = motivic.analyze(b"X:1\nM:4/4\nL:1/4\nK:C\nG|CDEF|GFED|AcBG|CDEF|GFED|AcBG|]\n", layers="form")
-    sections = passages(analysis.song, ("A", 0, 4), ("A", 4, 7))
-    page = show(replace(analysis, form=Form(sections, sections)).to_html())
-    press(page, "Compare sections")
-    expect(page.locator(".verdict")).to_have_text("They have the same notes.")
+    page = compared(show, "G|CDEF|GFED|AcBG|CDEF|GFED|AcBG", ("A", 0, 4), ("A", 4, 7))
+    expect(page.locator(".verdict")).to_have_text(
+        "The bars that are paired have the same notes. Bar 0 is cut."
+    )
+
+
+def test_a_comparison_follows_a_cut_an_insertion_a_new_key_and_a_new_octave(show):
+    exposition = "CEG2|FDB,2|CG,EC|A,3B,|C/D/E/F/ GG|DF2A|GB/d/c2|B3G|E/F/E/D/ G2"
+    recapitulation = "CEg2|FDB,2|A,3B,|C/D/E/F/ GG|^c/d/^c/d/ z2|G_B2d|ce/g/f2|e3c|A/_B/A/G/ c2"
+    page = compared(show, f"{exposition}|{recapitulation}", ("A", 0, 9), ("A", 9, 18))
+    expect(page.locator(".verdict")).to_have_text(
+        "The bars that are paired have the same notes, with bars 15–18 a fourth higher. "
+        "Bar 3 is cut. Bar 14 is added."
+    )
+    expect(page.locator(".pair .marked")).to_have_count(8)
+
+
+def test_selected_bars_show_where_they_return(show):
+    page = compared(show, "CEG2|FDB,2|c4|DF2A|FAc2|_BGE2|z4|CEG2|FDB,C", ("A", 0, 9))
+    go_to(page, "1-2")
+    keys(page, "r")
+    expect(page.locator(".returns button")).to_have_text(["5–6 (100%)", "8–9 (92%)"])
+    expect(page.locator(".verdict")).to_have_text(
+        "They have the same notes, with the second a fourth higher."
+    )
+    go_to(page, "4")
+    press(page, "Where does this return?")
+    expect(page.locator(".returns")).to_contain_text("bar 4 does not return")
+
+
+def test_a_laptop_opens_on_the_form_and_the_score_and_the_motifs_are_a_click_away(show):
+    page = show()
+    page.set_viewport_size({"width": 1280, "height": 560})
+    show(report({f"Part {n}": form for n, form in enumerate(["AABB.A B", "CCCCCCCC", "BBBBAAAA"])}), False)
+    for selector in ("#form", "#score [data-n='0']"):
+        expect(page.locator(selector)).to_be_in_viewport()
+    press(page, "Motifs")
+    expect(page.locator("#whole-piece .blocks")).to_have_count(3)
+    go_to(page, "8")
+    expect(page.locator("#score .selected").first).to_be_in_viewport()
+
+
+def test_space_presses_a_focused_button_and_no_control_is_many_tabs_away(show):
+    page = show(analysed({"Piano": [chr(0x100 + index // 2) for index in range(80)]}).to_html())
+    tab_to(page, "#loop")
+    keys(page, "Space")
+    expect(page.locator("#loop")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("#play")).to_have_text("Play")
+    assert page.locator(":is(button, select, input):not([tabindex='-1']):visible").count() < 25
+    tab_to(page, ".choose")
+    keys(page, "ArrowDown", "ArrowDown", "Space")
+    expect(page.locator(".card").nth(2)).to_have_class("card chosen")
+
+
+def test_a_loop_takes_up_another_part_and_play_goes_on_from_the_last_choice(show):
+    page = show()
+    page.click(".choose")
+    press(page, "Loop")
+    go_to(page, "7")  # only the strings play there
+    press(page, "Play")
+    assert struck_in(page, 1)
+    choose(page, "Part", "Piano")
+    assert not struck_in(page, 4)
+    expect(page.locator("#play")).to_have_text("Stop")
+    press(page, "Loop")
+    page.mouse.click(*point(page, "#whole-piece .phrases", 3))
+    struck_in(page, 6)
+    press(page, "Play")
+    assert struck_in(page, 0.5)
+    expect(page.get_by_label("Go to bar")).to_have_attribute("placeholder", "3")
 
 
 def test_a_stray_note_does_not_make_a_statement_of_its_part(show):
@@ -301,7 +377,7 @@ def test_a_free_performance_is_drawn_as_a_roll(show, monkeypatch):
     page = show()
     expect(page.locator("#tab-tabs [aria-pressed=true]")).to_have_text("Piano roll")
     expect(page.locator(".card rect.marked")).to_have_count(4)
-    press(page, "Compare sections")
+    press(page, "Compare")
     expect(page.locator(".side .note").first).to_be_visible()
 
 
@@ -312,7 +388,7 @@ def test_users_text_stays_text(show):
     page = show(replace(analysis, song=song, form=Form(sections, [], HOSTILE)).to_html())
     for selector in ("h1", ".caution", ".part-heading", ".card .badge", "#form .name", "#form .badge"):
         expect(page.locator(selector).first).to_have_text(HOSTILE)
-    for name in ("Correct", "Likeness", "Compare sections", "Hear all"):
+    for name in ("Correct", "Likeness", "Compare", "Hear all"):
         press(page, name)
     assert page.title().startswith(HOSTILE) and page.locator("img").count() == 0
 
@@ -389,6 +465,38 @@ def test_printing_gives_a_handout_without_controls(show):
     expect(page.locator("#handout .statement-row .marked")).to_have_count(12)
     expect(page.locator(".toolbar, main, .actions").locator("visible=true")).to_have_count(0)
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_a_handout_needs_no_colour_and_clips_no_name(show):
+    page = show()
+    press(page, "Correct")
+    page.click(".choose")
+    type_in(page, "Name", "Main theme")
+    keys(page, "Enter", "Escape")
+    page.emulate_media(media="print")
+    expect(page.locator("#handout .pattern-label text")).to_have_text(["Main theme"] * 3)
+    expect(page.locator("#handout .pattern-label path")).not_to_have_count(0)
+    expect(page.locator("#handout .places").first).to_contain_text("Piano, bars")
+    assert page.locator("#handout .card .badge").first.evaluate("(it) => it.scrollWidth <= it.clientWidth")
+
+
+def test_a_handout_says_that_a_long_score_is_left_out(show):
+    page = show(analysed({"Piano": "AB" * 100}).to_html())
+    page.emulate_media(media="print")
+    expect(page.locator("#handout .left-out")).to_contain_text("The score is left out")
+
+
+def test_a_name_goes_to_all_returns_unless_it_is_numbered_or_meant_for_one(show):
+    analysis = analysed(FORMS)
+    sections = passages(analysis.song, ("A", 0, 2), ("A", 2, 4), ("A", 4, 8))
+    page = show(replace(analysis, form=Form(sections, sections)).to_html())
+    press(page, "Correct")
+    for bar, name, is_for_one in ((1, "Verse", False), (3, "Verse 2", False), (5, "Last verse", True)):
+        page.mouse.click(*point(page, "#whole-piece .sections", bar))
+        if is_for_one:
+            press(page, "Name only this one")
+        type_in(page, "Name", name)
+    expect(page.locator("#form .name")).to_have_text(["Verse", "Verse 2", "Last verse"])
 
 
 def test_reports_share_a_notebook_without_meeting(show):
@@ -1047,6 +1155,7 @@ def test_firefox_draws_plays_corrects_and_saves(firefox):
     file = json.loads(wait_for_file(firefox.folder / "song.labels.json").read_text())
     assert bounds(file["sections"]) == [("A", 0, 3), ("B", 3, 8)] and file["sections"][1]["name"] == "trio"
 
+    firefox.click("[aria-label='Rows of motifs']")
     firefox.click("#whole-piece .block")
     firefox.click("#editor input")
     firefox.press(TAB + DOWN * 2)

@@ -163,9 +163,10 @@ class Analysis(PlayableResult):
             self.song, self.form, self.harmony, self.patterns, self.parts, self.cautions, full
         )
 
-    def to_html(self) -> str:
+    def to_html(self, served: dict[str, Any] | None = None) -> str:
+        """One page that needs no network. Only the workbench gives `served`, for the page to reach it."""
         method = f"{_METHODS.get(self.method, self.method)} · encoder: {self.model}"
-        return render_report(self.song, self.parts, self.patterns, self.form, method, self.to_dict())
+        return render_report(self.song, self.parts, self.patterns, self.form, method, self.to_dict(), served)
 
     def to_dict(self) -> dict[str, Any]:
         result: dict[str, Any] = self.song.to_dict() | {"model": self.model, "method": self.method}

@@ -437,6 +437,7 @@ class Song(Result):
             "format_version": FORMAT_VERSION,
             "source": self.piece.source,
             "title": self.piece.title,
+            **({"title_given": True} if self.piece.is_title_given else {}),
             "key": str(self.key),
             "key_sure": self.key_sure,
             "grid": self.grid.source,

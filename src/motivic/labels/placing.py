@@ -71,7 +71,7 @@ class Corrections:
 @checking_entry()
 def place(file: LabelFile, found: Findings, path: str | Path) -> Corrections:
     """Raises OtherMusicError if the file was made for another piece."""
-    entry, own = file.entry, _in_its_parts(found.song, file)
+    entry, own = file.entry, _retitled(_in_its_parts(found.song, file), file)
     alignment, found = align(file, found.of(own))
     if entry and found.song is not own and not alignment.has_changed:
         grid = replace(found.song.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
@@ -108,6 +108,12 @@ def _in_its_parts(song: Song, file: LabelFile) -> Song:
             if (chosen := open_song(song, tracks=file.tracks)).parts[0].name == name:
                 return chosen
     return song
+
+
+def _retitled(song: Song, file: LabelFile) -> Song:
+    if not (file.entry.get("title_given") and file.title):
+        return song
+    return replace(song, piece=replace(song.piece, title=str(file.title), is_title_given=True))
 
 
 def _remarks(file: LabelFile, alignment: Alignment, song: Song, own: Song) -> list[str]:

@@ -33,10 +33,7 @@ def stored_patterns(entry: Entry, alignment: Alignment, found: Findings) -> tupl
     is_new = alignment.is_new(song.notes[:, ONSET]) & alignment.has_changed
     if (is_labelled := np.isin(names, [part["name"] for part in entry["parts"]])).any():
         is_new |= ~is_labelled[song.note_parts]
-    # As they are played, since a repeat sign may lie within a statement.
-    voices = Voices(
-        song.ticks[:, 0], np.diff(song.ticks)[:, 0], song.notes[:, PITCH].round(), song.note_parts
-    )
+    voices = played_voices(song)
     patterns, lost, changed = [], Counter[str](), list[int]()
     for stored in entry["patterns"]:
         label, lines, places = str(stored["label"]), stored["occurrences"], stored["statements"]
@@ -63,7 +60,7 @@ def stored_patterns(entry: Entry, alignment: Alignment, found: Findings) -> tupl
         else:
             usual = statistics.mode(len(each.line) for each in statements)
             figure = figure or next(each for each in statements if len(each.line) == usual)
-            statements = _described(song, voices, figure, statements, is_new)
+            statements = described(song, voices, figure, statements, is_new)
         patterns.append(Pattern(label, statements, [points_of(song.notes[each.line]) for each in statements]))
     if is_new.any():
         patterns += _new_patterns(found, patterns, is_new)
@@ -72,6 +69,11 @@ def stored_patterns(entry: Entry, alignment: Alignment, found: Findings) -> tupl
     if changed:
         remarks.append(f"Statements that start in bar {bar_ranges(sorted(changed))} have changed.")
     return patterns, remarks
+
+
+def played_voices(song: Song) -> Voices:
+    """All the notes as they are played, since a repeat sign may lie within a statement."""
+    return Voices(song.ticks[:, 0], np.diff(song.ticks)[:, 0], song.notes[:, PITCH].round(), song.note_parts)
 
 
 def _looked_up(song: Song, line: Points, place: Entry, alignment: Alignment) -> tuple[Statement | None, bool]:
@@ -104,10 +106,11 @@ def _looked_up(song: Song, line: Points, place: Entry, alignment: Alignment) -> 
     sounds, own_sounds = (song.ticks[each, 0] * 12 + song.notes[each, PITCH] % 12 for each in (rows, own))
     doublings = rows[np.isin(sounds, own_sounds) & is_within & (len(parts) > 1)]
     notes = np.array(list(dict.fromkeys([*own, *doublings])))
-    return _undescribed(song, notes, len(set(own))), exact == len(points) and bool(np.ptp(offsets) <= ON_TIME)
+    return undescribed(song, notes, len(set(own))), exact == len(points) and bool(np.ptp(offsets) <= ON_TIME)
 
 
-def _undescribed(song: Song, notes: Ints, size: int) -> Statement:
+def undescribed(song: Song, notes: Ints, size: int) -> Statement:
+    """A statement of some notes, of which the first `size` are its line."""
     return Statement(**vars(song.occurrence_of_notes(notes)), line=notes[:size], relation=Relation(), score=1)
 
 
@@ -124,7 +127,7 @@ def _stored_figure(stored: Entry, kept: dict[int, Statement]) -> Statement | Non
     return kept[index] if is_exact and len(kept[index].line) == len(stored["occurrences"][index]) else None
 
 
-def _described(
+def described(
     song: Song, voices: Voices, model: Statement, kept: list[Statement], is_new: Flags
 ) -> list[Statement]:
     """Some statements and those that start in new music, in playing order, against the notes of `model`."""
@@ -158,7 +161,7 @@ def _further(
         for rows in song.each_time_played(notes):
             if is_new[rows[0]] and taken.isdisjoint(rows[: size - 1].tolist()):
                 taken.update(rows[: size - 1].tolist())
-                yield _undescribed(song, rows, size)
+                yield undescribed(song, rows, size)
 
 
 def _new_patterns(found: Findings, patterns: list[Pattern], is_new: Flags) -> Iterator[Pattern]:

@@ -133,6 +133,7 @@ class Piece:
     replays: tuple[Replay, ...] = ()  # in order of time; none overlaps another, or is another's original
     pedal: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 2)))  # rows of (down, up)
     doubts: tuple[str, ...] = ()  # a sentence for each guess that the reader had to make
+    is_title_given: bool = False  # by the user, in place of the file's
     musicxml: str = field(default="", repr=False)  # the text of a piece that was read from that format
     kern: str = field(default="", repr=False)  # likewise, but only its own lines
     abc: str = field(default="", repr=False)

@@ -42,6 +42,7 @@ def render_page(template: str, data: dict[str, Any], **values: Any) -> str:
     """A template filled with `values`. Its scripts get `data`, which travels as compressed JSON."""
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
     packed = b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0)).decode()
+    values = {"served": None} | values
     return _templates().get_template(template).render(values, data=packed, pattern_colours=PATTERN_COLOURS)
 
 

@@ -41,6 +41,7 @@ def render_report(
     form: Form | None = None,
     method: str = "",
     file: dict[str, Any] | None = None,
+    served: dict[str, Any] | None = None,
 ) -> str:
     """One offline HTML page, with whichever layers are given.
 
@@ -51,6 +52,7 @@ def render_report(
         form: Its form, whose passages the page takes from `file`.
         method: A line on how the analysis was made.
         file: The analysis file, of which Save downloads a corrected copy. Without it, there is no Save.
+        served: What the page needs to reach the workbench that serves it. Without it, the page stands alone.
     """
     has_cards = bool(parts) or patterns is not None
     patterns, source = patterns or (), song.piece.source
@@ -59,7 +61,7 @@ def render_report(
     data = {
         "glyphs": engraving.pop("glyphs") if engraving else {},
         "music": music_data(song.ruled(), engraving),
-        "patterns": [_pattern_data(song, pattern) for pattern in patterns],
+        "patterns": [pattern_data(song, pattern) for pattern in patterns],
         "transpositions": _transposition_words(song),
         "exactRelation": Relation().to_dict(),
         "parts": [
@@ -74,24 +76,32 @@ def render_report(
         "patternColourCount": len(PATTERN_COLOURS),
         "file": file and _file_data(file),
         "fileName": Destinations([source]).in_folder(None, ".labels.json")(source).name,
+        "served": served,
     }
-    facts = [song.key_words, "no bars were found, so the barlines are only a ruler"]
-    if song.has_bars:
-        facts = [*song.facts, f"barlines {BARLINE_SOURCES[song.grid.source]}"]
-    if file and file.get("keys"):  # the user may have corrected it
-        facts[0] = "perhaps " * (not file["key_sure"]) + file["key"]
     lengths = [len(pattern.figure.bar_numbers) for pattern in patterns]
     return render_page(
         "report.html",
         data,
         title=song.piece.title,
-        facts=facts,
+        facts=facts_of(song, file),
+        served=served,
         cautions=file["cautions"] if file else song.cautions,
         method=method,
         has_cards=has_cards,
         is_correctable=bool(file),
+        can_follow=bool(file and file.get("patterns") is not None),
         has_long_patterns=bool(lengths) and np.median(lengths) > LONG_PATTERN_BARS,
     )
+
+
+def facts_of(song: Song, file: dict[str, Any] | None) -> list[str]:
+    """The line beside the title, given the analysis `file` if there is one."""
+    facts = [song.key_words, "no bars were found, so the barlines are only a ruler"]
+    if song.has_bars:
+        facts = [*song.facts, f"barlines {BARLINE_SOURCES[song.grid.source]}"]
+    if file and file.get("keys"):  # the user may have corrected it
+        facts[0] = "perhaps " * (not file["key_sure"]) + file["key"]
+    return facts
 
 
 def _wanted_bars(song: Song, parts: Sequence[PartAnalysis], patterns: Sequence[Pattern]) -> list[int]:
@@ -116,7 +126,8 @@ def _transposition_words(song: Song) -> dict[int, str]:
     return {shift: str(Relation(shift)) for shift in range(-compass, compass + 1) if shift}
 
 
-def _pattern_data(song: Song, pattern: Pattern) -> dict[str, Any]:
+def pattern_data(song: Song, pattern: Pattern) -> dict[str, Any]:
+    """A pattern as page/layers.js takes it."""
     shapes: dict[bytes, int] = {}
 
     def statement_data(statement: Statement) -> dict[str, Any]:

@@ -91,7 +91,8 @@ export function playOn() {
   }
   const from = time ?? selection?.start ?? piece.start;
   const pattern = chosenIdea()?.layer === "pattern" && chosenIdea().played.length ? chosenIdea() : null;
-  const isAlone = pattern && !together;
+  // A section or a bar that was chosen after the pattern is where the whole music goes on from.
+  const isAlone = pattern && !together && (selection?.kind ?? "statement") === "statement";
   const stretches = () => stretchesOf(together ? piece.notes : notesOf(bars(0, piece.barCount - 1)), part);
   let passages = isAlone ? pattern.played : stretches();
   if (pattern && together) {
@@ -130,7 +131,12 @@ export function choosePart(part) {
   const selection = kind === "bars" ? bars(first, last, part) : state.selection;
   const isHidden = part !== null && (chosenIdea()?.part ?? part) !== part;
   update({ part, selection, chosen: isHidden ? null : state.chosen });
-  if (state.playing?.isOnward) playOn();
+  const { playing, time } = state;
+  if (playing?.isOnward) playOn();
+  else if (playing) {
+    const inPart = (passage) => (passage.notes ? passage : { ...passage, part: bars(0).part });
+    play(playing.passages.map(inPart), { ...playing, from: time, keepsSelection: true });
+  }
 }
 
 // The stretch of the piece that the roll shows

@@ -4,9 +4,9 @@ import { correct, hear, hearAll } from "./actions.js";
 import { engravedIn, headWidthOf } from "./cells.js";
 import { toggleStatement } from "./corrections.js";
 import { colouring, drawFirst, drawing, lineOf, placeCursor } from "./drawings.js";
-import { button, byId, fill, html, reveal } from "./elements.js";
-import { foundStatements, layers, relationOf } from "./layers.js";
-import { ascending, counted, joined, runsOf } from "./lists.js";
+import { button, byId, fill, html, reveal, rove } from "./elements.js";
+import { layers, relationOf } from "./layers.js";
+import { ascending, capitalised, counted, joined, runsOf } from "./lists.js";
 import { passageOfNotes } from "./music.js";
 import { bars, hasParts, listedParts, partIndexes, partName, piece } from "./piece.js";
 import { state, view } from "./state.js";
@@ -47,16 +47,30 @@ function partCounts({ places }) {
   return html("p.part-counts", words);
 }
 
-function placeButtons(idea, mostShown) {
+function placeButtons(idea, mostShown, part = null) {
   const text = (place) => (idea.layer === "pattern" ? piece.numbersOf(place)[0] : piece.barRanges(place));
   const places = runsOf(idea.places, (a, b) => text(a) === text(b)).map(([place]) => place);
   const buttons = places.slice(0, mostShown).map((place) => {
-    const attributes = { "data-passage": place.key, "data-focus": place.key };
+    const attributes = { "data-passage": place.key, "data-focus": place.key, tabindex: -1 };
     return button("button.place", text(place), () => hear(place), attributes);
   });
   const more = places.length > mostShown && html("span", `and ${places.length - mostShown} more`);
   const isOneBar = places.length === 1 && (idea.layer === "pattern" || idea.barCount === 1);
-  return html("div.places", html("span", isOneBar ? "Bar" : "Bars"), buttons, more);
+  const noun = isOneBar ? "bar" : "bars";
+  return html(
+    "div.places",
+    html("span", part === null ? capitalised(noun) : `${partName(part)}, ${noun}`),
+    buttons,
+    more,
+  );
+}
+
+/** On paper there is no pointer to ask who plays a statement. */
+function placesByPart(/** @type {Idea} */ idea, mostShown) {
+  return partIndexes.map((part) => {
+    const places = idea.places.filter(({ parts }) => parts.includes(part));
+    return places.length > 0 && placeButtons({ ...idea, places }, mostShown, part);
+  });
 }
 
 /** Every statement in time order, with the first notes one above another. */
@@ -108,12 +122,14 @@ function card(/** @type {Idea} */ idea) {
     isChosen && button("button", "✕", clear, { "aria-label": "Close", title: "Close (Esc)" }),
   ];
   const mostPlaces = isChosen ? Infinity : state.printing ? PLACES_ON_PAPER : PLACES_ON_CARD;
+  const isInParts = hasParts && layer === "pattern";
+  const isByPart = isInParts && state.printing && !isStacked;
   return html(
     `article.card${isChosen ? ".chosen" : ""}`,
     { style: { "--colour": idea.colour } },
     html(`div.card-top${isStacked ? ".pinned" : ""}`, choose, html("div.actions", actions)),
-    hasParts && layer === "pattern" && partCounts(idea),
-    isStacked ? stack(idea) : placeButtons(idea, mostPlaces),
+    isInParts && !isByPart && partCounts(idea),
+    isStacked ? stack(idea) : isByPart ? placesByPart(idea, mostPlaces) : placeButtons(idea, mostPlaces),
   );
 }
 
@@ -134,6 +150,7 @@ export function motifCards(keep = (motifs) => motifs) {
 
 export function startCards() {
   const box = byId("cards");
+  rove(box, ".card-top, .statement-row");
   let [chosenShown, shelfShown] = [null, null];
   view("labels chosen shelf part correcting", () => {
     const { scrollTop } = box;
@@ -147,8 +164,8 @@ export function startCards() {
   const selectedRow = () => {
     const { kind, pattern, written } = state.selection ?? {};
     if (kind !== "statement") return null;
-    const statement = foundStatements[pattern].find((other) => other.written === written);
-    return box.querySelector(`.statement-row[data-passage="${statement.key}"]`);
+    const statement = layers().patterns[pattern]?.statements.find((other) => other.written === written);
+    return statement && box.querySelector(`.statement-row[data-passage="${statement.key}"]`);
   };
   const covered = () => box.querySelector(".pinned").clientHeight;
   view("selection", () => selectedRow() && reveal(box, selectedRow(), covered()));

@@ -1,33 +1,62 @@
-// Two sections, one above the other and bar against bar, with the notes in which they differ coloured.
+// Two passages, one above the other, with each bar under its counterpart and the notes that differ coloured.
 
 import { hear } from "./actions.js";
+import { aligned, returnsOf } from "./alignment.js";
 import { engravedIn, headWidthOf, stavesOf } from "./cells.js";
 import { colouring, drawFirst, drawing, placeCursor, REM_PER_UNIT } from "./drawings.js";
 import { button, byId, fill, html, menu, remPixels, reveal } from "./elements.js";
 import { layers, spanAt } from "./layers.js";
 import { RollLine, rollBar, StaffLine } from "./lines.js";
-import { most, range, shiftWords, sum, wrapped } from "./lists.js";
-import { differences, notesOf } from "./music.js";
+import { barWords, capitalised, joined, most, sum, wrapped } from "./lists.js";
+import { data, notesOf } from "./music.js";
 import { bars, listedParts, piece } from "./piece.js";
 import { state, update, view } from "./state.js";
 import { badge, describe, spanTitle } from "./words.js";
 
 const COMPARED_SIZE = 0.75; // against the score
-const CLEARLY_MORE = 0.2; // of their notes in common
+const MOST_COMPARED_BARS = 400; // of each side
+const COMPARED_LEVELS = ["division", "section"];
 
-/** A section, and its next return that is not a mere repeat; or failing that, another section. */
-function pairFor(section) {
-  const others = layers().section.filter((other) => other !== section);
-  const [written, later] = [others.filter(({ isReplay }) => !isReplay), ({ start }) => start > section.start];
-  const returns = written.filter(({ label }) => label === section.label);
-  return [section.first, (returns.find(later) ?? returns[0] ?? written.find(later) ?? others[0]).first];
+export const canCompare = () => layers().section.length > 1 || Boolean(state.compared);
+
+/** A span, and its next return that is not a mere repeat; or failing that, another of its level. */
+function pairFor(span) {
+  const others = layers()[span.kind].filter((other) => other !== span);
+  const [written, later] = [others.filter(({ isReplay }) => !isReplay), ({ start }) => start > span.start];
+  const returns = written.filter(({ label }) => label === span.label);
+  return [span, returns.find(later) ?? returns[0] ?? written.find(later) ?? others[0] ?? span];
 }
 
-function comparedSections() {
+/** Spans are looked up anew, since they may have been corrected. */
+function comparedPassages() {
   const sections = layers().section.filter(({ isReplay }) => !isReplay);
   const returns = (section) => sections.some((other) => other !== section && other.label === section.label);
-  const firsts = state.compared ?? pairFor(sections.find(returns) ?? layers().section[0]);
-  return firsts.map((bar) => spanAt("section", bar));
+  return (state.compared ?? pairFor(sections.find(returns) ?? layers().section[0])).map(
+    ({ kind, first, last }) =>
+      (kind !== "bars" && spanAt(kind, first)) || { ...bars(first, last), key: `${first} ${last}` },
+  );
+}
+
+/** Opens the comparison on some bars and their first return, with a button for each of the others. */
+export function showReturns(/** @type {Passage} */ { first, last, part }) {
+  const passage = bars(first, Math.min(last, first + MOST_COMPARED_BARS - 1), part ?? state.part);
+  const returns = returnsOf(passage).map((place) => ({
+    ...bars(place.first, place.last),
+    shared: place.shared,
+  }));
+  update({ tab: "compare", returns, compared: [passage, returns[0] ?? passage] });
+  byId("stage").scrollIntoView({ block: "nearest" });
+}
+
+function returnButtons(/** @type {Passage[]} */ [passage, shown]) {
+  const choices = state.returns.map((place) => {
+    const choose = () => update({ compared: [passage, place] });
+    const attributes = { "aria-current": place.first === shown.first, "data-focus": `return ${place.first}` };
+    const text = `${piece.barRanges(place)} (${Math.round(100 * place.shared)}%)`;
+    return button("button.place", text, choose, attributes);
+  });
+  const words = choices.length ? "returns in bars" : "does not return with most of its notes.";
+  return html("div.places.returns", html("span", `The music of ${piece.place(passage)} ${words}`), choices);
 }
 
 /** The staves that sound in some engraved bars, without those that only double others. */
@@ -37,88 +66,115 @@ function listedStaves(entries) {
   return listed.length ? listed : sounding;
 }
 
-/** Pairs of lines, up to some width, in which the first bars, the second bars and so on are equally wide. */
-function alignedLines(passages, width) {
-  const runs = passages.map(({ first, last }) => range(first, last));
-  const isEngraved = runs.flat().every((bar) => engravedIn(bars(bar)));
+/** Pairs of lines, up to some width, in which the bars of each column end together. */
+function alignedLines(columns, width) {
+  const isEngraved = columns.flat().every((bar) => bar === null || engravedIn(bars(bar)));
   // A bar that a repeat sign cuts in two has two entries.
-  const entriesOf = (bar) => (isEngraved ? engravedIn(bars(bar)) : [rollBar(piece, bar)]);
-  const sides = runs.map((run) => run.map(entriesOf));
-  const widthOf = (entries = []) => sum(entries.map((entry) => entry.width));
-  const columnWidth = (column) => most(sides.map((side) => widthOf(side[column])));
-  const headWidth = headWidthOf(piece, sides.flat(2));
-  const columns = range(0, most(sides.map(({ length }) => length)) - 1);
-  return wrapped(columns, columnWidth, () => width - headWidth).map((system) => {
-    const lines = sides.map((side) => side.slice(system[0], system.at(-1) + 1));
-    const staves = isEngraved && listedStaves(lines.flat(2));
-    return lines.map((own) => {
-      for (const [i, entries] of own.entries()) entries[0].lead = columnWidth(system[i]) - widthOf(entries);
+  const entriesOf = (bar) => (bar === null ? [] : isEngraved ? engravedIn(bars(bar)) : [rollBar(piece, bar)]);
+  const cells = columns.map((column) => column.map(entriesOf));
+  const widthOf = (entries) => sum(entries.map((entry) => entry.width));
+  const columnWidth = (column) => most(column.map(widthOf));
+  const headWidth = headWidthOf(piece, cells.flat(2));
+  return wrapped(cells, columnWidth, () => width - headWidth).map((system) => {
+    const staves = isEngraved && listedStaves(system.flat(2));
+    return [0, 1].map((side) => {
+      let skipped = 0;
+      const own = system.flatMap((column) => {
+        const [entries, lead] = [column[side], skipped + columnWidth(column) - widthOf(column[side])];
+        if (entries.length) Object.assign(entries[0], { lead, isApart: skipped > 0 });
+        skipped = entries.length ? 0 : lead;
+        return entries;
+      });
       if (!own.length) return null;
-      if (isEngraved) return new StaffLine(piece, own.flat(), staves, { headWidth });
-      return new RollLine(piece, own.flat(), notesOf(bars(own[0][0].bar, own.at(-1)[0].bar)));
+      if (isEngraved) return new StaffLine(piece, own, staves, { headWidth });
+      return new RollLine(piece, own, notesOf(bars(own[0].bar, own.at(-1).bar)));
     });
   });
 }
 
-/** The bars to compare, and their differences. One section may start a bar or two early, as with a pickup. */
-function inStep(sections) {
-  const [asTheyAre, ...shifted] = [0, 1, -1, 2, -2].map((lead) => {
-    const skipped = [Math.max(lead, 0), Math.max(-lead, 0)];
-    const passages = sections.map(({ first, last }, side) =>
-      bars(Math.min(first + skipped[side], last), last),
-    );
-    return { passages, ...differences(passages) };
+function verdict({ shared, moves, unpaired }, isCutShort) {
+  const moved = moves.flatMap((move) => {
+    const words = data.transpositions[move.semitones];
+    return words ? `${moves.length > 1 ? piece.place(move) : "the second"} ${words}` : [];
   });
-  const [best] = shifted.sort((a, b) => b.shared - a.shared);
-  return best.shared > asTheyAre.shared + CLEARLY_MORE ? best : asTheyAre;
+  const share = shared === 1 ? "have the same notes" : `share ${Math.floor(100 * shared)}% of their notes`;
+  const subject = unpaired.flat().length ? "The bars that are paired" : "They";
+  const alone = (side, words) => {
+    const place = unpaired[side].length > 0 && barWords(piece.barRanges(...unpaired[side]));
+    return (
+      place &&
+      html("em.unpaired", ` ${capitalised(place)} ${place.startsWith("bars") ? "are" : "is"} ${words}.`)
+    );
+  };
+  return [
+    isCutShort && `Only the first ${MOST_COMPARED_BARS} bars are compared. `,
+    `${joined([`${subject} ${share}`, moved.join(" and ")], ", with ")}.`,
+    alone(0, "cut"),
+    alone(1, "added"),
+    shared < 1 && html("em", " Notes in this colour differ."),
+  ];
 }
 
-function verdict({ shift, shared }) {
-  const moved = shift ? `, with the second ${shiftWords(shift)}` : "";
-  if (shared === 1) return `They have the same notes${moved}.`;
-  const words = `They share ${Math.floor(100 * shared)}% of their notes${moved}. `;
-  return [words, html("em", "Coloured notes differ.")];
-}
-
-/** The menus that choose the sections, and their music for a width in rem. */
+/** The menus that choose the passages, and their music for a width in rem. */
 export function comparison(rems) {
-  const sections = comparedSections();
-  const { passages, ...found } = inStep(sections);
-  const colours = found.differing.map((notes) => colouring(notes, "var(--differs)"));
-  const options = layers().section.map((section) => [
-    section.first,
-    `${spanTitle(section)}, ${piece.place(section)}${section.isReplay ? ", repeated" : ""}`,
-  ]);
-  const choices = sections.map((section, side) => {
-    const choose = (first) => update({ compared: sections.map((each) => each.first).with(side, first) });
-    const attributes = { "data-focus": `hear ${side}`, "aria-description": describe(section) };
-    const choice = menu(side ? "Second section" : "First section", options, section.first, choose);
-    const listen = button("button", "Hear", () => hear(section), attributes);
-    return html("div.group", badge(section), choice, listen);
+  const chosen = comparedPassages();
+  const passages = chosen.map(({ first, last }) =>
+    bars(first, Math.min(last, first + MOST_COMPARED_BARS - 1)),
+  );
+  const found = aligned(passages);
+  const colours = [0, 1].map((side) => {
+    const alone = found.unpaired[side].flatMap(({ first, last }) => piece.notesIn(first, last));
+    const both = [colouring(found.differing[side], "var(--differs)"), colouring(alone, "var(--focus)")];
+    return (row) => both[0](row) ?? both[1](row);
+  });
+  const choices = chosen.map((passage, side) => {
+    const offered = [
+      passage.kind === "bars" ? passage : [],
+      ...COMPARED_LEVELS.map((kind) => layers()[kind]),
+    ].flat();
+    const options = offered.map((each) => [
+      each,
+      joined([each.letter && spanTitle(each), piece.place(each), each.isReplay && "repeated"], ", "),
+    ]);
+    const choose = (other) =>
+      update({ compared: chosen.with(side, other), returns: side ? state.returns : null });
+    const attributes = { "data-focus": `hear ${side}`, "aria-description": describe(passage) };
+    const choice = menu(side ? "Second passage" : "First passage", options, passage, choose);
+    const listen = button("button", "Hear", () => hear(passage), attributes);
+    return html("div.group", passage.letter && badge(passage), choice, listen);
   });
   const width = rems / (COMPARED_SIZE * REM_PER_UNIT);
-  const pairs = alignedLines(passages, width).map((lines) => {
+  const pairs = alignedLines(found.columns, width).map((lines) => {
     const fitted = Math.max(width, ...lines.map((line) => line?.width ?? 0));
-    const drawings = lines.map((line, side) => line && html("div", drawing(line, colours[side], fitted)));
-    const sides = drawings.map((drawn, side) => drawn && html("div.side", badge(sections[side]), drawn));
+    const sides = lines.map((line, side) => {
+      const mark = chosen[side].letter ? badge(chosen[side]) : html("b", String(side + 1));
+      return line && html("div.side", mark, html("div", drawing(line, colours[side], fitted)));
+    });
     return html("div.pair", sides);
   });
-  return [html("div.choices", choices, html("p.verdict", verdict(found))), html("div.pairs", pairs)];
+  const words = verdict(
+    found,
+    passages.some(({ last }, side) => last < chosen[side].last),
+  );
+  const heading = state.returns && returnButtons(chosen);
+  if (state.returns?.length === 0 && chosen[0].key === chosen[1].key)
+    return [heading, html("div.choices", choices)];
+  return [heading, html("div.choices", choices, html("p.verdict", words)), html("div.pairs", pairs)];
 }
 
 export function startCompare() {
   const box = byId("compare");
-  view("labels compared part tab width", () => {
+  view("labels compared returns part tab width", () => {
     if (state.tab !== "compare") fill(box);
-    else if (layers().section.length < 2) fill(box, html("p.empty", "There is only one section."));
+    else if (!canCompare()) fill(box, html("p.empty", "There is only one section."));
     else drawFirst(fill(box, comparison(box.clientWidth / remPixels() - 3)), 6);
   });
-  // Selecting a third section compares that one.
+  // Selecting a third division or section compares that one.
   view("selection", () => {
     const { selection } = state;
-    if (selection?.kind !== "section" || layers().section.length < 2) return;
-    if (!comparedSections().some(({ key }) => key === selection.key))
-      update({ compared: pairFor(spanAt("section", selection.first)) });
+    if (!COMPARED_LEVELS.includes(selection?.kind) || layers().section.length < 2) return;
+    if (comparedPassages().some(({ key }) => key === selection.key)) return;
+    update({ compared: pairFor(spanAt(selection.kind, selection.first)), returns: null });
   });
   view("time", () => {
     const reached = state.tab === "compare" && placeCursor(box.querySelectorAll(".drawing"));

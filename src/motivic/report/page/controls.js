@@ -4,7 +4,7 @@ import { correct } from "./actions.js";
 import { button, html, menu } from "./elements.js";
 import { state } from "./state.js";
 
-const LONGEST_NAME = 60;
+const LONGEST_NAME = 120;
 
 export const editGroup = (title, controls) =>
   html("div.group", { role: "group", "aria-label": title }, html("b", title), controls);
@@ -49,7 +49,11 @@ export function textField(label, value, change, { size = 12, isOptional = false 
 /** A menu of things to do. Keys go through a closed menu one change at a time, so they need Enter as well. */
 export function actionMenu(label, prompt, actions) {
   let isBrowsing = false;
-  const act = () => actions[select.selectedIndex - 1]?.[0]();
+  const act = () => {
+    const action = actions[select.selectedIndex - 1]?.[0];
+    select.selectedIndex = 0;
+    action?.();
+  };
   const select = menu(label, [[null, prompt], ...actions], null, () => isBrowsing || act());
   // The menu of motifs takes over the keyboard from that of parts.
   select.dataset.focus = "action";

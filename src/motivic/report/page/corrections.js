@@ -1,7 +1,7 @@
 // The user's corrections. Each takes labels and returns new ones, so that Undo need only keep the old.
 // What is done to a bar is done wherever a repeat sign plays it again.
 
-import { barFrom, foundStatements, LEVELS, layers } from "./layers.js";
+import { barFrom, LEVELS, layers } from "./layers.js";
 import { ascending, clamp, range } from "./lists.js";
 import { piece } from "./piece.js";
 
@@ -102,11 +102,11 @@ export function moveBoundary(/** @type {Labels} */ labels, bar, to) {
   return labels;
 }
 
-/** Changes the `label`, `varied` or `name` of a span. A name goes to all that share its letter and its old name. */
-export function relabelSpan(labels, { kind, first, label, name }, changes) {
+/** Changes the `label`, `varied` or `name` of a span. A name `isForAll` goes to those with its letter and its old name. */
+export function relabelSpan(labels, { kind, first, label, name }, changes, isForAll = false) {
   const again = eachPlaying(first).map((bar) => startingAt(labels, kind, bar)?.index);
   const isMeant = (span, index) =>
-    span.label === label && ("name" in changes ? span.name === name : again.includes(index));
+    span.label === label && (isForAll ? span.name === name : again.includes(index));
   const spans = labels[kind].map((span, index) => (isMeant(span, index) ? { ...span, ...changes } : span));
   return { ...labels, [kind]: spans };
 }
@@ -141,7 +141,9 @@ export function changePattern(/** @type {Labels} */ labels, index, changes) {
 
 /** Strikes a statement out, or restores one that was struck out. */
 export function toggleStatement(labels, /** @type {Passage} */ { pattern, index, written }) {
-  const again = foundStatements[pattern].flatMap((other) => (other.written === written ? other.index : []));
+  const again = layers(labels).patterns[pattern].statements.flatMap((other) =>
+    other.written === written ? other.index : [],
+  );
   const before = labels.patterns[pattern].struck;
   const struck = before.includes(index)
     ? before.filter((each) => !again.includes(each))

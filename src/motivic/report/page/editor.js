@@ -17,14 +17,16 @@ import {
   unusedLabel,
 } from "./corrections.js";
 import { byId, fill, html } from "./elements.js";
+import { endControls } from "./following.js";
 import { isHarmony } from "./harmony.js";
 import { harmonyEditor, harmonyOfBars } from "./harmonyEditor.js";
 import { formNaming, layers, spanAt } from "./layers.js";
-import { capitalised, range, unique } from "./lists.js";
+import { capitalised, least, range, unique } from "./lists.js";
 import { data } from "./music.js";
 import { bars, partOptions, piece } from "./piece.js";
 import { save } from "./saving.js";
 import { state, update, view } from "./state.js";
+import { canUndoBars, changeBars, notify } from "./workbench.js";
 
 const HINT =
   "Select some bars, or any mark on the timeline or under the staves, to correct it. Drag a grip to move a boundary.";
@@ -47,14 +49,25 @@ function boundaryControls(kind, bar) {
 
 // Each kind of selection has its `fields` and its other `controls`.
 
-function spanEditor(/** @type {Passage} */ { kind, index, bareLetter, name, varied, first }) {
-  const relabel = (labels, changes) => relabelSpan(labels, layers(labels)[kind][index], changes);
+function spanEditor(/** @type {Passage} */ { kind, index, label, bareLetter, name, varied, first }) {
+  const relabel = (labels, changes, isForAll) =>
+    relabelSpan(labels, layers(labels)[kind][index], changes, isForAll);
   const setLetter = (labels, text) => {
     const [, typed, prime] = text.match(/^(.+?)(['′’]?)$/s);
-    const label = layers(labels)[kind].find((other) => other.bareLetter === typed)?.label ?? typed;
-    return relabel(labels, prime ? { label, varied: true } : { label });
+    const letter = layers(labels)[kind].find((other) => other.bareLetter === typed)?.label ?? typed;
+    return relabel(labels, prime ? { label: letter, varied: true } : { label: letter });
   };
-  const setName = (labels, text) => relabel(labels, { name: text || null });
+  // A name with a number, such as "Verse 2", can only be meant for this one.
+  const setName = (labels, text) =>
+    relabel(labels, { name: text || null }, !state.namesOne && !/\d$/.test(text));
+  const hasReturns = layers()[kind].some(
+    (span) => span.label === label && span.index !== index && !span.isReplay,
+  );
+  const toggleOne = () => update({ namesOne: !state.namesOne });
+  const oneSwitch = editButton("Name only this one", toggleOne, {
+    class: "switch",
+    "aria-pressed": state.namesOne,
+  });
   const toggle = () => correct(relabel(state.labels, { varied: !varied }));
   const letterField = textField("Letter", bareLetter, setLetter, { size: 3 });
   const nameField = kind !== "phrase" && textField("Name", name ?? "", setName, { isOptional: true });
@@ -63,6 +76,7 @@ function spanEditor(/** @type {Passage} */ { kind, index, bareLetter, name, vari
   return {
     fields: [html("b", capitalised(kind)), letterField, nameField],
     controls: [
+      nameField && hasReturns && oneSwitch,
       variedSwitch,
       boundaryControls(kind, first),
       opensDivision && boundaryControls("division", first),
@@ -73,6 +87,39 @@ function spanEditor(/** @type {Passage} */ { kind, index, bareLetter, name, vari
 function formField() {
   const rename = (labels, text) => ({ ...labels, formName: text || null });
   return textField("Name of the form", formNaming().form ?? "", rename, { isOptional: true });
+}
+
+function titleField() {
+  const retitle = (labels, title) => ({ ...labels, title });
+  return textField("Title", state.labels.title ?? data.file.title, retitle, { size: 18 });
+}
+
+/** The metre and the first barline, on which the workbench analyses the piece anew. */
+function barControls() {
+  const firstNote = least(piece.rows.map(({ onset }) => onset));
+  const firstBarline = piece.numbered.find(({ number }) => number >= 1)?.start ?? piece.start;
+  const shown = String(Math.round(100 * (firstBarline - firstNote)) / 100);
+  const metre = html("input", { value: data.file.metre, size: 4, autocomplete: "off" });
+  const upbeat = html("input", {
+    value: shown,
+    size: 4,
+    autocomplete: "off",
+    title: "In quarter notes, before bar 1",
+  });
+  const apply = () => {
+    const [above, below = 1] = upbeat.value.replace(",", ".").split("/").map(Number);
+    const downbeat = upbeat.value === shown ? firstBarline : firstNote + above / below;
+    if (!Number.isFinite(downbeat))
+      return notify("The upbeat is a number of quarter notes, such as 1 or 0.5.");
+    changeBars({ metre: metre.value.trim() || null, downbeat: upbeat.value.trim() ? downbeat : null });
+  };
+  for (const field of [metre, upbeat]) field.onkeydown = ({ key }) => void (key === "Enter" && apply());
+  return editGroup("Bars", [
+    html("label", "Metre", metre),
+    html("label", "Upbeat", upbeat),
+    editButton("Analyse anew", apply),
+    data.file.grid === "given" && editButton("Use the bars that Motivic finds", () => changeBars({})),
+  ]);
 }
 
 function motifEditor(/** @type {Passage} */ { first, last, part }) {
@@ -101,18 +148,30 @@ function motifEditor(/** @type {Passage} */ { first, last, part }) {
 }
 
 function statementEditor(/** @type {Passage} */ statement) {
-  const { index, label, played } = layers().patterns[statement.pattern];
+  const pattern = layers().patterns[statement.pattern];
+  const { index, label, played } = pattern;
+  const remove = () =>
+    correct(changePattern(state.labels, index, { struck: [...pattern.statements.keys()] }));
   const rename = (labels, label) => changePattern(labels, index, { label });
   const toggle = () => correct(toggleStatement(state.labels, statement));
   const text = played.includes(statement) ? "Strike out this statement" : "Restore this statement";
   return {
     fields: [html("b", "Pattern"), textField("Name", label, rename)],
-    controls: editButton(text, toggle, { "data-focus": "statement" }),
+    controls: [
+      editButton(text, toggle, { "data-focus": "statement" }),
+      played.length > 0 && [
+        editButton("Strike out the pattern", remove),
+        data.served && endControls(pattern),
+      ],
+    ],
   };
 }
 
 function editorOf(/** @type {Passage} */ selection) {
-  if (!selection) return { fields: layers().section.length > 0 && formField(), controls: html("p", HINT) };
+  if (!selection) {
+    const fields = [titleField(), layers().section.length > 0 && formField(), data.served && barControls()];
+    return { fields, controls: html("p", HINT) };
+  }
   if (selection.kind === "statement") return statementEditor(selection);
   if (isHarmony(selection.kind)) return harmonyEditor(selection);
   if (selection.kind !== "bars") return spanEditor(selection);
@@ -132,15 +191,21 @@ function drawEditor() {
   fill(byId("editor-buttons"), controls);
 }
 
+const undoAnything = () => (canUndoBars() ? changeBars({ undo: true }) : undo());
+
 export function startEditor() {
   const isUnsaved = () => state.labels !== state.saved;
   byId("correct").onclick = () => update({ correcting: !state.correcting });
-  for (const [id, action] of Object.entries({ undo, redo, save })) byId(id).onclick = action;
-  view("correcting labels selection", drawEditor);
+  for (const [id, action] of Object.entries({ undo: undoAnything, redo, save })) byId(id).onclick = action;
+  view("correcting labels selection namesOne", drawEditor);
+  view("labels", () => {
+    const title = state.labels.title ?? data.file.title;
+    [byId("title").textContent, document.title] = [title, `${title} · Motivic`];
+  });
   view("labels saved past future correcting", () => {
-    byId("undo").disabled = !state.past.length;
+    byId("undo").disabled = !state.past.length && !canUndoBars();
     byId("redo").disabled = !state.future.length;
-    byId("save").hidden = !state.correcting && !isUnsaved();
+    byId("save").hidden = Boolean(data.served) || (!state.correcting && !isUnsaved());
     byId("save").classList.toggle("unsaved", isUnsaved());
   });
   addEventListener("beforeunload", (event) => isUnsaved() && event.preventDefault());

@@ -53,3 +53,27 @@ export function reveal(box, element, covered = 0) {
   const bottom = outer.top < innerHeight - 100 ? Math.min(outer.bottom, innerHeight) : outer.bottom;
   if (inner.top < top || inner.bottom > bottom) box.scrollTop += inner.top - top;
 }
+
+/** Makes a long list one stop for Tab. Only its present item takes the keyboard, and Up and Down go to the others. */
+export function rove(list, itemSelector) {
+  const buttonsOf = (item) => (item.matches("button") ? [item] : allOf("button", item));
+  const refresh = () => {
+    const items = allOf(itemSelector, list);
+    const signs = [":focus-within", "[aria-current=true]", ".chosen > *", "*"];
+    const present = signs.map((selector) => items.find((item) => item.matches(selector))).find(Boolean);
+    for (const item of items) for (const each of buttonsOf(item)) each.tabIndex = item === present ? 0 : -1;
+  };
+  new MutationObserver(refresh).observe(list, {
+    childList: true,
+    subtree: true,
+    attributeFilter: ["aria-current"],
+  });
+  list.addEventListener("focusin", refresh);
+  list.addEventListener("keydown", (event) => {
+    const [step, items] = [{ ArrowUp: -1, ArrowDown: 1 }[event.key], allOf(itemSelector, list)];
+    const next = step && items[items.findIndex((item) => item.contains(event.target)) + step];
+    if (!next) return;
+    event.preventDefault();
+    buttonsOf(next)[0].focus();
+  });
+}

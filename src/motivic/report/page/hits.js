@@ -1,8 +1,9 @@
 // The page of search hits. Each is a few bars of its own piece, in which the matching notes are marked.
 
+import { aligned } from "./alignment.js";
 import { colouring, drawFirst, drawing, lineOf, placeCursor } from "./drawings.js";
 import { allOf, byId } from "./elements.js";
-import { data, differences, Music, notesOf, passageOfBars, passageOfNotes } from "./music.js";
+import { data, Music, notesOf, passageOfBars, passageOfNotes } from "./music.js";
 import { state, view } from "./state.js";
 import { play, startPage } from "./transport.js";
 
@@ -16,10 +17,15 @@ const selectedIndex = () => matches.indexOf(state.selection);
 const presentIndex = () => Math.max(selectedIndex(), 0);
 const hear = (index, how = {}) => play([matches.at(index % matches.length)], how);
 
+function unshared(whole) {
+  const { differing, unpaired } = aligned([wholes[0], whole]);
+  return [...differing[1], ...unpaired[1].flatMap(({ first, last }) => whole.music.notesIn(first, last))];
+}
+
 articles.forEach((article, index) => {
   const [whole, match] = [wholes[index], matches[index]];
   // Of bars that are like the query's, the notes that match are those that it has too, in some key.
-  const others = new Set(match === whole ? differences([wholes[0], whole]).differing[1] : []);
+  const others = new Set(match === whole ? unshared(whole) : []);
   const shared = data.passages[index].shared?.map((row) => whole.music.rows[row]);
   const matching = shared ?? notesOf(match).filter((note) => !others.has(note));
   const element = drawing(lineOf(whole), colouring(matching, `var(--pattern-${index ? 0 : 1})`));

@@ -22,7 +22,11 @@ export const isSpan = (kind) => kind in foundSpans;
 export const foundLabels = {
   ...foundSpans,
   ...foundHarmony,
-  patterns: data.patterns.map(({ label }) => ({ label, struck: [] })),
+  patterns: data.patterns.map((found, index) => ({
+    label: found.label,
+    struck: [],
+    found: { ...found, entry: data.file?.patterns[index] },
+  })),
   motifs: data.parts.map(({ motifs }) => motifs),
 };
 
@@ -109,21 +113,25 @@ export function formNaming(labels = state.labels) {
 
 const notesAt = (rows) => rows.map((row) => piece.rows[row]);
 
-/** @type {Passage[][]} */
-export const foundStatements = data.patterns.map(({ statements }, pattern) =>
-  statements.map(({ rows, line, ...statement }, index) => {
+const madeStatements = new WeakMap();
+
+/** Those of a pattern as it was found. They stay the same objects through corrections. @returns {Passage[]} */
+function statementsOf(found, pattern) {
+  const passageOf = ({ rows, line, ...statement }, index) => {
     const passage = passageOfNotes(piece, notesAt(rows));
     const written = passage.notes.map((note) => note.written).join();
     const keys = { idea: `pattern ${pattern}`, key: `statement ${pattern} ${index}` };
     return { ...passage, ...statement, ...keys, line: notesAt(line), pattern, index, written };
-  }),
-);
+  };
+  if (!madeStatements.has(found)) madeStatements.set(found, found.statements.map(passageOf));
+  return madeStatements.get(found);
+}
 
-function patternOf({ label, struck }, index) {
-  const statements = foundStatements[index];
+function patternOf({ label, struck, found: stored }, index) {
+  const statements = statementsOf(stored, index);
   const played = statements.filter((statement) => !struck.includes(statement.index));
   const places = played.filter((statement) => !statement.isReplay);
-  const found = statements[data.patterns[index].typical];
+  const found = statements[stored.typical];
   // Once the figure is struck out, the statement that is most like it takes its place.
   const copies = places.filter(({ variation }) => !variation);
   const exact = copies.find(({ transposition }) => !transposition);
@@ -139,7 +147,7 @@ function patternOf({ label, struck }, index) {
  */
 export function relationOf(/** @type {Passage} */ statement, labels = state.labels) {
   const { typical, statements } = layers(labels).patterns[statement.pattern];
-  const found = statements[data.patterns[statement.pattern].typical];
+  const found = statements[labels.patterns[statement.pattern].found.typical];
   const isMeasured = typical === found || !typical.variation;
   if (!isMeasured && statement.shape !== typical.shape) return { words: "varied" };
   const transposition = isMeasured
@@ -190,8 +198,12 @@ const isNextInScore = (before, bar) => bar === before + 1 && piece.numbers[bar] 
 /** The part whose motifs the roll and the likeness plots show. */
 export const motifPart = () => state.part ?? chosenIdea()?.part ?? state.selection?.part ?? 0;
 
-/** Gives a note's colour by its written row: that of the chosen idea, or with none chosen, of any on the shelf. */
+/** Gives a note's colour by its written row: as picked, or that of the chosen idea, or else of any on the shelf. */
 export function noteColours() {
+  if (state.following) {
+    const picked = new Set(state.picked.map((row) => piece.rows[row].written));
+    return (row) => (picked.has(row) ? "var(--differs)" : null);
+  }
   const chosen = chosenIdea();
   if ((chosen?.layer ?? state.shelf) === "motif") {
     return (row) => {

@@ -1,12 +1,11 @@
 // Notes, bars and time, as pages.py sends them. Times are quarter notes unless a name says seconds.
 
-import { barWords, bisect, interpolate, intervalAt, least, most, range, runsOf, unique } from "./lists.js";
+import { barWords, bisect, interpolate, intervalAt, most, runsOf, unique } from "./lists.js";
 
 export const data = await unpack(document.getElementById("data").textContent);
 
 // A note that reaches no further than this into a passage is only the end of a legato.
 export const LEGATO_QUARTERS = 0.15;
-const STEPS_IN_BAR = 48; // to which onsets are rounded when passages are compared
 
 export const byOnset = (a, b) => a.onset - b.onset;
 
@@ -41,6 +40,7 @@ export class Music {
       velocity: notes.velocities[row],
       part: notes.parts[row],
       bar: notes.bars[row],
+      row,
       written: row - notes.rowsSinceFirstHeard[row],
     }));
     this.notes = this.rows.toSorted((a, b) => a.bar - b.bar || byOnset(a, b));
@@ -126,28 +126,4 @@ export const isInPart = (note, part) => (part === null ? note.part >= 0 : note.p
 /** @param {Partial<Passage>} passage */
 export function notesOf({ music, notes, start, end, part }) {
   return notes ?? music.sounding(start, end).filter((note) => isInPart(note, part));
-}
-
-/** The transposition at which two runs of bars share most notes, and the notes of each that the other lacks. */
-export function differences(passages) {
-  const [firsts, seconds] = passages.map(({ music, first, last, part }) => {
-    const notes = music.notesIn(first, last).filter((note) => isInPart(note, part));
-    return notes.map((note) => {
-      const [start, end] = music.edges.slice(note.bar, note.bar + 2);
-      const step = Math.round((STEPS_IN_BAR * (note.onset - start)) / (end - start));
-      return { note, at: `${note.part} ${note.bar - first} ${step}` };
-    });
-  });
-  const lacking = (own, others) => {
-    const present = new Set(others.map(({ at, note }) => `${at} ${note.pitch}`));
-    return (shift) =>
-      own.filter(({ at, note }) => !present.has(`${at} ${note.pitch + shift}`)).map(({ note }) => note);
-  };
-  const [onlyInFirst, onlyInSecond] = [lacking(firsts, seconds), lacking(seconds, firsts)];
-  const shifts = range(-36, 36).sort((a, b) => Math.abs(a) - Math.abs(b));
-  const counts = shifts.map((shift) => onlyInFirst(shift).length);
-  // Unrelated passages share a few notes at some transposition or other.
-  const shift = least(counts) < 0.7 * firsts.length ? shifts[counts.indexOf(least(counts))] : 0;
-  const differing = [onlyInFirst(shift), onlyInSecond(-shift)];
-  return { shift, differing, shared: 1 - differing.flat().length / (firsts.length + seconds.length || 1) };
 }

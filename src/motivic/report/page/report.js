@@ -2,9 +2,10 @@
 
 import { actionKeys, choosePart, goToBars, loopHere, playOn, windowFrom } from "./actions.js";
 import { motifCards, patternCards, startCards } from "./cards.js";
-import { comparison, startCompare } from "./compare.js";
+import { canCompare, comparison, showReturns, startCompare } from "./compare.js";
 import { startEditor } from "./editor.js";
-import { allOf, button, byId, fill, html, menu, remPixels } from "./elements.js";
+import { allOf, button, byId, fill, html, menu, remPixels, setStyle } from "./elements.js";
+import { startFollowing, toggleFollowing } from "./following.js";
 import { chosenIdea, foundLabels, layers } from "./layers.js";
 import { least, most } from "./lists.js";
 import { data } from "./music.js";
@@ -17,12 +18,18 @@ import { formInWords, startSynopsis } from "./synopsis.js";
 import { startWholePiece, timelineStyle, wholePiece } from "./timeline.js";
 import { startPage } from "./transport.js";
 import { describe } from "./words.js";
+import { startWorkbench } from "./workbench.js";
 
 const PAPER_REMS = 56;
 const MOST_PRINTED_LINES = 24; // a longer score is left out of the handout, unless its chords are shown
+const TOO_LONG =
+  "The score is left out, as it is long. To print it too, choose one part, or put numerals under its staves.";
+const NO_STAVES = "The score is left out, as this piece cannot be put on staves whole.";
+const LEAST_STAGE_REMS = 16; // of the first screen
 const PRINTED_MOTIF_ROWS = 4; // of three cards each, shared among the parts
 
-const hasPatternShelf = data.patterns.length > 0 || !data.hasMotifs;
+const canFollow = Boolean(data.served && data.file.patterns);
+const hasPatternShelf = () => state.labels.patterns.length > 0 || !data.hasMotifs;
 
 /** A row of buttons, of which one is pressed. `offered()` gives pairs of a value of the field and its text. */
 function startTabs(field, choose, offered) {
@@ -30,7 +37,7 @@ function startTabs(field, choose, offered) {
     const attributes = { "aria-pressed": state[field] === value, "data-focus": `${field} ${value}` };
     return button("button", text, () => choose(value), attributes);
   };
-  view(`${field} labels`, () => fill(byId(`${field}-tabs`), offered().filter(Boolean).map(tab)));
+  view(`${field} labels compared`, () => fill(byId(`${field}-tabs`), offered().filter(Boolean).map(tab)));
 }
 
 /** The likeness plots open on the whole piece, and the roll close enough to read. */
@@ -38,6 +45,8 @@ function chooseTab(tab) {
   if (tab === "likeness") update({ tab, shelf: "motif", window: windowFrom(piece.start, Infinity) });
   else update({ tab, window: state.tab === "likeness" ? openingWindow() : state.window });
 }
+
+const showReturnsOfSelection = () => state.selection && showReturns(state.selection);
 
 function startToolbar() {
   view("part", () => {
@@ -72,6 +81,7 @@ function startToolbar() {
     if (!field.value) return;
     if (goToBars(field.value)) {
       field.value = "";
+      byId("stage").scrollIntoView({ block: "nearest" });
       return field.blur();
     }
     const numbers = piece.numbered.map(({ number }) => number);
@@ -82,6 +92,8 @@ function startToolbar() {
     if (key === "Escape") field.value = "";
   };
   byId("print").onclick = () => print();
+  byId("returns").onclick = showReturnsOfSelection;
+  view("selection", () => (byId("returns").hidden = !state.selection));
 }
 
 /** What is printed in place of the page. */
@@ -95,7 +107,7 @@ function handout() {
     return motifs.filter((motif) => kept.includes(motif) || motif === chosen);
   };
   const width = (PAPER_REMS - parseFloat(timelineStyle()["--names"])) * remPixels();
-  const isCompared = state.tab === "compare" && layers().section.length > 1;
+  const isCompared = state.tab === "compare" && canCompare();
   const printsScore =
     hasScore && (showsChords() || scoreLines(PAPER_REMS, state.part).length <= MOST_PRINTED_LINES);
   return [
@@ -103,8 +115,10 @@ function handout() {
     html("div.timeline", { style: timelineStyle() }, wholePiece(width)),
     layers().patterns.length > 0 && part("Patterns", html("div.cards", patternCards())),
     data.hasMotifs && part("The commonest motifs", html("div.cards", motifCards(commonest))),
-    isCompared && part("Two sections compared", comparison(PAPER_REMS - 3)),
-    printsScore && part("Score", scoreSystems(PAPER_REMS)),
+    isCompared && part("Two passages compared", comparison(PAPER_REMS - 3)),
+    printsScore
+      ? part("Score", scoreSystems(PAPER_REMS))
+      : html("p.left-out", hasScore ? TOO_LONG : NO_STAVES),
   ];
 }
 
@@ -114,12 +128,12 @@ view("tab", () => {
 startTabs("tab", chooseTab, () => [
   hasScore && ["score", "Score"],
   ["roll", "Piano roll"],
-  layers().section.length > 1 && ["compare", "Compare sections"],
+  canCompare() && ["compare", "Compare"],
   data.hasMotifs && ["likeness", "Likeness"],
 ]);
-const shelves = [hasPatternShelf && ["pattern", "Patterns"], data.hasMotifs && ["motif", "Motifs"]];
-const chooseShelf = (shelf) => update({ shelf });
-startTabs("shelf", chooseShelf, () => shelves);
+const shelves = () => [hasPatternShelf() && ["pattern", "Patterns"], data.hasMotifs && ["motif", "Motifs"]];
+const chooseShelf = (shelf) => update({ shelf, openRows: { ...state.openRows, [shelf]: true } });
+startTabs("shelf", chooseShelf, shelves);
 startToolbar();
 startWholePiece();
 startSynopsis();
@@ -128,6 +142,8 @@ startRoll();
 startCompare();
 startCards();
 if (data.file) startEditor();
+if (data.served) startWorkbench();
+if (canFollow) startFollowing();
 view("printing", () => fill(byId("handout"), state.printing && handout()));
 view("selection labels chosen shelf part correcting width", () => {
   for (const element of allOf("[data-passage]")) {
@@ -135,15 +151,36 @@ view("selection labels chosen shelf part correcting width", () => {
   }
 });
 
-const keys = { ...actionKeys, g: () => byId("go-to").focus(), "Ctrl+s": data.file && save };
-const uncorrected = { labels: foundLabels, saved: foundLabels, past: [], future: [], correcting: false };
-const shown = { shelf: hasPatternShelf ? "pattern" : "motif", tab: hasScore ? "score" : "roll" };
-const stage = { window: openingWindow(), width: byId("stage").clientWidth };
+const keys = {
+  ...actionKeys,
+  g: () => byId("go-to").focus(),
+  r: showReturnsOfSelection,
+  f: canFollow && toggleFollowing,
+  "Ctrl+s": data.served ? () => {} : data.file && save,
+};
+// After new barlines, the page is made anew in the midst of correcting.
+const correcting = Boolean(history.state?.correcting);
+const uncorrected = {
+  labels: foundLabels,
+  saved: foundLabels,
+  past: [],
+  future: [],
+  correcting,
+  namesOne: false,
+};
+const shelf = data.patterns.length || !data.hasMotifs ? "pattern" : "motif";
+const shown = { shelf, openRows: { [shelf]: true }, tab: hasScore ? "score" : "roll", home: data.file?.key };
+const stage = { window: openingWindow(), width: byId("stage").clientWidth, following: false, picked: [] };
 startPage(
   { ...uncorrected, ...shown, ...stage, chosen: null, part: null, chordNames: null },
   { playOn, onLoop: loopHere, keys },
 );
+// The first screen shows music, even if those rows must wait.
+if (byId("stage").offsetTop + LEAST_STAGE_REMS * remPixels() > innerHeight) update({ openRows: {} });
 new ResizeObserver(() => {
   const width = byId("stage").clientWidth;
   if (width) requestAnimationFrame(() => update({ width }));
 }).observe(byId("stage"));
+new ResizeObserver(([{ target }]) => {
+  requestAnimationFrame(() => setStyle(document.body, { "--toolbar": `${target.clientHeight}px` }));
+}).observe(allOf(".toolbar")[0]);

@@ -5,6 +5,7 @@ import { byId, fill, html, remPixels, setStyle, svg } from "./elements.js";
 import { chosenIdea, layers, motifPart, noteColours } from "./layers.js";
 import { bisect, capitalised, clamp, joined, least, most, range, sum } from "./lists.js";
 import { data, isInPart, notesOf } from "./music.js";
+import { pickByPointer } from "./picking.js";
 import { bars, hasParts, partName, piece } from "./piece.js";
 import { state, update, view } from "./state.js";
 import {
@@ -74,7 +75,18 @@ function rollRow(axis, height, part) {
     svg("path.barlines", { d: barlines.join("") }),
     [...paths].map(([colour, notes]) => svg("path.notes", { d: notes.join(""), style: { fill: colour } })),
   ];
-  return timelineRow("plot.roll", html("div", octaves), plot(axis, height, contents), part);
+  const element = plot(axis, height, contents);
+  element.shownNotes = () => {
+    const { left, top } = element.getBoundingClientRect();
+    return notesOf({ music: piece, start: axis.start, end: axis.end, part }).map((note) => ({
+      row: note.row,
+      left: left + axis.x(note.onset),
+      right: left + axis.x(note.end),
+      top: top + y(note.pitch),
+      bottom: top + y(note.pitch) + row,
+    }));
+  };
+  return timelineRow("plot.roll", html("div", octaves), element, part);
 }
 
 /** A motif's presence from left to right: bar by bar, or averaged so that no column is under `narrowest`. */
@@ -237,7 +249,8 @@ export function startRoll() {
     const box = byId("scatter");
     if (state.tab === "likeness") fill(box, scatter(motifPart(), box.clientWidth, 24 * remPixels()));
   };
-  view("labels chosen shelf part correcting window width tab", draw);
+  view("labels chosen shelf part correcting window width tab following picked home", draw);
+  pickByPointer(element, () => element.querySelector(".roll svg").shownNotes());
   view("labels chosen part width tab", drawScatter);
   view("selection", () => {
     if (motifPart() === partDrawn) return;

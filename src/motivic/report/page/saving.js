@@ -21,7 +21,7 @@ function spanEntries(/** @type {Passage[]} */ spans) {
 }
 
 function patternEntry(/** @type {Idea} */ { index, label, played, typical }, labels) {
-  const found = data.file.patterns[index];
+  const found = labels.patterns[index].found.entry;
   const kept = (list) => played.map((statement) => list[statement.index]);
   const statements = played.map((statement) => {
     const { relation, score, ...place } = found.statements[statement.index];
@@ -46,6 +46,7 @@ function motifEntry(/** @type {Idea} */ { label, typical, length, own }) {
 function analysisFile(labels) {
   const { division, section, phrase, patterns, parts } = layers(labels);
   const file = { ...data.file, method: "labels" };
+  if (labels.title) Object.assign(file, { title: labels.title, title_given: true });
   if (data.hasMotifs) {
     file.parts = file.parts.map((entry, part) => ({ ...entry, motifs: parts[part].motifs.map(motifEntry) }));
   }
@@ -61,9 +62,12 @@ function analysisFile(labels) {
   return file;
 }
 
+export const analysisText = (labels) => `${JSON.stringify(analysisFile(labels), null, 1)}\n`;
+
+export const download = (blob, name) =>
+  html("a", { href: URL.createObjectURL(blob), download: name }).click();
+
 export function save() {
-  const text = JSON.stringify(analysisFile(state.labels), null, 1);
-  const href = URL.createObjectURL(new Blob([text, "\n"], { type: "application/json" }));
-  html("a", { href, download: data.fileName }).click();
-  update({ saved: state.labels });
+  download(new Blob([analysisText(state.labels)], { type: "application/json" }), data.fileName);
+  if (!data.served) update({ saved: state.labels });
 }

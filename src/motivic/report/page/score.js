@@ -1,11 +1,11 @@
 // The whole score, wrapped to the page, with its sections and patterns marked. It follows the playing.
 
 import { selectByPointer } from "./actions.js";
+import { bracketsOn, drawBracket, makeRoomForBrackets, statementsByNote } from "./brackets.js";
 import {
   engravedBar,
   engravedBetween,
   engravedIn,
-  headsIn,
   headWidthOf,
   stavesOf,
   stavesOfPart,
@@ -13,12 +13,13 @@ import {
 } from "./cells.js";
 import { startingAt } from "./corrections.js";
 import { drawFirst, drawWhenSeen, newCursor, REM_PER_UNIT } from "./drawings.js";
-import { byId, fill, remPixels, reveal, svg } from "./elements.js";
-import { chosenIdea, layers, noteColours, spanAt } from "./layers.js";
+import { allOf, byId, fill, remPixels, reveal, svg } from "./elements.js";
+import { layers, noteColours, spanAt } from "./layers.js";
 import { NUMBERS_BAND, STAFF_GAP, STAFF_HEIGHT, STAFF_SPACE, StaffLine } from "./lines.js";
 import { clamp, joined, most, runsOf, wrapped } from "./lists.js";
 import { data } from "./music.js";
 import { chordsHeight, chordsUnder, withRoomForChords } from "./numerals.js";
+import { pickByPointer } from "./picking.js";
 import { hasParts, partIndexes, partName, piece } from "./piece.js";
 import { state, view } from "./state.js";
 import { ownName, shortened } from "./words.js";
@@ -67,14 +68,6 @@ function sectionStartingIn({ start, bar }) {
   return section?.first === bar && (!bar || start - piece.edges[bar] < 0.2) ? section : null;
 }
 
-/** The pattern that starts at each written note, for the labels above the staves. */
-function patternStarts() {
-  const chosen = chosenIdea();
-  if ((chosen?.layer ?? state.shelf) !== "pattern") return new Map();
-  const patterns = chosen ? [chosen] : layers().patterns.toReversed();
-  return new Map(patterns.flatMap((pattern) => pattern.places.map(({ line }) => [line[0].written, pattern])));
-}
-
 /** A section's, or that of the division which it opens. Near the `right` of a line, its name stands before it. */
 function rehearsalMark(section, number, left, right) {
   const division = startingAt(state.labels, "division", section.first);
@@ -92,28 +85,8 @@ function rehearsalMark(section, number, left, right) {
   );
 }
 
-/** The patterns' labels above one staff of some bars. `x` turns a place in their line into one on the page. */
-function patternBeads(bars, { staff, y }, starts, x) {
-  let clearFrom = -Infinity;
-  return bars.map((bar) => {
-    const heads = headsIn(bar.cells[staff]).toSorted((a, b) => a.x - b.x);
-    return heads.map(({ row, x: inBar }) => {
-      const [pattern, left] = [starts.get(row), x(bar.x + inBar)];
-      if (!pattern || left < clearFrom || piece.rows[row].onset < bar.start - 0.5) return null;
-      const text = pattern.label.slice(0, 3);
-      const width = 170 + 180 * text.length;
-      clearFrom = left + width + 40;
-      const transform = `translate(${left + 110} ${y + Math.min(bar.cells[staff].top, -120) - 240})`;
-      const bead = [
-        svg("rect", { x: -width / 2, y: -190, width, height: 380, rx: 190 }),
-        svg("text", { y: 92 }, text),
-      ];
-      return svg("g.pattern-label", { transform, style: { "--colour": pattern.colour } }, bead);
-    });
-  });
-}
-
-function scoreSystem(line, colourOf, starts) {
+function scoreSystem(line, colourOf, statements) {
+  if (state.printing) makeRoomForBrackets(line, statements);
   const { margin, stretch, rows, bars } = line;
   const x = (inLine) => margin + inLine * stretch;
   const [layer, frames] = [svg("g", { transform: `translate(${margin}) scale(${stretch} 1)` }), svg("g")];
@@ -127,22 +100,24 @@ function scoreSystem(line, colourOf, starts) {
     const marks = bars.map(
       (bar, i) => sections[i] && rehearsalMark(sections[i], bar.number, x(i && bar.x), line.full),
     );
-    const beads = rows.map((row) => patternBeads(bars, row, starts, x));
+    const beads = rows.map(({ staff, y }) =>
+      bracketsOn(bars, staff, statements).map((each) => drawBracket(each, x, y)),
+    );
     layer.prepend(fill(svg("g"), frames, line.draw(colourOf, sections[0] ? [] : [bars[0]])));
     fill(element, layer, margin > 0 && names, marks, beads, showsChords() && chordsUnder(line, x));
   });
 }
 
 export function scoreSystems(rems) {
-  const [colourOf, starts] = [noteColours(), patternStarts()];
-  return scoreLines(rems, state.part).map((line) => scoreSystem(line, colourOf, starts));
+  const [colourOf, statements] = [noteColours(), state.following ? new Map() : statementsByNote()];
+  return scoreLines(rems, state.part).map((line) => scoreSystem(line, colourOf, statements));
 }
 
 export function startScore() {
   const box = byId("score");
   const cursor = newCursor();
   const systemOf = (index) => [...box.children].find(({ line }) => line.bars.at(-1).index >= index);
-  const fields = "labels chosen shelf part width tab chordNames";
+  const fields = "labels chosen shelf part width tab chordNames following picked";
   const isShown = () => state.tab === "score";
 
   view(fields, () => {
@@ -191,10 +166,17 @@ export function startScore() {
     reveal(box, system.clientHeight > box.clientHeight && system.frames.firstChild ? system.frames : system);
   });
 
+  pickByPointer(box, () =>
+    allOf("[data-n]", box).flatMap((note) => {
+      const { left, right, top, bottom } = (note.querySelector("use") ?? note).getBoundingClientRect();
+      const row = Number(note.dataset.n.split(" ")[0]);
+      return piece.rows[row] ? { row, left, right, top, bottom } : [];
+    }),
+  );
   selectByPointer(box, ({ clientX, clientY }) => {
     const target = document.elementFromPoint(clientX, clientY);
     const [system, passage] = [target?.closest(".system"), target?.closest(".under-staff")?.passage];
-    if (!system) return null;
+    if (!system || state.following) return null;
     const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(system.layer.getScreenCTM().inverse());
     const { bars, rows } = system.line;
     const reach = 1.5 * STAFF_SPACE; // with a note on the first ledger line

@@ -1,12 +1,11 @@
 // The form in words, which can be read however narrow the timeline is: its name and why, and then its parts.
 
 import { hear } from "./actions.js";
-import { button, byId, fill, html } from "./elements.js";
+import { button, byId, fill, html, rove } from "./elements.js";
 import { formNaming, keyOfSpan, layers } from "./layers.js";
 import { capitalised, runsOf } from "./lists.js";
-import { data } from "./music.js";
 import { piece } from "./piece.js";
-import { view } from "./state.js";
+import { state, view } from "./state.js";
 import { Axis, arePhrasesCrowded, trackWidth } from "./timeline.js";
 import { badge, describe, ownName } from "./words.js";
 
@@ -77,10 +76,11 @@ export function formInWords(width) {
     form_reason && html("p.reason", form_reason),
     division.length
       ? html("ol.of-divisions", asWritten(division).map(divisionItem))
-      : section.length > 0 && html("ol.of-sections", sectionItems(section, data.file.key, isCrowded)),
+      : section.length > 0 && html("ol.of-sections", sectionItems(section, state.home, isCrowded)),
   ];
 }
 
 export function startSynopsis() {
-  view("labels width", () => fill(byId("form"), formInWords(trackWidth(byId("whole-piece")))));
+  rove(byId("form"), "button");
+  view("labels width home", () => fill(byId("form"), formInWords(trackWidth(byId("whole-piece")))));
 }

@@ -8,7 +8,7 @@ import { barFrom, LEVELS, layers, spanAt } from "./layers.js";
 import { capitalised, clamp, least, most, range, runsOf, unique } from "./lists.js";
 import { data } from "./music.js";
 import { bars, hasParts, listedParts, partIndexes, partName, piece } from "./piece.js";
-import { state, view } from "./state.js";
+import { state, update, view } from "./state.js";
 import { badge, describe, ownName, shortened, spanClass } from "./words.js";
 
 const LANES_IN_ALL = 14; // that the parts share for their patterns
@@ -130,7 +130,7 @@ function keyRow(/** @type {Axis} */ axis) {
     const text =
       axis.fitting(key, [tonality + doubt], axis.letterWidth) ||
       axis.fitting(key, [short + doubt, short, short.split(" ")[0]], 2);
-    const name = `key${tonality === data.file.key ? ".home" : ""}${sure ? "" : ".unsure"}`;
+    const name = `key${tonality === state.home ? ".home" : ""}${sure ? "" : ".unsure"}`;
     return mark(name, axis, key, "", text);
   });
   const grips = withGrips(keys, axis).map((key) => {
@@ -262,14 +262,33 @@ export const timelineStyle = () => ({
   "--crowding": clamp((listedParts().length - 4) / 8, 0, 1),
 });
 
+/** A layer's heading, which on a screen opens and closes its rows. */
+function layerRows(layer, title, aside, rows) {
+  if (state.printing) return [layerHeading(title, aside), rows()];
+  const isOpen = Boolean(state.openRows[layer]);
+  const toggle = () => update({ openRows: { ...state.openRows, [layer]: !isOpen } });
+  const attributes = {
+    "aria-expanded": isOpen,
+    "aria-label": `Rows of ${layer}s`,
+    "data-focus": `rows ${layer}`,
+  };
+  const heading = layerHeading(
+    button("button.opener", title, toggle, attributes),
+    (isOpen || layer === "pattern") && aside,
+  );
+  return [heading, isOpen && rows()];
+}
+
 /** The picture of the whole piece, for a track of some width in pixels. */
 export function wholePiece(width) {
   const axis = new Axis(piece, width);
-  const patternRows = listedParts().flatMap((part) => patternRow(part, axis) ?? []);
-  const chips = layers().patterns.map((pattern) => {
-    const attributes = { "aria-label": pattern.title, value: pattern.key, tabindex: -1 };
-    return button("button.chip", badge(pattern), () => hear(pattern.typical), attributes);
-  });
+  const rows = (rowOf) => () => listedParts().map((part) => rowOf(part, axis));
+  const chips = layers()
+    .patterns.filter(({ played }) => played.length)
+    .map((pattern) => {
+      const attributes = { "aria-label": pattern.title, value: pattern.key, tabindex: -1 };
+      return button("button.chip", badge(pattern), () => hear(pattern.typical), attributes);
+    });
   const key = (name, words) => html("li", html(`i.${name}`), words);
   const isAnyDoubtful = state.labels.motifs.flat().some(({ doubtful }) => doubtful.length);
   const keys = [isAnyDoubtful && key("doubtful", "doubtful"), key("one-off", "in no motif")];
@@ -277,8 +296,8 @@ export function wholePiece(width) {
   return [
     formRows(axis),
     cadenceLegend(),
-    patternRows.length > 0 && [layerHeading("Patterns", html("div.chips", chips)), patternRows],
-    data.hasMotifs && [layerHeading("Motifs", legend), listedParts().map((part) => motifRow(part, axis))],
+    chips.length > 0 && layerRows("pattern", "Patterns", html("div.chips", chips), rows(patternRow)),
+    data.hasMotifs && layerRows("motif", "Motifs", legend, rows(motifRow)),
   ];
 }
 
@@ -293,7 +312,8 @@ export function startTimeline(element, shown, fields) {
   const [frame, cursor] = overlay.children;
   selectByPointer(element, (event) => {
     const track = event.target.closest(".track");
-    if (!track && event.type === "pointerdown") return null;
+    const isPicking = state.following && element.id === "roll";
+    if (isPicking || (!track && event.type === "pointerdown")) return null;
     const bar = piece.barAt(timeUnder(event, overlay, shown()));
     return { bar, part: track?.partIndex ?? state.part, passage: event.target.closest(".mark")?.passage };
   });
@@ -317,7 +337,7 @@ export const trackWidth = (element) => element.querySelector(".overlay").clientW
 
 export function startWholePiece() {
   const element = byId("whole-piece");
-  const fields = "labels part correcting width";
+  const fields = "labels part correcting width openRows home";
   view(fields, () => {
     setStyle(element, timelineStyle());
     fill(element.querySelector(".rows"), wholePiece(trackWidth(element)));

@@ -62,7 +62,7 @@ export function stop(/** @type {Partial<State>} */ changes = {}) {
   update({ playing: null, ...changes });
 }
 
-export const clear = () => stop({ selection: null, chosen: null, time: null });
+export const clear = () => stop({ selection: null, chosen: null, time: null, picked: [] });
 
 /**
  * Sets the toolbar's controls and the keys going, and draws the page in its `opening` state. `playOn` starts
@@ -107,7 +107,7 @@ export function startPage(/** @type {Partial<State>} */ opening, { playOn, onLoo
   document.body.classList.add("ready");
 }
 
-/** The keys do the same wherever the focus is, but a field keeps all except Ctrl+S, and a button Enter. */
+/** The keys do the same wherever the focus is, but a field keeps all except Ctrl+S, and a button Enter and Space. */
 function listenToKeys(keys) {
   const leaveField = ({ target }) => {
     target.blur();
@@ -118,7 +118,8 @@ function listenToKeys(keys) {
     const name = event.ctrlKey || event.metaKey ? `Ctrl+${key}` : key;
     if (event.altKey || event.isComposing) return null;
     if (event.target.matches("input") && name !== "Ctrl+s") return key === "Escape" ? leaveField : null;
-    if (key === "Enter" && event.target.matches("button, summary, select")) return null;
+    if (key === "Enter" && event.target.matches("a, button, select")) return null;
+    if (key === " " && event.target.matches("button")) return null;
     return keys[name];
   };
   addEventListener("keydown", (event) => {
@@ -127,7 +128,7 @@ function listenToKeys(keys) {
     event.preventDefault();
     if (event.repeat && event.key === " ") return;
     // Once another key has moved the selection, Enter is for hearing it.
-    if (/^(Arrow|Home|End|[np]$)/i.test(event.key)) allOf(":focus")[0]?.blur();
+    if (/^(Arrow[LR]|Home|End|[np]$)/i.test(event.key)) allOf(":focus")[0]?.blur();
     action(event);
   });
   addEventListener("keyup", (event) => event.key === " " && actionOf(event) && event.preventDefault());
@@ -135,6 +136,6 @@ function listenToKeys(keys) {
   addEventListener("pointerdown", ({ target }) => {
     if (target instanceof Element && !target.closest("label, input")) allOf("input:focus")[0]?.blur();
   });
-  // A button that was clicked does not keep Enter.
+  // A button that was clicked does not keep them.
   addEventListener("click", (event) => event.detail && document.activeElement.closest("button")?.blur());
 }

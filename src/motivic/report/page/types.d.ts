@@ -3,7 +3,7 @@
 type Music = import("./music.js").Music;
 
 /** `written` is the row at which a note is first heard, by which the engraving knows it. */
-type Note = Record<"onset" | "end" | "pitch" | "velocity" | "part" | "bar" | "written", number>;
+type Note = Record<"row" | "onset" | "end" | "pitch" | "velocity" | "part" | "bar" | "written", number>;
 
 /** Whatever can be selected, drawn and played: the `notes` of a figure, or a `part`, which is null for all. */
 interface Passage extends Partial<Span>, Partial<Statement>, Partial<Chord> {
@@ -62,11 +62,12 @@ interface Idea extends Record<"layer" | "key" | "title" | "label" | "colour", st
 
 /** The layers as plain data, with the user's corrections. */
 interface Labels extends Record<"division" | "section" | "phrase", Span[]> {
+  title?: string;
   formName?: string | null; // the user's own
   keys: { key: string; start: number; end: number; sure?: boolean }[];
   chords: (Chord & { start: number; end: number })[];
   cadences: { type: string; start: number; key?: string }[];
-  patterns: { label: string; struck: number[] }[];
+  patterns: { label: string; struck: number[]; found: any }[]; // `found` is as song_page.py gives it, with its `entry`
   motifs: { label: string; bars: number[]; doubtful: number[] }[][];
 }
 
@@ -107,7 +108,8 @@ interface HowToPlay {
 
 type Playing = HowToPlay & { passages: Passage[] };
 
-interface State extends Record<"loop" | "together" | "correcting" | "printing", boolean> {
+interface State
+  extends Record<"loop" | "together" | "correcting" | "printing" | "following" | "namesOne", boolean> {
   selection: Passage | null;
   playing: Playing | null;
   time: number | null; // where the music is, or where it was stopped
@@ -122,7 +124,14 @@ interface State extends Record<"loop" | "together" | "correcting" | "printing", 
   shelf: string; // the layer whose cards show
   tab: string;
   chordNames: "numeral" | "symbol" | null; // what stands under the staves
-  compared?: number[]; // a bar of each of two sections
+  compared?: Passage[];
+  returns?: (Passage & { shared: number })[] | null; // of the first of those
+  openRows: Record<string, boolean>; // the layers whose rows the whole piece shows
+  picked: number[]; // rows of notes, while following
+  home: string; // the key
+  facts?: string[]; // beside the title, once the workbench has worked them out anew
+  notice?: string | null;
+  unsaved?: (Error & { status?: number }) | null; // why the latest labels are not stored
   window: { start: number; end: number }; // what the roll shows
   group: any; // on the page of families
   words: string;
@@ -138,4 +147,5 @@ interface Element {
   layer?: SVGGElement;
   frames?: SVGGElement;
   drawNow?(): void;
+  shownNotes?(): any[];
 }
