@@ -10,10 +10,11 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from collection_songs import tune
 from composing import accompaniment, write_midi
-from small_corpus import write_small_corpus
+from small_corpus import CARD, labeled_rows, write_small_corpus
 
 import motivic
 from motivic.cli.evaluate import TASKS
+from motivic.corpus.folder import write_dataset
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("model_cards/*.md"))]
@@ -26,11 +27,13 @@ SHELLS = ("", "sh", "bash", "shell", "console")
 # The only examples that are not run. A command's options are checked even so.
 NEEDS_THE_HUB = r"USER/NAME(?!.*--dry-run)|^motivic publish(?!.*--dry-run)"
 TRAINS = r"^motivic train "
+SERVES = r"^motivic open"
 # data/pop909 has a stand-in, with labelled bars but no songs.
 NEEDS_PUBLIC_DATA = (
-    r"^motivic evaluate (bars|tune|families|form|patterns) |--config synthetic|--data data/(?!pop909)"
+    r"^motivic evaluate (bars|tune|main-theme|families|form|patterns) "
+    r"|--config synthetic|--data data/(?!pop909)"
 )
-NOT_RUN = re.compile("|".join([NEEDS_THE_HUB, TRAINS, NEEDS_PUBLIC_DATA]))
+NOT_RUN = re.compile("|".join([NEEDS_THE_HUB, TRAINS, SERVES, NEEDS_PUBLIC_DATA]))
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +52,8 @@ def readers_files(tmp_path_factory):
     motivic.analyze().save(folder / "example.labels.json")
     (folder / "families.csv").write_text("id,family\n0,Reel\n1,Reel\n2,Jig\n")
     write_small_corpus(folder / "data" / "pop909")
+    sonatas = labeled_rows().set_column(0, "song", [[f"{10 + row // 12}-1" for row in range(48)]])
+    write_dataset(folder / "data" / "bps-motif", {"labeled": {"test": sonatas}}, CARD)
     shutil.copytree(ROOT / "model_cards", folder / "model_cards")
     # What `accelerate launch` and training would have left.
     motivic.embed(folder / "songs", folder / "shards" / "bars.parquet")

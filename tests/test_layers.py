@@ -18,7 +18,7 @@ LAYERS = [
     "notation",
     "report labels",
     "analysis tune_families collection models.harmony.pipeline_harmony models.harmony.open",
-    "corpus",
+    "corpus workbench",
     "evaluation",
     "training hub",
     "cli __main__",

@@ -6,6 +6,7 @@ from motivic import __version__
 from motivic.cli.script import Commands
 
 COMMANDS = {
+    "open": "workbench:command",
     **{name: f"pieces:{name}" for name in ("analyze", "inspect", "patterns")},
     **{name: f"collection:{name}" for name in ("embed", "index", "search")},
     **{name: f"{name}:command" for name in ("families", "train", "evaluate", "publish")},
