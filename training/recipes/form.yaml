@@ -3,7 +3,7 @@ task: form
 # Each data set's share of a batch's pieces, the arrangements of each piece, the medleys of each of those,
 # and the pieces of its train split that are kept to validate on.
 corpora:
-  pop909-phrases: {share: 5, arrangements: 1, medleys: 0.1, held_out: 60}
+  pop909-phrases: {share: 5, arrangements: 1, medleys: 0.1, held_out: 120}
   beethoven-movements: {share: 1.3, arrangements: 3, medleys: 2}
   tune-strains: {share: 2.5, arrangements: 1, medleys: 0.3, held_out: 60}
   chorale-phrases: {share: 4, arrangements: 1, medleys: 0, held_out: 30}

@@ -10,7 +10,6 @@ import numpy as np
 
 from motivic.arrays import Floats
 from motivic.bars.grid import EARLY
-from motivic.layers.form.boundaries import PHRASES
 from motivic.layers.form.profiles import Profiles
 from motivic.layers.harmony import Harmony
 from motivic.models.identity import read_config
@@ -21,10 +20,9 @@ from motivic.song import Song
 
 TRAITS = 19  # that the harmony gives each bar
 # The form's network leans on repeats, so the harmony counts for more in a piece of few bars.
-EVEN_BARS, WEIGHTS = 100, (0.45, 2.0)  # the length at which its weight is 1, and the least and the most
-# Each is for phrases and then for sections, of which the harmony model knows less.
-DOUBTS = np.array([0.01, 0.2])  # its probabilities are kept this far from 0 and 1
-NEUTRAL = np.array([0.25, 0.3])  # a probability that speaks neither for a boundary nor against it
+EVEN_BARS, WEIGHTS = 100, (0.5, 2.0)  # the length at which its weight is 1, and the least and the most
+DOUBT = 0.02  # its probabilities are kept this far from 0 and 1
+NEUTRAL = 0.2  # a probability that speaks neither for a boundary nor against it
 
 
 def with_harmony(bars: Profiles, song: Song) -> Profiles:
@@ -70,11 +68,11 @@ def phrase_odds(harmony: Harmony, bars: Profiles, barlines: Floats) -> tuple[Flo
     # The form's network has learnt from more songs than the harmony model has.
     weight = 0 if bars.is_song else read_config(network_folder("harmony")).get("phrase_weight", 0)
     nearest = np.floor(np.interp(harmony.times, barlines, np.arange(len(barlines))) + 0.5).astype(int)
-    chances = np.bincount(nearest, harmony.phrase_starts, len(barlines))[:, None].clip(DOUBTS, 1 - DOUBTS)
+    chances = np.bincount(nearest, harmony.phrase_starts, len(barlines))[:, None].clip(DOUBT, 1 - DOUBT)
     odds = np.log(chances / (1 - chances) * (1 - NEUTRAL) / NEUTRAL)
     steps = harmony.times[1:].searchsorted(bars.start_times + EARLY)
-    weights = np.clip(EVEN_BARS / len(bars), *WEIGHTS), WEIGHTS[0]
-    return weight * odds * weights, weight * np.log(harmony.phrase_starts[steps] + DOUBTS[PHRASES])
+    weights = np.clip(EVEN_BARS / len(bars), *WEIGHTS), WEIGHTS[0]  # it knows less of sections
+    return weight * odds * weights, weight * np.log(harmony.phrase_starts[steps] + DOUBT)
 
 
 def key_of(passage: Occurrence, harmony: Harmony) -> str | None:

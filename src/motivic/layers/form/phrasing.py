@@ -37,6 +37,9 @@ class Phrasing:
         self.barlines = song.grid.edges[[0, *bars.indexes[1:], len(song.grid)]]
         self._boundary_odds, self._place_odds = phrase_odds(song.harmony, bars, self.barlines)
         self._found = _run_network(self.similarity)
+        self._letters: dict[
+            tuple[int, bytes, bytes], Ints
+        ] = {}  # a plan often leaves the phrases as they were
 
     def chances(self, hints: Floats | None = None) -> Floats:
         """(barlines, levels): the probability that a phrase starts at each, and that a section does.
@@ -83,12 +86,18 @@ class Phrasing:
             own = origins[first : first + STRETCH] - first
             own = np.where(own < 0, np.arange(len(own)), own)
             phrases, sections = find_edges(similarity.bars, scores, hints[first:][: len(scores)], own)
-            letters = phrase_letters(similarity, phrases, own)
+            if (key := (first, phrases.tobytes(), own.tobytes())) not in self._letters:
+                self._letters[key] = phrase_letters(similarity, phrases, own)
             # The next stretch starts with the section that was left unfinished.
             done = sections[-2 if count - first > STRETCH and sections[-2] > STRETCH // 2 else -1]
             is_done = phrases[:-1] < done
             starts = first + phrases[:-1][is_done]
-            yield starts, first + letters[is_done], first + sections[sections < done], places[:done]
+            yield (
+                starts,
+                first + self._letters[key][is_done],
+                first + sections[sections < done],
+                places[:done],
+            )
             first += done
 
 
