@@ -278,3 +278,20 @@ def test_a_very_long_piece_keeps_its_letters_from_end_to_end(tmp_path):
     form = form_of(song)
     assert_tiles(form, song)
     assert len({section.label for section in form.sections}) <= 4
+
+
+@pytest.mark.parametrize(
+    ("piece", "returns", "others"),
+    [
+        ("fur-elise", (2, 17, 41, 85), (26, 63)),
+        ("nocturne-9-2", (2, 6, 14, 22), (10, 18)),
+        ("twinkle-variations", (2, 26, 51, 123, 195, 267), (10, 203)),
+    ],
+)
+def test_a_phrase_keeps_its_letter_when_it_returns_ornamented_or_in_the_minor(
+    public_data, piece, returns, others
+):
+    phrases = form_of(public_data / "well-known" / f"{piece}.mxl").phrases
+    letter = {bar: phrase.label for phrase in phrases for bar in phrase.bar_numbers}
+    assert {letter[bar] for bar in returns} == {"A"}
+    assert "A" not in {letter[bar] for bar in others}

@@ -195,3 +195,11 @@ def test_the_recipe_teaches_a_new_model_to_letter_a_transposed_return(data, tmp_
     similarity = Similarity(profile_bars(song, embed_parts(song, load_encoder())))
     with standing_in("letters", LettersModel.from_pretrained(tmp_path / "run").run):
         assert phrase_letters(similarity, np.arange(0, 33, 8), np.arange(32)).tolist() == [0, 1, 0, 1]
+
+
+def test_the_bundled_models_divide_beethovens_first_movements(public_data, cli, tmp_path):
+    phrases, notes = public_data / "beethoven-form" / "phrases.csv", public_data / "bps-motif"
+    build(beethoven_form, "--phrases", phrases, "--bps-motif", notes, "--out", tmp_path / "sonatas")
+    table = json.loads(cli("evaluate", "form", "--json", "--data", tmp_path / "sonatas").stdout)
+    assert table["scores"]["From the file"]["boundaries"]["mean"] > 0.64
+    assert table["scores"]["From the file"]["sections"]["mean"] > 0.53

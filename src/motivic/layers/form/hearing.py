@@ -20,11 +20,10 @@ from motivic.song import Song
 
 TRAITS = 19  # that the harmony gives each bar
 DOUBT = 0.02  # its probabilities are kept this far from 0 and 1
-# In a short piece few bars repeat, so the harmony counts for much. In a long one its phrases run on to
-# distant cadences, so that even a small probability speaks for a boundary.
-WEIGHT = 150, 0.6, 3  # the first is divided by the number of bars, and kept between the other two
-NEUTRAL = 40, 0.1, 0.35  # likewise: the probability that speaks neither for a boundary nor against it
-SECTION_SHARE = 0.4  # of that weight, since it knows less of sections
+NEUTRAL = 0.25  # a probability that speaks neither for a boundary nor against it
+# The form's network leans on repeats, so the harmony counts for more in a piece of few bars.
+EVEN_BARS, WEIGHTS = 100, (0.5, 3.0)  # the length at which its weight is 1, and the least and the most
+SECTION_SHARE = 0.5  # of that weight, since it knows less of sections
 
 
 def with_harmony(bars: Profiles, song: Song) -> Profiles:
@@ -71,8 +70,8 @@ def phrase_odds(harmony: Harmony, bars: Profiles, barlines: Floats) -> tuple[Flo
     weight = 0 if bars.is_song else read_config(network_folder("harmony")).get("phrase_weight", 0)
     nearest = np.floor(np.interp(harmony.times, barlines, np.arange(len(barlines))) + 0.5).astype(int)
     chances = np.bincount(nearest, harmony.phrase_starts, len(barlines))[:, None].clip(DOUBT, 1 - DOUBT)
-    scale, neutral = (np.clip(total / len(bars), least, most) for total, least, most in (WEIGHT, NEUTRAL))
-    odds = scale * np.log(chances / (1 - chances) * (1 - neutral) / neutral) * [1, SECTION_SHARE]
+    odds = np.log(chances / (1 - chances) * (1 - NEUTRAL) / NEUTRAL)
+    odds = odds * np.clip(EVEN_BARS / len(bars), *WEIGHTS) * [1, SECTION_SHARE]
     steps = harmony.times[1:].searchsorted(bars.start_times + EARLY)
     return weight * odds, weight * np.log(harmony.phrase_starts[steps] + DOUBT)
 
