@@ -41,7 +41,7 @@ def with_variations(
 
 def _scale(notes: Notes) -> tuple[int, Floats]:
     chroma = np.bincount(notes[:, PITCH].astype(int) % 12, notes[:, DURATION], 12)
-    tonic = int(find_scale(chroma))
+    tonic = int(find_scale(chroma.astype(float)))
     return tonic, np.roll(chroma, -tonic)
 
 
