@@ -11,7 +11,7 @@ from reporting import HOSTILE, page_data
 
 import motivic
 from motivic.labels.musicxml import marked_score
-from motivic.notation import engrave, engraving
+from motivic.notation import drawing, engrave, engraving
 from motivic.reading import read_pieces
 from motivic.song import load_song, open_song
 
@@ -271,3 +271,44 @@ def test_an_index_without_the_writing_is_still_drawn_and_added_to(tmp_path):
     assert metre("E4 G4 B4 B4 A4 G4 E4") == "3/4"
     motivic.index(tmp_path / "bagatelle.abc", index, workers=1)
     assert (metre("E4 G4 B4 B4 A4 G4 E4"), metre("E5 D#5 E5 D#5 E5 D#5 E5")) == ("3/4", "3/8")
+
+
+@pytest.mark.parametrize("format_", ["musicxml", "kern", "rebuilt"])
+def test_a_piece_that_is_drawn_in_several_lines_has_no_seam(monkeypatch, format_):
+    shift = direction('<octave-shift type="down" size="8"/>')
+    stop = direction('<octave-shift type="stop" size="8"/>')
+    key = "<attributes><key><fifths>-2</fifths></key></attributes>"
+    bars = [shift + note("C6", 4), *[note("D6", 4)] * 11, key + note("E6", 4) + stop, *MARKED * 4]
+    source = document(bars)
+    if format_ == "kern":
+        source = ("**kern\n*clefF4\n*k[f#]\n*M4/4\n" + "=\n[1D\n=\n2D]\n2ET\n" * 12 + "==\n*-\n").encode()
+    song = load_song(source, metre="2/4" if format_ == "rebuilt" else None)
+
+    def facts():
+        engraved = engrave(song)
+        assert engraved["own"] == (format_ != "rebuilt")
+        heads = [engraved["heads"][cell["head"]]["svg"] for cell in cells(engraved)]
+        return heads, [
+            (rows(cell), words(cell), "octave" in cell, "marks" in cell) for cell in cells(engraved)
+        ]
+
+    in_one_line = facts()
+    monkeypatch.setattr(drawing, "LINE_NOTES", 8)
+    assert facts() == in_one_line
+
+
+def test_crossing_notes_keep_their_places_when_another_line_needs_more_room(monkeypatch):
+    upper, lower = (f"<voice>1</voice><staff>{staff}</staff>" for staff in (1, 2))
+    clefs = '<staves>2</staves><clef number="2"><sign>F</sign><line>4</line></clef>'
+    crossing = note("E4", more=upper) + note("A3", more=lower)  # onto the top line
+    high = "<backup><duration>4</duration></backup>" + note("C6", 4, "<voice>5</voice><staff>2</staff>")
+    monkeypatch.setattr(drawing, "LINE_NOTES", 16)
+    engraved = own(
+        document([*[crossing] * 15, crossing + note("C3", 0, upper, "<grace/>") + high], settings=clefs)
+    )
+    (distance,) = {cell["joined"] for cell in cells(engraved)}
+    heads = (
+        re.findall(r'data-n="\d+"><use href="#\w+" x="\d+" y="(\d+)"', cell["svg"])
+        for cell in cells(engraved)
+    )
+    assert distance > 2000 and {int(y) for _, y in heads} == {distance}

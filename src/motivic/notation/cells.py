@@ -1,4 +1,4 @@
-"""Cuts Verovio's long line into one small drawing, a cell, for each bar of each staff.
+"""Cuts a line of Verovio's into one small drawing, a cell, for each bar of each staff.
 
 A page can then wrap the score to any width, and cut any excerpt from it, without engraving again. Slurs, ties
 and hairpins are cut at the barlines, where their pieces meet again. We draw the staff lines and barlines
@@ -9,12 +9,24 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from motivic.notation.glyphs import SPACE, STAFF_HEIGHT, Glyph, fifths_of, head_glyphs, head_width
-from motivic.notation.shapes import Circle, Outline, Point, Shape, Sign, Words, kind_of, numbers, shapes_in
+from motivic.notation.shapes import (
+    Circle,
+    Drop,
+    Outline,
+    Point,
+    Shape,
+    Sign,
+    Words,
+    kind_of,
+    lowered,
+    numbers,
+    shapes_in,
+)
 from motivic.notation.toolkit import NotEngravedError
 
 # What stands beside the notes and says which of them sound. All else there is left out of excerpts.
@@ -87,15 +99,20 @@ class _Cell:
 
 
 class Cells:
-    """Verovio's drawing of a piece.
+    """Verovio's drawing of some bars, in one line.
+
+    Args:
+        svg: As Verovio gives it.
+        distances: For some staves, the least distance from their top line to that of the next.
 
     Attributes:
         measures: Their elements, in written order.
         places: By id, the bar and the staff of the cell in which each note is drawn.
-        notes: By id, the element of each note that is not a grace note or a cue.
+        notes: By id, the attributes of each note that is not a grace note or a cue.
+        glyphs: Those that the cells use.
     """
 
-    def __init__(self, svg: str) -> None:
+    def __init__(self, svg: str, distances: Mapping[int, int]) -> None:
         try:
             page = fromstring(svg[svg.index('<svg class="definition-scale"') : svg.rindex("</svg>")])
             (system,) = page.iterfind("g/g[@class='system']")
@@ -109,9 +126,12 @@ class Cells:
         if len({len(own) for own in lines}) != 1 or not lines[0] or not all(map(all, lines)):
             raise NotEngravedError("a staff is hidden")
         self.places: dict[str, tuple[int, int]] = {}
-        self.notes: dict[str, Element] = {}
-        self._glyphs: set[Glyph] = set()
+        self.notes: dict[str, dict[str, str]] = {}
+        self.glyphs: set[Glyph] = set()
         self._tops = [round(own[0][1]) for own in lines[0]]
+        gaps = [lower - upper for upper, lower in pairwise(self._tops)]
+        self._distances = [max(gap, distances.get(staff, 0)) for staff, gap in enumerate(gaps)]
+        self._drops = [0, *accumulate(new - old for old, new in zip(gaps, self._distances, strict=True))]
         self._is_usual = [
             [line[1] - own[0][1] for line in own] == [*range(0, 5 * SPACE, SPACE)] for own in lines[0]
         ]
@@ -127,9 +147,7 @@ class Cells:
             [_Cell(self._ink(bar, staff), self._ink(bar, staff)) for staff in range(len(self._tops))]
             for bar in range(len(staves))
         ]
-        self._joins: set[tuple[int, int]] = (
-            set()
-        )  # bars and staves whose drawing is one with the next staff's
+        self._joins: set[tuple[int, int]] = set()  # the bar and staff of each cell that is one with the next
         self._seen_on: dict[str, int] = {}  # the staff on which each note and chord stands
         self._over_the_score: list[tuple[int, Element]] = []
         for bar, own in enumerate(staves):
@@ -137,7 +155,9 @@ class Cells:
                 self._read_staff(element, bar, staff)
         bar = 0
         for element in system:
-            if kind_of(element) == "ending":
+            if "spanning" in element.get("class", ""):  # it starts before the line
+                self._read_beside(element, 0)
+            elif kind_of(element) == "ending":
                 self._over_the_score.append((bar, element))
             elif kind_of(element) == "measure":
                 for each in element:
@@ -150,7 +170,7 @@ class Cells:
         return [(fifths := fifths if (new := own[staff].fifths) is None else new) for own in self._cells]
 
     def _ink(self, bar: int, staff: int) -> _Ink:
-        return _Ink(self._edges[bar], self._tops[staff], self._glyphs)
+        return _Ink(self._edges[bar], self._tops[staff], self.glyphs)
 
     def _take_opening(self, staff: Element, top: int) -> tuple[tuple[str, int], int]:
         """The first clef and key. They are no part of the first bar, which now starts after them."""
@@ -170,21 +190,26 @@ class Cells:
         for group in element.iterfind("g"):
             if kind_of(group) in _SIGNATURES and (signs := _signs(group)):
                 cell.signed_to = _right_of(signs) + SPACE // 2 - self._edges[bar]
-            self._read(group, bar, staff, staff, cell.signs)
+            self._read(group, bar, staff, staff, cell.signs, None)
 
-    def _read(self, element: Element, bar: int, staff: int, seen_on: int, ink: _Ink) -> None:
-        """Something on a staff. A note may stand on another staff, `seen_on`, than its voice."""
+    def _read(
+        self, element: Element, bar: int, staff: int, seen_on: int, ink: _Ink, drop: Drop | None
+    ) -> None:
+        """Something in a voice of a staff, which may cross to another, `seen_on`. `drop` is its beam's."""
         cell, kind, id_ = self._cells[bar][staff], kind_of(element), element.get("id", "")
-        if element.tag != "g" or kind in ("", "verse") or "transform" in element.attrib:
-            if kind == "verse":
-                self._spread(shapes_in(element), bar, staff, "marks")
-            else:
-                for shape in shapes_in(element):
-                    (cell.marks if isinstance(shape, Words) else ink).add(shape)
+        if kind == "verse":
+            self._spread(shapes_in(element), bar, staff, "marks")
+            return
+        if element.tag != "g" or not kind or "transform" in element.attrib:
+            for shape in shapes_in(element):
+                shape = lowered(shape, drop or self._drop(seen_on, staff))
+                (cell.marks if isinstance(shape, Words) else ink).add(shape)
             return
         if "data-staff" in element.attrib:
             seen_on = self._staff_of(element, staff)
-            self._joins |= {(bar, each) for each in range(min(staff, seen_on), max(staff, seen_on))}
+            self._join(range(bar, bar + 1), staff, seen_on)
+        if kind in ("beam", "chord", "fTrem") and not drop and self._drops[-1]:
+            drop = self._drop_of_group(element, staff, seen_on)
         children = list(element)
         if kind in ("note", "chord", "rest"):
             self._seen_on[id_] = seen_on
@@ -193,13 +218,36 @@ class Cells:
             children.sort(key=lambda child: child is not head)
             self.places[id_] = bar, staff
             if "scale(0.72" in head[0].get("transform", ""):
-                self.notes[id_] = element
+                self.notes[id_] = element.attrib
         elif kind == "clef" and (signs := _signs(element)):
             self._cells[bar][self._nearest_staff(signs[0].y)].clefs.append(signs[0])
         elif kind == "keySig":
             cell.fifths = fifths_of([sign.glyph.code for sign in _signs(element)])
         for child in children:
-            self._read(child, bar, staff, seen_on, ink)
+            keeps_to_note = kind in ("note", "rest") and kind_of(child) != "stem"
+            self._read(child, bar, staff, seen_on, ink, None if keeps_to_note else drop)
+
+    def _join(self, bars: range, one: int, other: int) -> None:
+        self._joins |= {(bar, staff) for bar in bars for staff in range(min(one, other), max(one, other))}
+
+    def _drop(self, seen_on: int, staff: int) -> int:
+        """How far something on one staff moves in the cell of another, when the staves move apart."""
+        return self._drops[seen_on] - self._drops[staff]
+
+    def _drop_of_group(self, group: Element, staff: int, seen_on: int) -> Drop:
+        """Likewise for the beams and stems of some notes. Stems grow just above the lower heads."""
+        tops: dict[int, float] = {}
+
+        def visit(element: Element, seen_on: int) -> None:
+            seen_on = self._staff_of(element, seen_on)
+            for head in _signs(element) if kind_of(element) == "notehead" else ():
+                tops[seen_on] = min(tops.get(seen_on, head.y), head.y - SPACE)
+            for child in element.iterfind("g"):
+                visit(child, seen_on)
+
+        visit(group, seen_on)
+        highest = min(tops, default=seen_on)
+        return lambda _, y: self._drop(max((own for own in tops if tops[own] < y), default=highest), staff)
 
     def _read_beside(self, element: Element, bar: int) -> None:
         """Something that starts in a measure, and is drawn apart from its staves."""
@@ -211,24 +259,20 @@ class Cells:
             if kind == "tie" and first in self.places and last in self.places:
                 self._tie(shapes, first, last)
                 return
-            staff = self._staff_of(
-                element, self._seen_on.get(first, self._nearest_staff(_start(shapes[0])[1]))
-            )
-            bars = self._spread(shapes, bar, staff, "signs" if kind in _SOUNDING else "marks")
+            nearest = [self._nearest_staff(_start(shape)[1]) for shape in shapes]
+            staff = self._staff_of(element, self._seen_on.get(first, nearest[0]))
             other = self._seen_on.get(last, staff)
-            if kind == "arpeg":
-                staff, *_, other = sorted(2 * [self._nearest_staff(_start(shape)[1]) for shape in shapes])
-            self._joins |= {
-                (own, each) for own in bars for each in range(min(staff, other), max(staff, other))
-            }
+            if drop := self._drop(other, staff):  # a slur, whose end goes with its note
+                left, right = _start(shapes[0])[0], _end(shapes[0]) + 1
+                shapes = [lowered(each, lambda x, _: drop * (x - left) / (right - left)) for each in shapes]
+            bars = self._spread(shapes, bar, staff, "signs" if kind in _SOUNDING else "marks")
+            self._join(bars, *((min(nearest), max(nearest)) if kind == "arpeg" else (staff, other)))
             if kind == "octave" and isinstance(sign := shapes[0], Sign):
-                end = max(_end(shape) for shape in shapes)
+                place = {"glyph": sign.glyph.id, "width": sign.glyph.box[0], "y": sign.y - self._tops[staff]}
                 for own in bars:
-                    span = {"from": sign.x - self._edges[own], "to": end - self._edges[own]}
-                    place = {
-                        "glyph": sign.glyph.id,
-                        "width": sign.glyph.box[0],
-                        "y": sign.y - self._tops[staff],
+                    span = {
+                        "from": sign.x - self._edges[own],
+                        "to": max(map(_end, shapes)) - self._edges[own],
                     }
                     self._cells[own][staff].octave = span | place
 
@@ -238,7 +282,10 @@ class Cells:
         for bar, id_ in ends.items() if max(ends) - min(ends) < 2 else ():
             for shape in shapes:
                 if piece := self._piece(shape, bar, range(min(ends), max(ends) + 1)):
-                    self._cells[bar][self.places[id_][1]].notes[id_].add(piece)
+                    staff = self.places[id_][1]
+                    self._cells[bar][staff].notes[id_].add(
+                        lowered(piece, self._drop(self._seen_on[id_], staff))
+                    )
 
     def _spread(self, shapes: Iterable[Shape], first: int, staff: int, layer: str) -> range:
         """Share shapes out among the bars from `first` on. Returns those that they reach."""
@@ -280,23 +327,21 @@ class Cells:
         bracket = Outline([list(pair) for pair in pairwise(corners)], False, 13)
         self._spread([bracket, Words(left + 80, foot, 0, [(text, "405px")], 405)], bars[0], staff, "marks")
 
-    def with_joined(self, staves: Iterable[int]) -> list[int]:
-        """Some staves, and those whose drawing is anywhere one with theirs."""
-        joined, kept = sorted({staff for _, staff in self._joins}), set(staves)
-        for upper in [*joined, *reversed(joined)]:
-            kept |= {upper, upper + 1} if kept & {upper, upper + 1} else set()
-        return sorted(kept)
+    def joined_distances(self) -> set[tuple[int, int]]:
+        """Each staff whose drawing is anywhere one with the next staff's, and how far below it that is."""
+        return {(staff, self._distances[staff]) for _, staff in self._joins}
 
-    def data(self, staves: Sequence[int], rows: Mapping[str, Sequence[int]]) -> dict[str, Any]:
-        """The `glyphs`, `heads` and `bars` that `engrave` describes, given some notes' rows by their ids."""
+    def bars(
+        self, staves: Sequence[int], rows: Mapping[str, Sequence[int]], heads: dict[tuple[str, int], int]
+    ) -> list[dict[str, Any]]:
+        """As `engrave` describes them. New heads are added to `heads`, each as its SVG and its width."""
         if not all(self._is_usual[staff] for staff in staves):
             raise NotEngravedError("a staff does not have five lines of the usual size")
         for bar, element in self._over_the_score:
             shapes = list(shapes_in(element))
             drop = self._tops[staves[0]] - self._tops[0]
             if bar < len(self._cells) and all(self._nearest_staff(_start(each)[1]) == 0 for each in shapes):
-                self._spread((_lowered(shape, drop) for shape in shapes), bar, staves[0], "marks")
-        heads: dict[tuple[str, int], int] = {}
+                self._spread((lowered(shape, drop) for shape in shapes), bar, staves[0], "marks")
         bars = []
         for bar, openings in enumerate(zip(*map(self._heads, staves), strict=True)):
             width = self._edges[bar + 1] - self._edges[bar]
@@ -309,19 +354,15 @@ class Cells:
             ]
             for place, staff in enumerate(staves):
                 if (bar, staff) in self._joins:
-                    _join(cells[place], cells[place + 1], self._tops[staff + 1] - self._tops[staff])
+                    _keep_together(cells[place], cells[place + 1], self._distances[staff])
             bars.append({"width": width, "cells": cells})
-        return {
-            "glyphs": {glyph.id: glyph.definition() for glyph in sorted(self._glyphs)},
-            "heads": [{"svg": svg, "width": width} for svg, width in heads],
-            "bars": bars,
-        }
+        return bars
 
     def _heads(self, staff: int) -> Iterator[tuple[_Ink, int]]:
         """For each bar, the clef and key in force, and their width. A new key belongs to the bar itself."""
         clef, _ = self._openings[staff]
         for cell, fifths in zip((own[staff] for own in self._cells), self.keys(staff), strict=True):
-            head, shown = _Ink(0, 0, self._glyphs), fifths * (cell.fifths is None)
+            head, shown = _Ink(0, 0, self.glyphs), fifths * (cell.fifths is None)
             for sign in head_glyphs(*clef, shown):
                 head.add(Sign(*sign))
             yield head, head_width(shown)
@@ -370,7 +411,7 @@ class Cells:
         return f'<path d="{shapes}"/>'
 
 
-def _join(upper: dict[str, Any], lower: dict[str, Any], distance: int) -> None:
+def _keep_together(upper: dict[str, Any], lower: dict[str, Any], distance: int) -> None:
     """Keep two cells at a distance, each with the ink that lies on its side of the middle."""
     upper["joined"], half = distance, (distance - STAFF_HEIGHT) // 2
     for above, below in ((upper, lower), (upper["bare"], lower["bare"])):
@@ -404,9 +445,3 @@ def _end(shape: Shape) -> float:
         else [shape.x]
     )
     return max(xs)
-
-
-def _lowered(shape: Shape, drop: int) -> Shape:
-    if isinstance(shape, Outline):
-        return shape._replace(segments=[[(x, y + drop) for x, y in each] for each in shape.segments])
-    return shape._replace(y=shape.y + drop)

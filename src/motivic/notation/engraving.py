@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from motivic.music.tonality import Key
-from motivic.notation.cells import Cells
+from motivic.notation.drawing import Drawing
 from motivic.notation.musicxml import rows_of_id, write_bare_musicxml
 from motivic.notation.own_score import Drawn, draw_own_score
 from motivic.notation.score import Score, can_notate, make_score
@@ -54,23 +54,27 @@ def engrave(song: Song, wanted: Iterable[int] = (), key: Key | None = None) -> d
     chosen = _choose_measures(score, wanted)
     facts = {"whole": len(chosen) == len(score.layout.measures), "own": False}
     if facts["whole"]:
-        with suppress(NotEngravedError):
+        # Verovio may draw an odd document in ways that we do not foresee.
+        with suppress(NotEngravedError, LookupError, ValueError):
             drawn = draw_own_score(score)
             return _data(song, drawn, _parts_of_staves(song, drawn)) | facts | {"own": True}
     parts = dict(enumerate(staff.part for staff in score.staves))
     if not chosen:
         return {"glyphs": {}, "staves": list(parts.values()), "heads": [], "bars": [], "played": []} | facts
-    cells = Cells(render(write_bare_musicxml(score, chosen)).svg)
+    text = write_bare_musicxml(score, chosen)
+    drawing = Drawing(render, text, "musicxml", len(chosen), text.count("<note"))
     places = {index: place for place, index in enumerate(chosen)}
     played = [(start, end, places[index]) for start, end, index in score.layout.played() if index in places]
-    return _data(song, Drawn(cells, {id_: rows_of_id(id_) for id_ in cells.places}, played), parts) | facts
+    return (
+        _data(song, Drawn(drawing, {id_: rows_of_id(id_) for id_ in drawing.places}, played), parts) | facts
+    )
 
 
 def _data(song: Song, drawn: Drawn, parts: dict[int, int]) -> dict[str, Any]:
     """`parts` has the index of a part for each staff that is to be shown."""
     first_heard = song.first_heard.tolist()
     rows = {id_: sorted({first_heard[row] for row in own}) for id_, own in drawn.rows.items()}
-    data = drawn.cells.data(list(parts), rows)
+    data = drawn.drawing.data(list(parts), rows)
     starts, numbers = song.grid.numbered
     firsts = {index: (start + end) / 2 for start, end, index in reversed(drawn.played)}
     for index, bar in enumerate(data["bars"]):
@@ -83,10 +87,10 @@ def _parts_of_staves(song: Song, drawn: Drawn) -> dict[int, int]:
     """Of the staves that have some of the song's notes, and of those that they are joined to."""
     counts, note_parts = defaultdict[int, Counter[int]](Counter), song.note_parts.tolist()
     for id_, rows in drawn.rows.items():
-        counts[drawn.cells.places[id_][1]].update(note_parts[row] for row in rows)
+        counts[drawn.drawing.places[id_][1]].update(note_parts[row] for row in rows)
     parts = {
         staff: counts[min(counts, key=lambda other: abs(other - staff))].most_common(1)[0][0]
-        for staff in drawn.cells.with_joined(counts)
+        for staff in drawn.drawing.with_joined(counts)
     }
     if set(parts.values()) != set(note_parts):
         raise NotEngravedError("a part has no staff of its own")

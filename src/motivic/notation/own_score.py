@@ -10,7 +10,7 @@ import numpy as np
 
 from motivic.arrays import Floats, Ints, expand_ranges
 from motivic.music.notes import DURATION, ONSET, PITCH
-from motivic.notation.cells import Cells
+from motivic.notation.drawing import Drawing
 from motivic.notation.excerpt import movement_document
 from motivic.notation.harmony import OUR_MARK
 from motivic.notation.layout import Layout
@@ -38,7 +38,7 @@ _FOR_ALL_PARTS = ("sound[@tempo]", "*/metronome", "*/rehearsal", "*/segno", "*/c
 class Drawn(NamedTuple):
     """A drawing of a song."""
 
-    cells: Cells
+    drawing: Drawing
     rows: dict[str, list[int]]  # of the song's notes, by the id of a drawn one
     played: list[tuple[float, float, int]]  # when each measure starts and ends, and its index
 
@@ -53,7 +53,9 @@ def draw_own_score(score: Score) -> Drawn:
     if (np.abs(song.grid.edges[:-1, None] - starts).min(axis=1) > _INSTANT).any():
         raise NotEngravedError("a barline is missing")
     due = indexes[np.searchsorted(starts, song.notes[:, ONSET] + _INSTANT) - 1].tolist()
-    found = {row for id_, own in drawn.rows.items() for row in own if due[row] == drawn.cells.places[id_][0]}
+    found = {
+        row for id_, own in drawn.rows.items() for row in own if due[row] == drawn.drawing.places[id_][0]
+    }
     if len(found) < _LEAST_FOUND * len(song.notes):
         raise NotEngravedError(f"only {len(found)} of {len(song.notes)} notes are in their bars")
     return drawn
@@ -116,14 +118,13 @@ def _draw_musicxml(song: Song) -> Drawn:
             parent[:] = [child for child in parent if child.tag not in tags]
     for details in root.iterfind("part/measure/attributes/staff-details"):
         details.attrib.pop("print-object", None)
-    cells = Cells(render_apart(tostring(root, "unicode"), "musicxml").svg)
-    if len(cells.measures) != count:
-        raise NotEngravedError("the parts have different bars")
+    notes = len(root.findall("part/measure/note"))
+    drawing = Drawing(render_apart, tostring(root, "unicode"), "musicxml", count, notes)
     rows = defaultdict(list)
     for row, serial in elements_of(song, np.arange(len(song.notes)), traced):
-        if f"n{serial}" in cells.places:
+        if f"n{serial}" in drawing.places:
             rows[f"n{serial}"].append(row)
-    return Drawn(cells, rows, _played(song, measures))
+    return Drawn(drawing, rows, _played(song, measures))
 
 
 def _keep_parts(root: Element, numbers: set[int | None]) -> None:
@@ -166,20 +167,21 @@ def _draw_text(score: Score) -> Drawn:
     keys = list(map(score.key_in, layout.measures))
     # A kern file can ask Verovio to run its tools on the music.
     kern = "\n".join(line for line in piece.kern.split("\n") if not line.startswith("!!!"))
-    rendering = render_apart(piece.abc or kern, "abc" if piece.abc else "humdrum")
-    cells, played = Cells(rendering.svg), layout.played()
-    if len(cells.measures) != len(layout.measures):
-        raise NotEngravedError("Verovio reads other bars")
-    if any(cells.keys(staff) != keys for staff in {staff for _, staff in cells.places.values()}):
+    text, format_ = (piece.abc, "abc") if piece.abc else (kern, "humdrum")
+    drawing, played = (
+        Drawing(render_apart, text, format_, len(keys), len(np.unique(song.first_heard))),
+        layout.played(),
+    )
+    if any(drawing.keys(staff) != keys for staff in {staff for _, staff in drawing.places.values()}):
         raise NotEngravedError("Verovio reads other keys")
     starts = defaultdict(list)
     for start, _, index in played:
         starts[index].append(start)
     ids, written, barline = [], [], 0.0
-    for event in rendering.timemap:
+    for event in drawing.timemap:
         barline = event["qstamp"] if "measureOn" in event else barline
-        for id_ in (id_ for id_ in event.get("on", ()) if id_ in cells.notes):
-            (bar, staff), note = cells.places[id_], cells.notes[id_].attrib
+        for id_ in (id_ for id_ in event.get("on", ()) if id_ in drawing.notes and id_ in drawing.places):
+            (bar, staff), note = drawing.places[id_], drawing.notes[id_]
             step = 7 * int(note.get("data-oct", 0)) + "cdefgab".find(note.get("data-pname", "c"))
             written += [
                 ((staff + 1) * 128 + step, start + event["qstamp"] - barline) for start in starts[bar]
@@ -192,10 +194,10 @@ def _draw_text(score: Score) -> Drawn:
     rows = defaultdict(list)
     for row, place in zip(owners.tolist(), found.tolist(), strict=True):
         rows[ids[place]].append(row)
-    if rows and not cells.has_endings:  # Verovio does not read those of ABC
+    if rows and not drawing.has_endings:  # Verovio does not read those of ABC
         for bars, text, is_closed in _endings(layout):
-            cells.add_ending(bars, text, is_closed, min(cells.places[id_][1] for id_ in rows))
-    return Drawn(cells, rows, played)
+            drawing.add_ending(bars, text, is_closed, min(drawing.places[id_][1] for id_ in rows))
+    return Drawn(drawing, rows, played)
 
 
 def _endings(layout: Layout) -> Iterator[tuple[range, str, bool]]:

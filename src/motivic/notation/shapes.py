@@ -5,7 +5,7 @@ Nothing of the SVG's own markup is passed on, so nothing that a user's file put 
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -13,6 +13,7 @@ from xml.etree.ElementTree import Element
 from motivic.notation.glyphs import Glyph
 
 Point = tuple[float, float]
+Drop = Callable[[float, float], float]  # how far down a point moves, by its x and y
 
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _COMMAND = re.compile(r"([A-Za-z])([^A-Za-z]*)")
@@ -73,6 +74,15 @@ class Words(NamedTuple):
 
 
 Shape = Sign | Circle | Outline | Words
+
+
+def lowered(shape: Shape, drop: Drop | int) -> Shape:
+    if not drop:
+        return shape
+    by = drop if callable(drop) else lambda *_: drop
+    if isinstance(shape, Outline):
+        return shape._replace(segments=[[(x, y + by(x, y)) for x, y in each] for each in shape.segments])
+    return shape._replace(y=round(shape.y + by(shape.x, shape.y)))
 
 
 def _split(segment: list[Point], x: float) -> tuple[list[Point], list[Point]]:

@@ -1,4 +1,4 @@
-"""Runs Verovio, which sets a whole piece as one long line.
+"""Runs Verovio, which sets music in lines of any length.
 
 This file is also a script, and so imports nothing of Motivic's. A user's own document is engraved by it in a
 process apart, because an odd one can make Verovio crash or never finish.
@@ -43,8 +43,14 @@ class NotEngravedError(Exception):
     """A document could not be drawn, or not be matched with the notes that were read from it."""
 
 
+class Request(NamedTuple):
+    text: str
+    format: str  # Verovio's name for it
+    lines: list[tuple[int, int]]  # for each, the index of its first measure and of the one after its last
+
+
 class Rendering(NamedTuple):
-    svg: str
+    svgs: list[str]  # one for each line
     timemap: list[dict[str, Any]]  # when each measure and note starts; not of MusicXML, whose ids say so
 
 
@@ -52,18 +58,26 @@ def font_folder() -> Path:
     return Path(str(files("verovio") / "data"))
 
 
-def render(text: str, format_: str = "musicxml") -> Rendering:
-    """Engrave a document that Motivic wrote. `format_` is Verovio's name for it."""
+def render(request: Request) -> Rendering:
+    """Engrave a document that Motivic wrote."""
     toolkit = _toolkit()
-    toolkit.setInputFrom(format_)
-    toolkit.loadData(text)
-    svg = toolkit.renderToSVG(1)
-    return Rendering(svg, [] if format_ == "musicxml" else toolkit.renderToTimemap({"includeMeasures": True}))
+    toolkit.setInputFrom(request.format)
+    toolkit.select({})
+    toolkit.loadData(request.text)
+    timemap = [] if request.format == "musicxml" else toolkit.renderToTimemap({"includeMeasures": True})
+    svgs = []
+    for start, stop in request.lines:
+        if len(request.lines) > 1:
+            last = "end" if stop == request.lines[-1][1] else stop
+            toolkit.select({"measureRange": f"{start + 1}-{last}"})
+            toolkit.redoLayout()
+        svgs.append(toolkit.renderToSVG(1))
+    return Rendering(svgs, timemap)
 
 
-def render_apart(text: str, format_: str) -> Rendering:
+def render_apart(request: Request) -> Rendering:
     """Likewise for a user's document. Raises NotEngravedError if Verovio fails."""
-    command, data = [sys.executable, "-P", __file__, format_], text.encode(errors="replace")
+    command, data = [sys.executable, "-P", __file__], json.dumps(request).encode()
     try:
         done = subprocess.run(command, input=data, capture_output=True, timeout=_MOST_SECONDS, check=True)
         return Rendering(*json.loads(done.stdout.splitlines()[-1]))
@@ -85,4 +99,4 @@ def _toolkit() -> Any:
 
 
 if __name__ == "__main__":
-    print(f"\n{json.dumps(render(sys.stdin.buffer.read().decode(), sys.argv[1]))}")
+    print(f"\n{json.dumps(render(Request(*json.load(sys.stdin))))}")
