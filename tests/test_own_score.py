@@ -7,6 +7,7 @@ from xml.etree.ElementTree import fromstring
 from xml.sax.saxutils import escape
 
 import pytest
+from composing import write_midi
 from reporting import HOSTILE, page_data
 
 import motivic
@@ -312,3 +313,14 @@ def test_crossing_notes_keep_their_places_when_another_line_needs_more_room(monk
         for cell in cells(engraved)
     )
     assert distance > 2000 and {int(y) for _, y in heads} == {distance}
+
+
+def test_a_hit_from_midi_has_its_pieces_key_and_plain_values(tmp_path):
+    pitches = [76, 75] * 4 + [69, 71, 72, 74, 76, 77, 79, 72] * 8
+    notes = [(place / 2, 23 / 48, pitch, 80) for place, pitch in enumerate(pitches)]
+    hits = motivic.search(
+        write_midi(tmp_path / "tune.mid", {"Piano": notes}), figure="E D# E D# E D#", workers=1
+    )
+    assert drawn_hit(hits, tmp_path) == ([[TREBLE]], "4/4")
+    engraved = page_data(tmp_path / "hits.html")["passages"][1]["music"]["engraving"]
+    assert rows(cells(engraved)[0]) == list(range(8))  # and so none is tied

@@ -57,8 +57,8 @@ class BarredPart:
     def excerpt(self, first: int, stop: int) -> "BarredPart":
         edges, origin = self.note_edges[first : stop + 1], self.note_edges[0]
         own = slice(edges[0] - origin, edges[-1] - origin)
-        music = {"bars": self.bars[first:stop], "notes": self.notes[own], "writing": self.writing[own]}
-        return replace(self, **music, note_edges=edges, vectors=None, vector_rows=None)
+        part = replace(self, bars=self.bars[first:stop], notes=self.notes[own], writing=self.writing[own])
+        return replace(part, note_edges=edges, vectors=None, vector_rows=None)
 
     def numbers_between(self, start: float, end: float) -> tuple[int, ...]:
         """The score's numbers for a passage that has these bars."""

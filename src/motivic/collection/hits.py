@@ -22,6 +22,7 @@ from motivic.melody import Relation
 from motivic.music.notes import TICKS_PER_QUARTER
 from motivic.music.occurrence import Occurrence, bar_ranges
 from motivic.music.piece import TempoMap
+from motivic.music.writing import FIFTHS
 from motivic.output import PAGE, Format, PlayableResult, json_format
 from motivic.text import aligned, clock_time, counted, csv_bytes, printable
 
@@ -75,7 +76,9 @@ class Place(Occurrence):
         times = np.array([figure.ticks - figure.ticks[0], figure.lengths]) / unit
         end, notes = times[:, -1].sum(), np.column_stack([*times, figure.pitches, np.full(len(figure), 80)])
         bar = bar_table(np.full(1, UNNUMBERED), *np.array([[0, end, 0, end / 2, end]]).T)
-        return cls.of_bars(BarredPart(query.source, "", "", bar, notes, np.array([0, len(notes)])))
+        part = BarredPart(query.source, "", "", bar, notes, np.array([0, len(notes)]))
+        part.writing[:, FIFTHS] = 0  # so few notes would suggest a wrong key
+        return cls.of_bars(part)
 
     def __str__(self) -> str:
         return f"{self.source}, {self.part}, {self.place}"

@@ -54,6 +54,7 @@ class Track:
     spellings: NDArray[np.int64] | None = None  # fifths above C, as sounding: F is -1, G♯ is 8, A♭ is -4
     voices: NDArray[np.int64] | None = None  # equal within one voice of this staff
     clefs: tuple[Clef, ...] = ()
+    is_played: bool = False  # though it is spelled, its lengths are a player's
     syllables: int = 0  # how many of its notes have lyrics, in MusicXML or MIDI
 
 

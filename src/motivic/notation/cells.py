@@ -138,7 +138,9 @@ class Cells:
         self._edges = [round(own[0][0][0]) for own in lines] + [round(lines[-1][0][0][2])]
         for bar, (before, after) in enumerate(pairwise(self.measures), 1):
             # Verovio may leave the room for an opening repeat sign at the end of the bar before.
-            if before.get("data-right") in _OPENING and "data-left" not in after.attrib:
+            right, left = before.get("data-right"), after.get("data-left")
+            is_signed = any(kind_of(each) in _SIGNATURES and len(each) for each in after.iterfind("g/g"))
+            if (right in _OPENING and not left) or (right in _CLOSING and left in _OPENING and not is_signed):
                 self._edges[bar] -= _REPEAT_WIDTH
         self._openings = [
             self._take_opening(staff, top) for staff, top in zip(staves[0], self._tops, strict=True)

@@ -68,6 +68,7 @@ def _tracks(notes: Notes, writing: np.ndarray, start: float) -> Iterator[Track]:
             "",
             notes[own],
             spellings=None if spellings is None else spellings[own],
+            is_played=not is_stated[SPELLING],
             voices=writing[own, VOICE] if is_stated[VOICE] else None,
             clefs=tuple(Clef(at, *CLEFS[place]) for at, (place,) in _changes(times, writing[own][:, [CLEF]])),
         )

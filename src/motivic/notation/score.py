@@ -144,7 +144,7 @@ def _staves(song: Song, layout: Layout, part: int, all_starts: Floats, all_ends:
 
 def _is_written(song: Song, tracks: tuple[Track, ...], starts: Floats) -> bool:
     """Whether it is a list of a score's notes, whose lengths are therefore the written ones."""
-    is_spelled = bool(tracks) and all(track.spellings is not None for track in tracks)
+    is_spelled = bool(tracks) and all(track.spellings is not None and not track.is_played for track in tracks)
     if not is_spelled and song.piece.written_bars is None:
         return False
     misses = np.abs(nearest_fraction(starts, (48,)) - starts)
