@@ -10,8 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 from browsers import ENTER, Firefox, wait_for_file
+from composing import write_midi
 from reporting import HOSTILE
 from test_report_browser import (  # noqa: F401 - browser is a fixture
     browser,
@@ -44,7 +46,7 @@ class Running:
         self.address = self.process.stdout.readline().strip()
         parts = urlsplit(self.address)
         self.port, self.root = parts.port, "/" + parts.path.split("/")[1]
-        self.home = f"http://{parts.netloc}{self.root}/"
+        self.home, self.path = f"http://{parts.netloc}{self.root}/", parts.path
 
     def ask(self, path, body=None, **headers):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
@@ -211,6 +213,66 @@ def test_new_bars_keep_what_was_corrected_and_analyse_the_rest_anew(server, piec
     assert server.analysis(piece) == corrected
 
 
+def titled(running, piece, title):
+    entry = running.analysis(piece) | {"title": title, "title_given": True}
+    assert running.post(piece, "corrections", entry)[0] == 200
+
+
+def test_a_chosen_track_stays_chosen_until_every_track_is_asked_for(start, tmp_path):
+    lower = TUNE.partition("K:G\n")[2].lower().replace("c", "G")
+    duet = TUNE.replace("K:G\n", 'K:G\nV:1 name="Flute"\n') + f'V:2 name="Oboe"\n{lower}'
+    (tmp_path / "duet.abc").write_text(duet)
+    motivic.analyze(tmp_path / "duet.abc").save(tmp_path / "duet.json")
+
+    def parts(running):
+        return [part["name"] for part in running.analysis(running.path + "1/")["parts"]]
+
+    running = start("duet.abc", "--labels", "duet.json")
+    titled(running, running.path + "1/", "Duet")
+    running = start("duet.abc", "--track", "Oboe")
+    assert parts(running) == ["Oboe"]
+    [kept] = tmp_path.glob("store/*/corrections-1-earlier-1.json")
+    assert len(json.loads(kept.read_text())["parts"]) == 2
+    assert running.post(piece := running.path + "1/", "bars", {"metre": "2/4"})[0] == 200
+    assert parts(running) == ["Oboe"]
+    assert running.post(piece, "bars", {"everyTrack": True})[0] == 200
+    assert parts(running) == ["Flute", "Oboe"]
+    assert (running.analysis(piece)["title"], running.analysis(piece)["metre"]) == ("Duet", "2/4")
+
+
+def test_labels_find_their_tune_in_a_book_and_corrections_move_with_it(start, tmp_path):
+    other = "X:2\nT:Jig\nM:6/8\nL:1/8\nK:D\nDFA dAF|Bdc BAF|DFA dcd|ecA A3|fed cBA|BGE AFD|GAB cde|d3 D3|]\n"
+    (book := tmp_path / "book.abc").write_text(f"{other}\n{TUNE}")
+    entry = motivic.analyze(f"{book}#2").to_dict() | {"title": "My air", "title_given": True}
+    (tmp_path / "air.json").write_text(json.dumps(entry))
+    running = start("book.abc", "--labels", "air.json")
+    first, second = (f"{running.path}{number}/" for number in (1, 2))
+    titled(running, first, "My jig")
+    book.write_text(f"{TUNE}\n{other}")
+    swapped = running.analysis(first), running.analysis(second)
+    assert [(each["title"], each["metre"]) for each in swapped] == [("My air", "4/4"), ("My jig", "6/8")]
+
+
+def test_dropping_an_old_version_leaves_a_file_its_corrections(start, tmp_path):
+    running = start()
+    titled(running, running.drop("air.abc", TUNE), "Mine")
+    (music := tmp_path / "air.abc").write_text(TUNE)
+    running = start("air.abc")
+    music.write_text(TUNE.replace("e3d c2e2|", "e3d c2f2|"))
+    assert running.analysis(running.path + "1/")["title"] == "Mine"
+    assert running.drop("air.abc", TUNE) != running.path + "1/"
+
+
+def test_playing_without_a_pulse_opens_on_a_ruler_and_can_be_given_bars(server, tmp_path):
+    onsets = np.cumsum(np.random.default_rng(0).uniform(0.2, 1.5, 300))
+    write_midi(tmp_path / "a.mid", {"Piano": [(at, 0.2, 60 + i % 5, 80) for i, at in enumerate(onsets)]})
+    answer = server.ask(f"{server.root}/files?name=a.mid", (tmp_path / "a.mid").read_bytes())[1]
+    piece = json.loads(answer)["address"] + "1/"
+    assert "only a ruler" in server.analysis(piece)["cautions"][0]
+    assert server.post(piece, "bars", {"metre": "3/4", "downbeat": 1})[0] == 200
+    assert server.analysis(piece)["metre"] == "3/4"
+
+
 def test_the_command_names_a_missing_file_and_a_port_in_use(cli, tmp_path):
     result = cli("open", "nothing.mid", "--store", tmp_path, "--no-browser")
     assert result.exit_code == 1 and "nothing.mid: there is no such file" in result.stderr
@@ -315,6 +377,34 @@ def test_picked_notes_become_a_pattern_whose_ends_and_statements_can_change(serv
     assert len(server.analysis(piece)["patterns"]) == count
 
 
+def test_a_struck_statement_stays_out_however_often_the_ends_move(server, piece, tab):
+    page = tab(server, piece)
+    press(page, "Follow")
+    for row in (0, 5):
+        page.mouse.click(*head(page, row))
+    press(page, "Follow this")
+    press(page, "Correct")
+    page.get_by_role("button", name="Strike out", exact=True).nth(1).click()
+    for size in (7, 6, 7):
+        press(page, f"End the figure a note {'later' if size == 7 else 'earlier'}")
+        expect(page.locator(".chosen .summary")).to_have_text(f"2 statements · {size} notes")
+    is_saved(page)
+    page.reload()
+    page.locator(".card .choose").last.click()
+    press(page, "Correct")
+    press(page, "End the figure a note earlier")
+    expect(page.locator(".chosen .summary")).to_have_text("2 statements · 6 notes")
+
+
+def test_follow_brings_the_notes_into_sight(server, piece, tab):
+    page = tab(server, piece)
+    page.set_viewport_size({"width": 390, "height": 500})
+    press(page, "Likeness")
+    keys(page, "Control+Home")
+    press(page, "Follow")
+    expect(page.locator("#score [data-n='0'] use").first).to_be_in_viewport()
+
+
 def test_notes_are_followed_from_the_roll_from_selected_bars_and_as_typed(server, piece, tab):
     page = tab(server, piece)
     press(page, "Follow")
@@ -345,7 +435,8 @@ def test_bars_and_keys_are_corrected_and_the_heading_follows(server, piece, tab)
     type_in(page, "Metre", "2/4")
     keys(page, "Enter")
     expect(page.locator("#facts")).to_contain_text("2/4 time32 bars")
-    press(page, "Undo")
+    page.wait_for_selector("body.ready")
+    keys(page, "Control+z")
     expect(page.locator("#facts")).to_contain_text("4/4 time16 bars")
     page.locator("#whole-piece .key").first.click()
     choose(page, "Key", "E minor")

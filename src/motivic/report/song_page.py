@@ -1,5 +1,6 @@
 """The report of one piece: what its page is told about the music and its layers."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -78,6 +79,9 @@ def render_report(
         "fileName": Destinations([source]).in_folder(None, ".labels.json")(source).name,
         "served": served,
     }
+    cautions = file["cautions"] if file else song.cautions
+    if served:  # where no command is needed
+        cautions = [re.sub(r"give --metre or .*", "press Correct.", caution) for caution in cautions]
     lengths = [len(pattern.figure.bar_numbers) for pattern in patterns]
     return render_page(
         "report.html",
@@ -85,7 +89,7 @@ def render_report(
         title=song.piece.title,
         facts=facts_of(song, file),
         served=served,
-        cautions=file["cautions"] if file else song.cautions,
+        cautions=cautions,
         method=method,
         has_cards=has_cards,
         is_correctable=bool(file),

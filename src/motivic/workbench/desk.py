@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -14,10 +14,13 @@ from filelock import FileLock
 from motivic.analysis import Analysis, analyze
 from motivic.errors import MotivicError
 from motivic.labels.label_file import Entry, OtherMusicError
+from motivic.labels.outline import music_fingerprint
 from motivic.music.piece import Piece
 from motivic.output import atomic_path, json_line, scratch_folder
 from motivic.song import Song, SongOptions, load_song, open_song
 from motivic.workbench.library import digest_of
+
+_NO_BARS = "No bars were found, so these are only a ruler. Press Correct to give the metre and the upbeat."
 
 
 class OutdatedError(MotivicError):
@@ -61,8 +64,15 @@ class Desk:
                 analysis = analyze(self.song, labels=labels, **options)
                 self._set_aside()
             else:
-                analysis = self._anew(open_song(self.song, **options))
+                before = _in_its_tracks(self.song, self._stored())
+                analysis = self._anew(song := open_song(before, **options))
+                if song.options.get("tracks") != before.options.get("tracks"):
+                    self._set_aside()  # it has the corrections of the other tracks
             self._store(json_line(analysis))
+
+    def use_every_track(self, version: str) -> None:
+        with self._locked(version):
+            self._store(json_line(self._anew(self.song, chosen_tracks=[])))
 
     def change_bars(self, metre: str | None, downbeat: float | None, version: str) -> None:
         """Analyse the piece anew on other bars, or with neither given on its own."""
@@ -94,16 +104,37 @@ class Desk:
         if self._latest and self._latest[0] == self.version:
             return self._latest[1]
         try:
-            analysis = analyze(self.song, labels=self.file if self.file.exists() else None)
+            analysis = (
+                self._read(self.file) if self.file.exists() else self._recovered() or self._uncorrected()
+            )
         except MotivicError as error:
             if not self.file.exists() or "upgrade Motivic" in str(error):
                 raise
-            cause = "were made for other music" if isinstance(error, OtherMusicError) else f"failed ({error})"
-            analysis = analyze(self.song)
-            caution = f"The stored corrections {cause}. They are kept as {self._set_aside()}."
-            return replace(analysis, label_cautions=[caution])
+            is_other, kept = isinstance(error, OtherMusicError), self._set_aside()
+            analysis = self._analysis()
+            if is_other and self.file.exists():
+                return analysis
+            cause = "were made for other music" if is_other else f"failed ({error})"
+            caution = f"The stored corrections {cause}. They are kept as {kept}."
+            return replace(analysis, label_cautions=[caution, *analysis.label_cautions])
         self._latest = self.version, analysis
         return analysis
+
+    def _read(self, file: Path) -> Analysis:
+        return analyze(_in_its_tracks(self.song, file.read_bytes()), labels=file)
+
+    def _uncorrected(self) -> Analysis:
+        analysis = analyze(self.song.ruled())
+        return analysis if self.song.has_bars else replace(analysis, label_cautions=[_NO_BARS])
+
+    def _recovered(self) -> Analysis | None:
+        """Takes up the latest corrections of this very music, from when it had another place in its file."""
+        fingerprint = json.dumps(music_fingerprint(self.song)).encode()
+        for file in sorted(self.file.parent.glob("corrections-*.json"), key=os.path.getmtime, reverse=True):
+            if fingerprint in (contents := file.read_bytes()):
+                with suppress(MotivicError):
+                    return self._store(contents)[0]
+        return None
 
     def _store(self, contents: bytes) -> tuple[Analysis, str]:
         with atomic_path(self.file) as unfinished:
@@ -111,7 +142,7 @@ class Desk:
                 stream.write(contents)
                 stream.flush()
                 os.fsync(stream.fileno())
-            analysis = analyze(self.song, labels=unfinished)
+            analysis = self._read(unfinished)
         self._latest = None if analysis.label_cautions else (self.version, analysis)  # which name that file
         return analysis, self.version
 
@@ -121,15 +152,22 @@ class Desk:
         names = (self.file.with_stem(f"{self.file.stem}-earlier-{number}") for number in count(1))
         return self.file.rename(next(name for name in names if not name.exists()))
 
-    def _anew(self, song: Song) -> Analysis:
+    def _anew(self, song: Song, **changes: Any) -> Analysis:
         """The analysis of the piece with other options. Only the layers that were corrected are kept."""
-        if not self.file.exists():
+        if not (self.file.exists() or self._recovered()):
             return analyze(song)
         given = self._analysis()
-        entry = _corrected_layers(given.to_dict(), analyze(given.song).to_dict())
+        entry = _corrected_layers(given.to_dict(), analyze(given.song).to_dict()) | changes
         with scratch_folder(self.file.parent) as folder:
             (labels := Path(folder, self.file.name)).write_text(json.dumps(entry))
             return analyze(song, labels=labels)
+
+
+def _in_its_tracks(song: Song, analysis_file: bytes) -> Song:
+    """With the tracks that were chosen for an analysis, if the song still has them."""
+    with suppress(MotivicError, ValueError, KeyError, TypeError):
+        return open_song(song, tracks=json.loads(analysis_file)["chosen_tracks"])
+    return song
 
 
 def _corrected_layers(given: Entry, found: Entry) -> Entry:

@@ -60,15 +60,20 @@ def with_ends_moved(
 ) -> Pattern:
     """The pattern whose figure starts and ends so many `steps` later, each of which is -1, 0 or 1 notes.
 
-    Its statements are sought again. Those that the user `struck` out stay out, and `kept` ones stay in.
+    Its statements are sought again. Those that the user `struck` out stay out. So do others of the old figure
+    that were not `kept`, and kept ones stay in if that figure does not find them: a stored pattern has no
+    other record of what was struck out or added.
     """
+    earlier = _pattern(song, figure, [figure], is_sought=True).statements
+    added = [each for each in kept if not _overlap(each, earlier)]
+    struck = [each for each in (*struck, *earlier) if not _overlap(each, kept)]
     line, (start, end) = figure.line.tolist(), steps
     line = [_neighbour(song, line[0], -1), *line] if start < 0 else line[start:]
     line = [*line, _neighbour(song, line[-1], 1)] if end > 0 else line[: len(line) + end]
     figure = _statement(song, _checked(np.array(line), FEWEST_NOTES))
     found = _pattern(song, figure, [figure], is_sought=True).statements
     found = [each for each in found if _overlap(each, [figure]) or not _overlap(each, struck)]
-    return _pattern(song, figure, [*found, *(each for each in kept if not _overlap(each, found))], False)
+    return _pattern(song, figure, [*found, *(each for each in added if not _overlap(each, found))], False)
 
 
 def _statement(song: Song, line: Ints) -> Statement:

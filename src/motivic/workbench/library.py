@@ -68,10 +68,13 @@ class Library:
                 for record in (each for each in homeless if each.digest == digest):
                     stored.remove(record)
                     return replace(record, name=path.name, path=path)
-        name = digest_of(bytes(path))
-        while any(each.id == name for each in stored):  # its earlier file has moved, and took that folder
+        return Record(self._unused_folder(digest_of(bytes(path)), stored), path.name, path)
+
+    def _unused_folder(self, name: str, stored: list[Record]) -> Path:
+        """A record keeps its folder when its file moves or changes, so the name may be taken."""
+        while any(each.id == name for each in stored):
             name = digest_of(name.encode())
-        return Record(self.folder / name, path.name, path)
+        return self.folder / name
 
     def recent(self) -> list[Record]:
         """Those that can still be read, with the last opened first."""
@@ -87,8 +90,9 @@ class Library:
         failures = list[MotivicError]()
         if not read_pieces(music, failures.append):
             raise failures[0]
-        record = Record(self.folder / digest, music.name)
-        for known in (each for each in _stored(self.folder) if each.digest == digest):
+        stored = _stored(self.folder)
+        record = Record(self._unused_folder(digest, stored), music.name)
+        for known in (each for each in stored if each.digest == digest):
             with suppress(MotivicError):
                 if known.read().data == data:
                     return known

@@ -10,7 +10,7 @@ import numpy as np
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
@@ -69,10 +69,16 @@ class Workbench:
     def start_from(
         self, record: Record, number: int | None, labels: Path | None, **options: Unpack[SongOptions]
     ) -> None:
-        """Takes up the command's labels and options, for one piece of a file or for each."""
-        music = record.read()
-        for each in self._pieces(music) if number is None else [number]:
-            self._desk_of(record, music, each).start_from(labels, **options)
+        """Takes up the command's labels and options, for one piece of a file or for each that they fit."""
+        music, failures = record.read(), []
+        numbers = list(self._pieces(music)) if number is None else [number]
+        for each in numbers:
+            try:
+                self._desk_of(record, music, each).start_from(labels, **options)
+            except MotivicError as error:
+                failures.append(error)
+        if len(failures) == len(numbers):
+            raise failures[0]
 
     def _endpoint(self, handle: Handler) -> Callable[[Request], Awaitable[Response]]:
         """Reads no more than the readers' limit, works in a thread, and turns each failure into a message."""
@@ -85,6 +91,8 @@ class Workbench:
                     body += chunk
                     check_size(len(body), MAX_MUSICXML_BYTES)
                 return await run_in_threadpool(handle, request, bytes(body))
+            except ClientDisconnect:
+                return Response(status_code=400)
             except HTTPException as error:
                 status, message = error.status_code, error.detail
             except MotivicError as error:
@@ -178,9 +186,11 @@ class Workbench:
 
     def _change_bars(self, request: Request, body: bytes) -> Response:
         desk, version = self._desk(request), request.headers.get("if-match", "")
-        asked = _asked(body, undo=bool, metre=str, downbeat=int | float)
+        asked = _asked(body, undo=bool, everyTrack=bool, metre=str, downbeat=int | float)
         if asked.get("undo"):
             desk.undo_bars(version)
+        elif asked.get("everyTrack"):
+            desk.use_every_track(version)
         else:
             desk.change_bars(asked.get("metre"), asked.get("downbeat"), version)
         return JSONResponse({"version": desk.version})

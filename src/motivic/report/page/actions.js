@@ -245,6 +245,4 @@ export const actionKeys = {
   "=": zoomIn,
   "-": zoomOut,
   0: zoomToFit,
-  "Ctrl+z": (event) => (event.shiftKey ? redo() : undo()),
-  "Ctrl+y": redo,
 };

@@ -94,11 +94,20 @@ function titleField() {
   return textField("Title", state.labels.title ?? data.file.title, retitle, { size: 18 });
 }
 
+/** How long a quarter note lasts in the file's time: 1, unless a player's tempo is not the file's. */
+function quarterAt(bar) {
+  const [length, [beats, unit]] = [piece.edges[bar + 1] - piece.edges[bar], data.file.metre.split("/")];
+  return Math.abs(8 * length - Math.round(8 * length)) < 1e-3 ? 1 : (length * unit) / (4 * beats) || 1;
+}
+
 /** The metre and the first barline, on which the workbench analyses the piece anew. */
 function barControls() {
   const firstNote = least(piece.rows.map(({ onset }) => onset));
   const firstBarline = piece.numbered.find(({ number }) => number >= 1)?.start ?? piece.start;
-  const shown = String(Math.round(100 * (firstBarline - firstNote)) / 100);
+  const quarter = quarterAt(piece.barAt(firstBarline));
+  const steps = quarter === 1 ? 100 : 2;
+  const length = Math.round((steps * (firstBarline - firstNote)) / quarter) / steps;
+  const shown = length < 0 ? "none" : String(length); // where bar 1 starts with a rest
   const metre = html("input", { value: data.file.metre, size: 4, autocomplete: "off" });
   const upbeat = html("input", {
     value: shown,
@@ -108,7 +117,7 @@ function barControls() {
   });
   const apply = () => {
     const [above, below = 1] = upbeat.value.replace(",", ".").split("/").map(Number);
-    const downbeat = upbeat.value === shown ? firstBarline : firstNote + above / below;
+    const downbeat = upbeat.value === shown ? firstBarline : firstNote + (quarter * above) / below;
     if (!Number.isFinite(downbeat))
       return notify("The upbeat is a number of quarter notes, such as 1 or 0.5.");
     changeBars({ metre: metre.value.trim() || null, downbeat: upbeat.value.trim() ? downbeat : null });
@@ -119,6 +128,8 @@ function barControls() {
     html("label", "Upbeat", upbeat),
     editButton("Analyse anew", apply),
     data.file.grid === "given" && editButton("Use the bars that Motivic finds", () => changeBars({})),
+    data.file.chosen_tracks.length > 0 &&
+      editButton("Use every track", () => changeBars({ everyTrack: true })),
   ]);
 }
 
@@ -191,7 +202,7 @@ function drawEditor() {
   fill(byId("editor-buttons"), controls);
 }
 
-const undoAnything = () => (canUndoBars() ? changeBars({ undo: true }) : undo());
+export const undoAnything = () => (canUndoBars() ? changeBars({ undo: true }) : undo());
 
 export function startEditor() {
   const isUnsaved = () => state.labels !== state.saved;

@@ -10,6 +10,7 @@ import { counted } from "./lists.js";
 import { notesOf } from "./music.js";
 import { pickedNotes } from "./picking.js";
 import { piece } from "./piece.js";
+import { hasScore } from "./score.js";
 import { state, update, view } from "./state.js";
 import { askForPattern, whenSaved } from "./workbench.js";
 
@@ -18,20 +19,25 @@ const rowsOf = (notes) => notes.map(({ row }) => row);
 const statementRows = (/** @type {Passage} */ { line, notes }) => [rowsOf(line), rowsOf([...line, ...notes])];
 
 /** What the workbench needs to know of a pattern in order to change it. */
-const patternRows = (/** @type {Idea} */ { typical, played, statements }) => ({
+const patternRows = (/** @type {Idea} */ { index, typical, played, statements }) => ({
   figure: [statementRows(typical)],
   kept: played.map(statementRows),
-  struck: statements.filter((each) => !played.includes(each)).map(statementRows),
+  struck: [
+    ...(state.labels.patterns[index].struckEarlier ?? []),
+    ...statements.filter((each) => !played.includes(each)).map(statementRows),
+  ],
 });
 
 /** Asks for a new pattern, or for the one of an `index` anew. `asked` is called once earlier requests are done. */
 function findPattern(asked, index = null) {
   return whenSaved(async () => {
-    const found = await askForPattern(asked());
+    const question = asked();
+    const found = await askForPattern(question);
     const { labels } = state;
     const label = unusedLabel(labels.patterns, patternLabel);
     const added = { ...labels, patterns: [...labels.patterns, { label, struck: [], found }] };
-    const changed = index === null ? added : changePattern(labels, index, { struck: [], found });
+    const anew = { struck: [], struckEarlier: question.struck, found };
+    const changed = index === null ? added : changePattern(labels, index, anew);
     const { typical, played } = layers(changed).patterns.at(index ?? -1);
     const shown = played.find(({ line }) => line.some(({ row }) => state.picked.includes(row)));
     correct(changed, { kind: "statement", selected: shown ?? typical });
@@ -89,7 +95,14 @@ function drawChoices() {
   ]);
 }
 
-export const toggleFollowing = () => update({ following: !state.following, picked: [] });
+/** Notes are picked on the staves or the roll, so one of those comes into sight. */
+export function toggleFollowing() {
+  const following = !state.following;
+  const hasNotes = !following || ["score", "roll"].includes(state.tab);
+  update({ following, picked: [], ...(!hasNotes && { tab: hasScore ? "score" : "roll" }) });
+  // By then the strip has made the toolbar taller.
+  if (following) requestAnimationFrame(() => byId("stage").scrollIntoView({ block: "nearest" }));
+}
 
 export function startFollowing() {
   byId("follow").onclick = toggleFollowing;

@@ -1,9 +1,9 @@
 // Puts the report together: its toolbar, tabs, keys and handout, and the state in which it opens.
 
-import { actionKeys, choosePart, goToBars, loopHere, playOn, windowFrom } from "./actions.js";
+import { actionKeys, choosePart, goToBars, loopHere, playOn, redo, windowFrom } from "./actions.js";
 import { motifCards, patternCards, startCards } from "./cards.js";
 import { canCompare, comparison, showReturns, startCompare } from "./compare.js";
-import { startEditor } from "./editor.js";
+import { startEditor, undoAnything } from "./editor.js";
 import { allOf, button, byId, fill, html, menu, remPixels, setStyle } from "./elements.js";
 import { startFollowing, toggleFollowing } from "./following.js";
 import { chosenIdea, foundLabels, layers } from "./layers.js";
@@ -156,6 +156,8 @@ const keys = {
   g: () => byId("go-to").focus(),
   r: showReturnsOfSelection,
   f: canFollow && toggleFollowing,
+  "Ctrl+z": (event) => (event.shiftKey ? redo() : undoAnything()),
+  "Ctrl+y": redo,
   "Ctrl+s": data.served ? () => {} : data.file && save,
 };
 // After new barlines, the page is made anew in the midst of correcting.

@@ -67,7 +67,8 @@ interface Labels extends Record<"division" | "section" | "phrase", Span[]> {
   keys: { key: string; start: number; end: number; sure?: boolean }[];
   chords: (Chord & { start: number; end: number })[];
   cadences: { type: string; start: number; key?: string }[];
-  patterns: { label: string; struck: number[]; found: any }[]; // `found` is as song_page.py gives it, with its `entry`
+  // `found` is as song_page.py gives it, with its `entry`. `struckEarlier` has rows, from before it was sought again.
+  patterns: { label: string; struck: number[]; struckEarlier?: number[][][]; found: any }[];
   motifs: { label: string; bars: number[]; doubtful: number[] }[][];
 }
 

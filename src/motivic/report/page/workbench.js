@@ -50,10 +50,10 @@ export async function whenSaved(work) {
 
 export const askForPattern = (asked) => post("pattern", JSON.stringify({ ...asked, song: data.served.song }));
 
-/** With a `metre`, a `downbeat`, neither, or `undo`. The page is then made anew. */
+/** With a `metre`, a `downbeat`, neither, `undo` or `everyTrack`. The page is then made anew. */
 export const changeBars = (asked) =>
   whenSaved(async () => {
-    notify("Analysing on those bars…");
+    notify("Analysing anew…");
     await post("bars", JSON.stringify(asked));
     history.replaceState({ correcting: true }, "");
     location.reload();
