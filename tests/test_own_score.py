@@ -294,7 +294,7 @@ def test_a_piece_that_is_drawn_in_several_lines_has_no_seam(monkeypatch, format_
         ]
 
     in_one_line = facts()
-    monkeypatch.setattr(drawing, "LINE_NOTES", 8)
+    monkeypatch.setattr(drawing, "LINE_NOTES", 2)
     assert facts() == in_one_line
 
 
@@ -303,7 +303,7 @@ def test_crossing_notes_keep_their_places_when_another_line_needs_more_room(monk
     clefs = '<staves>2</staves><clef number="2"><sign>F</sign><line>4</line></clef>'
     crossing = note("E4", more=upper) + note("A3", more=lower)  # onto the top line
     high = "<backup><duration>4</duration></backup>" + note("C6", 4, "<voice>5</voice><staff>2</staff>")
-    monkeypatch.setattr(drawing, "LINE_NOTES", 16)
+    monkeypatch.setattr(drawing, "LINE_NOTES", 8)
     engraved = own(
         document([*[crossing] * 15, crossing + note("C3", 0, upper, "<grace/>") + high], settings=clefs)
     )
@@ -324,3 +324,8 @@ def test_a_hit_from_midi_has_its_pieces_key_and_plain_values(tmp_path):
     assert drawn_hit(hits, tmp_path) == ([[TREBLE]], "4/4")
     engraved = page_data(tmp_path / "hits.html")["passages"][1]["music"]["engraving"]
     assert rows(cells(engraved)[0]) == list(range(8))  # and so none is tied
+
+
+def test_staves_that_are_made_from_the_notes_have_their_endings():
+    engraved = engrave(load_song(b"X:1\nM:4/4\nL:1/8\nK:C transpose=2\n|:A8|1,2B8:|3c8|]\n"))
+    assert not engraved["own"] and list(map(words, cells(engraved))) == [[], ["1, 2"], ["3"]]

@@ -4,14 +4,16 @@ Verovio's time grows with the square of a line's length, so a long piece is draw
 for a few bars into its neighbours, so that a slur has the same shape on both sides of a seam.
 """
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 from motivic.notation.cells import Cells
-from motivic.notation.toolkit import NotEngravedError, Rendering, Request
+from motivic.notation.toolkit import NotEngravedError, Rendering
+from motivic.reading.measures import Measure
 
-LINE_NOTES = 1200
+LINE_NOTES = 500  # a piece of n times as many is drawn in √n lines
 _OVERLAP_BARS = 3
 
 
@@ -19,8 +21,7 @@ class Drawing:
     """A document, drawn.
 
     Args:
-        render: One of the toolkit's two functions.
-        text, format_: The document, and Verovio's name for its format.
+        render: Draws some lines, given for each the index of its first measure and of the one after its last.
         bars, notes: How many measures it has, and about how many notes.
 
     Attributes:
@@ -29,16 +30,15 @@ class Drawing:
         timemap: As in a `Rendering`.
     """
 
-    def __init__(
-        self, render: Callable[[Request], Rendering], text: str, format_: str, bars: int, notes: int
-    ):
-        count = max(min(round(notes / LINE_NOTES), bars), 1)
+    def __init__(self, render: Callable[[list[tuple[int, int]]], Rendering], bars: int, notes: int) -> None:
+        # Each line costs some time for the whole document too, so a larger piece gets longer ones.
+        count = max(min(round(math.sqrt(notes / LINE_NOTES)), bars), 1)
         self._kept = [range(*pair) for pair in pairwise(bars * line // count for line in range(count + 1))]
         spans = [
             (max(own.start - _OVERLAP_BARS, 0), min(own.stop + _OVERLAP_BARS, bars)) for own in self._kept
         ]
         self._starts = [start for start, _ in spans]
-        svgs, self.timemap = render(Request(text, format_, spans))
+        svgs, self.timemap = render(spans)
         lines = [Cells(svg, {}) for svg in svgs]
         if [len(line.measures) for line in lines] != [stop - start for start, stop in spans]:
             raise NotEngravedError("Verovio reads other bars")
@@ -69,11 +69,15 @@ class Drawing:
     def has_endings(self) -> bool:
         return any(line.has_endings for line in self._lines)
 
-    def add_ending(self, bars: range, text: str, is_closed: bool, staff: int) -> None:
-        """Draw a bracket over some bars."""
-        for line, start in zip(self._lines, self._starts, strict=True):
-            if own := range(max(bars.start - start, 0), min(bars.stop - start, len(line.measures))):
-                line.add_ending(own, text, is_closed, staff)
+    def add_endings(self, measures: Sequence[Measure], staff: int) -> None:
+        """Draw the brackets of the piece's measures over a staff."""
+        first, text = 0, ""
+        for last, measure in enumerate(measures):
+            if measure.ending:
+                first, text = last, ", ".join(map(str, sorted(measure.ending)))
+            for line, start in zip(self._lines, self._starts, strict=True) if measure.closes_ending else ():
+                if own := range(max(first - start, 0), min(last + 1 - start, len(line.measures))):
+                    line.add_ending(own, text, measure.times > 1, staff)
 
     def with_joined(self, staves: Iterable[int]) -> list[int]:
         """Some staves, and those whose drawing is anywhere one with theirs."""

@@ -12,7 +12,7 @@ from motivic.notation.drawing import Drawing
 from motivic.notation.musicxml import rows_of_id, write_bare_musicxml
 from motivic.notation.own_score import Drawn, draw_own_score
 from motivic.notation.score import Score, can_notate, make_score
-from motivic.notation.toolkit import NotEngravedError, render
+from motivic.notation.toolkit import NotEngravedError, Rendering, render
 from motivic.song import Song
 
 # The most that is engraved, where a note counts 1, and each bar of each staff CELL_SIZE.
@@ -51,7 +51,7 @@ def engrave(song: Song, wanted: Iterable[int] = (), key: Key | None = None) -> d
     if not can_notate(song):
         return None
     score = make_score(song, key)
-    chosen = _choose_measures(score, wanted)
+    chosen, size = _choose_measures(score, wanted)
     facts = {"whole": len(chosen) == len(score.layout.measures), "own": False}
     if facts["whole"]:
         # Verovio may draw an odd document in ways that we do not foresee.
@@ -61,8 +61,14 @@ def engrave(song: Song, wanted: Iterable[int] = (), key: Key | None = None) -> d
     parts = dict(enumerate(staff.part for staff in score.staves))
     if not chosen:
         return {"glyphs": {}, "staves": list(parts.values()), "heads": [], "bars": [], "played": []} | facts
-    text = write_bare_musicxml(score, chosen)
-    drawing = Drawing(render, text, "musicxml", len(chosen), text.count("<note"))
+
+    def render_lines(lines: list[tuple[int, int]]) -> Rendering:
+        documents = (write_bare_musicxml(score, chosen[start:stop]) for start, stop in lines)
+        return Rendering([render(document).svgs[0] for document in documents], [])
+
+    drawing = Drawing(render_lines, len(chosen), size)
+    if facts["whole"]:
+        drawing.add_endings(score.layout.measures, 0)
     places = {index: place for place, index in enumerate(chosen)}
     played = [(start, end, places[index]) for start, end, index in score.layout.played() if index in places]
     return (
@@ -97,7 +103,8 @@ def _parts_of_staves(song: Song, drawn: Drawn) -> dict[int, int]:
     return parts
 
 
-def _choose_measures(score: Score, wanted: Iterable[int]) -> list[int]:
+def _choose_measures(score: Score, wanted: Iterable[int]) -> tuple[list[int], int]:
+    """Their indexes, and their size."""
     layout = score.layout
     starts = np.sort(np.concatenate([staff.starts for staff in score.staves]))
     ends = np.sort(np.concatenate([staff.ends for staff in score.staves]))
@@ -105,7 +112,7 @@ def _choose_measures(score: Score, wanted: Iterable[int]) -> list[int]:
     sounding = np.searchsorted(starts, spans[:, 1]) - np.searchsorted(ends, spans[:, 0], "right")
     sizes = (sounding + CELL_SIZE * len(score.staves)).tolist()
     if sum(sizes) <= MAX_SIZE:
-        return list(range(len(sizes)))
+        return list(range(len(sizes))), sum(sizes)
     firsts = np.searchsorted(layout.edges, layout.bar_edges).tolist()
     chosen, room = set[int](), MAX_SIZE // 2
     for bar in wanted:
@@ -113,4 +120,4 @@ def _choose_measures(score: Score, wanted: Iterable[int]) -> list[int]:
         if (room := room - sum(sizes[index] for index in new)) < 0:
             break
         chosen |= new
-    return sorted(chosen)
+    return sorted(chosen), sum(sizes[index] for index in chosen)

@@ -85,7 +85,7 @@ def write_musicxml(score: Score, markings: Markings | None = None) -> str:
 
 
 def write_bare_musicxml(score: Score, measures: Sequence[int]) -> str:
-    """Some measures for a page, without names and tempo marks. Only the whole score has its endings."""
+    """Some measures for a page, without names, tempo marks and endings."""
     return _Writer(score, measures, Markings(), is_bare=True).document("")
 
 
@@ -110,7 +110,8 @@ class _Writer:
         self.score, self.markings, self.is_bare = score, markings, is_bare
         song, layout = score.song, score.layout
         self.measures = [layout.measures[index] for index in indexes]
-        if len(indexes) < len(layout.measures):
+        self.ending_starts = {measure.start for measure in self.measures if measure.closes_ending}
+        if is_bare:  # they may start or stop within an ending
             self.measures = [replace(each, ending=None, closes_ending=False) for each in self.measures]
         self.spellings = song.spellings.tolist()
         self.first_heard = song.first_heard.tolist()
@@ -199,7 +200,7 @@ class _Writer:
                 changes += _clef(clefs, number, staff.clefs.at(measure.start))
             yield f"<attributes>{changes}</attributes>\n" * bool(changes)
             opening, closing = _jump_words(measure) if is_first else ("", "")
-            if is_first and self.is_bare and measure.times > 2 and not measure.closes_ending:
+            if is_first and self.is_bare and measure.times > 2 and measure.start not in self.ending_starts:
                 closing = f"{measure.times} times {closing}"  # Verovio does not show the count
             yield _jump(measure, opening, ("segno", "coda"))
             if is_first:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder, tostring
 
@@ -13,7 +14,6 @@ from motivic.music.notes import DURATION, ONSET, PITCH
 from motivic.notation.drawing import Drawing
 from motivic.notation.excerpt import movement_document
 from motivic.notation.harmony import OUR_MARK
-from motivic.notation.layout import Layout
 from motivic.notation.score import Score
 from motivic.notation.toolkit import NotEngravedError, render_apart
 from motivic.reading.musicxml import trace_musicxml, xml_parser
@@ -119,7 +119,7 @@ def _draw_musicxml(song: Song) -> Drawn:
     for details in root.iterfind("part/measure/attributes/staff-details"):
         details.attrib.pop("print-object", None)
     notes = len(root.findall("part/measure/note"))
-    drawing = Drawing(render_apart, tostring(root, "unicode"), "musicxml", count, notes)
+    drawing = Drawing(partial(render_apart, tostring(root, "unicode"), "musicxml"), count, notes)
     rows = defaultdict(list)
     for row, serial in elements_of(song, np.arange(len(song.notes)), traced):
         if f"n{serial}" in drawing.places:
@@ -169,7 +169,7 @@ def _draw_text(score: Score) -> Drawn:
     kern = "\n".join(line for line in piece.kern.split("\n") if not line.startswith("!!!"))
     text, format_ = (piece.abc, "abc") if piece.abc else (kern, "humdrum")
     drawing, played = (
-        Drawing(render_apart, text, format_, len(keys), len(np.unique(song.first_heard))),
+        Drawing(partial(render_apart, text, format_), len(keys), len(np.unique(song.first_heard))),
         layout.played(),
     )
     if any(drawing.keys(staff) != keys for staff in {staff for _, staff in drawing.places.values()}):
@@ -195,16 +195,5 @@ def _draw_text(score: Score) -> Drawn:
     for row, place in zip(owners.tolist(), found.tolist(), strict=True):
         rows[ids[place]].append(row)
     if rows and not drawing.has_endings:  # Verovio does not read those of ABC
-        for bars, text, is_closed in _endings(layout):
-            drawing.add_ending(bars, text, is_closed, min(drawing.places[id_][1] for id_ in rows))
+        drawing.add_endings(layout.measures, min(drawing.places[id_][1] for id_ in rows))
     return Drawn(drawing, rows, played)
-
-
-def _endings(layout: Layout) -> Iterator[tuple[range, str, bool]]:
-    """Each one's measures and text, and whether a repeat sign closes it."""
-    first, text = 0, ""
-    for index, measure in enumerate(layout.measures):
-        if measure.ending:
-            first, text = index, ", ".join(map(str, sorted(measure.ending)))
-        if measure.closes_ending:
-            yield range(first, index + 1), text, measure.times > 1

@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -43,12 +44,6 @@ class NotEngravedError(Exception):
     """A document could not be drawn, or not be matched with the notes that were read from it."""
 
 
-class Request(NamedTuple):
-    text: str
-    format: str  # Verovio's name for it
-    lines: list[tuple[int, int]]  # for each, the index of its first measure and of the one after its last
-
-
 class Rendering(NamedTuple):
     svgs: list[str]  # one for each line
     timemap: list[dict[str, Any]]  # when each measure and note starts; not of MusicXML, whose ids say so
@@ -58,26 +53,32 @@ def font_folder() -> Path:
     return Path(str(files("verovio") / "data"))
 
 
-def render(request: Request) -> Rendering:
-    """Engrave a document that Motivic wrote."""
+def render(text: str, format_: str = "musicxml", lines: Sequence[tuple[int, int]] = ()) -> Rendering:
+    """Engrave a document that Motivic wrote.
+
+    Args:
+        text: The document.
+        format_: Verovio's name for its format.
+        lines: For each, the index of its first measure and of the one after its last. By default, one.
+    """
     toolkit = _toolkit()
-    toolkit.setInputFrom(request.format)
-    toolkit.select({})
-    toolkit.loadData(request.text)
-    timemap = [] if request.format == "musicxml" else toolkit.renderToTimemap({"includeMeasures": True})
+    toolkit.setInputFrom(format_)
+    toolkit.loadData(text)
+    timemap = [] if format_ == "musicxml" else toolkit.renderToTimemap({"includeMeasures": True})
+    if len(lines) < 2:
+        return Rendering([toolkit.renderToSVG(1)], timemap)
     svgs = []
-    for start, stop in request.lines:
-        if len(request.lines) > 1:
-            last = "end" if stop == request.lines[-1][1] else stop
-            toolkit.select({"measureRange": f"{start + 1}-{last}"})
-            toolkit.redoLayout()
+    for start, stop in lines:
+        toolkit.select({"measureRange": f"{start + 1}-{'end' if stop == lines[-1][1] else stop}"})
+        toolkit.redoLayout()
         svgs.append(toolkit.renderToSVG(1))
+    toolkit.select({})
     return Rendering(svgs, timemap)
 
 
-def render_apart(request: Request) -> Rendering:
+def render_apart(text: str, format_: str, lines: Sequence[tuple[int, int]]) -> Rendering:
     """Likewise for a user's document. Raises NotEngravedError if Verovio fails."""
-    command, data = [sys.executable, "-P", __file__], json.dumps(request).encode()
+    command, data = [sys.executable, "-P", __file__], json.dumps([text, format_, lines]).encode()
     try:
         done = subprocess.run(command, input=data, capture_output=True, timeout=_MOST_SECONDS, check=True)
         return Rendering(*json.loads(done.stdout.splitlines()[-1]))
@@ -99,4 +100,4 @@ def _toolkit() -> Any:
 
 
 if __name__ == "__main__":
-    print(f"\n{json.dumps(render(Request(*json.load(sys.stdin))))}")
+    print(f"\n{json.dumps(render(*json.load(sys.stdin)))}")
