@@ -59,7 +59,7 @@ def song(tmp_path):
     return write_midi(tmp_path / "song.mid", {"Piano": tune(0, 6)})
 
 
-@pytest.mark.parametrize("texture", ["alberti", "turns", "minor"])
+@pytest.mark.parametrize("texture", ["alberti", "turns", "minor", "alone"])
 def test_a_variation_is_nearer_its_theme_than_other_themes_in_its_own_texture(texture):
     themes = embed_passages([arranged(name, "chords") for name in THEMES])
     variations = embed_passages([moved(arranged(name, texture), 3) for name in THEMES])

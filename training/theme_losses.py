@@ -66,7 +66,7 @@ def compare(runs: dict[str, list[Path]], sets: tuple[str, ...]) -> WideScoreTabl
 @click.option("--data", type=click.Path(path_type=Path), required=True, help="Holds openscore and pop909.")
 @click.option("--score", "sets", multiple=True, required=True, help="Labelled passages. Repeatable.")
 @click.option("--out", type=click.Path(path_type=Path), required=True, help="The folder for the nine runs.")
-@click.option("--steps", type=click.IntRange(1), default=300, show_default=True, help="Of each run.")
+@click.option("--steps", type=click.IntRange(1), default=150, show_default=True, help="Of each run.")
 def main(data: Path, sets: tuple[str, ...], out: Path, steps: int) -> None:
     """Train with each loss and three seeds, and print one table. The same command resumes."""
     recipe = read_recipe(RECIPE).changed(steps=steps, warmup_steps=steps // 20, onnx=False, trackers=[])

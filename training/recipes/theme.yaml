@@ -1,38 +1,40 @@
 # The theme encoder. It reads no labels, and nothing that is for non-commercial use only.
+# Choose its settings on the passages of training/theme_tuning.py.
 task: theme
 loss: contrastive
-temperature: 0.05
-steps: 1200
+temperature: 0.06
+steps: 6500
 batch_size: 300
 optimizer: muon
-learning_rate: 0.008
-warmup_steps: 20
+learning_rate: 0.006
+warmup_steps: 50
 weight_decay: 0.05
 max_grad_norm: 2
 validate_every: 2000
 
+# How often passages of whole bars come from each corpus, and how strongly theme-like ones are preferred.
 sources: {quartets: 0.5, lieder: 0.35, pop909: 0.15}
 plainness: 1
-figure_share: 0.4
+figure_share: 0.4  # of the pairs. Half are played figures, and half sung
+
+# The chance of each change to a view: of bars, and of the two kinds of figure.
 variations:
   no_tune: 0.08
-  borrowed_tune: 0.1
-  free_tune: 0.2
+  free_tune: 0.33
   figured_tune: 0.55
-  no_accompaniment: 0.12
-  borrowed_accompaniment: 0.15
+  no_accompaniment: 0.25
   figured_accompaniment: 0.5
   fewer_parts: 0.3
-  one_chord_a_bar: 0.15
-  other_chords: 0.15
-  new_inversion: 0.25
+  one_chord_a_bar: 0.1
+  chromatic: 0.4
+  new_inversion: 0.35
   other_values: 0.5
-  gaps: 0.15
-  tune_in_the_bass: 0.07
+  gaps: 0.25
+  tune_in_the_bass: 0.12
   higher_tune: 0.3
-  other_mode: 0.15
-  other_metre: 0.2
-  ragged_edge: 0.4
+  other_mode: 0.12
+  other_metre: 0.15
+  ragged_edge: 0.15
   trimmed: 0.7
 played_figures:
   real_variant: 0.5

@@ -15,7 +15,8 @@ STEPS, TICKS_PER_STEP = 32, 3
 TICKS = STEPS * TICKS_PER_STEP
 CLASS_CHANNELS, LINE_CHANNELS = 5, 15
 SOUNDING, BASS = 0, 3  # two of the class channels
-_FIGURE_NOTES = 20  # the line fades out between this many notes and twice as many
+# The line fades out from this many notes to twice as many. In a longer passage, it takes fewer.
+_FIGURE_NOTES, _FIGURE_QUARTERS = 20, 6
 _BASS_REACH = 6  # in ticks: a lowest note is a true bass unless a much lower one is this near
 _NO_PITCH = 1000
 
@@ -124,14 +125,13 @@ def lay_out(passages: Passages) -> dict[str, NDArray[np.float32]]:
     held, ticks = spread(last - first)
     held_at, held_pitches = struck_at[held] + ticks, pitches[held]
 
-    top, bass = np.full(count * TICKS, -_NO_PITCH), np.full(count * TICKS, _NO_PITCH)
-    np.maximum.at(top, held_at, held_pitches)
-    np.minimum.at(bass, held_at, held_pitches)
+    top, bass = np.full((count, TICKS), -_NO_PITCH), np.full((count, TICKS), _NO_PITCH)
+    np.maximum.at(top.ravel(), held_at, held_pitches)
+    np.minimum.at(bass.ravel(), held_at, held_pitches)
     is_struck = np.zeros((count, TICKS), bool)
-    is_struck.flat[struck_at[pitches == top[struck_at]]] = True
-    top, bass = top.reshape(count, TICKS), bass.reshape(count, TICKS)
+    is_struck.flat[struck_at[pitches == top.ravel()[struck_at]]] = True
     sounds = top >= 0
-    has_notes = sounds.any(axis=1)[:, None]
+    has_notes = sounds.max(axis=1, keepdims=True)
     top, bass = _held_on(top, is_struck), _held_on(bass, sounds)
     around = np.pad(bass, ((0, 0), (_BASS_REACH, _BASS_REACH)), mode="edge")
     lowest = np.minimum.reduce([around[:, shift : shift + TICKS] for shift in range(2 * _BASS_REACH + 1)])
@@ -156,7 +156,8 @@ def lay_out(passages: Passages) -> dict[str, NDArray[np.float32]]:
         for each in (_heights(top), is_struck, sounds)
     ]
     # The detail of the line tells short figures apart, but it is just what a variation changes.
-    weights = (2 - np.bincount(owners, minlength=count) / _FIGURE_NOTES).clip(0, 1)[:, None].repeat(STEPS, 1)
+    sizes = np.bincount(owners, minlength=count) * (passages.lengths / _FIGURE_QUARTERS).clip(1)
+    weights = (2 - sizes / _FIGURE_NOTES).clip(0, 1)[:, None].repeat(STEPS, 1)
     traits = [*in_time, *by_note, *_opening(top, attacks, counts), weights]
     line = np.stack(traits, axis=-1, dtype=np.float32)
     return {"classes": classes.clip(max=1) * has_notes[..., None, None], "line": line * has_notes[..., None]}
@@ -201,5 +202,5 @@ def _opening(top: NDArray[np.int64], ticks: NDArray, counts: NDArray) -> list[ND
     pitches = np.take_along_axis(top, ticks[:, : STEPS // 2], axis=1)
     lengths = np.log2(np.diff(onsets).clip(1))
     moves = [np.diff(each, prepend=each[:, :1]) for each in (pitches, lengths)]
-    traits = [1, pitches - pitches[:, :1], lengths - lengths[:, :1], *moves]
+    traits = [np.ones_like(pitches), pitches - pitches[:, :1], lengths - lengths[:, :1], *moves]
     return [(each * (numbers[:-1] < counts)).repeat(2, axis=1) for each in traits]

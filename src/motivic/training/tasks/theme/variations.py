@@ -11,11 +11,11 @@ from numpy.random import Generator
 from motivic.arrays import Flags, Floats, Ints, expand_ranges
 from motivic.models.theme.passage_grid import Passages, spread
 from motivic.training.tasks.theme.music import BEAT, IS_TUNE, OTHER_VALUES, PART, PITCH, START, SUNG, Music
-from motivic.training.tasks.theme.tones import CHORDS, HAS, SCALES, move
+from motivic.training.tasks.theme.tones import CHORDS, SCALES, move
 
 OWNER = 3
 BARS = (1, 2, 2, 3, 4, 4, 4, 4, 4, 4, 6, 8, 8, 8, 8, 12, 16)
-KEPT, FIGURED, FREE, BORROWED, ABSENT = range(5)  # what becomes of the tune, or of the accompaniment
+KEPT, FIGURED, FREE, ABSENT = range(4)  # what becomes of the tune, or of the accompaniment
 CANDIDATES = 16
 CELL = 24  # the most notes in a figuration's pattern
 MOST_SLOTS = 128  # the encoder cannot tell more notes in a row apart
@@ -78,17 +78,18 @@ class _View:
         return self.random.random(self.count) < self.chances.get(name, 0)
 
     def passages(self) -> Passages:
-        ways = [self.happens(f"{way}_tune") for way in ("no", "borrowed", "free", "figured")]
-        upper = np.select(ways, [ABSENT, BORROWED, FREE, FIGURED], KEPT)
+        ways = [self.happens(f"{way}_tune") for way in ("no", "free", "figured")]
+        upper = np.select(ways, [ABSENT, FREE, FIGURED], KEPT)
         is_alone = self.happens("no_accompaniment") & (upper <= FIGURED)
-        ways = [self.happens(f"{way}_accompaniment") for way in ("borrowed", "figured")]
-        lower = np.select([is_alone, *ways], [ABSENT, BORROWED, FIGURED], KEPT)
-        tune, rest = self.hand(upper, is_bass=False), self.hand(lower, is_bass=True)
+        lower = np.select([is_alone, self.happens("figured_accompaniment")], [ABSENT, FIGURED], KEPT)
+        tune, rest = self.written()
+        tune = np.vstack([tune[upper[tune[:, OWNER]] == KEPT], self.figuration(upper, is_bass=False)])
+        rest = np.vstack([rest[lower[rest[:, OWNER]] == KEPT], self.figuration(lower, is_bass=True)])
+        tune, rest = self.with_gaps(tune), self.with_gaps(rest)
         tune[:, PITCH] += np.select(
             [self.happens("tune_in_the_bass"), self.happens("higher_tune")], [-24, 12]
         )[tune[:, OWNER]]
         notes = np.vstack([tune, rest])
-        notes[:, PITCH] = self.with_other_chords(notes)
         notes[:, PITCH] += self.to_the_other_mode(notes)
         times = self.in_another_metre(notes[:, :PITCH] - self.starts[notes[:, [OWNER]]], notes[:, [OWNER]])
         times += self.before[notes[:, [OWNER]]]
@@ -102,45 +103,16 @@ class _View:
         passages = Passages(rows[inside], notes[inside, OWNER], lengths * scales)
         return passages.cut_off().trimmed(self.happens("trimmed"))
 
-    def hand(self, ways: Ints, is_bass: bool) -> Ints:
-        """The tune or the accompaniment of every passage, each made in its way."""
-        kept = self.written(self.starts, ways == KEPT, is_bass)
-        return self.with_gaps(np.vstack([kept, self.borrowed(ways, is_bass), self.figuration(ways, is_bass)]))
-
-    def written(self, starts: Ints, wanted: Flags, is_bass: bool) -> Ints:
-        """The notes from each start on as they stand, perhaps without some parts."""
-        music = self.music
-        notes, onsets = (music.notes, music.onsets) if is_bass else (music.tune, music.tune_onsets)
-        first, last = (
-            onsets.searchsorted(each) for each in (starts - self.before, starts + self.lengths + self.after)
-        )
-        owners, rows = expand_ranges(first, np.where(wanted, last, first))
-        notes = notes[rows]
+    def written(self) -> tuple[Ints, Ints]:
+        """The tune and the other notes as they stand, perhaps without some parts."""
+        edges = self.starts - self.before, self.starts + self.lengths + self.after
+        owners, rows = expand_ranges(*(self.music.onsets.searchsorted(each) for each in edges))
+        notes = self.music.notes[rows]
+        is_tune = notes[:, IS_TUNE] == 1
         is_silent = self.happens("fewer_parts")[:, None] & (self.random.random((self.count, 4)) < 0.4)
-        is_out = (notes[:, IS_TUNE] == 1) | is_silent[owners, notes[:, PART] % 4] | (notes[:, PART] == SUNG)
-        return np.column_stack([notes[:, :OWNER], owners])[~(is_out & is_bass)]
-
-    def borrowed(self, ways: Ints, is_bass: bool) -> Ints:
-        """The notes of other music in the same metre, bent to this passage's bass and chords."""
-        music, random = self.music, self.random
-        lenders = np.zeros(self.count, int)
-        for bar in np.unique(self.bars):
-            pieces = random.choice(np.flatnonzero(music.beats_per_bar * BEAT == bar), self.count)
-            starts = music.edges[pieces] * BEAT + random.integers(music.bars[pieces]) * bar
-            lenders = np.where(self.bars == bar, starts, lenders)
-        notes = self.written(lenders, ways == BORROWED, is_bass)
-        pitches, theirs = notes[:, PITCH], self.beats_of(notes[:, START])
-        notes[:, :PITCH] += (self.starts - lenders)[notes[:, [OWNER]]]
-        ours = self.beats_of(notes[:, START])
-        tones = np.where(
-            HAS[music.chords[theirs], pitches % 12], music.chords[ours], SCALES[music.keys[ours]]
-        )
-        if is_bass:
-            moved = pitches + (music.basses[ours] - music.basses[theirs] + 6) % 12 - 6
-            notes[:, PITCH] = np.where(pitches == music.basses[theirs], moved, move(moved + 1, tones, 0))
-        else:
-            notes[:, PITCH] = move(pitches + 1, tones, 0)
-        return notes
+        is_kept = ~is_tune & ~is_silent[owners, notes[:, PART] % 4] & (notes[:, PART] != SUNG)
+        notes = np.column_stack([notes[:, :OWNER], owners])
+        return notes[is_tune], notes[is_kept]
 
     def beats_of(self, times: Ints) -> Ints:
         return (times // BEAT).clip(0, len(self.music.keys) - 1)
@@ -230,25 +202,6 @@ class _View:
         rests = self.happens("gaps")[:, None] & (self.random.random((self.count, 2 * max(BARS))) < 0.3)
         halves = (notes[:, START] - self.starts[owners]) * 2 // self.bars[owners]
         return notes[~rests[owners, halves % rests.shape[1]]]
-
-    def with_other_chords(self, notes: Ints) -> Ints:
-        """The pitches, with some bars or half bars bent to a neighbouring chord or moved along the scale."""
-        random, owners, pitches = self.random, notes[:, OWNER], notes[:, PITCH]
-        shape, unit = (self.count, 2 * max(BARS)), self.bars // random.integers(1, 3, self.count)
-        at = owners, ((notes[:, START] - self.starts[owners]) // unit[owners]).clip(0, shape[1] - 1)
-        changes = self.happens("other_chords")[:, None] & (random.random(shape) < 0.25)
-        changes[:, 0] &= random.random(self.count) < 0.3
-        beats = self.beats_of(notes[:, START])
-        scales, chords = SCALES[self.music.keys[beats]], self.music.chords[beats]
-        # One tone of the chord steps aside, as when I becomes vi, or a secondary dominant.
-        is_bent = (
-            pitches - move(np.full(len(notes), 60), chords, random.integers(3, size=shape)[at])
-        ) % 12 == 0
-        steps = random.choice([-1, 1], shape)[at]
-        bent = np.where((random.random(shape) < 0.3)[at], pitches + steps, move(pitches, scales, steps))
-        moved = move(pitches, scales, random.choice([-3, -2, -1, 1, 2, 3], shape)[at])
-        others = np.where((random.random(shape) < 0.6)[at], np.where(is_bent, bent, pitches), moved)
-        return np.where(changes[at], others, pitches)
 
     def to_the_other_mode(self, notes: Ints) -> Ints:
         """The semitones by which thirds and sixths move."""
