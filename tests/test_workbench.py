@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -211,6 +213,22 @@ def test_new_bars_keep_what_was_corrected_and_analyse_the_rest_anew(server, piec
         assert [each["start"] for each in halved[layer]] == [each["start"] for each in fresh[layer]]
     assert server.post(piece, "bars", {"undo": True})[0] == 200
     assert server.analysis(piece) == corrected
+
+
+def test_a_metre_with_the_same_barlines_is_kept_and_written(server, piece):
+    assert server.post(piece, "bars", {"metre": "2/2", "downbeat": 0})[0] == 200
+    titled(server, piece, "Alla breve")
+    assert server.analysis(piece)["metre"] == "2/2"
+    assert b"<beats>2</beats><beat-type>2</beat-type>" in server.ask(piece + "export/score")[1]
+    assert server.post(piece, "bars", {})[0] == 200
+    assert server.analysis(piece)["metre"] == "4/4"
+
+
+def test_the_marked_score_of_a_users_own_musicxml_has_the_corrected_title(server, piece):
+    score = re.sub(r"<!--.*?-->", "", server.ask(piece + "export/score")[1].decode())
+    titled(server, own := server.drop("air.musicxml", score), "Airs & <graces>")
+    marked = ElementTree.fromstring(server.ask(own + "export/score")[1])
+    assert [each.text for each in marked.iter() if each.tag.endswith("-title")] == ["Airs & <graces>"]
 
 
 def titled(running, piece, title):

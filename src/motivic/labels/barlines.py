@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from motivic.arrays import Flags, Floats, Ints, middles
 from motivic.bars import find_grid
 from motivic.bars.grid import EARLY
+from motivic.errors import MotivicError
 from motivic.labels.outline import ON_TIME
 from motivic.music.notes import ONSET
 from motivic.music.piece import WrittenBars
 from motivic.reading.limits import MAX_BARS
-from motivic.song import Song
+from motivic.song import Song, open_song
 
 ROUNDING = 0.5  # in quarter notes, since a spreadsheet may round times to whole numbers
 
@@ -35,6 +37,20 @@ def on_stored_bars(song: Song, stored: WrittenBars) -> Song:
     grid = find_grid(replace(song.piece, written_bars=stored, time_signatures=signatures))
     pickup = grid.pickup if grid.numbers[0] < 1 else 0.0
     return replace(song, fixed_grid=replace(grid, source="given", pickup=pickup))
+
+
+def in_given_metre(song: Song, stored: WrittenBars, metre: str) -> Song:
+    """With the options that gave the stored bars, if any still do.
+
+    Barlines alone do not tell 3/4 from 6/8, nor where a player's beats fall between them.
+    """
+    if song.overrules_bars or (_has_bars(song, stored) and song.grid.metre == metre):
+        return song
+    for downbeat in (*stored.edges[:-1][np.asarray(stored.numbers) == 1][:1].tolist(), None):
+        with suppress(MotivicError):
+            if _has_bars(ruled := open_song(song, metre=metre, downbeat=downbeat), stored):
+                return ruled
+    return song
 
 
 def on_some_bars(song: Song, starts: Floats, ends: Floats, numbers: Ints | None = None) -> Song:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from html import escape
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from motivic.reading.folders import export_mark
 from motivic.reading.musicxml import trace_musicxml
 from motivic.report.pages import PATTERN_COLOURS
 from motivic.song import Song
+from motivic.text import printable
 
 _OPENING = re.compile(r"\ufeff?\s*(<\?xml.*?\?>)?\s*(?P<comment><!-- Marked by Motivic.*?-->)?\s*", re.DOTALL)
 # Comments come first, so that nothing inside one is taken for an element.
@@ -26,6 +28,9 @@ _ELEMENTS = re.compile(
 _MUSIC = re.compile(r"<!--.*?-->|(?P<start><(?:note|forward)[\s>]|</(?:measure|part)\s*>)", re.DOTALL)
 _BLACK = re.compile(r"""\s+color\s*=\s*["']#(?:FF)?000000["']""", re.IGNORECASE)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_TITLES = re.compile(r"<(work-title|movement-title)>.*?</\1>", re.DOTALL)
+_AFTER_TITLES = re.compile(r"<(?:identification|defaults|credit|part-list)[\s>/]")
+_CREDIT = re.compile(r"<credit[\s>].*?</credit>", re.DOTALL)
 _SETTING = re.compile(r"<(divisions|staves|diatonic|chromatic)>\s*([-+]?\d+\.?\d*)")
 
 
@@ -59,6 +64,7 @@ def marked_score(
     markings = Markings(colours, names, sections, (harmony or song.harmony).key, chords)
     if song.piece.musicxml:
         text = _mark_document(song, markings)
+        text = _retitled(text, song.piece.title) if song.piece.is_title_given else text
     else:
         text = write_musicxml(make_score(song.ruled(), markings.key), markings)
     opening = _OPENING.match(text)
@@ -66,6 +72,14 @@ def marked_score(
     comment = opening["comment"] or f"<!-- {export_mark(song.piece)} -->"
     document = f'<?xml version="1.0" encoding="UTF-8"?>\n{comment}\n{text[opening.end() :]}'
     return document.encode(errors="replace")
+
+
+def _retitled(text: str, title: str) -> str:
+    """Notation programs print the title page's `credit` elements, or the title where there are none."""
+    heading = f"<movement-title>{escape(printable(title), quote=False)}</movement-title>"
+    return _AFTER_TITLES.sub(
+        lambda after: heading + after[0], _CREDIT.sub("", _TITLES.sub("", text)), count=1
+    )
 
 
 def _mark_document(song: Song, markings: Markings) -> str:

@@ -10,9 +10,9 @@ import numpy as np
 from motivic.arrays import NONE, middles
 from motivic.errors import MotivicError
 from motivic.labels.alignment import Alignment, align
-from motivic.labels.barlines import are_own_bars
+from motivic.labels.barlines import are_own_bars, in_given_metre
 from motivic.labels.label_file import LabelFile, checking_entry, commonest, part_indexes, unused_label
-from motivic.labels.outline import points_of
+from motivic.labels.outline import music_fingerprint, points_of
 from motivic.labels.placed_harmony import placed_harmony
 from motivic.labels.stored_form import stored_form
 from motivic.labels.stored_patterns import stored_patterns
@@ -72,6 +72,8 @@ class Corrections:
 def place(file: LabelFile, found: Findings, path: str | Path) -> Corrections:
     """Raises OtherMusicError if the file was made for another piece."""
     entry, own = file.entry, _retitled(_in_its_parts(found.song, file), file)
+    if entry.get("grid") == "given" and file.fingerprint == music_fingerprint(own):
+        own = in_given_metre(own, file.bars, str(entry["metre"]))
     alignment, found = align(file, found.of(own))
     if entry and found.song is not own and not alignment.has_changed:
         grid = replace(found.song.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
