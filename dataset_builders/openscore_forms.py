@@ -1,4 +1,7 @@
-"""Builds OpenScore's quartet movements and songs, with the names that their forms may have."""
+"""Builds OpenScore's quartet movements and songs, with the names that their forms may have.
+
+quartet_forms.csv is model-labelled, from titles and common knowledge. No musician has checked it.
+"""
 
 import csv
 import io
@@ -15,7 +18,8 @@ from motivic.cli.script import Script, say
 from motivic.corpus.download import read_files
 from motivic.corpus.folder import check_destination, write_dataset
 from motivic.errors import MotivicError
-from motivic.evaluation.form_names_data import NAMES, NO_NAME, SCHEMA, named_row
+from motivic.evaluation.form_names_data import NAMES, SCHEMA, named_row
+from motivic.layers.form.names import NO_NAME
 
 CARD = Path(__file__).resolve().parent.parent / "model_cards" / "openscore-forms.md"
 LABELS = Path(__file__).with_name("quartet_forms.csv")

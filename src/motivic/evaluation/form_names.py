@@ -9,7 +9,6 @@ from motivic.encoder.runtime import load_encoder
 from motivic.evaluation.form_data import config_of, read_annotated
 from motivic.evaluation.form_names_data import (
     NAMES,
-    NO_NAME,
     NamedPiece,
     cut_into_bars,
     join_bars,
@@ -21,6 +20,7 @@ from motivic.evaluation.form_names_data import (
 from motivic.evaluation.intervals import bootstrap_interval, share_interval
 from motivic.evaluation.score_table import Score, ScoreTable
 from motivic.layers.form import Form, find_form
+from motivic.layers.form.names import NO_NAME
 from motivic.layers.motifs import embed_parts
 from motivic.song import Song
 
@@ -42,14 +42,14 @@ def is_right(name: str | None, forms: Sequence[str]) -> bool:
 def landmarks_found(form: Form, landmarks: Sequence[tuple[str, int]]) -> list[bool]:
     """For each, whether the first division or section of its name starts near its bar."""
     parts = sorted([*form.divisions, *form.sections], key=lambda each: -each.start)
-    firsts = {part.name: part.bar for part in parts}
+    firsts = {part.name: part.bar or 0 for part in parts}
     return [name in firsts and abs(firsts[name] - bar) <= TOLERANCE for name, bar in landmarks]
 
 
 def fakes_of(pieces: Sequence[NamedPiece], count: int) -> Iterator[tuple[str, Song]]:
     """So many "shuffled" pieces and "spliced" ones, each as long as a real one and in its metre."""
     random, bars = np.random.default_rng(0), [cut_into_bars(piece.song) for piece in pieces]
-    for index in np.resize(random.permutation(len(pieces)), count):
+    for index in np.resize(random.permutation(len(pieces)), count).tolist():
         metre = pieces[index].song.grid.metre
         alike = [own for own, piece in zip(bars, pieces, strict=True) if piece.song.grid.metre == metre]
         yield "shuffled", join_bars(shuffled(bars[index], random))

@@ -16,13 +16,13 @@ from motivic.bars import Metre
 from motivic.bars.grid import Barlines, Span, make_grid
 from motivic.corpus.folder import read_split
 from motivic.evaluation.form_data import CHORALES, TUNES, AnnotatedPiece
+from motivic.layers.form.names import NO_NAME
 from motivic.music.notes import DURATION, ONSET, PITCH, Notes, merge_notes
 from motivic.music.piece import Piece, Replay, Track
 from motivic.reading import choose_parts, read_pieces
 from motivic.song import Song
 
 NAMES = "names"  # the config
-NO_NAME = "none"
 SCHEMA = pa.schema(
     {
         "piece": pa.string(),
@@ -138,5 +138,5 @@ def spliced(pieces: Sequence[Sequence[Bar]], count: int, random: Generator) -> l
     bars, size = list[Bar](), 2 ** int(random.integers(4))
     while len(bars) < count:
         piece = pieces[int(random.integers(len(pieces)))]
-        bars += piece[random.integers(max(len(piece) - size, 1)) :][:size]
+        bars += piece[int(random.integers(max(len(piece) - size, 1))) :][:size]
     return bars

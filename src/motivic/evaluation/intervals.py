@@ -1,5 +1,7 @@
 """How far a mean could move on another sample of songs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -28,8 +30,8 @@ def bootstrap_interval(
     return float(np.average(values[kept], weights=weights)), float(low), float(high)
 
 
-def share_interval(flags: ArrayLike) -> tuple[float, float, float]:
+def share_interval(flags: Sequence[bool]) -> tuple[float, float, float]:
     """The share of `flags` that are true, and Wilson's 95% interval. A bootstrap has no width at 0 or 1."""
-    share, spread = float(np.mean(flags)), 1.96**2 / np.size(flags)
+    share, spread = sum(flags) / len(flags), 1.96**2 / len(flags)
     middle, reach = share + spread / 2, (spread * (share * (1 - share) + spread / 4)) ** 0.5
     return share, max((middle - reach) / (1 + spread), 0), min((middle + reach) / (1 + spread), 1)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from motivic.arrays import Floats, Ints
+from motivic.arrays import Floats
 from motivic.bars import Metre
 from motivic.layers.form.boundaries import PHRASES, SECTIONS, Level
 from motivic.layers.form.folding import by_lag, fold
@@ -71,6 +71,7 @@ class Evidence:
 
         harmony, barlines = song.harmony, phrasing.barlines
         self.home, self.is_in_three = song.key, Metre.parse(song.grid.metre).numerator == 3
+        self.is_lone_tune = bool(self.bars.accompaniment.mean() < 0.1)
         times = barlines[self.kept, None] + np.diff(barlines)[self.kept, None] * np.linspace(0.1, 0.85, 4)
         changes = np.searchsorted([each.start for each in harmony.keys[1:]], times[:, 1])
         keys = [each.key for each in harmony.keys] or [self.home]
@@ -219,12 +220,20 @@ class Evidence:
         return self.phrasing.divide()
 
     def repeated(self, start: int, stop: int) -> float:
-        """The share of some bars that is played twice."""
-        return float(np.mean(self._playings[start:stop] > 1)) if start < stop else 0
+        """The share of some bars that is played twice, other than as part of a longer repeat."""
+        inside = (each for each in self.repeats if each.start >= start - 2 and each.stop <= stop + 2)
+        return len(set().union(*inside) & set(range(start, stop))) / max(stop - start, 1)
 
-    @cached_property
-    def _playings(self) -> Ints:
-        return np.bincount(self.places)
+    def outside(self, start: int, stop: int) -> float:
+        """The share of the played bars that lies before or after some bars."""
+        return float(np.mean((self.places < start) | (self.places >= stop)))
+
+    def strongest_return(self, early: range, late: range) -> float:
+        """The strength of the longest stretch of some early bars that comes again among late ones."""
+        cells = np.flatnonzero(self.restated[early.start : early.stop, late.start : late.stop])
+        rows, columns = np.divmod(cells, len(late))
+        gains = self.gains[0, early.start + rows, late.start + columns]
+        return float(np.bincount(columns - rows + len(early), gains, 1).max().clip(0))
 
     def number(self, played: int) -> int:
         """A played bar's number in the score."""

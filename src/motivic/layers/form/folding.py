@@ -51,7 +51,7 @@ def fold(notes: NDArray, first_heard: Ints, starts: Floats) -> Folding:
         is_kept = again == np.arange(len(kept))
         kept, places = kept[is_kept], (is_kept.cumsum() - 1)[again][places]
     ends = {(int(places[first]), int(places[last]) + 1) for first, last in spans}
-    return Folding(kept, places, [range(*each) for each in sorted(ends) if each[0] < each[1]])
+    return Folding(kept, places, [range(*each) for each in sorted(ends) if each[1] - each[0] > 1])
 
 
 def _repeats(same: NDArray, first_heard: Ints, starts: Floats) -> list[tuple[int, int, int]]:

@@ -15,7 +15,8 @@ Names = list[str | None]
 
 def find_levels(phrasing: Phrasing, plan: Plan | None) -> tuple[list[tuple[Level, Names]], Floats]:
     """The divisions, sections and phrases with their names, and the time of each barline's passage."""
-    phrases, sections, times = phrasing.divide(*(_guidance(phrasing, plan) if plan else ()))
+    divided = (plan.divided or phrasing.divide(*_guidance(phrasing, plan))) if plan else phrasing.divide()
+    phrases, sections, times = divided
     starts = sections.edges[:-1]
     parts = (
         _parts_at(plan.sections, starts) if plan and plan.sections else [Part(each, None) for each in starts]

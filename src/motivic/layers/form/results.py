@@ -15,7 +15,7 @@ class Section(Occurrence):
     Attributes:
         label: Its letter. Each level has its own, in order of first appearance.
         varied: Whether it differs from its letter's first appearance in more than key or ending.
-        name: Such as "development" or "chorus", where the evidence is clear. Phrases have none.
+        name: Such as "development" or "chorus", where the form gives one. Phrases have none.
         key: Such as "F minor". None for a phrase, and for a section without pitched notes or a clear key.
         semitones: How far it is transposed from its letter's first appearance, from -5 to 6.
     """

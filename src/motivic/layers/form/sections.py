@@ -14,8 +14,7 @@ from motivic.layers.form.lettering import compare_return
 from motivic.layers.form.levels import Names, find_levels
 from motivic.layers.form.names import SHORTEST, best_plan
 from motivic.layers.form.phrasing import STRETCH, Phrasing
-from motivic.layers.form.plans.plan import Plan
-from motivic.layers.form.plans.songs import unnamed_plan
+from motivic.layers.form.plans.songs import with_song_sections
 from motivic.layers.form.profiles import Profiles, profile_bars, stray_upbeats
 from motivic.layers.form.results import Form, Section
 from motivic.music.occurrence import Occurrence
@@ -34,11 +33,7 @@ def find_form(song: Song, vectors: Sequence[Vectors]) -> Form:
     """
     phrasing = Phrasing(song, vectors)
     piece = Evidence(song, phrasing) if SHORTEST <= len(phrasing.bars) <= STRETCH else None
-    return form_by_plan(song, phrasing, (best_plan(piece) or unnamed_plan(piece)) if piece else None)
-
-
-def form_by_plan(song: Song, phrasing: Phrasing, plan: Plan | None) -> Form:
-    """The three levels that follow from a plan, or from none."""
+    plan = with_song_sections(piece, best_plan(piece)) if piece else None
     levels, times = find_levels(phrasing, plan)
     divisions, sections, phrases = (
         list(_passages(song, phrasing.bars, level, phrasing.signs.first_heard, times, names))

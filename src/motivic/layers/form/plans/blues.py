@@ -63,7 +63,7 @@ def _blues_choruses(bars: Profiles, size: int) -> list[int]:
     ) & (bars.chroma.sum(1)[:places, None] > 0)
     scores = (fits.sum(0) * fits[[0, 4, 6, 8]].all(0)).max(1)
     starts: list[int] = []
-    for start in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= 10)].tolist():
+    for start in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= 9 + size)].tolist():
         if all(abs(start - other) >= length for other in starts):
             starts.append(start)
     starts.sort()

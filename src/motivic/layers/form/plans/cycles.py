@@ -95,7 +95,7 @@ def variations_plan(piece: Evidence) -> Plan | None:
         if missed := int((start - stop) / size + 0.3):
             starts += np.linspace(stop, start, missed, endpoint=False).round().astype(int).tolist()
     starts.sort()
-    if len(starts) < 3:
+    if not 3 <= len(starts) <= 2 * len(rounds):
         return None
     parts = [
         Part(int(theme[0]), "theme", "A"),
@@ -122,6 +122,10 @@ def variations_plan(piece: Evidence) -> Plan | None:
         "literal": np.mean(piece.gains[0, :, starts[0] :].max(0, where=is_earlier, initial=0) > 0.5),
         "steady": np.mean(_along((likeness > 0.3).astype(float), rounds)),
         "theme": np.log2(size),
+        # As when it is several rounds of a ground.
+        "theme repeats itself": max(
+            likeness[theme[:-lag], theme[lag:]].mean() for lag in range(2, size // 3 + 1)
+        ),
         "boundaries": np.mean(piece.starts[starts]),
         "contrasts": np.mean(piece.contrasts[starts]),
         "repeats": piece.repeated(0, count),
@@ -263,6 +267,9 @@ def aaba_plan(piece: Evidence) -> Plan | None:
     ]
     spans = [(int(strain[0]), int(strain[-1]) + 1, "A"), (int(bridge[0]), int(bridge[-1]) + 1, "B")]
     spans = sorted([*spans, *((*each[:2], "A") for each in rounds), *((*each[:2], "B") for each in bridges)])
+    # Outside a song, one round and a coda are ternary form.
+    if not (piece.bars.is_song or bridges) and count - spans[-1][1] > 2:
+        return None
     names = {"A": "verse" if piece.bars.is_song else None, "B": "bridge"}
     parts = [Part(0, "intro")] * bool(strain[0])
     for (start, stop, kind), following in zip(spans, [*(each[0] for each in spans[1:]), count], strict=True):

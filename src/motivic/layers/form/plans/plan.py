@@ -1,11 +1,13 @@
 """A reading of a piece as one form, and the words for its reason."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from motivic.arrays import Ints
+from motivic.arrays import Floats, Ints
+from motivic.layers.form.boundaries import Level
 from motivic.layers.form.evidence import Evidence
 
 SHORTEST_CODA = 3  # bars
@@ -30,6 +32,7 @@ class Plan(NamedTuple):
     origins: Ints | None = None  # for each bar, the earlier one that it restates, or else itself
     is_whole: bool = False  # whether its sections may not be divided further
     phrases: Sequence[int] = ()  # bars at which one must start
+    divided: tuple[Level, Level, Floats] | None = None  # what `Phrasing.divide` gave, if it was built on that
 
 
 def unfolded(piece: Evidence, parts: Iterable[Part]) -> list[Part]:
@@ -66,12 +69,14 @@ def bar(piece: Evidence, place: int) -> int:
 
 
 def bars(piece: Evidence, start: int, stop: int) -> str:
-    """Such as "1-8", for bars of the outline."""
-    first, last = bar(piece, start), bar(piece, stop - 1)
-    if piece.phrasing.signs.first_heard[piece.kept[start]] != piece.kept[start]:
-        last = max(last, piece.number(piece.kept[stop - 1]))  # with its second ending
-    elif stop - start > 4 and range(start, stop) in piece.repeats:
-        last = min(last, bar(piece, stop - 4) + 3)  # of the first playing, though its ending is shorter
+    """Such as "1-8", for the first playing of some bars of the outline, with both of its endings."""
+    parts = unfolded(piece, [Part(0, None), Part(stop, None), Part(start, "own")])
+    spans = [
+        [piece.number(played) for played in range(part.start, following.start)]
+        for part, following in pairwise([*parts, Part(len(piece.places), None)])
+        if part.name
+    ]
+    first, *_, last = [min(spans[0]), *sorted(max(each) for each in spans[:2] if each[0] <= max(spans[0]))]
     return f"{first}-{last}" if first < last else str(first)
 
 

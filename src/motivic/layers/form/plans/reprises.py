@@ -1,14 +1,18 @@
 """The ways to read a piece as an opening part that returns after other music."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from motivic.layers.form.evidence import Evidence
+from motivic.layers.form.plans.plan import Part, Plan
 
 SHORTEST = 4  # bars in a refrain or an episode
+NEW = 0.75  # the least share of an episode's bars that do not restate the opening part
 RECOGNISED = 0.7  # the least strength of a theme's head
+ROUNDED = 1.1  # the least strength of the opening's return in a second strain
 MOST_ENDS = 14
 
 
@@ -60,7 +64,7 @@ def _statements(piece: Evidence, opening: int, wanted: int) -> tuple[float, int,
 def _reprises(piece: Evidence, first: range, statements: dict[int, float]) -> list[Reprise]:
     """Each lasts from a statement of the head for as long as the part is restated."""
     cells, gap = piece.restated[first.start : first.stop], SHORTEST + len(first) // 8
-    is_covered = cells.any(0)
+    is_covered = np.any(cells, axis=0)
     covered = np.flatnonzero(is_covered)
     lasts = covered[np.diff(covered, append=2 * piece.count + gap) > gap]
     found: list[Reprise] = []
@@ -71,7 +75,8 @@ def _reprises(piece: Evidence, first: range, statements: dict[int, float]) -> li
         stop = int(lasts[lasts.searchsorted(start)]) + 1 if goes_on else min(start + 3, piece.count)
         if found and start < found[-1].stop + SHORTEST:
             start, _, head, _ = found.pop()
-        found.append(Reprise(start, stop, head, max(int(cells[:, start:stop].any(1).sum()), 2)))
+        restated = min(int(cells[:, start:stop].any(1).sum()), stop - start)
+        found.append(Reprise(start, stop, head, max(restated, 2)))
     return found
 
 
@@ -109,3 +114,27 @@ def roundness(piece: Evidence, part: range) -> float:
     """How strongly a part's own opening returns in its second half."""
     heads = piece.heads(part.start)[0][part.start + max(6, len(part) // 2) : part.stop - 1]
     return float(np.sqrt(heads.max(initial=0)))
+
+
+def rounding(piece: Evidence, first: range, second: range) -> tuple[int | None, float]:
+    """Where the first of two strains starts again in the second, if it does, and how strongly."""
+    places = np.arange(second.start + max(2, len(second) // 5), second.stop - 2)
+    heads = np.append(piece.heads(first.start)[0][places] + 0.5 * piece.starts[places], 0)
+    return int(places[heads.argmax()]) if heads.max() > ROUNDED else None, float(heads.max())
+
+
+def with_rounded_strains(piece: Evidence, plan: Plan) -> Plan:
+    """Where a division is |: a :|: b a :|, the second a is a section, here and wherever it is restated."""
+    if plan.sections or piece.is_lone_tune:
+        return plan
+    origins = piece.firsts[piece.places] if plan.origins is None else plan.origins
+    edges, parts = {piece.places[part.start] for part in plan.divisions}, {0: Part(0, None)}
+    for first, second in pairwise(piece.repeats):
+        is_pair = first.stop == second.start and second.start not in edges
+        if is_pair and (back := rounding(piece, first, second)[0]) and second.stop - back > len(first) / 2:
+            theme, middle, again = origins[piece.firsts[[first.start, second.start, back]]]
+            for start in np.flatnonzero(np.isin(origins, [theme, middle, again])).tolist():
+                parts[start] = Part(
+                    start, None, f"middle {theme}" if origins[start] == middle else f"theme {theme}"
+                )
+    return plan._replace(sections=sorted(parts.values())) if len(parts) > 1 else plan

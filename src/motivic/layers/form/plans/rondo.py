@@ -7,7 +7,7 @@ import numpy as np
 from motivic.layers.form.evidence import Evidence
 from motivic.layers.form.plans.homecoming import brought_home, homecoming_words
 from motivic.layers.form.plans.plan import Part, Plan, at_bars, bar, bars, framed, origins_of, unfolded
-from motivic.layers.form.plans.reprises import SHORTEST, Reading, readings, restating, settled, shared
+from motivic.layers.form.plans.reprises import NEW, SHORTEST, Reading, readings, restating, settled, shared
 
 COMES_HOME = 2.5  # the least strength of an episode's transposed return
 
@@ -18,11 +18,17 @@ def rondo_plan(piece: Evidence) -> Plan | None:
     _, first, reprises = max(found, key=lambda each: _fit(piece, each))
     # A glance at the refrain belongs to an episode, or to the coda.
     second = sorted(each.restated for each in reprises)[-2]
+    if second < SHORTEST:
+        return None
     least = min(second, max(SHORTEST, len(first) // 4))
     reprises = settled(piece, first, [each for each in reprises if each.restated >= least])
     refrains = [first, *(each.span for each in reprises)]
     episodes = [range(before.stop, after.start) for before, after in pairwise(refrains)]
     opener, lengths, end = episodes[0], sorted(map(len, episodes)), refrains[-1].stop
+
+    novelty = 1 - np.mean([shared(piece, first, each) for each in episodes])
+    if novelty < NEW:
+        return None
 
     late = range(episodes[1].start + len(episodes[1]) // 2, piece.count)
     chain, homeward = brought_home(piece, opener[len(opener) // 4 :], late)
@@ -55,6 +61,8 @@ def rondo_plan(piece: Evidence) -> Plan | None:
         "second return": np.log2(second),
         "second return's share": second / len(first),
         "first return's share": reprises[0].restated / len(first),
+        "in one stretch": np.log1p(sorted(piece.strongest_return(first, each) for each in refrains[1:])[-2]),
+        "episodes are new": novelty,
         "returns": min(len(reprises), 4),
         "refrain": np.log2(len(first)),
         "closes": piece.closures[first.stop] + piece.in_key(first.stop - 2, first.stop),

@@ -7,7 +7,7 @@ import numpy as np
 from motivic.layers.form.evidence import Evidence, Return
 from motivic.layers.form.plans.homecoming import brought_home, homecoming_words
 from motivic.layers.form.plans.plan import Part, Plan, bar, framed, origins_of, unfolded
-from motivic.layers.form.plans.themes import exposition_themes, restated_themes
+from motivic.layers.form.plans.themes import exposition_themes, restated_themes, retransition
 
 SHORTEST_EXPOSITION = 12  # bars
 SHORTEST_INTRODUCTION = 7  # bars. Fewer are a motto or a vamp, and belong to the first theme
@@ -49,9 +49,10 @@ def sonata_plan(piece: Evidence) -> Plan | None:
     end = back if back - end < 3 and not repeat else end
     finish = _recapitulation_end(piece, links[-1], end, back)
 
+    restatements = _first_theme_returns(piece, opening, back, steps, links[0])
     source = {
         each.later + step: each.first + step
-        for each in [*reversed(_first_theme_returns(piece, opening, back, steps, links[0])), *links]
+        for each in [*reversed(restatements), *links]
         for step in range(each.length)
         if each.first + step < end and back <= each.later + step < finish
     }
@@ -63,15 +64,21 @@ def sonata_plan(piece: Evidence) -> Plan | None:
     ]
     divisions = framed(piece, parts, finish)
     sections = [*divisions, *themes, *restated_themes(piece, themes, source, range(back, finish))]
+    sections += retransition(piece, range(end, back))
 
-    reason = f"The recapitulation seems to start at bar {bar(piece, back)}"
+    facts = []
     if head > RESTATES:
         key = f" in {piece.main_key(again, again + 4)}" * bool(steps)
-        reason = f"Bar {bar(piece, again)} restates bar {bar(piece, theme)}{key}"
-    if chain:
-        reason += f", and {homecoming_words(piece, chain)}."
-    else:
-        reason += f", after a repeated exposition that ends in {piece.main_key(end - 6, end)}."
+        facts.append(f"bar {bar(piece, again)} restates bar {bar(piece, theme)}{key}")
+    elif restatements:
+        first, later, *_ = restatements[0]
+        facts.append(f"bar {bar(piece, later)} restates bar {bar(piece, first)}")
+    # Two repeated halves are binary form, unless there is a development.
+    if not (facts or chain) or (back - end < 3 and repeat and piece.repeated(end, count) > 0.8):
+        return None
+    if not (facts and chain):
+        facts.insert(0, f"the exposition ends at bar {bar(piece, end - 1)} in {piece.main_key(end - 6, end)}")
+    reason = ", and ".join([*facts, homecoming_words(piece, chain)] if chain else facts) + "."
     length, heads = end - opening, piece.heads(theme)[0]
     traits = {
         "homeward": np.log1p(strength),
@@ -92,6 +99,7 @@ def sonata_plan(piece: Evidence) -> Plan | None:
         "coda": (count - finish) / count,
         "short repeats": piece.repeated(0, count) * (not repeat),
     }
+    reason = reason[0].upper() + reason[1:]
     origins = origins_of(piece, ((first, later) for later, first in source.items()))
     return Plan("sonata form", reason, traits, unfolded(piece, divisions), unfolded(piece, sections), origins)
 

@@ -4,6 +4,8 @@ from itertools import groupby, pairwise
 
 import numpy as np
 
+from motivic.arrays import Floats
+from motivic.layers.form.boundaries import Level
 from motivic.layers.form.evidence import Evidence
 from motivic.layers.form.plans.plan import Part, Plan, times
 
@@ -36,10 +38,18 @@ def song_sections(piece: Evidence) -> list[Part]:
     return parts
 
 
-def unnamed_plan(piece: Evidence) -> Plan | None:
-    """A song whose form has no name still has its intro, interludes and outro."""
-    sections = song_sections(piece)
-    return Plan(None, None, {}, [], sections, is_whole=True) if sections else None
+def with_song_sections(piece: Evidence, plan: Plan | None) -> Plan | None:
+    """Whatever a song's form, and if it has none, it has its intro, interludes and outro."""
+    if (plan and plan.sections) or not (sections := song_sections(piece)):
+        return plan
+    if not plan:
+        return Plan(None, None, {}, [], sections, divided=_divided(piece, sections))
+    edges, moved = [part.start for part in plan.divisions], {}
+    for start, name, _ in sections:
+        nearest = min(edges, key=lambda edge: abs(edge - start))
+        start = nearest if abs(nearest - start) <= 2 else start
+        moved[start] = Part(start, name)
+    return plan._replace(sections=sorted(moved.values()))
 
 
 def verse_chorus_plan(piece: Evidence) -> Plan | None:
@@ -99,7 +109,16 @@ def verse_chorus_plan(piece: Evidence) -> Plan | None:
         "sung": np.log2(sum(sizes.values())),
         "away from home": 1 - piece.in_key(0, piece.count),
     }
-    return Plan("verse-chorus", reason, traits, _song_rounds(sections), sections, is_whole=True)
+    return Plan(
+        "verse-chorus", reason, traits, _song_rounds(sections), sections, divided=_divided(piece, sections)
+    )
+
+
+def _divided(piece: Evidence, parts: list[Part]) -> tuple[Level, Level, Floats]:
+    """The unguided levels, with the sections of one intro, interlude or outro joined."""
+    phrases, (edges, letters), times = piece.unguided
+    kept = edges.searchsorted([part.start for part in parts])
+    return phrases, Level(np.append(edges[kept], edges[-1]), letters[kept]), times
 
 
 def _song_rounds(sections: list[Part]) -> list[Part]:

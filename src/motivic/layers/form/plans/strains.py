@@ -7,12 +7,11 @@ import numpy as np
 from motivic.layers.form.evidence import Evidence
 from motivic.layers.form.plans.homecoming import brought_home
 from motivic.layers.form.plans.plan import Part, Plan, bar, bars, framed, listed, origins_of, unfolded
-from motivic.layers.form.plans.reprises import roundness
+from motivic.layers.form.plans.reprises import rounding, roundness
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 SUBDOMINANT = 5  # semitones
 STRAIN = 16  # bars, unless a repeat shows another length
-ROUNDED = 1.1  # the least strength of the opening's return in a second part
 
 
 def binary_plan(piece: Evidence) -> Plan | None:
@@ -38,13 +37,13 @@ def binary_plan(piece: Evidence) -> Plan | None:
     first, second = range(opening, first.stop), range(first.stop, second.stop)
     if len(second) < 4:
         return None
-    places = np.arange(second.start + max(2, len(second) // 5), second.stop - 2)
-    heads = np.append(piece.heads(opening)[0][places] + 0.5 * piece.starts[places], 0)
-    back = int(places[heads.argmax()]) if heads.max() > ROUNDED else None
+    back, head = rounding(piece, first, second)
     parts = [Part(opening, "first part", "A"), Part(first.stop, "second part", "B")]
     divisions = framed(piece, parts, second.stop)
     sections = [part._replace(name=None, kind=None) if part in parts else part for part in divisions]
     sections += [Part(opening, None, "A"), Part(back, "reprise", "A")] if back else []
+    # A tune's strains are not divided further.
+    sections = unfolded(piece, sections) if back and not piece.is_lone_tune else []
 
     repeated = [piece.repeated(each.start, each.stop) for each in (first, second)]
     reason = "It has two parts, bars " + listed(
@@ -55,10 +54,14 @@ def binary_plan(piece: Evidence) -> Plan | None:
     reason += f" The first ends in {key}." * (key != piece.home)
     reason += f" The opening returns at bar {bar(piece, back)}." if back else ""
     rhyme = np.diagonal(piece.gains[:, first.stop - 3 : first.stop, second.stop - 3 : second.stop], 0, 1, 2)
+    periods = np.mean([_parallelism(piece, each) for each in (first, second)])
+    # Without a repeat, the parts must answer each other, or each be a period.
+    if max(repeated) < 0.5 and periods < 0.1 and rhyme.mean(1).max() < 0.4:
+        return None
     traits = {
         "first repeats": repeated[0],
         "second repeats": repeated[1],
-        "outside": 1 - (second.stop - opening) / count,
+        "outside": piece.outside(opening, second.stop),
         "first": np.log2(len(first)),
         "second": np.log2(len(second) / len(first)),
         "square": len(first) % 8 == len(second) % 4 == 0,
@@ -66,13 +69,13 @@ def binary_plan(piece: Evidence) -> Plan | None:
         "first ends away": key != piece.home,
         "answer": answers[first.stop],
         "rhyme": rhyme.mean(1).max(),
-        "head": np.sqrt(max(heads.max(), 0)),
-        "periods": np.mean([_parallelism(piece, each) for each in (first, second)]),
+        "head": np.sqrt(head),
+        "periods": periods,
         "homeward": np.log1p(brought_home(piece, first, range(back or second.start, count))[1]),
         "repeats": min(len(repeats), 4),
     }
     name = "rounded binary" if back else "binary"
-    return Plan(name, reason, traits, unfolded(piece, divisions), unfolded(piece, sections) if back else ())
+    return Plan(name, reason, traits, unfolded(piece, divisions), sections)
 
 
 def strains_plan(piece: Evidence) -> Plan | None:

@@ -58,6 +58,21 @@ def second_theme_cues(piece: Evidence, exposition: range, chain: list[Return]) -
     ]
 
 
+def retransition(piece: Evidence, development: range) -> list[Part]:
+    """From where the development stays on the home dominant, if it does."""
+    places = np.arange(
+        max(development.start + len(development) // 2, development.stop - 24), development.stop - 3
+    )
+    if not len(places):
+        return []
+    dominant = piece.roots[:, 7]
+    onward = np.array([dominant[place : development.stop].mean() for place in places])
+    best = np.argmax(
+        piece.starts[places] + onward + (_means(dominant, 0, 2) - _means(dominant, 4, 0))[places] / 2
+    )
+    return [Part(int(places[best]), "retransition")] * bool(onward[best] > 0.5)
+
+
 def restated_themes(piece: Evidence, themes: list[Part], source: dict[int, int], within: range) -> list[Part]:
     """Each section where the recapitulation comes nearest to its start. `source` gives each bar's origin."""
     restated, limit = [], within.stop

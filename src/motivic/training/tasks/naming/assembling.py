@@ -25,23 +25,29 @@ class Source(NamedTuple):
     written: Bars  # once through
     strains: list[Bars]  # the short passages that it repeats
     closes: list[int]  # the lengths at which its opening comes to a close in the home key
+    exposition: int  # its length, if it is repeated, or else 0
+    is_quartet: bool
 
     @classmethod
     def of(cls, song: Song) -> "Source":
         skipped, grid = int(bool(song.grid.pickup)), song.grid
         played = moved(cut_into_bars(song), (5 - 7 * song.key.signature) % 12 - 5)
         is_new = (song.first_heard_bars == np.arange(len(grid)))[skipped:]
-        spans = (grid.bars_at([start + 0.01, end + 0.01]) - skipped for start, end, _ in song.piece.replays)
+        # A strain that is played a third time counts once.
+        replays = {round(each.first_start): each for each in reversed(song.piece.replays)}.values()
+        spans = [grid.bars_at([start + 0.01, end + 0.01]) - skipped for start, end, _ in sorted(replays)]
         closes = [each.bar for each in song.harmony.cadences if (each.type, each.key) == ("PAC", song.key)]
         return cls(
             played,
             [bar for bar, keep in zip(played, is_new, strict=True) if keep],
             [played[start:stop] for start, stop in spans if 6 <= stop - start <= 32],
             [bar for bar in closes if 8 <= bar <= 40] or [8, 16],
+            next((start for start, stop in spans[:1] if 36 <= start <= stop - start + 4), 0),
+            len(song.parts) == 4,
         )
 
 
-def moved(bars: Bars, semitones: int) -> Bars:
+def moved(bars: Bars, semitones: int | np.integer) -> Bars:
     return [Bar(quarters, notes + semitones * np.eye(STAFF + 1)[PITCH]) for quarters, notes in bars]
 
 
@@ -51,20 +57,28 @@ class Assembler:
     def __init__(self, sources: Sequence[Source], random: Generator) -> None:
         self.sources, self.random = [each for each in sources if len(each.written) >= 24], random
         self.by_metre = defaultdict(list)
+        self.suited = {
+            "AABA": [each for each in self.sources if each.written[1].quarters == 4],
+            "sonata rondo": [each for each in self.sources if 0 < each.exposition < 0.45 * len(each.written)],
+            "fugue": [each for each in self.sources if len(each.written) > 80 and each.is_quartet],
+            "rounded binary": [each for each in self.sources if len(each.strains) > 1],
+        }
         for source in self.sources:
             self.by_metre[source.written[1].quarters].append(source)
 
     def piece(self, form: str) -> Bars:
-        self.source: Source = self._any(self.by_metre[4] if form == "AABA" else self.sources)
+        self.source: Source = self._any(self.suited.get(form) or self.sources)
         return getattr(self, form.replace(" ", "_").replace("-", "_").lower())()
 
     def rondo(self) -> Bars:
         first, refrain = self._opening()
+        if self._chance(0.25):  # a short refrain, as in a slow movement or a French rondeau
+            first = (refrain := refrain[:8]) * self._any([1, 2])
         plan = self._any(["ABACA", "ABACA", "ABACA", "ABACADA", "ABACAEA", "ABACAEA", "ABACAE", "CADACA"])
-        longest = self._any([16, 32, 56])
+        longest = np.clip(self._any([1, 2, 4]) * len(refrain), 16, 64)
         parts = {letter: self._episode(self.random.integers(8, longest)) for letter in "BCD"}
         # The first episode is often what really follows the opening. It may come home, as in a sonata rondo.
-        following = self.source.written[len(refrain) :][: self.random.integers(14, 50)]
+        following = self.source.written[len(refrain) :][: self.random.integers(10, longest + 4)]
         if len(following) >= 10 and (self._chance(0.4) or "E" in plan):
             parts["B"] = following
         parts["E"] = parts["B"][:4] + moved(parts["B"][4:], 5)
@@ -73,11 +87,24 @@ class Assembler:
             first = first + (self._return(refrain) if letter == "A" else parts[letter])
         return bars + first + self._coda(refrain, 0.7)
 
+    def sonata_rondo(self) -> Bars:
+        """A real sonata, with its first theme put in again after the exposition and near the end."""
+        written, end = self.source.written, self.source.exposition or len(self.source.written) // 3
+        refrain = written[: min(self._any(self.source.closes[:2]), end // 3)]
+        link, coda = self._other(self.random.integers(5), -5), self._coda(refrain, 0.8)
+        middle = self._episode(self.random.integers(16, 40)) * self._chance(0.5)
+        later = middle + written[end + len(middle) // 2 : int(3.1 * end)]
+        last = self._return(refrain) * self._chance(0.8)
+        return written[:end] + link + self._return(refrain) + later + last + coda
+
     def ternary(self) -> Bars:
-        first, plain = self._opening()
+        # In triple time, two repeated strains would make it a minuet.
+        first, plain = self._opening(0 if self.source.written[1].quarters in (1.5, 3) else 0.5)
         middle = self._episode(int(len(plain) * self.random.uniform(0.5, 1.8)) + 4)
-        again = (middle + self._return(plain)) * self._chance(0.2)
-        return self._introduction() + first + middle + self._return(plain) + again + self._coda(plain, 0.6)
+        # Of a first part that is itself a b a, a return of only the a would make a rondo.
+        reprise = self._return(plain, shortened=0.3 * (len(plain) <= 16))
+        again = (middle + reprise) * self._chance(0.2)
+        return self._introduction() + first + middle + reprise + again + self._coda(plain, 0.6)
 
     def strains(self) -> Bars:
         plan = self._any(["AABBACCDD", "AABBACCDD", "AABBCCDD", "AABBCCDCDC", "AABBCC", "AABBACCDDEE"])
@@ -106,14 +133,15 @@ class Assembler:
     def ground_bass(self) -> Bars:
         ground = self.source.written[self.random.integers(12) :][: self._any([2, 4, 4, 8, 8])]
         count = self.random.integers(6, 8 + 64 // len(ground))
-        return [bar for _ in range(count) for bar in self._figuration(slips=0)(ground)] + self._other(1)
+        later = [bar for _ in range(count) for bar in self._figuration(0, is_ground=True)(ground)]
+        return list(map(_lowest_staff, ground)) * self._chance(0.5) + later + self._other(1)
 
     def aaba(self) -> Bars:
         size = self._any([4, 8, 8, 8, 8])
         strain, bridge = self.source.written[:size], self._other(size)
         again = strain[:-1] + self._other(1, 0)
         chorus = strain + again + bridge + again
-        return self._introduction() + chorus + self._any([[], [], bridge + again, chorus, chorus * 2])
+        return self._introduction() + chorus + self._any([[], [], chorus, chorus * 2])
 
     def strophic(self) -> Bars:
         verse, link = self.source.written[: self._any([8, 12, 16, 20, 24])], self._introduction()
@@ -126,34 +154,53 @@ class Assembler:
         head, rhyme = self.random.integers(2, 6), self.random.integers(2, size * 2 // 3)
         first = self.source.written[: size - rhyme] + self._other(rhyme, -5)
         middle = self._other(self.random.integers(2, size), self._any([0, 0, 3, -5]))
-        second, times = moved(first[:head], -5) + middle + moved(first[-rhyme:], 5), self._any([1, 2, 2])
+        second, times = moved(first[:head], -5) + middle + moved(first[-rhyme:], 5), 1 + self._chance(0.85)
         return first * times + second * times
 
+    def rounded_binary(self) -> Bars:
+        """Two real strains, as of a minuet or its trio, or else a theme that closes its second part too."""
+        strains = self.source.strains
+        if len(strains) > 1 and self._chance(0.7):
+            first, second = strains[2:4] if len(strains) > 3 and self._chance(0.4) else strains[:2]
+            return first * 2 + second * 2 + self._coda(first, 0.15)
+        theme = self.source.written[: self._any([4, 8, 8, 8])]
+        middle = self._other(self._any([4, 4, 8]), -5)
+        halves = [theme, middle + theme]
+        again = self._figuration(0.05, 0.5) if self._chance(0.5) else list
+        return [bar for half in halves for bar in half + again(half)] + self._coda(theme, 0.4)
+
     def twelve_bar_blues(self) -> Bars:
-        random, bars, tonic = self.random, self._introduction(), self.random.integers(36, 48)
         roots, third = [int(root) for root in self._any(BLUES)], self._any([4, 4, 4, 3])
         walk = self._any([[0, third, 7, 9], [0, 7, 0, 7], [0, 0, 7, 10], [0, third, 7, third]])
-        for root in roots * random.integers(1, 7):
-            notes: list[Any] = [(beat, 1, tonic + root + step, 80, 2) for beat, step in enumerate(walk)]
-            notes += [
-                (beat, 1, tonic + 12 + root + step, 70, 1) for beat in (0, 2) for step in (third, 7, 10)
-            ]
-            onsets = np.flatnonzero(random.random(8) < 0.5) / 2
-            notes += [(onset, 0.5, tonic + 24 + self._any([0, 3, 5, 6, 7, 10]), 90, 0) for onset in onsets]
-            bars.append(Bar(4, np.array(notes, dtype=float)))
-        # The head may come twice, and again after the solos.
-        intro, head = bars[: len(bars) % 12], bars[len(bars) % 12 :][:12]
-        bars = intro + head * self._chance(0.5) + bars[len(intro) :] + head * self._chance(0.6)
-        return bars + self._other(self._any([2, 4, 12, 16])) * self._chance(0.5)
+        tonic, sung_bars = self.random.integers(36, 48), self._any([2, 3, 4])  # of each line's four
+
+        def bar(place: int, root: int) -> Bar:
+            notes: list[Any] = [(beat, 1, root + step, 80, 2) for beat, step in enumerate(walk)]
+            notes += [(beat, 1, 12 + root + step, 70, 1) for beat in (0, 2) for step in (third, 7, 10)]
+            onsets = np.flatnonzero(self.random.random(8) < 0.5 * (place % 4 < sung_bars)) / 2
+            notes += [(onset, 0.5, self._any([24, 27, 29, 30, 31, 34]), 90, 0) for onset in onsets]
+            return Bar(4, np.array(notes, dtype=float))
+
+        # The head may come several times, and again after the solos.
+        head, *solos = ([bar(*each) for each in enumerate(roots)] for _ in range(self.random.integers(1, 6)))
+        choruses = [head] * self._any([1, 2, 2, 4]) + solos + [head] * self._chance(0.6)
+        bars = moved([bar for chorus in choruses for bar in chorus], tonic)
+        return self._introduction() + bars + self._other(self._any([2, 4, 12, 16])) * self._chance(0.5)
 
     def fugue(self) -> Bars:
         """A subject enters in one voice after another, and the voices go on as in some real piece."""
-        bars, size = self._other(self.random.integers(24, 90), 0), self._any([1, 2, 2, 3, 4])
-        subject = [_top_staff(bar) for bar in self.source.written[:size]]
+        written, size = self.source.written, self._any([1, 2, 2, 3, 4, 4])
+        bars = written[self.random.integers(len(written) // 2) :][: self.random.integers(30, 120)]
+        lines = ([_top_staff(bar) for bar in self._other(size, 0)] for _ in range(6))
+        subject = max(lines, key=lambda line: min(len(set(bar.notes[:, PITCH])) for bar in line))
+        if self._chance(0.3):  # a long subject, of which only the head comes again
+            subject[size // 2 + 1 :] = []
         voices = self.random.permutation(self._any([3, 4]))
         starts = size * np.arange(len(voices)) + (np.arange(len(voices)) > 1) * self.random.integers(3)
+        early = self._chance(0.3)  # in a double fugue, the second voice sounds from the start
         for place, (quarters, notes) in enumerate(bars[: starts[-1]]):
-            bars[place] = Bar(quarters, notes[np.isin(notes[:, STAFF], voices[starts <= place])])
+            sounding = voices[: np.count_nonzero(starts <= place) + early]
+            bars[place] = Bar(quarters, notes[np.isin(notes[:, STAFF], sounding)])
         entries = list(zip(starts, voices, [0, 7, 0, 7], strict=False))
         while (start := entries[-1][0] + size + self.random.integers(3 * size + 4)) + size < len(bars):
             entries.append((start, self._any(voices), self._any([0, 7, 5, 3, 2])))
@@ -165,29 +212,34 @@ class Assembler:
         return bars
 
     def none(self) -> Bars:
-        """Shuffled bars, spliced bars, or a few passages of which none returns."""
+        """Shuffled bars, spliced bars, a stretch torn from a piece, or passages of which none returns."""
         played, others = self.source.played[:240], self.by_metre[self.source.written[1].quarters]
-        if self._chance(0.45):
+        if self._chance(0.3):
             return shuffled(played, self.random)
-        if self._chance(0.7):
-            return spliced([self._any(others).played for _ in range(40)], len(played), self.random)
+        if self._chance(0.5):
+            pieces = [self._any(others).played for _ in range(self._any([4, 12, 40]))]
+            return spliced(pieces, len(played), self.random)
+        if len(self.source.written) > 120:
+            return self.source.written[self.random.integers(30, 90) :][: self.random.integers(16, 44)]
         passages = (self._other(self.random.integers(8, 32)) for _ in range(self.random.integers(2, 6)))
         return [bar for passage in passages for bar in passage]
 
-    def _opening(self) -> tuple[Bars, Bars]:
-        """A theme as it first comes, perhaps with repeats, and without them."""
-        if len(self.source.strains) > 1 and self._chance(0.6):
+    def _opening(self, in_strains: float = 0.6) -> tuple[Bars, Bars]:
+        """A theme as it first comes, by some chance in two repeated strains, and without repeats."""
+        if len(self.source.strains) > 1 and self._chance(in_strains):
             first, second = self.source.strains[:2]
             return first * 2 + second * self._any([1, 2, 2]), first + second
         theme = self.source.written[: self._any(self.source.closes)]
         if len(theme) <= 12 and self._chance(0.4):
             theme = theme + self._other(self._any([4, 6, 8]), 7) + theme
+        if self._chance(0.15):
+            return theme + self._return(theme), theme
         return theme * self._any([1, 1, 1, 2]), theme
 
     def _period(self, size: int, semitones: int) -> Bars:
-        """Its second half starts like its first."""
+        """Its second half mostly starts like its first."""
         bars = self._other(size, semitones, at_random=0.2)
-        again = self.random.integers(size // 8, size // 2)
+        again = self.random.integers(size // 2) * self._chance(0.8)
         return bars[: size // 2] + bars[:again] + bars[size // 2 + again :]
 
     def _episode(self, size: Any) -> Bars:
@@ -197,8 +249,8 @@ class Assembler:
         semitones, times = self._any([0, 5, -5, 3]), self._any([1, 2])
         return self._period(8, semitones) * times + self._other(size - 8, semitones) * self._any([1, times])
 
-    def _return(self, theme: Bars) -> Bars:
-        theme = theme[: max(len(theme) // 2, 6)] if self._chance(0.3) else theme
+    def _return(self, theme: Bars, shortened: float = 0.3) -> Bars:
+        theme = theme[: max(len(theme) // 2, 6)] if self._chance(shortened) else theme
         return self._figuration(slips=0.05, strength=0.5)(theme) if self._chance(0.4) else theme
 
     def _introduction(self) -> Bars:
@@ -215,16 +267,18 @@ class Assembler:
         start = self.random.integers(max(len(source.written) - count, 1)) * self._chance(at_random)
         return moved(source.written[start : start + count], semitones)
 
-    def _figuration(self, slips: float, strength: float = 1) -> Callable[[Bars], Bars]:
+    def _figuration(
+        self, slips: float, strength: float = 1, is_ground: bool = False
+    ) -> Callable[[Bars], Bars]:
         """A way to vary bars above their bass. In a share of `slips`, it loses the harmony too."""
         random, step, staff = self.random, self._any([0.25, 0.25, 1 / 3, 0.5, 1]), self._any([0, 0, 0, 1])
         figure, is_broken = random.integers(-2, 3, 4) * [0, 1, 1, 1], self._chance(0.5 * strength)
-        is_minor, is_thinned = self._chance(0.15), self._chance(0.5 * strength)
+        is_minor, is_thinned = self._chance(0.15) and not is_ground, self._chance(0.5 * strength) or is_ground
 
         def vary(bar: Bar) -> Bar:
             notes = bar.notes
-            is_kept = (notes[:, STAFF] == notes[:, STAFF].max(initial=0)) | (not is_thinned)
-            rows = list(notes[is_kept & (notes[:, STAFF] != staff)])
+            kept = _lowest_staff(bar).notes if is_thinned else notes
+            rows = list(kept[kept[:, STAFF] != staff])
             for count, onset in enumerate(np.arange(0, bar.quarters - 0.01, step)):
                 since = onset + 0.01 - notes[:, ONSET]
                 if chord := sorted(notes[(since > 0) & (since < notes[:, DURATION] + 0.5), PITCH]):
@@ -248,6 +302,10 @@ class Assembler:
 
     def _chance(self, probability: float) -> bool:
         return bool(self.random.random() < probability)
+
+
+def _lowest_staff(bar: Bar) -> Bar:
+    return Bar(bar.quarters, bar.notes[bar.notes[:, STAFF] == bar.notes[:, STAFF].max(initial=0)])
 
 
 def _top_staff(bar: Bar) -> Bar:

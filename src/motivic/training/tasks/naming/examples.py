@@ -7,7 +7,6 @@ from numpy.random import Generator
 
 from motivic.evaluation.form_data import CHORALES, SONGS, TUNES, AnnotatedPiece, read_annotated
 from motivic.evaluation.form_names_data import (
-    NO_NAME,
     NamedPiece,
     cut_into_bars,
     is_da_capo,
@@ -18,7 +17,10 @@ from motivic.evaluation.form_names_data import (
     without_repeats,
     without_signs,
 )
+from motivic.layers.form.names import NO_NAME
 from motivic.training.tasks.naming.assembling import Assembler, Source
+
+KINDS = {"sonata rondo": "rondo", "rounded binary": "binary"}  # which their plans tell apart
 
 
 def named_pieces(
@@ -37,14 +39,15 @@ def named_pieces(
     assembler = Assembler(sources, random)
     for form, count in assembled.items():
         for number in range(count):
-            yield NamedPiece(f"{form} {number}", join_bars(assembler.piece(form)), [form])
+            yield NamedPiece(f"{form} {number}", join_bars(assembler.piece(form)), [KINDS.get(form, form)])
 
 
 def shortened(piece: NamedPiece, random: Generator) -> Iterator[NamedPiece]:
     """Perhaps the piece with its repeats left out, and a minuet without its da capo."""
     song, forms = piece.song, list(piece.forms)
     if song.piece.replays and random.random() < 0.5 and "strophic" not in forms and NO_NAME not in forms:
-        yield NamedPiece(f"{piece.name} once", without_repeats(song), forms)
+        also = ["ternary"] * ("minuet and trio" in forms)
+        yield NamedPiece(f"{piece.name} once", without_repeats(song), forms + also)
     if forms == ["minuet and trio"] and (da_capo := next(filter(is_da_capo, song.piece.replays), None)):
         bars = cut_into_bars(song)[: int(song.grid.bars_at([da_capo.start])[0])]
         yield NamedPiece(f"{piece.name} open", join_bars(bars), forms)
@@ -58,5 +61,5 @@ def _versions(piece: AnnotatedPiece, config: str, random: Generator) -> Iterator
     if config == TUNES and len(bars) == 32:
         bars = bars[8:16] + bars[24:]
         yield NamedPiece(f"{name} once", join_bars(bars), forms)
-    if random.random() < 0.4:
+    if random.random() < 0.6:
         yield NamedPiece(f"{name} shuffled", join_bars(shuffled(bars, random)), [NO_NAME])
