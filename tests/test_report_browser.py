@@ -475,6 +475,7 @@ def test_a_handout_needs_no_colour_and_clips_no_name(show):
     keys(page, "Enter", "Escape")
     page.emulate_media(media="print")
     expect(page.locator("#handout .pattern-label text")).to_have_text(["Main theme"] * 3)
+    expect(page.locator("#handout .timeline .statement")).to_have_text(["Mt"] * 3)
     expect(page.locator("#handout .pattern-label path")).not_to_have_count(0)
     expect(page.locator("#handout .places").first).to_contain_text("Piano, bars")
     assert page.locator("#handout .card .badge").first.evaluate("(it) => it.scrollWidth <= it.clientWidth")

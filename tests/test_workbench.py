@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from barred_music import drifting, oom_pah, played, save, with_upbeat
 from browsers import ENTER, Firefox, wait_for_file
 from composing import write_midi
 from reporting import HOSTILE
@@ -460,6 +461,20 @@ def test_bars_and_keys_are_corrected_and_the_heading_follows(server, piece, tab)
     choose(page, "Key", "E minor")
     expect(page.locator("#facts li").first).to_have_text("E minor")
     expect(page.locator("#whole-piece .key.home")).to_have_text("E minor")
+
+
+def test_the_upbeat_of_a_performance_is_in_the_players_quarter_notes(server, tab, tmp_path):
+    music = save(tmp_path / "live.mid", played(with_upbeat(oom_pah([3] * 12)), drifting), [(0, 4, 4)])
+    answer = server.ask(f"{server.root}/files?name=live.mid", music.read_bytes())[1]
+    piece = json.loads(answer)["address"] + "1/"
+    assert server.analysis(piece)["grid"] == "tracked"
+    page = tab(server, piece)
+    press(page, "Correct")
+    expect(page.get_by_label("Upbeat")).to_have_value("1")
+    type_in(page, "Upbeat", "2")
+    keys(page, "Enter")
+    expect(page.locator("#facts")).to_contain_text("barlines by you")
+    assert server.analysis(piece)["pickup"] == pytest.approx(2, abs=0.1)
 
 
 def test_exports_hold_the_corrections_and_not_the_secret(server, piece, tab):

@@ -57,6 +57,7 @@ export const layerHeading = (title, aside) => html("div.layer-heading", html("h3
 
 /** All that a narrow mark has room for, such as the 3 of "M3" or "variation 3". */
 const numberIn = (label) => label.match(/\d+$/)?.[0] ?? label;
+const initialsOf = (label) => label.replace(/(\S)\S*\s*/gu, "$1");
 
 function mark(name, axis, passage, colour, text, style = {}) {
   const attributes = { style: { ...axis.box(passage), "--colour": colour, ...style } };
@@ -214,7 +215,11 @@ function patternRow(part, axis) {
     const lane = clashes.indexOf(least(clashes));
     for (const quarter of covered) lanes[lane].add(quarter);
     return statements.map((statement) => {
-      const text = axis.fitting(statement, [pattern.label, numberIn(pattern.label)]);
+      const text = axis.fitting(statement, [
+        pattern.label,
+        numberIn(pattern.label),
+        initialsOf(pattern.label),
+      ]);
       return mark("statement", axis, statement, pattern.colour, text, { "--lane": lane });
     });
   });
