@@ -628,7 +628,7 @@ def test_on_a_phone_touch_selects_and_zooms_and_stop_stays_in_sight(show):
     page.set_viewport_size({"width": 360, "height": 640})
     for name in ("Piano roll", "Fit"):
         page.get_by_role("button", name=name).tap()
-    page.locator(".roll").scroll_into_view_if_needed()
+    page.locator("#stage").evaluate("(stage) => stage.scrollIntoView()")
     touch(page, *([point(page, "#roll .ruler", bar)] for bar in (2, 3, 4, 5)))
     says(page, "Bars 2–5")
     expect(page.get_by_role("button", name="Stop")).to_be_in_viewport()

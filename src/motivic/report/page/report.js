@@ -177,8 +177,11 @@ startPage(
   { ...uncorrected, ...shown, ...stage, chosen: null, part: null, chordNames: null },
   { playOn, onLoop: loopHere, keys },
 );
-// The first screen shows music, even if those rows must wait.
-if (byId("stage").offsetTop + LEAST_STAGE_REMS * remPixels() > innerHeight) update({ openRows: {} });
+// The first screen shows music, even if those rows must wait, and the end of a long form must be scrolled to.
+const lackingPixels = () => byId("stage").offsetTop + LEAST_STAGE_REMS * remPixels() - innerHeight;
+if (lackingPixels() > 0) update({ openRows: {} });
+if (lackingPixels() > 0)
+  setStyle(byId("form"), { "--room": `${byId("form").clientHeight - lackingPixels()}px` });
 new ResizeObserver(() => {
   const width = byId("stage").clientWidth;
   if (width) requestAnimationFrame(() => update({ width }));
