@@ -159,6 +159,33 @@ def test_rows_in_memory_lose_their_padding_and_those_without_a_label():
     assert found.bars.notes.tolist() == [NOTE] * 3
 
 
+@pytest.mark.parametrize("none", [None, ""])
+def test_rows_without_a_label_need_nothing_else(none):
+    rows = [{"notes": [[9, 1, 60, 80]], "label": label, "song": "a"} for label in "xxy"]
+    unlabelled = [{"notes": notes, "label": none, "song": None} for notes in ([], None)]
+    assert read_labelled(unlabelled + rows).labels.tolist() == list("xxy")
+    with pytest.raises(motivic.MotivicError, match="row 5 has no song"):
+        read_labelled([*unlabelled, *rows, rows[0] | {"song": None}])
+
+
+def test_a_single_group_is_not_resampled():
+    rows = [{"notes": [NOTE], "label": label, "group": "all"} for label in "xxy"]
+    assert read_labelled(rows).groups.tolist() == list("xxy")
+
+
+def test_the_caption_counts_passages_that_have_nothing_to_find_in_other_songs():
+    notes = [[0, 1, 60, 80], [9, 1, 62, 80]]
+    rows = [{"notes": notes, "label": label, "song": song} for label, song in ["xa", "xb", "ya", "ya", "zb"]]
+    assert "Not scored: 2 whose label recurs only in their own song" in str(motivic.benchmark(rows))
+
+
+def test_a_misspelt_config_and_a_model_in_memory_are_refused():
+    with pytest.raises(motivic.MotivicError, match="no config passage:"):
+        motivic.benchmark(passage_rows(), config="passage")
+    with pytest.raises(motivic.MotivicError, match="enter that folder"):
+        motivic.benchmark(passage_rows(), motivic.ThemeModel.from_pretrained(motivic.THEME_MODEL))
+
+
 @pytest.mark.parametrize(
     ("columns", "cause"),
     [

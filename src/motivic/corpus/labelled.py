@@ -27,6 +27,7 @@ from motivic.fetching import CARD_FILE, is_hub_id, local_folder
 from motivic.music.notes import ONSET
 
 BAR_CONFIG = "labeled"
+_BAR_CONFIGS = (BAR_CONFIG, "synthetic")
 _NOTE = "(onset, duration, pitch, velocity)"
 
 # A folder, a Parquet file or a Hub id; or a `datasets.Dataset`, or anything else that `pyarrow.table` takes.
@@ -75,6 +76,8 @@ def read_labelled(
     if isinstance(data, Labelled):
         return data
     if not isinstance(data, str | Path):
+        if config and config not in (*_BAR_CONFIGS, PASSAGE_CONFIG, parquet.DEFAULT_CONFIG):
+            raise MotivicError(f"the rows have no config {config}: give {BAR_CONFIG} or {PASSAGE_CONFIG}")
         return _checked(_as_table(data), "the rows", None, config or parquet.DEFAULT_CONFIG, split or "all")
     path = local_folder(data, [MANIFEST_FILE], "dataset")
     if is_dataset(path):
@@ -122,16 +125,16 @@ def _as_table(rows: Any) -> pa.Table:
 
 def _checked(table: pa.Table, name: str | Path, title: str | None, config: str, split: str) -> Labelled:
     try:
+        kept = _labelled_rows(table)
+        table = table if len(kept) == len(table) else table.take(kept)
         bars, are_passages = _bars(table, config)
         columns = {
             each: _names(table, each) for each in ("label", "song", "group") if each in table.schema.names
         }
+    except _RowError as error:
+        raise MotivicError(f"{name}: row {kept[error.args[0]]} {error.args[1]}") from error
     except ValueError as error:
         raise MotivicError(f"{name}: {error}") from error
-    kept = table["label"].is_valid().to_numpy() & (
-        columns["label"].dtype.kind == "O" or columns["label"] >= 0
-    )
-    bars, columns = bars.take(np.flatnonzero(kept)), {each: values[kept] for each, values in columns.items()}
     labels, songs = columns["label"], columns.get("song")
     if not 1 < len(set(labels)) < len(labels):
         raise MotivicError(f"{name}: two rows must share a label, and a third must have another")
@@ -139,9 +142,22 @@ def _checked(table: pa.Table, name: str | Path, title: str | None, config: str, 
     by_song = songs is not None and 1 < len(set(songs)) <= len(set(zip(songs, labels, strict=True))) == len(
         set(labels)
     )
-    grouped_by = "group" if "group" in columns else "song" if by_song else "label"
+    # A single group would give an interval without width.
+    grouped_by = "group" if len(set(columns.get("group", ()))) > 1 else "song" if by_song else "label"
     title = title or f"data set {hashlib.sha256(bars.notes.tobytes()).hexdigest()[:8]}"
     return Labelled(title, config, split, bars, are_passages, labels, songs, columns[grouped_by], grouped_by)
+
+
+def _labelled_rows(table: pa.Table) -> NDArray[np.intp]:
+    """A label that is missing, empty or negative is none."""
+    if missing := [each for each in ("notes", "label") if each not in table.schema.names]:
+        present = ", ".join(table.schema.names) or "none"
+        raise ValueError(f"lacks the column {' and '.join(missing)}; its columns are {present}")
+    labels = _names(table, "label")
+    rows = np.flatnonzero(labels.astype(bool) if labels.dtype.kind == "O" else labels >= 0)
+    if not len(rows):
+        raise ValueError("has no rows with a label")
+    return rows
 
 
 def _names(table: pa.Table, name: str) -> NDArray[Any]:
@@ -156,11 +172,6 @@ def _names(table: pa.Table, name: str) -> NDArray[Any]:
 
 def _bars(table: pa.Table, config: str) -> tuple[Bars, bool]:
     """The notes, and whether they are passages."""
-    if missing := [each for each in ("notes", "label") if each not in table.schema.names]:
-        present = ", ".join(table.schema.names) or "none"
-        raise ValueError(f"lacks the column {' and '.join(missing)}; its columns are {present}")
-    if not len(table):
-        raise ValueError("has no rows")
     _check_shape(table["notes"])
     if has_lengths := "bar_quarters" in table.schema.names:
         lengths = table["bar_quarters"].to_numpy()
@@ -180,7 +191,7 @@ def _bars(table: pa.Table, config: str) -> tuple[Bars, bool]:
     }.items():
         _require(holds, f"has {fault}: a note is {_NOTE}", rows)
     is_bar = has_lengths or (abs(notes[:, ONSET]) < CHUNK_QUARTERS).all()
-    if config == PASSAGE_CONFIG or not (is_bar or config in (BAR_CONFIG, "synthetic")):
+    if config == PASSAGE_CONFIG or not (is_bar or config in _BAR_CONFIGS):
         _require(np.bincount(rows, duration, len(bars)) > 0, "is a passage without notes that last")
         return as_passages(bars), True
     rule = (
@@ -202,7 +213,11 @@ def _check_shape(column: pa.ChunkedArray) -> None:
     _require(sizes == 4, f"has a note that is not the four numbers {_NOTE}", rows)
 
 
+class _RowError(Exception):
+    """A row's place among those with a label, and its fault."""
+
+
 def _require(holds: NDArray[np.bool_], fault: str, rows: NDArray[np.integer] | None = None) -> None:
     """`rows` has the row of each value of `holds`, unless there is one value for each row."""
     if not holds.all():
-        raise ValueError(f"row {holds.argmin() if rows is None else rows[holds.argmin()]} {fault}")
+        raise _RowError(holds.argmin() if rows is None else rows[holds.argmin()], fault)

@@ -32,7 +32,11 @@ MOST_ROWS = 30_000
 BAR_ENCODER, THEME_ENCODER = "Bar encoder", "Theme encoder"
 _CONFIGS = (PASSAGE_CONFIG, BAR_CONFIG)
 _BAR_MEASURES = {"precision@5": "P@5", "map": "mAP", "map_within_song": "mAP within the song"}
-_CANDIDATES = {"map_across_songs": "of the other songs", "map_within_song": "of its song", "map": "of all"}
+_CANDIDATES = {
+    "map_across_songs": "those of the other songs",
+    "map_within_song": "those of its song",
+    "map": "all others",
+}
 
 Entrant = Model | Encoder | Distances
 
@@ -88,7 +92,7 @@ def benchmark(
             measures[key] = f"{title}: {heading}"
             for row, result in results.items():
                 scores[row][key] = score_queries(result[measure], rows)
-        captions.append(_caption(title, rows, next(iter(columns))))
+        captions.append(_caption(title, rows, next(iter(columns)), results[BAR_ENCODER]))
     return WideScoreTable(
         "benchmark",
         ", ".join(sets),
@@ -164,6 +168,8 @@ def _entrants(
     for name, model in models.items() if isinstance(models, Mapping) else (("", each) for each in listed):
         if isinstance(model, Distances):
             name = name or getattr(model.measure, "__name__", "Distances")
+        elif hasattr(model, "save_pretrained"):
+            raise UsageError("save the model and its feature extractor in a folder, and enter that folder")
         else:
             model = load_encoder(model, device, trusted)
             if model.folder in our_names:
@@ -203,10 +209,10 @@ def _columns(rows: Labelled, measured: Mapping[str, Floats]) -> dict[str, str]:
     return {next(measure for measure in _CANDIDATES if measure in measured): "mAP"}
 
 
-def _caption(title: str, rows: Labelled, measure: str) -> str:
-    among = (
-        f"in a random key, among those {_CANDIDATES[measure]}" if rows.are_passages else "among all others"
-    )
+def _caption(title: str, rows: Labelled, measure: str, measured: Mapping[str, Floats]) -> str:
+    among = f"in a random key, among {_CANDIDATES[measure]}" if rows.are_passages else "among all others"
+    if unasked := np.count_nonzero(np.isnan(measured[measure]) & ~np.isnan(measured["map"])):
+        among += f". Not scored: {unasked:,} whose label recurs only in their own song"
     return (
         f"- {title} ({rows.config}, {rows.split}): {len(rows.bars):,} {rows.unit}s, each {among}."
         f" Intervals over {len(set(rows.groups))} {rows.grouped_by}s."
