@@ -159,6 +159,14 @@ def test_the_pipeline_gives_places_and_vectors_and_survives_saving(song, tmp_pat
     assert again(PASSAGES[0], return_tensors=True).shape == expected[:1].shape
 
 
+def test_the_pipeline_takes_passages_as_lists_of_notes():
+    embed = pipeline("feature-extraction", model=motivic.THEME_MODEL, trust_remote_code=True)
+    passages = [list(map(tuple, PASSAGES[0].tolist())), [], PASSAGES[-1].tolist(), PASSAGES[1]]
+    expected = embed_passages(passages)
+    np.testing.assert_allclose(torch.cat(embed(passages, return_tensors=True)), expected, atol=1e-4)
+    np.testing.assert_allclose(embed(passages[0], return_tensors=True), expected[:1], atol=1e-4)
+
+
 WITHOUT_PACKAGE = """
 import json, sys
 sys.modules["motivic"] = None
