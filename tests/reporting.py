@@ -11,7 +11,7 @@ from composing import accompaniment
 
 from motivic import Analysis, analyze
 from motivic.bars import Grid, cut_bars
-from motivic.layers.form import Form, Section
+from motivic.layers.form import Form, Section, passages_between
 from motivic.layers.harmony import LocalKey
 from motivic.layers.motifs import Motif, PartAnalysis
 from motivic.music.notes import as_notes
@@ -66,6 +66,23 @@ def passages(song, *spans):
         Section(**vars(song.occurrence_of_bars(first, stop)), label=label, name=next(iter(name), None))
         for label, first, stop, *name in spans
     ]
+
+
+def with_two_endings():
+    """Two repeated parts. The first has two sections and two endings, and the second a stray upbeat."""
+    analysis = analyze(b"X:1\nM:3/4\nL:1/4\nK:C\n|:CEG|cGE|DFB|1c3:|2C3|]|:G|ceg|gec|dBG|c3:|\n")
+    spans = [(0, 2), (2, 4), (4, 6), (6, 8), (8, 13), (13, 18)]
+    edges = analysis.song.grid.edges
+
+    def level(labels, spans, names):
+        found = passages_between(analysis.song, *edges[np.array(spans).T])
+        return [
+            Section(**vars(each), label=a, name=b) for each, a, b in zip(found, labels, names, strict=True)
+        ]
+
+    sections = level("ABABCC", spans, [None] * 6)
+    divisions = level("AABB", [(0, 4), (4, 8), *spans[4:]], ["first part"] * 2 + ["second part"] * 2)
+    return replace(analysis, form=Form(sections, sections, "binary", divisions))
 
 
 def minuet(folder):

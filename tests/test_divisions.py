@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import symusic
-from reporting import REASON, analysed, minuet, passages
+from reporting import REASON, analysed, minuet, passages, with_two_endings
 
 import motivic
 from motivic.layers.form import Form
@@ -61,6 +61,10 @@ def test_a_summary_has_a_row_for_each_division_and_signs_for_repeats(tmp_path):
         "  B trio    5-8  G major, |: c 5-6 :| |: d 7-8 :|",
         "  A minuet  1-4  C major, da capo",
     ]
+
+
+def test_a_divisions_last_section_has_both_of_its_endings():
+    assert re.search(r"first part +1-5 :\| .*a 1-2; b 3-5", form_lines(with_two_endings())[1])
 
 
 def test_a_repeat_that_is_written_out_gets_no_more_letters():

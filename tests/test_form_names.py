@@ -217,6 +217,12 @@ def test_shuffled_bars_get_no_name(work):
     assert analyzed(join_bars(shuffled(bars, np.random.default_rng(0)))).form_name is None
 
 
+@pytest.mark.parametrize(("bars", "times"), [(1, 32), (2, 48), (4, 8)])
+def test_a_loop_gets_no_name(tmp_path, bars, times):
+    loop = passage(1, "B")
+    assert analyzed(piano(tmp_path, [loop[loop[:, 0] < 4 * bars]] * times, bars)).form_name is None
+
+
 def test_a_prelude_gets_no_name():
     assert analyzed(corpus.getWork("bach/bwv846")).form_name is None
 

@@ -21,7 +21,7 @@ from browsers import (
     wait_for_file,
 )
 from composing import accompaniment, write_midi
-from reporting import HOSTILE, REASON, analysed, minuet, passages
+from reporting import HOSTILE, REASON, analysed, minuet, passages, with_two_endings
 from test_bar_numbers import strains
 from test_own_score import MARKED, document, song_with_words
 
@@ -923,6 +923,13 @@ def test_divisions_are_listed_as_the_score_has_them_on_the_page_and_on_paper(sho
     page.emulate_media(media="print")
     expect(page.locator("#handout .form p")).to_have_text(["Minuet and trio", REASON])
     expect(page.locator("#handout .of-divisions > li")).to_have_text(rows)
+
+
+def test_the_page_counts_second_endings_and_stray_upbeats_as_the_summary_does(show):
+    analysis = with_two_endings()
+    assert [each.place for each in analysis.divisions[2:]] == ["bars 6-9"] * 2
+    rows = ["|:Afirst part1–5:|C majora1–2b3–5", "|:Bsecond part6–9:|C major"]
+    expect(show(analysis.to_html()).locator("#form .of-divisions > li")).to_have_text(rows)
 
 
 def test_divisions_are_corrected_and_a_reason_lasts_only_while_it_is_true(show, tmp_path):

@@ -29,6 +29,7 @@ class Item(NamedTuple):
     closing: str = ""
     note: str = ""  # such as "da capo"
     sections: Sequence["Item"] = ()
+    endings: tuple[int, ...] = ()  # the bars that only its later playings have, where signs repeat it
 
 
 def plan(song: Song, form: Form) -> str:
@@ -61,7 +62,9 @@ def synopsis(song: Song, form: Form, home: str, full: bool) -> list[Item]:
         return items if full else list(_with_series(items))
 
     def with_sections(item: Item) -> Item:
-        sections = listed(sections_of(form, item.passage), lambda each: lower_title(each, item.passage, full))
+        own = sections_of(form, item.passage)
+        own[-1:] = [replace(each, bar_numbers=each.bar_numbers + item.endings) for each in own[-1:]]
+        sections = listed(own, lambda each: lower_title(each, item.passage, full))
         passage = replace(item.passage, key=[*sections, item][0].passage.key)
         return item._replace(passage=passage, sections=() if item.note else sections)
 
@@ -92,7 +95,9 @@ def folded(song: Song, passages: Sequence[Section], titled: Callable[[Section], 
             elif len(copies) > 1 and not is_signed:
                 *earlier, last = (_bars([each]) for each in copies)
                 bars = f"{', '.join(earlier)} and {last}"
-            own.append(Item(first, titled(first), bars, note=note))
+            later = chain.from_iterable(each.bar_numbers for each in copies[1:] if is_signed)
+            endings = tuple(number for number in later if number > max(first.bar_numbers, default=0))
+            own.append(Item(first, titled(first), bars, note=note, endings=endings))
         if is_signed:
             own[0] = own[0]._replace(opening="|:")
             own[-1] = own[-1]._replace(closing=_closing(playings))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from motivic.arrays import Floats, Ints
 from motivic.bars.grid import intended_onsets
+from motivic.layers.form import stray_upbeats
 from motivic.music.notes import DURATION, ONSET, PITCH, VELOCITY, Notes, merge_notes
 from motivic.music.piece import TempoMap
 from motivic.song import Song
@@ -95,6 +96,7 @@ def music_data(song: Song, engraving: dict[str, Any] | None) -> dict[str, Any]:
         np.append(song.first_heard, len(song.notes) + np.arange(len(others))),
     )
     timing = timing_data(grid.edges, grid.numbers, song.first_heard_bars, song.piece.tempo)
+    timing["strayUpbeats"] = np.flatnonzero(stray_upbeats(song)).tolist()
     return {"notes": notes, "innerNumbers": grid.inner_numbers, "engraving": engraving} | timing
 
 

@@ -8,7 +8,8 @@ folding takes out the repeats, evidence finds the returns in what is left, and e
 one form. names chooses a plan, levels fits the phrases and sections to it, and sections puts it all together.
 """
 
+from motivic.layers.form.profiles import stray_upbeats
 from motivic.layers.form.results import Form, Section
 from motivic.layers.form.sections import find_form, passages_between
 
-__all__ = ["Form", "Section", "find_form", "passages_between"]
+__all__ = ["Form", "Section", "find_form", "passages_between", "stray_upbeats"]

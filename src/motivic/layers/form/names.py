@@ -36,6 +36,7 @@ FORMS = (*_PLANNERS, "ternary", "minuet and trio", NO_NAME)  # as the model has 
 KINDRED = ("binary", "AABA", "ternary", "minuet and trio")
 TRAITS = 30  # the most of one plan, with those of the piece
 SHORTEST = 8  # played bars
+LONGEST_LOOP = 4  # bars
 CLEARLY = 0.6  # the least probability of a name
 
 
@@ -75,8 +76,18 @@ def chosen_form(chances: Floats) -> int:
     return best if max(chances[best], kin) > CLEARLY else len(FORMS) - 1
 
 
+def _is_loop(piece: Evidence) -> bool:
+    """Whether a few bars go round unchanged nearly throughout. Any stretch of them would seem to return."""
+    notes = piece.bars.aspects["all notes"]
+    return any(
+        np.mean(np.sum(notes[lag:] * notes[:-lag], axis=1) > 0.99) > 0.9 for lag in range(1, LONGEST_LOOP + 1)
+    )
+
+
 def best_plan(piece: Evidence) -> Plan | None:
     """The plan that fits best, if it clearly beats the others and having no name."""
+    if _is_loop(piece):
+        return None
     plans, traits, is_possible = weigh_plans(piece)
     found = load_network("naming")(traits=traits[None], is_possible=is_possible[None])
     plan = plans[chosen_form(found["chances"][0])]

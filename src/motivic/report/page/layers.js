@@ -68,7 +68,8 @@ function spansOf(kind, /** @type {Labels} */ labels) {
   // Only the highest level has capitals, as in the textbooks. What a user has typed stays as it is.
   const isSmall = kind !== (labels.division.length ? "division" : "section");
   return spans.map((span, index) => {
-    const first = Math.min(barFrom(span.start), piece.barCount - 1);
+    const opening = barFrom(span.start);
+    const first = Math.min(opening + Number(piece.strayUpbeats.includes(opening)), piece.barCount - 1);
     const last = Math.max(barFrom(span.end) - 1, first);
     const letter = isSmall ? span.label.replace(/^[A-Z]{1,2}$/, (text) => text.toLowerCase()) : span.label;
     return {

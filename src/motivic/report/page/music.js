@@ -18,9 +18,19 @@ function unpack(text) {
 
 /** A piece, or a few bars of one. A bar is known by its index in playing order, not by its number. */
 export class Music {
-  constructor({ notes, edges, numbers, innerNumbers = [], firstHeardBars, tempo, engraving }) {
+  constructor({
+    notes,
+    edges,
+    numbers,
+    innerNumbers = [],
+    strayUpbeats = [],
+    firstHeardBars,
+    tempo,
+    engraving,
+  }) {
     this.edges = edges;
     this.numbers = numbers;
+    this.strayUpbeats = strayUpbeats; // bars that are only the upbeat of a strain
     this.firstHeardBars = firstHeardBars;
     this.tempo = tempo;
     this.engraving = engraving;

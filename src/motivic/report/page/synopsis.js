@@ -3,7 +3,7 @@
 import { hear } from "./actions.js";
 import { button, byId, fill, html, rove } from "./elements.js";
 import { formNaming, keyOfSpan, layers } from "./layers.js";
-import { capitalised, runsOf } from "./lists.js";
+import { capitalised, range, runsOf } from "./lists.js";
 import { piece } from "./piece.js";
 import { state, view } from "./state.js";
 import { Axis, arePhrasesCrowded, trackWidth } from "./timeline.js";
@@ -31,9 +31,9 @@ function asWritten(spans) {
 }
 
 /** A span's button, between any repeat signs. */
-function spanWords({ span, playings, opens, closes }) {
+function spanWords({ span, playings, opens, closes }, endings = []) {
   const name = ownName(span);
-  const bars = piece.barRanges(...playings) + (span.isReplay ? " again" : "");
+  const bars = piece.barRanges(...playings, ...endings) + (span.isReplay ? " again" : "");
   const words = [badge(span), name && html("span.name", name), html("span.bars", bars)];
   const attributes = { "data-passage": span.key, "data-focus": span.key, "aria-label": describe(span) };
   const sign = (text) => html("span.repeat-sign", text);
@@ -45,10 +45,10 @@ function spanWords({ span, playings, opens, closes }) {
   ];
 }
 
-/** Each names its key where that is news. */
-function sectionItems(sections, keyBefore, showsPhrases) {
+/** Each names its key where that is news. The last has the bars of any `endings` too. */
+function sectionItems(sections, keyBefore, showsPhrases, endings = []) {
   return asWritten(sections).map((item, i, all) => {
-    const [opening, choose, closing] = spanWords(item);
+    const [opening, choose, closing] = spanWords(item, i === all.length - 1 ? endings : []);
     const key = keyOfSpan(item.span);
     const isNews = key && key !== (i ? keyOfSpan(all[i - 1].span) : keyBefore);
     const letters = showsPhrases && spansIn("phrase", item.span).map(({ letter }) => letter);
@@ -63,7 +63,11 @@ function divisionItem(item) {
   const key = keyOfSpan(sections[0] ?? item.span);
   const addsName = ({ name }) => name && !item.span.name?.includes(name);
   const saysMore = !item.span.isReplay && (sections.length > 1 || sections.some(addsName));
-  const listed = html("ol.of-sections", saysMore && sectionItems(sections, key, false));
+  const endings = item.playings
+    .flatMap(({ first, last }) => range(first, last))
+    .filter((bar) => piece.numbers[bar] > piece.numbers[item.span.last])
+    .map((bar) => ({ first: bar, last: bar }));
+  const listed = html("ol.of-sections", saysMore && sectionItems(sections, key, false, endings));
   return html("li", html("div", spanWords(item)), html("span.tonality", key), listed);
 }
 
