@@ -39,7 +39,7 @@ def on_stored_bars(song: Song, stored: WrittenBars) -> Song:
     return replace(song, fixed_grid=replace(grid, source="given", pickup=pickup))
 
 
-def in_given_metre(song: Song, stored: WrittenBars, metre: str) -> Song:
+def in_given_metre(song: Song, stored: WrittenBars, metre: str, are_sure: bool) -> Song:
     """With the options that gave the stored bars, if any still do.
 
     Barlines alone do not tell 3/4 from 6/8, nor where a player's beats fall between them.
@@ -49,7 +49,7 @@ def in_given_metre(song: Song, stored: WrittenBars, metre: str) -> Song:
     for downbeat in (*stored.edges[:-1][np.asarray(stored.numbers) == 1][:1].tolist(), None):
         with suppress(MotivicError):
             if _has_bars(ruled := open_song(song, metre=metre, downbeat=downbeat), stored):
-                return ruled
+                return replace(ruled, fixed_grid=replace(ruled.grid, sure=are_sure))
     return song
 
 

@@ -73,7 +73,7 @@ def place(file: LabelFile, found: Findings, path: str | Path) -> Corrections:
     """Raises OtherMusicError if the file was made for another piece."""
     entry, own = file.entry, _retitled(_in_its_parts(found.song, file), file)
     if entry.get("grid") == "given" and file.fingerprint == music_fingerprint(own):
-        own = in_given_metre(own, file.bars, str(entry["metre"]))
+        own = in_given_metre(own, file.bars, str(entry["metre"]), entry.get("bars_sure", True))
     alignment, found = align(file, found.of(own))
     if entry and found.song is not own and not alignment.has_changed:
         grid = replace(found.song.grid, source=entry["grid"], metre=entry["metre"], pickup=entry["pickup"])
