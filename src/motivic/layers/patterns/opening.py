@@ -16,6 +16,7 @@ SURE = 6  # log odds. Beyond them a note is surely in the tune, or surely not
 OPENINGS, ENDINGS = 2, 3  # how many of each are tried
 SHORTEST, LONGEST = 4, 14  # notes of a main idea
 DEEPEST_BREATH = 4  # times the length of the note before
+CLOSE_STEP = 0.5  # of what an exact one earns
 RETURNS = 12  # the most that are followed from one note
 
 
@@ -57,6 +58,8 @@ def idea_worths(statements: Statements, chances: Floats) -> Floats:
     opens = np.bincount(found.figures, chances[found.notes[found.firsts]], len(counts))
     # A figure whose statements stop short has run past the idea, and one with loose ones is a scrap of it.
     whole = statements.total(found.scores**2 * (found.counts >= found.sizes))
+    # One whose first step never returns has only borrowed the note before an idea.
+    opens *= statements.total(found.gains[found.firsts + 1] > CLOSE_STEP) > 1
     unusual = np.log(statements.total(found.sizes).clip(1) / counts / USUAL_NOTES)
     return opens * whole / counts * np.log(whole.clip(1)) * np.exp(-(unusual**2))
 
