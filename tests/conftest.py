@@ -9,6 +9,14 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+SLOWEST_FILES = ("test_report_browser", "test_workbench", "test_publishing", "test_docs", "test_families")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: (*SLOWEST_FILES, item.path.stem).index(item.path.stem))
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of public data sets. Tests that need it are skipped without it."""

@@ -96,8 +96,10 @@ def show(context, tmp_path):
         file.write_text(html or report(), encoding="utf-8")
         page.goto(file.as_uri())
         page.wait_for_selector("body.ready, iframe")
-        while with_rows and (closed := page.locator(".opener[aria-expanded=false]")).count():
-            closed.first.click()
+        if with_rows:
+            page.evaluate("""() => {
+                for (const _ of [1, 2]) document.querySelector(".opener[aria-expanded=false]")?.click();
+            }""")
         return page
 
     yield show
