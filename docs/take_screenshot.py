@@ -38,6 +38,9 @@ def theme(page: Page) -> None:
     click(page, ".card button:text-is('17')")
     page.screenshot(path=IMAGES / "report.png")
     page.set_viewport_size({"width": 1360, "height": 620})
+    page.locator(".statement-row[aria-current=true]").evaluate(
+        "(row) => (cards.scrollTop += row.getBoundingClientRect().y - cards.getBoundingClientRect().y - 56)"
+    )
     take(page, "statements.png", "aside", "aside")
 
 
